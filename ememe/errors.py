@@ -1,0 +1,44 @@
+"""Errors that are the user's to fix, and how programs end on them."""
+
+import difflib
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from typing import NoReturn
+
+
+class EmemeError(Exception):
+    """Bad input or a missing prerequisite. The message names the cause and the remedy."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> EmemeError:
+    known = list(known)
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return EmemeError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}")
+
+
+def say(message: str) -> None:
+    """Tell the user something, keeping standard output for results."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def run_program(main: Callable[[], int | None]) -> NoReturn:
+    """Run a program's `main`. Only our own bugs show a traceback."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that being stopped cleans up as Ctrl-C does
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        status = main() or 0
+        sys.stdout.flush()
+    except BrokenPipeError:
+        status = 141
+    except (EmemeError, OSError) as error:
+        say(f"error: {error}")
+        status = 1
+    except MemoryError:
+        say("error: out of memory. Use fewer jobs (--nj), or see docs/limits.md")
+        status = 1
+    except KeyboardInterrupt:
+        status = 130
+    os._exit(status)  # tearing torch and numba down takes half a second, and every file is closed by now

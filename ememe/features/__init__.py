@@ -1,0 +1,1 @@
+"""Acoustic, linguistic and pretrained features of units."""

@@ -1,0 +1,81 @@
+"""Pretrained encoders as features: the mean and standard deviation over time of every layer."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from ememe.audio import RATE
+from ememe.errors import EmemeError
+from ememe.features.device import device, on_device, on_host
+from ememe.features.hub import from_pretrained, model_folder
+from ememe.features.whisper import WhisperEncoder
+from ememe.files import read_json
+
+WAVEFORM_MODELS = ("wav2vec2", "wav2vec2-conformer", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
+PIECE = 15 * RATE  # longer units run in equal pieces, so that attention's cost grows linearly
+SHORTEST = 800  # samples that give every encoder two steps
+
+
+class Network(Protocol):
+    depth: int
+    width: int
+
+    def states(self, samples: np.ndarray) -> Iterator[torch.Tensor]:
+        """(time, width) before the first layer and after each."""
+
+
+class WaveformEncoder:
+    """The wav2vec 2.0 family."""
+
+    def __init__(self, source: str, depth: int) -> None:
+        self.model = from_pretrained("AutoModel", source, num_hidden_layers=depth).to(device()).eval()
+        self.prepare = from_pretrained("AutoFeatureExtractor", source)
+        self.depth, self.width = depth, self.model.config.hidden_size
+
+    def states(self, samples: np.ndarray) -> Iterator[torch.Tensor]:
+        values = self.prepare(samples, sampling_rate=RATE, return_tensors="np").input_values
+        return (state[0] for state in self.model(on_device(values), output_hidden_states=True).hidden_states)
+
+
+class Encoder:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+
+    def columns(self) -> list[str]:
+        layers, width = range(self.network.depth + 1), range(self.network.width)
+        return [f"layer{layer}.{pooled}.{i}" for layer in layers for pooled in ("mean", "std") for i in width]
+
+    @torch.inference_mode()
+    def embed(self, samples: np.ndarray) -> np.ndarray:
+        """One unit at a time and unpadded, so that nothing else shapes its features."""
+        samples = np.pad(samples, (0, max(0, SHORTEST - len(samples))))
+        pieces = np.array_split(samples, -(-len(samples) // PIECE))
+        moments = torch.stack([torch.stack([_moments(state) for state in self.network.states(p)]) for p in pieces])
+        means, variances = moments.unbind(2)
+        deviations = (variances.mean(0) + means.var(0, correction=0)).sqrt()
+        return on_host(torch.stack([means.mean(0), deviations], 1).flatten())
+
+
+def _moments(state: torch.Tensor) -> torch.Tensor:
+    mean = state.mean(0)
+    return torch.stack([mean, (state - mean).square_().mean(0)])  # several times faster than var_mean
+
+
+@cache
+def load_encoder(source: str, depth: int | None) -> Encoder:
+    folder = model_folder(source)
+    try:
+        config = read_json(folder / "config.json")
+        kind = config.get("model_type")
+        if kind != "whisper" and kind not in WAVEFORM_MODELS:
+            raise EmemeError(f"{source}: is a {kind} model; supported are whisper, {', '.join(WAVEFORM_MODELS)}")
+        layers = config["encoder_layers" if kind == "whisper" else "num_hidden_layers"]
+    except (ValueError, KeyError, AttributeError) as error:
+        raise EmemeError(f"{folder / 'config.json'}: is damaged ({error!r}); download the model again") from None
+    if depth is not None and not 1 <= depth <= layers:
+        raise EmemeError(f"{source}: has layers 1 to {layers}, so it cannot be cut after layer {depth}")
+    depth = depth or layers
+    return Encoder(WhisperEncoder(folder, config, depth) if kind == "whisper" else WaveformEncoder(source, depth))

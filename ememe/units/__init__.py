@@ -1,0 +1,1 @@
+"""Unit schemes cut time spans; label rules give each span a class."""
