@@ -3,7 +3,8 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+import wave
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -153,18 +154,20 @@ def is_batch(audio: object) -> bool:
     return isinstance(audio, list | tuple) and not (audio and isinstance(audio[0], int | float))
 
 
-def read_blocks(audio: Audio, seconds: int = 60) -> Iterator[np.ndarray]:
-    for start in range(0, len(audio), seconds * RATE):
-        yield audio.read(start, start + seconds * RATE)
+def read_blocks(audio: Audio, start: float = 0.0, end: float | None = None) -> Iterator[np.ndarray]:
+    """The samples between two times, a minute at a time."""
+    stop = len(audio) if end is None else round(end * RATE)
+    for position in range(round(start * RATE), stop, 60 * RATE):
+        yield audio.read(position, min(position + 60 * RATE, stop))
 
 
-def write_wav(path: Path, samples: np.ndarray) -> None:
+def write_wav(path: Path, pieces: Iterable[np.ndarray]) -> None:
+    """16-bit PCM. The standard library's writer reports a full disk as such."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    pcm = np.clip(np.rint(samples * 32768), -32768, 32767).astype(np.int16)
-    try:
-        soundfile.write(os.fsencode(path), pcm, RATE)
-    except soundfile.LibsndfileError as error:
-        raise EmemeError(f"{path}: cannot be written ({error.error_string}); is the disk full?") from None
+    with path.open("wb") as file, wave.open(file, "wb") as out:
+        out.setparams((1, 2, RATE, 0, "NONE", ""))
+        for samples in pieces:
+            out.writeframesraw(np.clip(np.rint(samples * 32768), -32768, 32767).astype(np.int16).tobytes())
 
 
 def find_audio(folder: Path) -> list[Path]:

@@ -17,8 +17,8 @@ WINDOWS_AT_ONCE = 4096
 
 @cache
 def _header(feats: str) -> pd.Index:
-    if "bow" in names.parts(feats):
-        raise EmemeError("bow is fitted on a corpus's words, so it cannot be extracted from audio; use a recipe")
+    for part in {"bow", "given"} & set(names.parts(feats)):
+        raise EmemeError(f"{part} features come from a corpus and not from audio, so only a recipe can make them")
     return pd.Index(sets.columns(feats))
 
 

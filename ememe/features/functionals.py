@@ -60,3 +60,9 @@ def pool_contours(frames: np.ndarray, first: np.ndarray, counts: np.ndarray, ord
     for unit in range(len(first)):
         pool(contours(frames[first[unit] : first[unit] + counts[unit]], orders), vectors[unit])
     return vectors
+
+
+def pooled(series: np.ndarray) -> np.ndarray:
+    vector = np.empty(series.shape[1] * COUNT, np.float32)
+    pool(series, vector)
+    return vector

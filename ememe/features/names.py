@@ -60,7 +60,7 @@ ENCODERS: dict[str, tuple[str, int | None]] = {
     "whisper-base": ("openai/whisper-base", None),
     "whisper-small": ("openai/whisper-small", None),
 }
-_NAMED = (*CONTOURS, "emovoice", *EMOVOICE_TYPES, "bow", *ENCODERS)
+_NAMED = (*CONTOURS, "emovoice", *EMOVOICE_TYPES, "bow", *ENCODERS, "given")  # given: a Kaldi feats.scp
 
 
 def parts(feats: str) -> list[str]:
@@ -79,7 +79,7 @@ def audio_parts(feats: str) -> list[str]:
 
 
 def has_frames(feats: str) -> bool:
-    return feats in CONTOURS
+    return feats in CONTOURS or feats == "given"
 
 
 def is_encoder(part: str) -> bool:
@@ -117,3 +117,10 @@ def stored_columns(part: str) -> slice:
     own = emovoice_columns(part)
     start = emovoice_columns("emovoice").index(own[0])
     return slice(start, start + len(own))
+
+
+def columns(part: str, width: int = 0) -> list[str]:
+    """Column names of one set. Where only its model knows them, `width` columns are numbered."""
+    if part in CONTOURS:
+        return statistics_of(CONTOURS[part], FUNCTIONALS)
+    return emovoice_columns(part) or [f"{part}.{number}" for number in range(width)]

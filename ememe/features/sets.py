@@ -8,7 +8,7 @@ from ememe.features.clips import Clips
 from ememe.features.descriptors import CONTOURS, contours, describe
 from ememe.features.emovoice import emovoice
 from ememe.features.encoders import load_encoder
-from ememe.features.functionals import pool, pool_contours
+from ememe.features.functionals import pool_contours, pooled
 
 
 def frames(part: str, clips: Clips) -> list[np.ndarray]:
@@ -28,10 +28,7 @@ def vectors(part: str, clips: Clips) -> np.ndarray:
     if names.stored_set(part) == "emovoice":
         return emovoice(clips)[:, names.stored_columns(part)]
     if part == "mfcc":
-        pooled = np.empty((len(clips), len(columns(part))), np.float32)
-        for series, vector in zip(frames(part, clips), pooled):
-            pool(series, vector)
-        return pooled
+        return np.stack([pooled(series) for series in frames(part, clips)])
     values, index = describe(clips)
     return pool_contours(values, index.first, index.counts, len(names.CONTOURS[part]) // CONTOURS)
 
@@ -49,6 +46,4 @@ def columns(feats: str) -> list[str]:
         return [f"{part}:{column}" for part in parts for column in columns(part)]
     if names.is_encoder(feats):
         return load_encoder(*names.encoder_source(feats)).columns()
-    if names.has_frames(feats):
-        return names.statistics_of(names.CONTOURS[feats], names.FUNCTIONALS)
-    return names.emovoice_columns(feats)
+    return names.columns(feats)

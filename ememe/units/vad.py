@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from ememe.audio import HOP, RATE
+from ememe.audio import HOP, RATE, Audio, read_blocks
 
 FRAMES_PER_SECOND = RATE // HOP
 SILENCE_DB = -90.0  # one step of 16-bit audio; digital silence counts as this
@@ -130,3 +130,10 @@ class VoiceDetector:
         """No later unit starts before this time."""
         start = self._state[_NOW] if self._state[_START] < 0 else self._state[_START]
         return int(max(self._state[_FREE], start - 2 * LOOK_BACK)) / FRAMES_PER_SECOND
+
+
+def detect_speech(audio: Audio, start: float, end: float, min_pause: float, max_length: float) -> np.ndarray:
+    """The units between two times of a recording."""
+    detector = VoiceDetector(min_pause, max_length)
+    found = [detector.feed(block) for block in read_blocks(audio, start, end)]
+    return (np.vstack([*found, detector.feed(np.zeros(0, np.float32), last=True)]) + start).round(7)

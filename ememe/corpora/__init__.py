@@ -1,0 +1,1 @@
+"""One reader per corpus. Nothing outside this package knows a corpus."""

@@ -1,0 +1,1 @@
+"""Seeded, speech-like stand-ins for the corpora, each in its own file layout, so that the real readers run."""

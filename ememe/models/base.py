@@ -1,0 +1,103 @@
+"""What all models share."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from ememe.errors import EmemeError
+
+VARIANCE_FLOOR = 0.01  # as a share of a feature's variance over all training data
+
+
+class Model(ClassifierMixin, BaseEstimator):
+    """A subclass gives `_fit` and `_scores`, and keeps what it learns in arrays whose names end in `_`."""
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """`groups` are the speakers, which inner folds keep apart."""
+        X = self._checked(X)
+        classes, targets = np.unique(y, return_inverse=True)
+        if len(X) != len(targets):
+            raise ValueError(f"{len(X)} examples but {len(targets)} labels")
+        if len(classes) < 2:
+            raise EmemeError(f"training needs two classes or more, but has {classes.tolist()}")
+        self.classes_, self.n_features_in_ = np.array(classes.tolist()), X[0].shape[-1]
+        self._fit(X, targets, np.zeros(len(X)) if groups is None else np.asarray(groups))
+        return self
+
+    def log_scores(self, X: Any) -> np.ndarray:
+        """Each class's log probability, up to a constant in each row."""
+        if not hasattr(self, "classes_"):
+            raise NotFittedError("call fit first")
+        X = self._checked(X)
+        if not len(X):
+            return np.zeros((0, len(self.classes_)))
+        if X[0].shape[-1] != self.n_features_in_:
+            raise ValueError(f"fitted on {self.n_features_in_} features, given {X[0].shape[-1]}")
+        return np.concatenate([self._scores(X[rows]) for rows in row_blocks(len(X), self.n_features_in_)])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(self.log_scores(X), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.log_scores(X).argmax(1)
+        return self.classes_[best]
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(value) for name, value in vars(self).items() if name.endswith("_")}
+
+    def set_state(self, state: dict[str, np.ndarray]) -> Self:
+        vars(self).update({name: value[()] for name, value in state.items() if name.endswith("_")})
+        return self
+
+    def _checked(self, X: Any) -> Any:
+        return finite_matrix(X)
+
+    def _fit(self, X: Any, targets: np.ndarray, groups: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _scores(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+
+def finite_matrix(X: ArrayLike) -> np.ndarray:
+    matrix = np.asarray(X)
+    matrix = matrix if matrix.dtype in (np.float32, np.float64) else matrix.astype(np.float64)
+    if matrix.ndim != 2 or (matrix.size and not np.isfinite(matrix.min() + matrix.max())):
+        raise ValueError("expected a matrix of finite numbers")
+    return matrix
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices small enough that temporary copies cost no memory worth counting."""
+    step = max(1, 2_000_000 // max(columns, 1))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def group_moments(X: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and variance of the rows of each group, numbered from 0."""
+    counts = np.bincount(groups)
+    means, variances = np.zeros((2, len(counts), X.shape[1]))
+    for group, members in enumerate(np.split(np.argsort(groups, kind="stable"), np.cumsum(counts)[:-1])):
+        blocks = [members[rows] for rows in row_blocks(len(members), X.shape[1])]
+        means[group] = sum(X[rows].sum(0, dtype=np.float64) for rows in blocks) / max(len(members), 1)
+        variances[group] = sum(np.square(X[rows] - means[group]).sum(0) for rows in blocks) / max(len(members), 1)
+    return means, variances
+
+
+def example_weights(targets: np.ndarray, balanced: bool) -> np.ndarray:
+    """With `balanced`, every class weighs the same, and the weights still sum to the number of examples."""
+    counts = np.bincount(targets)
+    return len(targets) / (np.count_nonzero(counts) * counts[targets]) if balanced else np.ones(len(targets))
+
+
+def inner_folds(groups: np.ndarray, count: int = 4) -> np.ndarray:
+    """Each example's fold. Speakers stay whole; a lone speaker's examples are cut into consecutive runs."""
+    speakers, numbers = np.unique(groups, return_inverse=True)
+    if len(speakers) == 1:
+        return np.arange(len(groups)) * min(count, len(groups)) // len(groups)
+    return numbers % count

@@ -1,0 +1,1 @@
+"""Timed words for audio that nobody has annotated."""
