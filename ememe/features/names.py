@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
+from urllib.parse import quote, unquote
 
 from ememe.errors import EmemeError, unknown
 
@@ -91,7 +93,24 @@ def encoder_source(part: str) -> tuple[str, int | None]:
     if part in ENCODERS:
         return ENCODERS[part]
     cut = re.fullmatch(r"hf:(.+)@(\d+)", part)
-    return (cut[1], int(cut[2])) if cut else (part.removeprefix("hf:"), None)
+    return (unquote(cut[1]), int(cut[2])) if cut else (unquote(part.removeprefix("hf:")), None)
+
+
+def escaped(folder: Path) -> str:
+    """A folder as it stands after `hf:`, where + would mean fusion and a space another set."""
+    return re.sub(r"[%+@\s]", lambda match: quote(match[0]), str(folder))
+
+
+def anchored(feats: str) -> str:
+    """With the folders of encoders made absolute."""
+
+    def anchor(part: str) -> str:
+        source, depth = encoder_source(part)
+        if not part.startswith("hf:") or not Path(source).expanduser().is_dir():
+            return part
+        return f"hf:{escaped(Path(source).expanduser().resolve())}" + f"@{depth}" * (depth is not None)
+
+    return "+".join(map(anchor, parts(feats)))
 
 
 def stored_set(part: str) -> str:

@@ -1,0 +1,1 @@
+"""The recogniser: fitted, stored, and put to use on files and streams."""

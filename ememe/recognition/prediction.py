@@ -1,0 +1,133 @@
+"""The timeline of a whole recording, in any unit."""
+
+import os
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ememe.audio import RATE, Audio, AudioLike, is_batch, read_blocks
+from ememe.corpus import TURN_PAUSE, Corpus, Info, table, with_turns
+from ememe.errors import EmemeError
+from ememe.formats.ctm import read_ctm
+from ememe.formats.textgrid import Interval, read_textgrid
+from ememe.inputs import inputs
+from ememe.recognition.episodes import find_episodes
+from ememe.recognition.judge import Judge, Result
+from ememe.recognition.recognizer import Recognizer
+from ememe.recognition.stream import Stream, note_unmeasured
+from ememe.units import names
+from ememe.units.episodes import stretch
+from ememe.units.fixed import sliding_windows
+from ememe.units.table import make_units
+from ememe.units.vad import detect_speech
+from ememe.words.placing import place_words, spoken_words
+
+
+class Predictor:
+    """`text` is a transcript to align, and `words` a CTM or TextGrid. With neither, needed words are transcribed."""
+
+    def __init__(
+        self,
+        recognizer: Recognizer,
+        unit: str | None = None,
+        text: str | None = None,
+        words: str | os.PathLike | None = None,
+        **choices: Any,
+    ) -> None:
+        self.recognizer, self.unit = recognizer, names.checked(unit or recognizer.unit)
+        self.text, self.words_file, self.judge = text, words, Judge(recognizer, **choices)
+        self._read_ctm = cache(read_ctm)
+        if self.unit == "ememe":
+            raise EmemeError("ememe units are cut with reference labels; use the unit episode to find them in audio")
+        if self.unit == "episode" and recognizer.uses_words:
+            raise EmemeError("episodes need a model without bow; use the unit chunk or pause")
+        note_unmeasured(recognizer, self.unit)
+
+    def timeline(self, audio: Audio, name: str | None) -> list[Result]:
+        judge = deepcopy(self.judge, {id(self.recognizer): self.recognizer})  # each recording adapts on its own
+        if self.unit == "episode":
+            results = self._episodes(judge, audio, name)
+        elif self.unit in names.WORD_UNITS or self.recognizer.uses_words:
+            results = self._with_words(judge, audio, name)
+        elif names.is_live(self.unit):
+            stream = Stream(judge, RATE, self.unit, join=True)
+            results = [result for block in read_blocks(audio) for result in stream.feed(block)] + stream.close()
+        else:
+            spans = _turns(audio) if self.unit == "turn" else np.array([[0, len(audio) / RATE]])
+            results = judge.results(spans, judge.log_probabilities(audio, spans))
+        return [Result({"file": name, **result}) for result in results] if name else results
+
+    def _words(self, audio: Audio, name: str | None) -> list[Interval]:
+        if not self.words_file:
+            from ememe.words.finding import find_words  # brings transformers
+
+            return find_words(audio, 0, len(audio) / RATE, self.text, self.recognizer.language, self.recognizer.settings)
+        path = Path(self.words_file)
+        if path.suffix.lower() == ".textgrid":
+            found, keys = read_textgrid(path), ["words", "word"]
+        else:
+            found = self._read_ctm(path)
+            keys = [name, Path(name).name, Path(name).stem] if name else list(found)[: len(found) == 1]
+        words = next((found[key] for key in keys if key in found), None)
+        if words is None:
+            raise EmemeError(f"{path}: has {', '.join(list(found)[:5])}, but no words for {keys[-1] if keys else 'this'}")
+        if late := [word for word in words if word[0] >= len(audio) / RATE]:
+            raise EmemeError(f"{path}: {late[0][2]!r} at {late[0][0]} s lies after the end of {audio.name}")
+        return words
+
+    def _with_words(self, judge: Judge, audio: Audio, name: str | None) -> list[Result]:
+        is_whole, duration = self.unit == "utterance", len(audio) / RATE
+        words = [] if is_whole and self.text is not None else self._words(audio, name)
+        spans = pd.DataFrame(spoken_words(words), columns=["start", "end"])
+        if self.unit not in ("turn", *names.WORD_UNITS):
+            spans = pd.DataFrame({"start": [0.0], "end": [duration], "text": self.text or ""})
+        if not len(spans):
+            return []
+        ids = [f"{number:09d}" for number in range(len(spans))]
+        utterances = table("utterances", with_turns(spans.assign(id=ids, recording="audio", speaker="speaker")))
+        recordings = table("recordings", [{"id": "audio", "path": audio.name, "duration": duration}])
+        corpus = Corpus(Info(audio.name, words_need="audio"), recordings, utterances, table("votes"))
+        corpus.words, corpus.opened = place_words({"audio": words}, corpus.turns), {"audio": audio}
+        units = make_units(self.unit, corpus, self.recognizer.settings | {"fixed.remainder": "join"})
+        units = units[units["left_out"] == ""]
+        heard, texts = units[["start", "end"]].to_numpy(), units["text"].tolist()
+        shown = units[["core_start", "core_end"]].to_numpy() if "core_start" in units else heard
+        results = judge.results(shown, judge.log_probabilities(audio, heard, texts, units["offset"].to_numpy()))
+        return [Result({**result, "text": text}) for result, text in zip(results, texts)]
+
+    def _episodes(self, judge: Judge, audio: Audio, name: str | None) -> list[Result]:
+        settings = self.recognizer.settings
+        given = spoken_words(self._words(audio, name)) if self.words_file or self.text else []
+        words = np.array([(word["start"], word["end"]) for word in given]).reshape(-1, 2)
+        results = []
+        for start, end in _turns(audio):
+            windows = start + sliding_windows(end - start, settings["episode.window"], settings["episode.hop"])
+            turn = stretch(audio, start, end, windows, judge.log_probabilities(audio, windows))
+            inside = words[(words[:, 1] > start) & (words[:, 0] < end)]
+            results += judge.results(*find_episodes(judge, audio, turn, inside))
+        return results
+
+
+def _turns(audio: Audio) -> np.ndarray:
+    """Speech between pauses of a second or more."""
+    speech = detect_speech(audio, 0, len(audio) / RATE, TURN_PAUSE, 60)
+    breaks = np.flatnonzero(speech[1:, 0] - speech[:-1, 1] >= TURN_PAUSE)
+    return np.column_stack([speech[[0, *breaks + 1], 0], speech[[*breaks, -1], 1]]) if len(speech) else speech
+
+
+def predict(
+    recognizer: Recognizer,
+    audio: AudioLike | Sequence[AudioLike],
+    unit: str | None = None,
+    rate: float | None = None,
+    allow_pipes: bool = False,
+    **options: Any,
+) -> list[Result]:
+    predictor = Predictor(recognizer, unit, **options)
+    items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]
+    return [result for item in inputs(items, rate, allow_pipes) for result in predictor.timeline(item.open(), item.name)]
