@@ -1,6 +1,8 @@
 """Every setting with its default and its valid values. `conf/`, `--config` and `--set` change them."""
 
 import math
+import os
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ememe.errors import EmemeError, unknown
@@ -85,6 +87,8 @@ KNOWN: dict[str, Setting] = {
     "hmm.iterations": Setting(20, (1, 1000)),
 }
 DEFAULTS: Settings = {key: setting.default for key, setting in KNOWN.items()}
+TABLES = ("corpus.speakers", "corpus.pauses", "corpus.boundaries", "corpus.ctm")
+_MODELS = ("words.aligner", "words.transcriber")
 _LISTED = {"score.levels": ("unit", "word", "time"), "split.balance": ("gender", "group", "label")}
 
 
@@ -109,6 +113,8 @@ def checked(values: dict[str, Any], origin: str) -> Settings:
             raise EmemeError(f"{origin}: {key} = {value!r} should be one of {', '.join(choices)}")
         if key in _LISTED and not all(item in _LISTED[key] for item in value):
             raise EmemeError(f"{origin}: {key} = {value!r} may hold {', '.join(_LISTED[key])}")
+        if key == "split.speakers" and not all(isinstance(item, str) for item in value):
+            raise EmemeError(f'{origin}: {key} lists each fold as text, as in ["03 08", "09 10"]')
         if key == "labels.classes" and not all(isinstance(item, str) for item in value.values()):
             raise EmemeError(f"{origin}: {key} maps each label to the name of its class")
     return flat
@@ -120,3 +126,9 @@ def section_of(key: str) -> str:
 
 def within(settings: Settings, *sections: str) -> Settings:
     return {key: value for key, value in sorted(settings.items()) if section_of(key) in sections}
+
+
+def anchored_paths(settings: Settings, folder: Path) -> Settings:
+    """With the files and model folders that settings name made absolute, counting from `folder`."""
+    places = {key: folder / os.path.expanduser(settings[key]) for key in TABLES + _MODELS if settings.get(key)}
+    return settings | {key: os.path.abspath(path) for key, path in places.items() if key in TABLES or path.is_dir()}

@@ -110,7 +110,8 @@ def anchored(feats: str) -> str:
             return part
         return f"hf:{escaped(Path(source).expanduser().resolve())}" + f"@{depth}" * (depth is not None)
 
-    return "+".join(map(anchor, parts(feats)))
+    is_one_folder = feats.startswith("hf:") and Path(feats[3:]).is_dir()  # its name may hold a +
+    return f"hf:{escaped(Path(feats[3:]).resolve())}" if is_one_folder else "+".join(map(anchor, parts(feats)))
 
 
 def stored_set(part: str) -> str:

@@ -99,3 +99,10 @@ def _read_text(file: BinaryIO) -> np.ndarray:
     with np.errstate(over="ignore"):
         values = np.array(rows, np.float32)
     return values.ravel() if len(lines) == 1 else values
+
+
+def read_floats(file: BinaryIO, offset: int, out: np.ndarray, skip: int = 0) -> None:
+    """Fill `out` from a float32 record that we wrote, without a copy. `skip` is a vector's first column."""
+    file.seek(offset + len(b"\0BFV ") + 5 * out.ndim + 4 * skip)
+    if file.readinto(out.data) != out.nbytes:  # type: ignore[attr-defined]
+        raise EmemeError(f"{file.name}: ends early; run stage 3 again")

@@ -46,6 +46,14 @@ class DataDir:
         for name, table in (self.tables | {"spk2utt": self.spk2utt()}).items():
             write_table(path / name, table)
 
+    def write_new(self, path: Path) -> None:
+        """Tables already there would be lost, or would no longer fit the new ones."""
+        if path.exists() and any(kind_of(file.name) for file in path.iterdir()):
+            raise EmemeError(f"{path}: already holds a data directory; remove it, or choose another name")
+        if not self.tables["utt2spk"]:
+            raise EmemeError(f"{path}: would have no utterances")
+        self.write(path)
+
     def spk2utt(self) -> Table:
         utterances: dict[str, list[str]] = {}
         for utterance, speaker in sorted(self.tables["utt2spk"].items()):

@@ -19,19 +19,19 @@ LONGEST_HEARD = 10.0  # seconds; a longer episode is heard in parts, like those 
 INNER_FOLDS = 3
 
 
-def fit_with_decoder(recognizer: Recognizer, seen: Observations, units: pd.DataFrame, seed: int) -> None:
+def fit_with_decoder(recognizer: Recognizer, seen: Observations, units: pd.DataFrame, seed: int, widths: list[int]) -> None:
     """Learn from windows and whole episodes. The decoder is tuned on scores of speakers that their model never saw."""
     is_window, labels = (units["role"] == "window").to_numpy(), units["label"].to_numpy()
     # Windows that overlap by more than half add cost and no knowledge.
     stride = max(1, int(recognizer.settings["episode.window"] / recognizer.settings["episode.hop"] / 2))
     is_spaced = (units.groupby(["turn", "role"]).cumcount() % stride == 0).to_numpy()
     teaches = units["teaches"].to_numpy() & (is_spaced | ~is_window)
-    recognizer.fit(seen.take(teaches), labels[teaches], seed)
+    recognizer.fit(seen.take(teaches), labels[teaches], seed, widths)
     classes, folds = recognizer.classes, inner_folds(seen.speakers, INNER_FOLDS)
     scores = np.full((len(units), len(classes)), LOWEST_SCORE)
     for held in (folds == fold for fold in np.unique(folds)):
         if len(set(labels[teaches & ~held])) > 1:
-            inner = replace(recognizer).fit(seen.take(teaches & ~held), labels[teaches & ~held], seed)
+            inner = replace(recognizer).fit(seen.take(teaches & ~held), labels[teaches & ~held], seed, widths)
             scores[np.ix_(held, np.searchsorted(classes, inner.classes))] = inner.log_probabilities(seen.take(held))
     turns, truths = [], []
     for rows in units.groupby("turn").indices.values():

@@ -14,7 +14,7 @@ import numpy as np
 from ememe import __version__
 from ememe.errors import EmemeError
 from ememe.features import names
-from ememe.files import read_json, write_json
+from ememe.files import read_json, replacing, write_json
 from ememe.models import make_model
 from ememe.recognition.recognizer import Recognizer
 from ememe.settings import DEFAULTS
@@ -36,7 +36,8 @@ def save(recognizer: Recognizer, folder: Path, with_encoders: bool = False) -> N
     described |= {name: getattr(recognizer, name) for name in _FIELDS}
     if with_encoders:
         described["feats"] = "+".join(_copied(part, folder) for part in names.parts(recognizer.feats))
-    (folder / "arrays.npz").write_bytes(arrays.getvalue())
+    with replacing(folder / "arrays.npz") as temporary:
+        temporary.write_bytes(arrays.getvalue())
     write_json(folder / "model.json", described | {"sha256": _checksum(described, arrays.getvalue())})
 
 

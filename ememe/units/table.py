@@ -57,9 +57,13 @@ def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path) -> None:
 
 
 def read_units(folder: Path) -> pd.DataFrame:
-    """Indexed by id, in the order of time within each turn. Tables are joined by key."""
     data = DataDir.read(folder)
     data.check()
+    return units_of(data)
+
+
+def units_of(data: DataDir) -> pd.DataFrame:
+    """Indexed by id, in the order of time within each turn. Tables are joined by key."""
     segments, tables = data.segments(), data.tables
     ids = list(segments)
     units = pd.DataFrame(list(segments.values()), ids, ["recording", "start", "end", "channel"])

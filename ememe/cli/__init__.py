@@ -1,0 +1,1 @@
+"""The `ememe` command: what is no stage of a recipe."""

@@ -1,0 +1,1 @@
+"""Protocols, scores, and the tables and report made of them."""

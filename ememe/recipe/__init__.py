@@ -1,0 +1,1 @@
+"""What the numbered scripts share: options, the plan of a run, stamped outputs, and jobs."""

@@ -1,0 +1,40 @@
+"""A recipe's `conf/recipe.toml`, and a user's `--config` file, which has the same form."""
+
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ememe.errors import EmemeError, unknown
+from ememe.files import read_text
+from ememe.settings import Settings, anchored_paths, checked
+
+CHOICES = ("protocol", "units", "test_units", "feats", "models", "norm")
+Study = dict[str, list[str]]  # some of CHOICES; every valid combination is an experiment
+
+
+@dataclass
+class Conf:
+    settings: Settings = field(default_factory=dict)
+    protocols: dict[str, Settings] = field(default_factory=dict)
+    defaults: Study = field(default_factory=dict)  # for whatever the command line or a study leaves open
+    experiments: list[Study] = field(default_factory=list)
+
+
+def read_conf(path: Path) -> Conf:
+    try:
+        values = tomllib.loads(read_text(path))
+        protocols = {name: checked(own, str(path)) for name, own in values.pop("protocols", {}).items()}
+        defaults = _study(values.pop("defaults", {}), path)
+        experiments = [_study(study, path) for study in values.pop("experiments", [])]
+    except tomllib.TOMLDecodeError as error:
+        raise EmemeError(f"{path}: is no valid TOML: {error}") from None
+    except (AttributeError, TypeError):
+        raise EmemeError(f"{path}: needs [defaults], [protocols.NAME] and [[experiments]] as in conf/") from None
+    return Conf(anchored_paths(checked(values, str(path)), path.parent), protocols, defaults, experiments)
+
+
+def _study(values: dict[str, Any], path: Path) -> Study:
+    for key in values.keys() - set(CHOICES):
+        raise EmemeError(f"{path}: {unknown('key', key, CHOICES)}")
+    return {key: (value if isinstance(value, str) else " ".join(value)).split() for key, value in values.items()}

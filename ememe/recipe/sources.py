@@ -1,0 +1,49 @@
+"""The size and time of every file that a corpus was read from, so that a change to one is noticed."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ememe.files import read_json, write_json
+
+AUDIO = "audio.json"  # features depend on this and on no label
+WATCHED = ".watched.json"
+
+
+def signature(path: str | Path) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "missing"
+    return f"{status.st_size} bytes, {status.st_mtime_ns} ns"
+
+
+def content_digest(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def listing(roots: Iterable[Path]) -> str:
+    """Changes when a file is added below one of the folders."""
+    names = [os.path.join(top, name) for root in roots for top, _, own in os.walk(root) for name in own if name[0] != "."]
+    return hashlib.sha256(os.fsencode("\n".join(sorted(names)))).hexdigest()
+
+
+def record_audio(folder: Path, paths: Iterable[str], earlier: Iterable[Path] = ()) -> dict[str, str]:
+    """Audio that a recipe makes is new on every run, so it counts by its content. Returns the other files."""
+    known = {f"{home}/{name}": value for home in earlier for name, value in read_json(home / AUDIO).items()}
+    inside, paths = f"{folder}/", sorted(set(paths))
+    outside = {path: known.get(path) or signature(path) for path in paths if not path.startswith(inside)}
+    made = {path.removeprefix(inside): content_digest(path) for path in paths if path.startswith(inside)}
+    write_json(folder / AUDIO, outside | made)
+    return outside
+
+
+def watch(folder: Path, signatures: dict[str, str], names: str) -> None:
+    write_json(folder / WATCHED, {"files": signatures, "listing": names})
+
+
+def changed_source(folder: Path) -> str | None:
+    files = read_json(folder / WATCHED)["files"] if (folder / WATCHED).is_file() else {}
+    return next((path for path, known in files.items() if signature(path) != known), None)

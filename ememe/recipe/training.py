@@ -1,0 +1,43 @@
+"""Tasks that fit a recogniser, refused at once where it cannot fit in memory."""
+
+from pathlib import Path
+from typing import Any
+
+from ememe.errors import EmemeError
+from ememe.features import names
+from ememe.files import read_json
+from ememe.models import bytes_needed, kind_of
+from ememe.recipe.experiments import Experiment
+from ememe.recipe.jobs import JOB_BYTES, Task, memory_per_job
+from ememe.recipe.plan import Plan
+
+BYTES_PER_UNIT = 2000  # its rows in the tables
+
+
+def size_of(plan: Plan, experiment: Experiment, unit: str) -> tuple[int, int]:
+    """Rows (units, or frames) and columns of all its features."""
+    rows = columns = 0
+    for part, output in plan.feature_sets(experiment, unit).items():
+        shape = read_json(output.path / "shape.json")
+        width = len(range(shape["columns"])[names.stored_columns(part)])
+        rows = shape["rows"]
+        columns += min(width, plan.settings(experiment.protocol)["bow.max_words"]) if part == "bow" else width
+    return rows, columns
+
+
+def training_task(plan: Plan, experiment: Experiment, fold: str | None, target: Path, **more: Any) -> Task:
+    rows, columns = size_of(plan, experiment, experiment.unit)
+    copies = 1 + (experiment.uses_bow or experiment.unit == "episode")
+    memory = bytes_needed(experiment.model, rows, columns) + (copies - 1) * 4 * rows * columns
+    memory += 0 if kind_of(experiment.model).on_frames else BYTES_PER_UNIT * rows
+    if memory + JOB_BYTES > (limit := memory_per_job(plan.options)):
+        raise EmemeError(
+            f"{plan.name(experiment)} would hold about {(memory + JOB_BYTES) / 1e9:.1f} GB ({rows} rows of {columns}),"
+            f" and a job has {limit / 1e9:.1f} GB. Give it more (--mem in --cmd, or a larger machine), or choose fewer"
+            " features, longer units, or one of the models nb, dmnb and linear"
+        )
+    folds = plan.about(experiment.protocol)["folds"]
+    seed = plan.settings(experiment.protocol)["train.seed"] + (folds.index(fold) + 1 if fold else 0)
+    given = plan.task(experiment, experiment.unit) | {"fold": fold, "seed": seed, "target": str(target)} | more
+    name = f"{plan.name(experiment)}, {f'fold {fold}' if fold else 'all data'}"
+    return Task(name, given, [target / "model.json"], 0.05 + rows * columns * 2e-7, memory)

@@ -1,0 +1,27 @@
+#!/usr/bin/env python3
+"""Stage 1: read the SmartKom corpus. Writes data/corpus."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ememe.recipe.plan import Plan
+from ememe.recipe.preparing import fresh_plan, prepare
+from ememe.recipe.step import run_step, step_parser
+
+if TYPE_CHECKING:
+    from ememe.corpus import Corpus
+
+
+def read(root: Path, folder: Path, plan: Plan) -> "Corpus":
+    from ememe.corpora.smartkom import read_smartkom
+
+    return read_smartkom(root, plan.settings())
+
+
+def main() -> None:
+    plan = fresh_plan(step_parser(__doc__).parse_args(), Path(__file__).absolute().parents[1] / "egs" / "smartkom")
+    prepare(plan, read, "smartkom")
+
+
+if __name__ == "__main__":
+    run_step(main)
