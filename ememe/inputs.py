@@ -1,8 +1,11 @@
 """The recordings that a user names: files, arrays, folders and wav.scp lists."""
 
 import os
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,14 +24,14 @@ def inputs(items: Iterable[AudioLike], rate: float | None = None, allow_pipes: b
     for number, item in enumerate(items):
         if not isinstance(item, str | os.PathLike):
             name = f"audio[{number}]" if len(items) > 1 else None
-            yield Input(name, lambda item=item, name=name: open_audio(item, rate, name or "audio"))  # type: ignore[misc]
+            yield Input(name, partial(open_audio, item, rate, name or "audio"))
         elif os.path.isdir(item) and not Path(item, "wav.scp").is_file():
             found = find_audio(Path(item))
             yield from inputs(found) if found else [_failing(item, f"{item}: holds no audio files")]
         elif os.path.isdir(item) or Path(item).suffix == ".scp":
             yield from _listed(Path(item, "wav.scp") if os.path.isdir(item) else Path(item), allow_pipes)
         else:
-            yield Input(os.fspath(item), lambda item=item: AudioFile(os.fspath(item)))  # type: ignore[misc]
+            yield Input(os.fspath(item), partial(AudioFile, os.fspath(item)))
 
 
 def _failing(name: str | os.PathLike, message: str) -> Input:
@@ -44,13 +47,14 @@ def _listed(path: Path, allow_pipes: bool) -> Iterator[Input]:
     except (EmemeError, OSError) as error:
         yield _failing(path, str(error))
         return
-    with tempfile.TemporaryDirectory() as scratch:
-        for key, entry in entries.items():
+    for key, entry in entries.items():
+        yield Input(key, partial(_piped, entry, allow_pipes) if entry.endswith("|") else partial(AudioFile, entry))
 
-            def opened(key: str = key, entry: str = entry) -> Audio:
-                if not entry.endswith("|"):
-                    return AudioFile(entry)
-                run_pipe(entry, Path(scratch, "piped.wav"), allow_pipes)
-                return AudioFile(str(Path(scratch, "piped.wav")))
 
-            yield Input(key, opened)
+def _piped(entry: str, allow_pipes: bool) -> Audio:
+    """In a temporary file that goes when the audio does."""
+    scratch = tempfile.mkdtemp()
+    audio = AudioFile(os.path.join(scratch, "piped.wav"))
+    weakref.finalize(audio, shutil.rmtree, scratch, True)
+    run_pipe(entry, Path(audio.name), allow_pipes)
+    return audio

@@ -1,13 +1,17 @@
 """CSV that we write: safe to open in a spreadsheet, and read back unchanged."""
 
+import csv
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from ememe.files import write_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r']")
 
@@ -17,18 +21,26 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def csv_text(table: pd.DataFrame, header: bool = True) -> str:
+def csv_rows(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
+    return text.getvalue()
+
+
+def csv_text(table: "pd.DataFrame") -> str:
     texts = table.select_dtypes(exclude=["number", "bool"])
     changes = {name: {c: as_text(c) for c in texts[name].unique() if _FORMULA.match(c)} for name in texts}
     table = table.replace({name: change for name, change in changes.items() if change})
-    return table.rename(columns=as_text).to_csv(index=False, header=header, lineterminator="\n")
+    return table.rename(columns=as_text).to_csv(index=False, lineterminator="\n")
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
     write_text(path, csv_text(table))
 
 
-def read_csv(path: Path, numbers: Iterable[str] = ()) -> pd.DataFrame:
+def read_csv(path: Path, numbers: Iterable[str] = ()) -> "pd.DataFrame":
+    import pandas as pd
+
     types: dict[str, type] = defaultdict(lambda: str, dict.fromkeys(numbers, float))
     table = pd.read_csv(path, dtype=types, keep_default_na=False, float_precision="round_trip")
     for name in table.select_dtypes(exclude="number"):

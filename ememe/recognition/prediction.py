@@ -37,8 +37,13 @@ class Predictor:
         unit: str | None = None,
         text: str | None = None,
         words: str | os.PathLike | None = None,
+        language: str | None = None,
+        aligner: str | None = None,
         **choices: Any,
     ) -> None:
+        # A vocabulary is in its corpus's language. Otherwise Whisper finds out which is spoken.
+        self._language = language or recognizer.language * recognizer.uses_words
+        self._word_settings = recognizer.settings | ({"words.aligner": aligner} if aligner else {})
         self.recognizer, self.unit = recognizer, names.checked(unit or recognizer.unit)
         self.text, self.words_file, self.judge = text, words, Judge(recognizer, **choices)
         self._read_ctm = cache(read_ctm)
@@ -48,11 +53,15 @@ class Predictor:
             raise EmemeError("episodes need a model without bow; use the unit chunk or pause")
         note_unmeasured(recognizer, self.unit)
 
+    @property
+    def gives_text(self) -> bool:
+        return self.unit in names.WORD_UNITS or self.recognizer.uses_words
+
     def timeline(self, audio: Audio, name: str | None) -> list[Result]:
         judge = deepcopy(self.judge, {id(self.recognizer): self.recognizer})  # each recording adapts on its own
         if self.unit == "episode":
             results = self._episodes(judge, audio, name)
-        elif self.unit in names.WORD_UNITS or self.recognizer.uses_words:
+        elif self.gives_text:
             results = self._with_words(judge, audio, name)
         elif names.is_live(self.unit):
             stream = Stream(judge, RATE, self.unit, join=True)
@@ -66,7 +75,7 @@ class Predictor:
         if not self.words_file:
             from ememe.words.finding import find_words  # brings transformers
 
-            return find_words(audio, 0, len(audio) / RATE, self.text, self.recognizer.language, self.recognizer.settings)
+            return find_words(audio, 0, len(audio) / RATE, self.text, self._language, self._word_settings)
         path = Path(self.words_file)
         if path.suffix.lower() == ".textgrid":
             found, keys = read_textgrid(path), ["words", "word"]

@@ -1,0 +1,3 @@
+from ememe.cli.main import main
+
+main()
