@@ -23,7 +23,9 @@ def as_text(cell: str) -> str:
 
 def csv_rows(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(
+        [as_text(c) if isinstance(c, str) else c for c in row] for row in rows
+    )
     return text.getvalue()
 
 
@@ -42,7 +44,7 @@ def read_csv(path: Path, numbers: Iterable[str] = ()) -> "pd.DataFrame":
     import pandas as pd
 
     types: dict[str, type] = defaultdict(lambda: str, dict.fromkeys(numbers, float))
-    table = pd.read_csv(path, dtype=types, keep_default_na=False, float_precision="round_trip")
+    table = pd.read_csv(path, dtype=types, keep_default_na=False)
     for name in table.select_dtypes(exclude="number"):
         if any(cell.startswith("'") for cell in table[name].unique()):
             table[name] = table[name].str.removeprefix("'")

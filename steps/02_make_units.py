@@ -37,7 +37,9 @@ def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
     corpus, *test = (Corpus.read(each.path) for each in plan.corpora())
     settings, options = plan.settings(protocol), plan.options
     with output.building() as folder:
-        corpus, about = apply_protocol(corpus, settings, folder, next(iter(test), None), options.class_map, options.folds)
+        corpus, about = apply_protocol(
+            corpus, settings, folder, next(iter(test), None), options.class_map, options.folds
+        )
         write_protocol(corpus, about, settings, folder, output.path)
         sources.record_audio(folder, corpus.recordings["path"], [each.path for each in plan.corpora()])
     for note in corpus.info.notes:

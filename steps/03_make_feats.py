@@ -26,7 +26,9 @@ from ememe.recipe.step import begin, lock, run_step, step_parser, take_up
 
 def main() -> None:
     parser = step_parser(__doc__)
-    parser.add_argument("--frames", action="store_true", help="on a data directory: a matrix per utterance, not a vector")
+    parser.add_argument(
+        "--frames", action="store_true", help="on a data directory: a matrix per utterance, not a vector"
+    )
     arguments = parser.parse_args()
     if (arguments.data / "utt2spk").is_file():
         return on_data_dir(arguments)
@@ -49,7 +51,9 @@ def main() -> None:
 
 
 def extract(targets: list[Target], dirs: dict[Path, DataDir], reco2dur: dict, options: Options, home: Path) -> None:
-    for name in {target.output.settings["set"] for target in targets if names.is_encoder(target.output.settings["set"])}:
+    for name in {
+        target.output.settings["set"] for target in targets if names.is_encoder(target.output.settings["set"])
+    }:
         from ememe.features.hub import model_folder
 
         model_folder(names.encoder_source(name)[0])  # fetched once and here, since a cluster's nodes may be offline
@@ -64,7 +68,9 @@ def make_tokens(output: Output, units: Path, language: str) -> None:
     """Only stems are stored. The vocabulary and its weights are fitted inside each fold."""
     from ememe.features.bow import tokens
 
-    stems = {key: tokens(text, output.settings["stemmer"], language) for key, text in read_table(units / "text").items()}
+    stems = {
+        key: tokens(text, output.settings["stemmer"], language) for key, text in read_table(units / "text").items()
+    }
     if not any(stems.values()):
         raise EmemeError(f"bow needs the words of each unit, and {units} has none; see docs/words.md")
     with output.building() as folder:

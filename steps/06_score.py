@@ -27,7 +27,9 @@ def main() -> None:
     for (experiment, unit), output in outputs.items():
         if output.flaw():
             score_test(plan, experiment, unit, output)
-    for protocol in {each.protocol for each in plan.experiments if "time" in plan.settings(each.protocol)["score.levels"]}:
+    for protocol in {
+        each.protocol for each in plan.experiments if "time" in plan.settings(each.protocol)["score.levels"]
+    }:
         path = plan.exp / plan.protocol_name(protocol) / "majority" / "score_turn"
         for output in outdated([Output(path, 6, {}, [Input(plan.protocol(protocol))])]):
             score_test(plan, Experiment(protocol, "turn", "none", "majority", "train"), "turn", output)
@@ -97,7 +99,9 @@ def on_data_dir(arguments: argparse.Namespace) -> None:
     spelling = {name.casefold(): name for name in classes}
     decided["ref"] = [spelling.get(label.casefold(), label) for label in decided["id"].map(data.tables["utt2label"])]
     if strange := sorted(set(decided["ref"]) - {*classes, scoring.UNLABELLED}):
-        raise EmemeError(f"{arguments.data / 'utt2label'}: the model knows {classes}, not {strange}; map or remove them")
+        raise EmemeError(
+            f"{arguments.data / 'utt2label'}: the model knows {classes}, not {strange}; map or remove them"
+        )
     output = Output(arguments.exp.with_name(f"{arguments.exp.name}_score"), 6, {})
     about = dict.fromkeys(("experiment", "corpus", "test_corpus", "protocol", "unit", "test_unit", "items"), "given")
     about |= {"feats": "its features", "model": "its model", "norm": "train", "needs": "audio"}

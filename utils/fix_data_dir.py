@@ -22,7 +22,9 @@ def main() -> None:
     for name in data.tables:
         shutil.copy2(data.path / name, backup)
     fixed.write(data.path)
-    say(f"Kept {len(fixed.tables['utt2spk'])} of {len(data.tables['utt2spk'])} utterances; the old tables are in {backup}")
+    say(
+        f"Kept {len(fixed.tables['utt2spk'])} of {len(data.tables['utt2spk'])} utterances; the old tables are in {backup}"
+    )
 
 
 if __name__ == "__main__":

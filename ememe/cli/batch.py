@@ -23,7 +23,9 @@ class Batch:
         if output := arguments.output:
             is_input = any(os.path.realpath(name) == os.path.realpath(output) for name in arguments.files)
             if output.suffix.lower() in SUFFIXES or (is_input and not output.is_dir()):
-                raise EmemeError(f"--output {output}: is audio or an input, and would be overwritten; name another file")
+                raise EmemeError(
+                    f"--output {output}: is audio or an input, and would be overwritten; name another file"
+                )
 
     def __iter__(self) -> Iterator[Input]:
         return iter(tqdm(self.items, unit="file", leave=False, delay=2, disable=None))

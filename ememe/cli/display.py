@@ -21,7 +21,9 @@ class Display:
     def update(self, results: list[Result]) -> None:
         self._scores = results[-1]["scores"] if results else self._scores
         done = [result for result in results if not result.get("provisional")]
-        self._draw([f"{r['start']:7.2f} {r['end']:7.2f}  {r['label'] or '?'}  {max(r['scores'].values()):.0%}" for r in done])
+        self._draw(
+            [f"{r['start']:7.2f} {r['end']:7.2f}  {r['label'] or '?'}  {max(r['scores'].values()):.0%}" for r in done]
+        )
 
     def note(self, message: str) -> None:
         self._draw([message])

@@ -8,7 +8,16 @@ from pathlib import Path
 from ememe.errors import EmemeError, say
 
 PACKAGE = Path(__file__).parents[1]
-PATTERNS = ("cmd.sh", "egs/*/*.sh", "egs/*/README.md", "egs/*/conf/*", "local/*.py", "steps/*.py", "utils/*.py", "utils/*.sh")
+PATTERNS = (
+    "cmd.sh",
+    "egs/*/*.sh",
+    "egs/*/README.md",
+    "egs/*/conf/*",
+    "local/*.py",
+    "steps/*.py",
+    "utils/*.py",
+    "utils/*.sh",
+)
 PATH_SH = """\
 # shellcheck shell=bash
 # Sourced by every recipe. EMEME_PYTHON is the interpreter that ran `ememe init`.

@@ -20,7 +20,11 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.stdin and not arguments.rate:
         raise EmemeError("--stdin needs the sample rate, such as --rate 16000")
     stop = threading.Event()
-    source = sources.StandardInput(arguments.rate) if arguments.stdin else sources.Microphone(arguments.device, arguments.rate)
+    source = (
+        sources.StandardInput(arguments.rate)
+        if arguments.stdin
+        else sources.Microphone(arguments.device, arguments.rate)
+    )
     recognizer = load(arguments.model)
     choices = {name: getattr(arguments, name) for name in ("priors", "min_score", "adapt", "enrol")}
     stream = recognizer.stream(source.rate, arguments.unit, arguments.provisional, **choices)

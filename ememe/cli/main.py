@@ -31,7 +31,9 @@ def _add_recognition(parser: argparse.ArgumentParser, units: str) -> None:
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser("ememe", description="Recognise emotion in speech, and find where it starts and ends.")
+    top = argparse.ArgumentParser(
+        "ememe", description="Recognise emotion in speech, and find where it starts and ends."
+    )
     top.add_argument("--version", action="version", version=f"ememe {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -48,7 +50,7 @@ def parser() -> argparse.ArgumentParser:
     words = predict.add_mutually_exclusive_group()
     words.add_argument("--text", help="the transcript of one recording, to be aligned")
     words.add_argument("--words", type=Path, metavar="FILE", help="timed words, as CTM or TextGrid")
-    add("--language", help='of speech that is transcribed, such as english (default: the model\'s if it uses words)')
+    add("--language", help="of speech that is transcribed, such as english (default: the model's if it uses words)")
     add("--aligner", metavar="MODEL", help="a CTC model's id or folder, for the language spoken")
 
     listen = command("listen", "Label speech live, from the microphone or standard input")

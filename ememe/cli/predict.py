@@ -18,7 +18,9 @@ def run(arguments: argparse.Namespace) -> int:
     batch, kind = Batch(arguments), format_of(arguments, ("jsonl", "csv", "rttm", "textgrid"))
     is_one, output, plot = len(batch.items) == 1, arguments.output, arguments.plot
     is_folder = kind == "textgrid" and output and (output.is_dir() or not is_one)
-    if not is_one and (arguments.text is not None or (arguments.words and arguments.words.suffix.lower() == ".textgrid")):
+    if not is_one and (
+        arguments.text is not None or (arguments.words and arguments.words.suffix.lower() == ".textgrid")
+    ):
         raise EmemeError("a transcript or a TextGrid belongs to one recording; for several, give --words a CTM")
     if not is_one and ((kind == "textgrid" and not output) or (plot and plot.suffix.lower() in PICTURES)):
         raise EmemeError("a TextGrid or a picture holds one recording; for several, give --output or --plot a folder")

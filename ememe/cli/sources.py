@@ -38,7 +38,9 @@ class StandardInput:
                 data, started = odd + received, time.monotonic()
                 odd = data[len(data) // 2 * 2 :]
                 yield np.frombuffer(data, "<i2", len(data) // 2)
-                self.behind = is_live * max(0.0, self.behind + time.monotonic() - started - len(received) / 2 / self.rate)
+                self.behind = is_live * max(
+                    0.0, self.behind + time.monotonic() - started - len(received) / 2 / self.rate
+                )
             else:
                 return
 
@@ -48,7 +50,9 @@ class Microphone:
         try:
             import sounddevice
         except OSError:
-            raise EmemeError("a microphone needs PortAudio (on Debian: apt install libportaudio2); or use --stdin") from None
+            raise EmemeError(
+                "a microphone needs PortAudio (on Debian: apt install libportaudio2); or use --stdin"
+            ) from None
         self.losses = 0
         self._waiting = queue.Queue[np.ndarray](round(MOST_WAITING / BLOCK_SECONDS))
         chosen = int(device) if device and device.isdecimal() else device

@@ -47,7 +47,9 @@ def read_custom(source: Path, folder: Path, settings: Settings, allow_pipes: boo
         return read_emodb(source)
     else:
         labelled = _from_textgrids(source, settings) if source.is_dir() else _from_table(source, settings)
-    info = Info(source.name if source.is_dir() else source.stem, settings["corpus.licence"], settings["corpus.language"])
+    info = Info(
+        source.name if source.is_dir() else source.stem, settings["corpus.licence"], settings["corpus.language"]
+    )
     if settings["corpus.unknown_speakers"]:
         info.notes.append("Speakers are unknown, so test speakers may have been in training: scores are optimistic.")
     return _assemble(labelled, info, settings["corpus.ctm"])
@@ -113,7 +115,11 @@ def _from_data_dir(path: Path, folder: Path, settings: Settings, allow_pipes: bo
         | {"file": os.path.abspath(files[segment.recording]), "channel": segment.channel}
         | {"start": segment.start, "end": None if segment.end == -1 else segment.end}
         | {"speaker": tables["utt2spk"][key], "gender": tables.get("spk2gender", {}).get(tables["utt2spk"][key], "")}
-        | {c: tables[n][key] for c, n in (("text", "text"), ("fold", "utt2fold"), ("feats", "feats.scp")) if n in tables}
+        | {
+            c: tables[n][key]
+            for c, n in (("text", "text"), ("fold", "utt2fold"), ("feats", "feats.scp"))
+            if n in tables
+        }
         for (key, segment), label in zip(segments.items(), labels)
     ]
     arks = {Path(entry.rpartition(":")[0]).absolute() for entry in tables.get("feats.scp", {}).values()}
@@ -135,7 +141,9 @@ def _from_textgrids(root: Path, settings: Settings) -> Labelled:
         labelled.words[str(audio)] = tiers.get(settings["corpus.word_tier"].casefold(), [])
         for start, end, label in tiers[tier]:
             speaking = [name for a, b, name in tiers.get("speaker", []) if a <= (start + end) / 2 < b]
-            speaker = speaking[0] if speaking else "" if audio.parent == root or "speaker" in tiers else audio.parent.name
+            speaker = (
+                speaking[0] if speaking else "" if audio.parent == root or "speaker" in tiers else audio.parent.name
+            )
             if not speaker and not settings["corpus.unknown_speakers"]:
                 remedy = "Add a tier named speaker, or keep each speaker's files in a folder of their own."
                 raise EmemeError(f"{path}: has no speaker at {start} s. " + NO_SPEAKERS.format(remedy=remedy))

@@ -97,7 +97,9 @@ def read_words(path: Path, sentence: str, duration: float) -> list[dict]:
             if not (marks[-2][0] if len(marks) > 1 else 0) <= marks[-1][0] <= duration + 0.5:
                 raise ValueError
         except (ValueError, IndexError):
-            raise EmemeError(f"{path}:{number}: {line!r} should be a rising time in the audio, and a syllable") from None
+            raise EmemeError(
+                f"{path}:{number}: {line!r} should be a rising time in the audio, and a syllable"
+            ) from None
     syllables = [(start, end) for (start, mark), (end, _) in zip(marks, marks[1:]) if mark not in ("(", ".")]
     expected = len(SENTENCES[sentence].replace("-", " ").split())
     if len(syllables) != expected:

@@ -36,7 +36,14 @@ def download_emodb(target: Path, urls: Sequence[str] = URLS, sha256: str = SHA25
                 if hashlib.sha256(b"".join(path.read_bytes() for path in wavs.values())).hexdigest() != sha256:
                     raise ValueError("its audio does not have EmoDB's checksum")
                 return Path(scratch, "emodb").rename(target)
-            except (OSError, ValueError, EmemeError, zipfile.BadZipFile, zlib.error, http.client.HTTPException) as error:
+            except (
+                OSError,
+                ValueError,
+                EmemeError,
+                zipfile.BadZipFile,
+                zlib.error,
+                http.client.HTTPException,
+            ) as error:
                 failures.append(f"  {url}: {error}\n")
     raise EmemeError(
         f"EmoDB could not be downloaded:\n{''.join(failures)}Fetch it by other means, unpack it, and pass"

@@ -35,16 +35,25 @@ def choose(results: list[Result], named: str) -> tuple[str, str]:
     best = max(usable, key=lambda result: result.uar)
     if len(usable) == 1:
         return best.experiment, "the only suitable experiment"
-    return best.experiment, f"best of {len(usable)} by its cross-validated score, which is therefore a little optimistic"
+    return (
+        best.experiment,
+        f"best of {len(usable)} by its cross-validated score, which is therefore a little optimistic",
+    )
 
 
 def make_card(results: list[Result], about: dict[str, Any], how: str) -> dict[str, Any]:
     first, info = results[0], about["info"]
-    encoders = [feature_names.encoder_source(p)[0] for p in feature_names.parts(first.feats) if feature_names.is_encoder(p)]
+    encoders = [
+        feature_names.encoder_source(p)[0] for p in feature_names.parts(first.feats) if feature_names.is_encoder(p)
+    ]
     licences = {"data": info["licence"]} | {
-        source: "Apache-2.0" if source.startswith("openai/whisper") else "see the encoder's own card" for source in encoders
+        source: "Apache-2.0" if source.startswith("openai/whisper") else "see the encoder's own card"
+        for source in encoders
     }
-    notes = ["Trained on SYNTHETIC data: it is of no use on real speech."] * info["synthetic"] + [CAUTION, *info["notes"]]
+    notes = ["Trained on SYNTHETIC data: it is of no use on real speech."] * info["synthetic"] + [
+        CAUTION,
+        *info["notes"],
+    ]
     if first.norm != "train":
         notes.append(f"Its scores used the test side's statistics ({first.norm}); prediction uses those of training.")
     kept = ("test_unit", "test_corpus", "needs", "level", "n", "uar", "uar_low", "uar_high", "wa")
@@ -54,7 +63,9 @@ def make_card(results: list[Result], about: dict[str, Any], how: str) -> dict[st
         "data": f"{info['name']}: {about['speakers']} speakers, {about['hours']:.2f} h, {info['language']}",
         "licences": licences,
         "protocol": first.protocol,
-        "classes": sorted(name for name, total in zip(first.classes, first.pooled.sum(1)) if total or about["is_cross"]),
+        "classes": sorted(
+            name for name, total in zip(first.classes, first.pooled.sum(1)) if total or about["is_cross"]
+        ),
         "scores": [{key: result.row()[key] for key in kept} for result in results],
         "notes": notes,
     }

@@ -34,9 +34,13 @@ def speaker_folds(corpus: Corpus, settings: Settings, reference: pd.DataFrame, n
     if by == "auto" and (corpus.utterances["fold"] != "").all():
         return _given(corpus.utterances)
     if by == "speaker":
-        return {speaker: f"{speaker}_" if speaker in ("train", "dev", "test") else speaker for speaker in speakers.index}
+        return {
+            speaker: f"{speaker}_" if speaker in ("train", "dev", "test") else speaker for speaker in speakers.index
+        }
     if by == "group":
-        return {s: "test" if group == settings["split.test_group"] else "train" for s, group in speakers["group"].items()}
+        return {
+            s: "test" if group == settings["split.test_group"] else "train" for s, group in speakers["group"].items()
+        }
     if by == "listed":
         listed = {s: str(n) for n, fold in enumerate(settings["split.speakers"], 1) for s in fold.split()}
         return _complete(listed, corpus, "split.speakers")
@@ -62,14 +66,16 @@ def _given(utterances: pd.DataFrame) -> dict[str, str]:
 
 def folds_from_file(path: Path, corpus: Corpus) -> dict[str, str]:
     """A table with the columns speaker and fold, or Kaldi's `speaker fold` lines."""
-    if path.suffix.lower().startswith(".xls") or re.search(r"\bspeakers?\b.*[,;\t|]|[,;\t|]", read_text(path), re.I):
+    if path.suffix.lower().startswith(".xls") or re.search(r"(?i)speaker\s*\t|\t\s*speaker\b|[,;|]", read_text(path)):
         sheet = read_sheet(path, ["speaker", "fold"])
         rows = list(zip(sheet.names("speaker"), sheet.names("fold")))
     else:
         rows = list(read_table(path).items())
     ids = safe_ids(speaker for speaker, _ in rows)
     known = {speaker.casefold(): speaker for speaker in corpus.speakers["id"]}
-    table = pd.DataFrame([(known.get(ids[s].casefold(), s), fold) for s, fold in rows if fold], columns=["speaker", "fold"])
+    table = pd.DataFrame(
+        [(known.get(ids[s].casefold(), s), fold) for s, fold in rows if fold], columns=["speaker", "fold"]
+    )
     return _complete(_given(table.assign(fold=table["fold"].map(fold_name))), corpus, str(path))
 
 

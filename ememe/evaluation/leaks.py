@@ -22,7 +22,9 @@ def check_audio_is_apart(corpus: Corpus) -> None:
     longer = np.maximum(spans["end"] - spans["start"], before["end"] - before["start"])
     for row in spans.index[(shared > longer / 2) & (spans["fold"] != before["fold"])][:1]:
         paths = corpus.recordings.set_index("id")["path"]
-        first, second = (f"{t['id'][row]} ({paths[t['recording'][row]]}, fold {t['fold'][row]})" for t in (before, spans))
+        first, second = (
+            f"{t['id'][row]} ({paths[t['recording'][row]]}, fold {t['fold'][row]})" for t in (before, spans)
+        )
         raise EmemeError(f"{first} and {second} are the same audio, which would be trained and tested on; remove one")
 
 

@@ -11,7 +11,9 @@ MOST_GROUPS = 1000  # more speakers than this are pooled, which changes no score
 EXACT_UP_TO = 14
 
 
-def confusions(speakers: pd.Series, refs: pd.Series, amounts: np.ndarray, classes: list[str]) -> tuple[list, np.ndarray]:
+def confusions(
+    speakers: pd.Series, refs: pd.Series, amounts: np.ndarray, classes: list[str]
+) -> tuple[list, np.ndarray]:
     """`amounts` has a row per item: how much of it went to each column."""
     groups, names = pd.factorize(speakers, sort=True)
     matrices = np.zeros((min(len(names), MOST_GROUPS), len(classes), len(classes) + 1))

@@ -22,7 +22,9 @@ def apply_protocol(
     names["test_corpus"] = (test or corpus).info.name
     if test:
         if folds:
-            raise EmemeError("--folds and --test-corpus exclude each other: all of --corpus trains, the other is tested")
+            raise EmemeError(
+                "--folds and --test-corpus exclude each other: all of --corpus trains, the other is tested"
+            )
         sides = {"train": corpus, "test": test}
         corpus = merge([replace(each, utterances=each.utterances.assign(fold=fold)) for fold, each in sides.items()])
     if class_map:

@@ -28,5 +28,7 @@ class Published:
 
     def counts(self, protocol: str, unit: str) -> dict[str, Any]:
         """Units per class, by side (train, test or all), with their `source`."""
-        own = (table for table in self._tables.get("counts", []) if (table["protocol"], table["unit"]) == (protocol, unit))
+        own = (
+            table for table in self._tables.get("counts", []) if (table["protocol"], table["unit"]) == (protocol, unit)
+        )
         return next(own, {})

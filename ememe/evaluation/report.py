@@ -75,7 +75,9 @@ def _speakers(result: Result) -> Table:
     worst = sorted(scores, key=lambda entry: entry[2])[:MOST_SPEAKERS]
     values = [[*metrics.recalls(matrix).tolist(), score] for _, matrix, score in worst]
     rows = [[name, *map(tables.percent, own)] for (name, _, _), own in zip(worst, values)]
-    note = "Percent, the hardest speakers first" + f", {MOST_SPEAKERS} of them" * (len(result.confusions) > MOST_SPEAKERS)
+    note = "Percent, the hardest speakers first" + f", {MOST_SPEAKERS} of them" * (
+        len(result.confusions) > MOST_SPEAKERS
+    )
     shades = [[value / 100 for value in own] for own in values]
     return Table("Recall per speaker", note + ".", ["Speaker", *result.classes, "UAR"], rows, 1, shades)
 

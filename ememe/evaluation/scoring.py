@@ -77,12 +77,16 @@ def _by_item(decided: pd.DataFrame, level: str, classes: list[str]) -> tuple[pd.
     return items.drop(columns="words", errors="ignore"), found
 
 
-def _over_time(decided: pd.DataFrame, reference: pd.DataFrame, classes: list[str]) -> tuple[pd.DataFrame, dict[str, Any]]:
+def _over_time(
+    decided: pd.DataFrame, reference: pd.DataFrame, classes: list[str]
+) -> tuple[pd.DataFrame, dict[str, Any]]:
     decided = decided.sort_values(["turn", "start"], ignore_index=True)
     seconds = timing.seconds_per_class(reference, decided, classes)
     speakers, matrices = metrics.confusions(reference["speaker"], reference["label"], seconds, classes)
     # The turns with most changes of class show most of what a unit can follow.
-    busiest = label_runs(reference).groupby("turn").size().sort_values(ascending=False, kind="stable").index[:SHOWN_TURNS]
+    busiest = (
+        label_runs(reference).groupby("turn").size().sort_values(ascending=False, kind="stable").index[:SHOWN_TURNS]
+    )
     return decided[["file", "start", "end", "hyp"]], {
         "speakers": speakers,
         "confusions": matrices,

@@ -48,7 +48,10 @@ class Section:
     def notes(self) -> list[str]:
         info, folds = self.about["info"], len(self.about["folds"])
         size = f"{self.about['speakers']} speakers, {self.about['hours']:.2f} h, {folds} test fold{'s' * (folds > 1)}."
-        return ["SYNTHETIC DATA: these scores say nothing about real speech."] * info["synthetic"] + [size, *info["notes"]]
+        return ["SYNTHETIC DATA: these scores say nothing about real speech."] * info["synthetic"] + [
+            size,
+            *info["notes"],
+        ]
 
 
 def grouped(results: Iterable[Result], key: Callable[[Result], Any]) -> dict[Any, list[Result]]:
@@ -104,7 +107,15 @@ def all_scores(section: Section) -> Table:
     sources = sorted({paper["source"] for paper in papers if "uar" in paper})
     header = ["Unit", "Tested on", "Features", "Model", "Norm", "Needs", "Level", "n", "UAR [95 %]", "WA"]
     rows = [
-        [r.unit, unit_of(r), r.feats, r.model + r.changes, r.norm, r.needs + " [oracle]" * (r.needs == "labels"), r.level]
+        [
+            r.unit,
+            unit_of(r),
+            r.feats,
+            r.model + r.changes,
+            r.norm,
+            r.needs + " [oracle]" * (r.needs == "labels"),
+            r.level,
+        ]
         + [str(round(r.pooled.sum())), with_interval(r), percent(r.wa)]
         + [percent(paper.get("uar")), percent(paper.get("wa"))] * bool(sources)
         for r, paper in zip(section.results, papers)
@@ -153,7 +164,9 @@ def feature_types(section: Section) -> Iterator[Table]:
             sources.add(paper.get("recalls_source"))
             recalls = [percent(value, paper.get("recalls", {}).get(name)) for name, value in result.recalls.items()]
             mean = sum(paper["recalls"].values()) / len(paper["recalls"]) if paper else None
-            rows.append([f"{result.feats.partition('.')[2] or 'all'}, {result.model}", *recalls, percent(result.uar, mean)])
+            rows.append(
+                [f"{result.feats.partition('.')[2] or 'all'}, {result.model}", *recalls, percent(result.uar, mean)]
+            )
             shades.append([value / 100 for value in (*result.recalls.values(), result.uar)])
         note = "Recall in percent." + "".join(f" In brackets: {source}." for source in sorted(filter(None, sources)))
         title = marked(f"Feature types and classes, on {unit_of(results[0])} units", results[0].marks)
@@ -190,7 +203,9 @@ def confusion(section: Section, result: Result) -> Table:
     for name, own, total in zip(result.classes, shares, totals):
         theirs = paper.get("confusion", {}).get(name, {})
         rows.append([name, *(percent(100 * share, theirs.get(c)) for c, share in zip(columns, own)), f"{total:.0f}"])
-    note = "Percent of each true class." + (f" In brackets: {paper['confusion_source']}." if "confusion" in paper else "")
+    note = "Percent of each true class." + (
+        f" In brackets: {paper['confusion_source']}." if "confusion" in paper else ""
+    )
     title = f"Confusion per {result.level}: {unit_of(result)}, {marked(result.system, result.marks)}"
     return Table(title, note, ["True", *columns, "n"], rows, 1, shares)
 
@@ -202,7 +217,9 @@ def unit_counts(section: Section) -> Table:
         sources.add(paper.get("source"))
         parts = census["counts"] | {f"left out: {reason}": counts for reason, counts in census["left_out"].items()}
         for part, counts in parts.items():
-            cells = [str(counts.get(name, 0)) + (f" ({paper[part][name]})" if part in paper else "") for name in classes]
+            cells = [
+                str(counts.get(name, 0)) + (f" ({paper[part][name]})" if part in paper else "") for name in classes
+            ]
             rows.append([unit, part, *cells, str(sum(counts.values()))])
     note = "".join(f"In brackets: {source}. " for source in sorted(filter(None, sources))).strip()
     return Table("Units per class", note, ["Unit", "Part", *classes, "Total"], rows, 2)

@@ -48,7 +48,9 @@ def check_windows(window: float | None, hop: float | None) -> None:
         raise EmemeError(f"window ({window}) and hop ({hop or window}) are seconds, at least {HOP / RATE}")
 
 
-def window_vectors(audio: Audio, feats: str, window: float, hop: float | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def window_vectors(
+    audio: Audio, feats: str, window: float, hop: float | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Spans and their rows, in blocks of bounded size. Audio shorter than a window gives one row."""
     hop, duration = hop or window, len(audio) / RATE
     count = max(1, int((duration - window) / hop + 1e-6) + 1)

@@ -1,4 +1,7 @@
-"""Lovins's English stemmer (1968), from the paper's tables of endings, conditions and respellings."""
+"""Lovins's English stemmer (1968), from the paper's tables of endings, conditions and respellings.
+
+Where printings differ it follows Weka, which Batliner et al. used: -end is always respelled, and -ent never.
+"""
 
 import re
 
@@ -12,12 +15,12 @@ _CONDITIONS = {
         iveness ivistic ivities izement oidally ousness aceous alness ancial ancies ariser arized arizer atable atives
         efully encies encing ential entist eously ialist iality ialize ically icance icians icists ifully ionals
         ioning ionist iously istics lessly nesses oidism acies acity aical alist ality alize arial aries arily arize
-        aroid ately ative ators atory ehood eless elity ement enced ences ental ently fully ially icant ician icide
+        aroid ately ative ators atory ehood eless elily ement enced ences ental ently fully ially icant ician icide
         icism icist icity iedly ihood inate iness ional ioned ished istic ities itous ively ivity oidal oides otide
         ously able ably aric ates ator eful eity ence ency eous hood ials ians ible ibly ical iers iful ious ists less
         lily ness ogen ward wise yish acy aic ata ate ese ful ial ian ics ied ier ily ist ity ium ive oid ous ae ia
         ic is 's s' a e i o""",
-    "...": """alistically izationally ationally alistic ational acious ancing ations aging alism anced ances ation
+    "...": """alistically izationally ationally alistic ational acious ancing ations aging alism anced ances arity ation
         ingly ages ally ance ancy ants atic ions isms ying age ant ism as ly y""",
     "....": "allically enting antic ented ent ish",
     ".....": "ionate",
@@ -30,14 +33,15 @@ _CONDITIONS = {
     "..[li]|u.e": "arly",
     "[^uxs]|os": "ides ide",
     "[^acem]": "ines ine",
-    "[^s]..|.s..": "ings ing",
+    "[^s]..|....": "ings ing",
     "[li]": "ars",
     "..[^ln]": "ion",
-    "[nr]": "ons one yl",
+    "[nr]": "one yl",
     "dr|[^t]t": "on",
     "s|[^o]t": "or",
     "[lmnr]": "um",
     "c": "us",
+    "[^c]": "ies",
     "[^su]": "s",
     "[li]|u.e": "ar",
     "in": "early ealy eal ear",
@@ -50,8 +54,8 @@ _ENDINGS = {ending: re.compile(f"({stem})$") for stem, endings in _CONDITIONS.it
 _RESPELLINGS = [
     (re.compile(f"{rule.partition('>')[0]}$"), rule.partition(">")[2])
     for rule in """iev>ief uct>uc umpt>um rpt>rb urs>ur istr>ister metr>meter olv>olut (?<![aoi])ul>l bex>bic dex>dic
-        pex>pic tex>tic ax>ac ex>ec ix>ic lux>luc uad>uas vad>vas cid>cis lid>lis erid>eris pand>pans (?<!s)end>ens
-        ond>ons lud>lus rud>rus (?<![pt])her>hes mit>mis (?<!m)ent>ens ert>ers (?<!n)et>es yt>ys yz>ys""".split()  # noqa: SIM905
+        pex>pic tex>tic ax>ac ex>ec ix>ic lux>luc uad>uas vad>vas cid>cis lid>lis erid>eris pand>pans end>ens
+        ond>ons lud>lus rud>rus (?<![pt])her>hes mit>mis ert>ers (?<!n)et>es yt>ys yz>ys""".split()  # noqa: SIM905
 ]
 
 

@@ -20,7 +20,9 @@ def draw(audio: Audio, results: Results, classes: list[str], path: Path) -> None
     blocks = (np.abs(audio.read(start, start + stride)) for start in range(0, len(audio), stride))
     peaks = np.concatenate([np.maximum.reduceat(block, np.arange(0, len(block), step)) for block in blocks])
     figure = Figure((12, 3), layout="constrained")
-    axes = figure.add_subplot(xlim=(0, duration), ylim=(-1, 1), xlabel="seconds", yticks=[], title=Path(audio.name).name)
+    axes = figure.add_subplot(
+        xlim=(0, duration), ylim=(-1, 1), xlabel="seconds", yticks=[], title=Path(audio.name).name
+    )
     heights = 0.95 * peaks / max(peaks.max(), 1e-9)
     axes.fill_between(np.arange(len(peaks)) * step / RATE, -heights, heights, color="#222", linewidth=0, zorder=2)
     colours, bars = colormaps["tab10" if len(classes) <= 10 else "tab20"], {}

@@ -61,7 +61,9 @@ class Sheet:
         if not cell:
             return None
         if _GROUPED.fullmatch(cell) and marks != {cell[-4]}:
-            raise self.error(row, f"the {name} {cell!r} may have a decimal or a thousands mark; use one mark throughout")
+            raise self.error(
+                row, f"the {name} {cell!r} may have a decimal or a thousands mark; use one mark throughout"
+            )
         plain = re.sub(r"(?<=\d)[.,' ](?=\d{3}(?:[.,' ]\d{3})*[.,]\d+$)", "", cell).replace(",", ".")
         if not (parts := _TIME.fullmatch(plain)) or len(plain) > 40:
             raise self.error(row, f"the {name} {cell!r} is no time; write seconds, as in 12.5, or 0:12.5")
@@ -133,7 +135,9 @@ def _delimited(path: Path, required: Sequence[str]) -> Iterator[Rows]:
         except csv.Error as error:
             raise EmemeError(f"{path}:{reader.line_num}: {error}; is a quote left open?") from None
         for line, cells in rows:
-            if any(cell.count("\n") and cell.rpartition("\n")[2].count(delimiter) >= len(required) - 1 for cell in cells):
+            if any(
+                cell.count("\n") and cell.rpartition("\n")[2].count(delimiter) >= len(required) - 1 for cell in cells
+            ):
                 raise EmemeError(f"{path}:{line}: a cell runs on over whole rows; close or remove its opening quote")
         yield rows
 

@@ -24,7 +24,14 @@ def as_text(kind: str, results: Results, recording: str, duration: float) -> str
         return json_lines(results)
     if kind == "csv":
         return csv_rows(
-            [r["file"], r["start"], r["end"], r["label"] or "", *r["scores"].values(), *([r["text"]] if "text" in r else [])]
+            [
+                r["file"],
+                r["start"],
+                r["end"],
+                r["label"] or "",
+                *r["scores"].values(),
+                *([r["text"]] if "text" in r else []),
+            ]
             for r in results
         )
     labelled = [result for result in results if result["label"]]

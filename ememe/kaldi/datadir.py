@@ -78,7 +78,9 @@ class DataDir:
 
     def end_of(self, utterance: str, segment: Segment, duration: float) -> float:
         if segment.start >= duration or segment.end > duration + MAX_OVERSHOOT:
-            raise self.error("segments", utterance, f"lies outside its recording of {duration:.2f} s; correct the times")
+            raise self.error(
+                "segments", utterance, f"lies outside its recording of {duration:.2f} s; correct the times"
+            )
         return duration if segment.end == -1 else min(segment.end, duration)
 
     def error(self, name: str, key: str, problem: str) -> EmemeError:

@@ -141,7 +141,9 @@ def _expect(block: Block, model: Parameters, posteriors: bool) -> tuple[np.ndarr
     """Each unit's log likelihood; if asked, each Gaussian's share of each frame, and the expected stays and moves."""
     precision = 1 / model.variances
     spread = (np.log(2 * np.pi * model.variances) + model.means**2 * precision).sum(2)
-    terms = np.concatenate([model.means * precision, -precision / 2, (np.log(model.weights) - spread / 2)[..., None]], 2)
+    terms = np.concatenate(
+        [model.means * precision, -precision / 2, (np.log(model.weights) - spread / 2)[..., None]], 2
+    )
     shares = terms.reshape(model.weights.size, -1).astype(block.frames.dtype) @ block.frames.T
     shares = shares.reshape(*model.weights.shape, -1)
     peak = shares.max(1)

@@ -60,7 +60,9 @@ def experiments(options: Options, conf: Conf) -> tuple[list[Experiment], list[st
         for study in [{}] if is_chosen_by_user(options) or not listed else listed:
             chosen = conf.defaults | study | given
             if options.models and not options.feats and any(kind_of(model).on_frames for model in options.models):
-                chosen["feats"] = [feats for feats in chosen["feats"] if feature_names.has_frames(feats)] or ["batliner"]
+                chosen["feats"] = [feats for feats in chosen["feats"] if feature_names.has_frames(feats)] or [
+                    "batliner"
+                ]
             for each in _combinations(protocol, chosen):
                 if obstacle := each.obstacle():
                     obstacles.append(obstacle)
@@ -74,7 +76,9 @@ def experiments(options: Options, conf: Conf) -> tuple[list[Experiment], list[st
 
 def _combinations(protocol: str, study: Study) -> Iterator[Experiment]:
     test_units = tuple(map(unit_names.checked, study.get("test_units", [])))
-    for unit, feats, model, norm in product(study["units"], study["feats"], study["models"], study.get("norm", NORMS[:1])):
+    for unit, feats, model, norm in product(
+        study["units"], study["feats"], study["models"], study.get("norm", NORMS[:1])
+    ):
         if norm not in NORMS:
             raise unknown("norm", norm, NORMS)
         yield Experiment(protocol, unit_names.checked(unit), feature_names.anchored(feats), model, norm, test_units)

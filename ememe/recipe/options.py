@@ -117,7 +117,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--protocol", type=_names, metavar="NAME", help="from the recipe's conf/recipe.toml")
     add("--units", type=_names, metavar='"A B"', help="utterance turn chunk word word3 vad pause fixedN ememe episode")
     add("--test-units", type=_names, metavar='"A B"', help="test each model on these too")
-    add("--feats", type=_feature_sets, metavar='"A B"', help="mfcc is09 batliner emovoice bow whisper-base hf:MODEL a+b")
+    add(
+        "--feats", type=_feature_sets, metavar='"A B"', help="mfcc is09 batliner emovoice bow whisper-base hf:MODEL a+b"
+    )
     add("--models", type=_names, metavar='"A B"', help="dmnb nb cfs-nb late-fusion svm linear gmm hmm")
     add("--norm", type=_names, metavar="train|partition|speaker", help="whose statistics standardise the test side")
     add("--config", type=_path, metavar="FILE", help="settings and experiments, in TOML")

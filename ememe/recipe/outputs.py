@@ -60,7 +60,9 @@ class Output:
     def stored(cls, path: Path) -> "Output":
         """As its stamp describes it, whichever run made it."""
         made = (_stamp(path) or {}).get("made", {"stage": 0, "settings": {}, "inputs": []})
-        inputs = [Input(cls.stored(Path(os.path.normpath(path / i["path"]))), tuple(i["files"])) for i in made["inputs"]]
+        inputs = [
+            Input(cls.stored(Path(os.path.normpath(path / i["path"]))), tuple(i["files"])) for i in made["inputs"]
+        ]
         return cls(path, made["stage"], made["settings"], inputs)
 
     def digest(self, files: tuple[str, ...] = ()) -> str:

@@ -38,7 +38,11 @@ class Plan:
     def experiments(self) -> list[Experiment]:
         """From stage 2 on. Where the corpus has no words, the recipe's own experiments that need them are left out."""
         has = read_json(self.corpus().path / "corpus.json")
-        if is_chosen_by_user(self.options) or has["has_words"] or self.overrides.get("words.source", "corpus") != "corpus":
+        if (
+            is_chosen_by_user(self.options)
+            or has["has_words"]
+            or self.overrides.get("words.source", "corpus") != "corpus"
+        ):
             return self._wanted
         needs_words = set(unit_names.WORD_UNITS) - ({"chunk"} if has["info"]["utterances_are_chunks"] else set())
         kept = [each for each in self._wanted if each.unit not in needs_words]

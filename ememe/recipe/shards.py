@@ -66,7 +66,9 @@ def extract_shard(task: dict[str, Any]) -> None:
         spans = [(folder, *span) for folder in folders for span in task["spans"][folder]]
         places: dict[Path, dict[str, Any]] = {index: {} for kind in kinds for index in by_set[kind].values()}
         with ExitStack() as stack:
-            arks = {i: stack.enter_context(stack.enter_context(replacing(i.with_suffix(".ark"))).open("wb")) for i in places}
+            arks = {
+                i: stack.enter_context(stack.enter_context(replacing(i.with_suffix(".ark"))).open("wb")) for i in places
+            }
             for kind, (folder, key, *_), values in _computed(kinds, spans):
                 index = by_set[kind][folder]
                 places[index][key] = write_record(arks[index], key, values), *values.shape

@@ -26,7 +26,9 @@ def content_digest(path: str | Path) -> str:
 
 def listing(roots: Iterable[Path]) -> str:
     """Changes when a file is added below one of the folders."""
-    names = [os.path.join(top, name) for root in roots for top, _, own in os.walk(root) for name in own if name[0] != "."]
+    names = [
+        os.path.join(top, name) for root in roots for top, _, own in os.walk(root) for name in own if name[0] != "."
+    ]
     return hashlib.sha256(os.fsencode("\n".join(sorted(names)))).hexdigest()
 
 

@@ -39,7 +39,10 @@ def _read(folder: str, ids: list[str], rows: Any, skip: int = 0) -> None:
 
 def widths(task: dict[str, Any]) -> dict[str, int]:
     """The number of columns of each acoustic part."""
-    stored = {part: read_json(Path(task["stores"][part], "shape.json"))["columns"] for part in names.audio_parts(task["feats"])}
+    stored = {
+        part: read_json(Path(task["stores"][part], "shape.json"))["columns"]
+        for part in names.audio_parts(task["feats"])
+    }
     return {part: len(range(width)[names.stored_columns(part)]) for part, width in stored.items()}
 
 

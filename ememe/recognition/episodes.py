@@ -19,7 +19,9 @@ LONGEST_HEARD = 10.0  # seconds; a longer episode is heard in parts, like those 
 INNER_FOLDS = 3
 
 
-def fit_with_decoder(recognizer: Recognizer, seen: Observations, units: pd.DataFrame, seed: int, widths: list[int]) -> None:
+def fit_with_decoder(
+    recognizer: Recognizer, seen: Observations, units: pd.DataFrame, seed: int, widths: list[int]
+) -> None:
     """Learn from windows and whole episodes. The decoder is tuned on scores of speakers that their model never saw."""
     is_window, labels = (units["role"] == "window").to_numpy(), units["label"].to_numpy()
     # Windows that overlap by more than half add cost and no knowledge.

@@ -20,7 +20,9 @@ def hear(
     feats, stemmer = recognizer.feats, recognizer.settings["bow.stemmer"]
     if "given" in names.parts(feats):
         raise EmemeError("this model was trained on the features of a feats.scp, so it cannot hear audio")
-    stems = [bow.tokens(text, stemmer, recognizer.language) for text in texts] if texts and recognizer.uses_words else ""
+    stems = (
+        [bow.tokens(text, stemmer, recognizer.language) for text in texts] if texts and recognizer.uses_words else ""
+    )
     tokens = np.broadcast_to(np.array(stems, object), len(spans))
     from_turn, durations = np.broadcast_to(np.asarray(offsets, float), len(spans)), spans[:, 1] - spans[:, 0]
     for numbers, clips in batches([(audio, spans)]):
@@ -30,4 +32,7 @@ def hear(
         else:
             acoustic, lengths = sets.fused_vectors(feats, clips), None
         speakers = np.zeros(len(numbers))
-        yield numbers, Observations(acoustic, durations[numbers], from_turn[numbers], tokens[numbers], speakers, lengths)
+        yield (
+            numbers,
+            Observations(acoustic, durations[numbers], from_turn[numbers], tokens[numbers], speakers, lengths),
+        )

@@ -84,7 +84,9 @@ class Predictor:
             keys = [name, Path(name).name, Path(name).stem] if name else list(found)[: len(found) == 1]
         words = next((found[key] for key in keys if key in found), None)
         if words is None:
-            raise EmemeError(f"{path}: has {', '.join(list(found)[:5])}, but no words for {keys[-1] if keys else 'this'}")
+            raise EmemeError(
+                f"{path}: has {', '.join(list(found)[:5])}, but no words for {keys[-1] if keys else 'this'}"
+            )
         if late := [word for word in words if word[0] >= len(audio) / RATE]:
             raise EmemeError(f"{path}: {late[0][2]!r} at {late[0][0]} s lies after the end of {audio.name}")
         return words
@@ -139,4 +141,6 @@ def predict(
 ) -> list[Result]:
     predictor = Predictor(recognizer, unit, **options)
     items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]
-    return [result for item in inputs(items, rate, allow_pipes) for result in predictor.timeline(item.open(), item.name)]
+    return [
+        result for item in inputs(items, rate, allow_pipes) for result in predictor.timeline(item.open(), item.name)
+    ]

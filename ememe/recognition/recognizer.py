@@ -74,13 +74,17 @@ class Recognizer:
             matrix /= self.scale
         return log_softmax(self.model.log_scores(_units(matrix, seen)).astype(np.float64), axis=1)
 
-    def predict(self, audio: "AudioLike | Sequence[AudioLike]", unit: str | None = None, **options: Any) -> list["Result"]:
+    def predict(
+        self, audio: "AudioLike | Sequence[AudioLike]", unit: str | None = None, **options: Any
+    ) -> list["Result"]:
         """The timeline of a file, an array (give `rate`), a folder, a wav.scp or a list of them. See docs/live.md."""
         from ememe.recognition.prediction import predict  # brings torch, which training and decoding do without
 
         return predict(self, audio, unit, **options)
 
-    def stream(self, rate: float, unit: str | None = None, provisional: float | None = None, **options: Any) -> "Stream":
+    def stream(
+        self, rate: float, unit: str | None = None, provisional: float | None = None, **options: Any
+    ) -> "Stream":
         """Feed it blocks of samples, and it returns each unit's result as soon as the unit ends."""
         from ememe.recognition.judge import Judge
         from ememe.recognition.stream import open_stream

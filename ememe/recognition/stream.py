@@ -21,12 +21,16 @@ SHORTEST_PROVISIONAL = 0.3
 class Stream:
     """Holds no more audio than the open unit needs. With `join`, a fixed unit waits to take in a remainder."""
 
-    def __init__(self, judge: Judge, rate: float, unit: str, provisional: float | None = None, join: bool = False) -> None:
+    def __init__(
+        self, judge: Judge, rate: float, unit: str, provisional: float | None = None, join: bool = False
+    ) -> None:
         check_layout("the stream", rate, 1)
         settings, length = judge.recognizer.settings, names.fixed_length(unit)
         self._judge, self._provisional = judge, provisional
         self._cutter: FixedCutter | VoiceDetector = (
-            FixedCutter(length, join) if length else VoiceDetector(settings["vad.min_pause"], settings["vad.max_length"])
+            FixedCutter(length, join)
+            if length
+            else VoiceDetector(settings["vad.min_pause"], settings["vad.max_length"])
         )
         self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 1)
         self._blocks = deque[np.ndarray]()

@@ -109,7 +109,10 @@ class Labeller:
         turns, words = self.corpus.turns.reset_index(), self.corpus.words
         speech = pd.concat([words, turns[~turns["turn"].isin(words["turn"])]])[["turn", "start", "end"]]
         pairs = votes.merge(speech, on="turn", suffixes=("", "_word"))
-        pairs["start"], pairs["end"] = pairs[["start", "start_word"]].max(axis=1), pairs[["end", "end_word"]].min(axis=1)
+        pairs["start"], pairs["end"] = (
+            pairs[["start", "start_word"]].max(axis=1),
+            pairs[["end", "end_word"]].min(axis=1),
+        )
         return pairs[pairs["start"] < pairs["end"]], speech
 
     def _choose(self, votes: np.ndarray, unit: str) -> np.ndarray:

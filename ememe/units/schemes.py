@@ -89,7 +89,9 @@ def _voiced(corpus: Corpus, settings: Settings) -> pd.DataFrame:
 
 
 def _fixed(corpus: Corpus, length: float, join: bool) -> pd.DataFrame:
-    spans = _in_turns(corpus, lambda _, start, end: FixedCutter(length, join).advance(round((end - start) * RATE), True))
+    spans = _in_turns(
+        corpus, lambda _, start, end: FixedCutter(length, join).advance(round((end - start) * RATE), True)
+    )
     is_remainder = (spans["end"] - spans["start"] < length - 1e-6) & ~starts_turn(spans)
     return spans.assign(left_out=np.where(is_remainder, "remainder", ""))
 

@@ -58,13 +58,13 @@ _NOW, _START, _END, _FREE, _FLOOR_AT, _PEAK_AT = range(6)
 
 
 @njit(cache=True)
-def _close(history: np.ndarray, state: np.ndarray, units: np.ndarray, count: int) -> int:
+def _close(history: np.ndarray, state: np.ndarray, units: np.ndarray, count: int, longest: int) -> int:
     """Trim the open unit by what is now known of floor and peak. Noise that merely grew louder vanishes here."""
     size = len(history)
     threshold = speech_threshold(history[state[_FLOOR_AT] % size], history[state[_PEAK_AT] % size])
     first = last = -1
     speech = 0
-    for t in range(max(state[_FREE], state[_START] - LOOK_BACK), state[_END]):
+    for t in range(max(state[_FREE], state[_START] - LOOK_BACK, state[_END] - longest), state[_END]):
         if history[t % size] > threshold:
             first, last, speech = first if speech else t, t, speech + 1
     state[_START], state[_FREE] = -1, state[_END]
@@ -102,9 +102,9 @@ def _detect(
                     state[_PEAK_AT] = t
                 state[_END] = max(state[_END], t + 1)
         if state[_START] >= 0 and (now + 1 - state[_END] >= min_pause or now + 1 - state[_START] >= longest):
-            count = _close(history, state, units, count)
+            count = _close(history, state, units, count, longest)
     if flush and state[_START] >= 0:
-        count = _close(history, state, units, count)
+        count = _close(history, state, units, count, longest)
     return units[:count]
 
 

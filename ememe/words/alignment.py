@@ -60,7 +60,9 @@ class Aligner:
                 tokens[-1] += token
         spelled = [self._spelled(token) for token in tokens]
         if tokens and not any(spelled):
-            raise EmemeError(f"{name}: {self.source} knows no letter of {text[:40]!r}; choose an aligner for its script")
+            raise EmemeError(
+                f"{name}: {self.source} knows no letter of {text[:40]!r}; choose an aligner for its script"
+            )
         if not tokens:
             return []
         letters, owners = [], []

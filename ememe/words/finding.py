@@ -47,7 +47,9 @@ def with_found_words(corpus: Corpus, settings: Settings) -> Corpus:
     spans = corpus.utterances if aligning else corpus.turns.reset_index().assign(text=None)
     words = []
     for span in tqdm(spans.itertuples(), "finding words", len(spans), disable=None):
-        found = find_words(corpus.audio(span.recording), span.start, span.end, span.text, corpus.info.language, settings)
+        found = find_words(
+            corpus.audio(span.recording), span.start, span.end, span.text, corpus.info.language, settings
+        )
         words += [word | {"turn": span.turn} for word in spoken_words(found)]
     info = replace(corpus.info, words_need="annotation" if aligning else "audio", utterances_are_chunks=False)
     texts = corpus.utterances["text"] if aligning else ""

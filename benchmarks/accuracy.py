@@ -1,0 +1,124 @@
+"""The figures of docs/results.md. Its work directories are kept, so a second run only reads them."""
+
+import numpy as np
+import pandas as pd
+
+import ememe
+from benchmarks.common import EMODB, RATE, ROOT, WORK, files, ravdess_table, recipe, results, smile, sounds
+from benchmarks.common import with_interval
+from ememe.corpus import Corpus
+from ememe.models import LinearSVM
+from ememe.recipe.store import observations, stored_units
+from ememe.recognition.adaptation import Adapter
+
+TIMED, HEADER = False, ["Study", "System", "Result"]
+ENCODERS = "whisper-tiny whisper-base whisper-small"
+CORPORA = {"EmoDB": ("emodb", "loso"), "RAVDESS": ("custom", "folds")}
+
+
+def run(corpus, *options, protocol=None):
+    name, usual = CORPORA[corpus]
+    source, work = EMODB if corpus == "EmoDB" else ravdess_table(), WORK / f"accuracy-{corpus}"
+    recipe(name, work, "--corpus", source, "--protocol", protocol or usual, "--models", "linear", "--stop-stage", 6, *options)
+    return work
+
+
+def encoders():
+    for corpus, (_, protocol) in CORPORA.items():
+        work = run(corpus, "--feats", f"batliner emovoice {ENCODERS}", "--norm", "train speaker")
+        for row in results(work, protocol=protocol, unit="utterance").itertuples():
+            yield [f"{corpus} `{protocol}`", f"`{row.feats}`, norm {row.norm}", with_interval(row)]
+
+
+def opensmile():
+    X = np.vstack([smile("ComParE_2016").process_signal(sound, RATE) for sound in sounds(EMODB)])
+    labels, speakers = np.array([(path.name[5], path.name[:2]) for path in files(EMODB)]).T
+    right = np.zeros(len(X))
+    for held in (speakers == speaker for speaker in set(speakers)):
+        scaled = (X - X[~held].mean(0)) / (X[~held].std(0) + 1e-9)
+        right[held] = LinearSVM().fit(scaled[~held], labels[~held]).predict(scaled[held]) == labels[held]
+    yield ["EmoDB `loso`", "openSMILE ComParE with our `svm`", 100 * pd.Series(right).groupby(labels).mean().mean()]
+
+
+def vogts_units():
+    units = "fixed0.5 fixed1 fixed2 vad word word3 utterance"
+    work = run("EmoDB", "--units", units, "--feats", "whisper-base", protocol="vogt")
+    for row in results(work, protocol="vogt", feats="whisper-base").itertuples():
+        yield ["EmoDB `vogt`", f"`{row.unit}`, `whisper-base`", with_interval(row)]
+
+
+def cross_corpus():
+    class_map = ROOT / "egs/custom/conf/emodb-ravdess.csv"
+    for train, test in (("EmoDB", ravdess_table()), ("RAVDESS", EMODB)):
+        work = run(train, "--feats", "whisper-base", "--test-corpus", test, "--class-map", class_map)
+        for row in results(work).query("corpus != test_corpus").itertuples():
+            yield [f"{row.corpus} to {row.test_corpus}, six classes", "`whisper-base`", with_interval(row)]
+
+
+def over_time():
+    for corpus, words in (("EmoDB", "word word3 pause ememe"), ("RAVDESS", "")):
+        units = f"episode fixed0.5 fixed1 fixed2 vad utterance {words}"
+        work = run(corpus, "--units", units, "--feats", "whisper-base", protocol="spliced")
+        for row in results(work, protocol="spliced", level="time").itertuples():
+            yield [f"Spliced {corpus}, time wrong", f"`{row.unit}`, `{row.feats}`", 100 - row.wa]
+
+
+def one_emotion():
+    """Each fold's episode model, on its test speakers' files as they are."""
+    work = run("EmoDB", "--units", "episode", "--feats", "whisper-base", protocol="spliced")
+    folds = stored_units(str(work / "data/spliced/episode")).groupby("speaker")["fold"].first()
+    models = {fold: ememe.load(work / f"exp/spliced/episode_whisper-base_linear/model/fold{fold}") for fold in set(folds)}
+    counts = np.array([len(models[folds[path.name[:2]]].predict(path)) for path in files(EMODB)])
+    yield ["EmoDB's 535 files", "Share that is one episode", 100 * np.mean(counts == 1)]
+
+
+def found_words():
+    true = None
+    for source in ("corpus", "align", "transcribe"):
+        options = ("--units", "word word3", "--feats", "batliner", "--set", f"words.source={source}")
+        work, name = run("EmoDB", *options, protocol="vogt"), "vogt" + f"+words.source={source}" * (source != "corpus")
+        for row in results(work, protocol=name, feats="batliner").itertuples():
+            yield [f"EmoDB `vogt`, words from {source}", f"{row.n} `{row.unit}` units, `batliner`", with_interval(row)]
+        times = Corpus.read(work / "data" / name / "corpus").words[["start", "end"]].to_numpy()
+        true = times if source == "corpus" else true
+        if source == "align":
+            yield ["EmoDB `vogt`, words from align", "Median boundary error (ms)", 1000 * np.median(np.abs(times - true))]
+
+
+def _adapted(recognizer, seen, labels, enrolled):
+    """Right or wrong, for the units other than those enrolled with."""
+    adapter, rest = Adapter(recognizer.center), np.ones(len(seen), bool)
+    rest[enrolled] = False
+    adapter.learn(seen.take(~rest))
+    adapter.apply(tested := seen.take(rest), learning=False)
+    return zip(labels[rest], np.array(recognizer.classes)[recognizer.log_probabilities(tested).argmax(1)] == labels[rest])
+
+
+def _speakers(corpus, feats):
+    """Each speaker's observations and labels, with a recogniser that never heard them."""
+    work, protocol = run(corpus, "--feats", feats), CORPORA[corpus][1]
+    task = {"feats": feats, "model": "linear", "stores": {feats: str(work / f"data/{protocol}/feats/utterance/{feats}")}}
+    for number, (_, fold) in enumerate(stored_units(str(work / f"data/{protocol}/utterance")).groupby("fold"), 1):
+        recognizer = ememe.load(work / f"exp/{protocol}/utterance_{feats}_linear/model/fold{number}")
+        for _, own in fold.groupby("speaker"):
+            yield recognizer, observations(task, own), own["label"].to_numpy()
+
+
+def adaptation():
+    for corpus, feats in ((corpus, feats) for corpus in CORPORA for feats in ("batliner", "whisper-base")):
+        random, outcomes = np.random.default_rng(0), {}
+        for recognizer, seen, labels in _speakers(corpus, feats):
+            for seconds in (0, 10, 30, 60) * 10:
+                order = random.permutation(len(seen))
+                enrolled = order[: np.searchsorted(np.cumsum(seen.durations[order]), seconds) + (seconds > 0)]
+                outcomes.setdefault(f"after {seconds} s", []).extend(_adapted(recognizer, seen, labels, enrolled))
+            for label in set(labels):
+                own = seen.take(labels == label)
+                Adapter(recognizer.center).apply(own, learning=True)
+                guesses = np.array(recognizer.classes)[recognizer.log_probabilities(own).argmax(1)]
+                outcomes.setdefault("running, on one emotion", []).extend((label, guess == label) for guess in guesses)
+        scores = {name: 100 * pd.DataFrame(own).groupby(0)[1].mean().mean() for name, own in outcomes.items()}
+        yield [f"Adaptation on {corpus}", f"`{feats}`", "; ".join(f"{name} {uar:.1f}" for name, uar in scores.items())]
+
+
+PARTS = (encoders, opensmile, vogts_units, cross_corpus, over_time, one_emotion, found_words, adaptation)

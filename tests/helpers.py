@@ -1,0 +1,87 @@
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ememe.corpora.synthetic.voice import Tape, Voice
+from ememe.corpus import Corpus, Info, table
+
+ROOT = Path(__file__).parents[1]
+RATE = 16_000
+ENVIRONMENT = os.environ | {
+    "EMEME_PYTHON": sys.executable,
+    "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+}
+EMEME = [sys.executable, "-m", "ememe"]
+
+
+def need(what, is_there):
+    """Users may lack a peer, a server or a corpus. CI may not."""
+    if not is_there:
+        (pytest.fail if os.environ.get("EMEME_TEST_ALL") else pytest.skip)(f"needs {what}")
+
+
+def need_module(name):
+    need(name, importlib.util.find_spec(name))
+    return importlib.import_module(name)
+
+
+def need_program(name):
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    need(name, path)
+    return path
+
+
+def need_hub():
+    need("EMEME_TEST_ALL=1, since it downloads a pretrained model", os.environ.get("EMEME_TEST_ALL"))
+
+
+def run(*line, ok=True, env=None, **options):
+    """Standard output and error together in `.said`. Whatever happens, users see no traceback."""
+    done = subprocess.run(list(map(str, line)), env=ENVIRONMENT | (env or {}), capture_output=True, **options)
+    done.said = (done.stdout + done.stderr).decode(errors="replace")
+    assert "Traceback" not in done.said, done.said
+    assert (done.returncode == 0) == ok, done.said
+    return done
+
+
+def recipe(name, work, *options, **more):
+    return run(ROOT / "egs" / name / "run.sh", "--work-dir", work, *options, **more).said
+
+
+def results(work):
+    return pd.read_csv(work / "exp" / "results.csv", keep_default_na=False)
+
+
+def predictions(work):
+    """Every predictions file, byte for byte."""
+    return {name: (work / "exp" / name).read_bytes() for name in results(work)["predictions"]}
+
+
+def speech(*emotions, seed=0, pause=0.7, syllables=8, pitch=140):
+    """A phrase for each emotion, with pauses around them."""
+    random = np.random.default_rng(seed)
+    voice, tape = Voice(random, pitch), Tape(random)
+    for emotion in emotions:
+        tape.pause(pause, pause)
+        tape.add(*voice.word("-".join(f"s{random.integers(99)}" for _ in range(syllables)), voice.mood(emotion)))
+    tape.pause(pause, pause)
+    return tape.with_room_noise()[0]
+
+
+def spoken_corpus(turns):
+    """From {turn: [(start, end, word, raters' letters, boundary), ...]}. Each turn is its own recording."""
+    spans = [
+        {"id": t, "turn": t, "recording": t, "speaker": t, "start": 0, "end": w[-1][1] + 0.1} for t, w in turns.items()
+    ]
+    words = [dict(zip(("turn", "start", "end", "word", "votes", "boundary"), (t, *w))) for t in turns for w in turns[t]]
+    votes = [word | {"label": letter} for word in words for letter in word["votes"]]
+    recordings = [{"id": span["id"], "path": "unread.wav", "duration": span["end"]} for span in spans]
+    made = {"recordings": recordings, "utterances": spans, "votes": votes, "words": words}
+    return Corpus(Info("example"), **{name: table(name, rows) for name, rows in made.items()})

@@ -1,0 +1,36 @@
+from tests.helpers import need_module, need_program, recipe
+
+
+def test_the_report_in_a_browser(own_corpus, tmp_path):
+    need_module("playwright")
+    from playwright.sync_api import sync_playwright
+
+    chromium, label = need_program("chromium"), "<img src=x onerror=document.title='ran'>"
+    own_corpus.write_text(own_corpus.read_text().replace(",anger,", f",{label},"))
+    options = (
+        "--units",
+        "episode fixed1 utterance",
+        "--feats",
+        "is09",
+        "--models",
+        "nb linear",
+        "--norm",
+        "train speaker",
+    )
+    recipe("custom", tmp_path, "--corpus", own_corpus, "--protocol", "spliced", *options, "--stop-stage", 6)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        page, requests = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "exp/report.html").as_uri())
+        assert len(requests) == 1 and page.locator("img, script, audio").count() == 0
+        assert page.locator("h3").first.inner_text() == "What leads for each unit"
+        assert "chance (p" in page.locator("table").first.inner_text() and label in page.inner_text("body")
+        marks = set(page.locator("table mark").all_inner_texts())
+        assert {"[oracle]", "[test-normalised (speaker)]"} <= marks
+        assert page.locator(".timeline rect").count() > 20 and page.locator(".chart circle").count() == 8
+        page.locator("summary").last.click()
+        assert page.locator("details").last.get_by_text("Recall per speaker").is_visible()
+        for width in (1400, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
