@@ -4,8 +4,19 @@ import numpy as np
 import pandas as pd
 
 import ememe
-from benchmarks.common import EMODB, RATE, ROOT, WORK, files, ravdess_table, recipe, results, smile, sounds
-from benchmarks.common import with_interval
+from benchmarks.common import (
+    EMODB,
+    RATE,
+    ROOT,
+    WORK,
+    files,
+    ravdess_table,
+    recipe,
+    results,
+    smile,
+    sounds,
+    with_interval,
+)
 from ememe.corpus import Corpus
 from ememe.models import LinearSVM
 from ememe.recipe.store import observations, stored_units
@@ -19,7 +30,19 @@ CORPORA = {"EmoDB": ("emodb", "loso"), "RAVDESS": ("custom", "folds")}
 def run(corpus, *options, protocol=None):
     name, usual = CORPORA[corpus]
     source, work = EMODB if corpus == "EmoDB" else ravdess_table(), WORK / f"accuracy-{corpus}"
-    recipe(name, work, "--corpus", source, "--protocol", protocol or usual, "--models", "linear", "--stop-stage", 6, *options)
+    recipe(
+        name,
+        work,
+        "--corpus",
+        source,
+        "--protocol",
+        protocol or usual,
+        "--models",
+        "linear",
+        "--stop-stage",
+        6,
+        *options,
+    )
     return work
 
 
@@ -67,7 +90,9 @@ def one_emotion():
     """Each fold's episode model, on its test speakers' files as they are."""
     work = run("EmoDB", "--units", "episode", "--feats", "whisper-base", protocol="spliced")
     folds = stored_units(str(work / "data/spliced/episode")).groupby("speaker")["fold"].first()
-    models = {fold: ememe.load(work / f"exp/spliced/episode_whisper-base_linear/model/fold{fold}") for fold in set(folds)}
+    models = {
+        fold: ememe.load(work / f"exp/spliced/episode_whisper-base_linear/model/fold{fold}") for fold in set(folds)
+    }
     counts = np.array([len(models[folds[path.name[:2]]].predict(path)) for path in files(EMODB)])
     yield ["EmoDB's 535 files", "Share that is one episode", 100 * np.mean(counts == 1)]
 
@@ -82,7 +107,11 @@ def found_words():
         times = Corpus.read(work / "data" / name / "corpus").words[["start", "end"]].to_numpy()
         true = times if source == "corpus" else true
         if source == "align":
-            yield ["EmoDB `vogt`, words from align", "Median boundary error (ms)", 1000 * np.median(np.abs(times - true))]
+            yield [
+                "EmoDB `vogt`, words from align",
+                "Median boundary error (ms)",
+                1000 * np.median(np.abs(times - true)),
+            ]
 
 
 def _adapted(recognizer, seen, labels, enrolled):
@@ -91,13 +120,19 @@ def _adapted(recognizer, seen, labels, enrolled):
     rest[enrolled] = False
     adapter.learn(seen.take(~rest))
     adapter.apply(tested := seen.take(rest), learning=False)
-    return zip(labels[rest], np.array(recognizer.classes)[recognizer.log_probabilities(tested).argmax(1)] == labels[rest])
+    return zip(
+        labels[rest], np.array(recognizer.classes)[recognizer.log_probabilities(tested).argmax(1)] == labels[rest]
+    )
 
 
 def _speakers(corpus, feats):
     """Each speaker's observations and labels, with a recogniser that never heard them."""
     work, protocol = run(corpus, "--feats", feats), CORPORA[corpus][1]
-    task = {"feats": feats, "model": "linear", "stores": {feats: str(work / f"data/{protocol}/feats/utterance/{feats}")}}
+    task = {
+        "feats": feats,
+        "model": "linear",
+        "stores": {feats: str(work / f"data/{protocol}/feats/utterance/{feats}")},
+    }
     for number, (_, fold) in enumerate(stored_units(str(work / f"data/{protocol}/utterance")).groupby("fold"), 1):
         recognizer = ememe.load(work / f"exp/{protocol}/utterance_{feats}_linear/model/fold{number}")
         for _, own in fold.groupby("speaker"):

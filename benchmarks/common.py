@@ -36,7 +36,10 @@ def hardware():
 def print_table(header, rows):
     print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|", flush=True)
     for row in rows:
-        print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |", flush=True)
+        print(
+            "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
+            flush=True,
+        )
 
 
 def best(work, repeats=3):
@@ -103,7 +106,20 @@ def exported(feats, unit="vad"):
     """A linear model of EmoDB."""
     work = WORK / f"model-{feats}-{unit}"
     protocol = "spliced" if unit == "episode" else "vogt"
-    recipe("emodb", work, "--corpus", EMODB, "--protocol", protocol, "--units", unit, "--feats", feats, "--models", "linear")
+    recipe(
+        "emodb",
+        work,
+        "--corpus",
+        EMODB,
+        "--protocol",
+        protocol,
+        "--units",
+        unit,
+        "--feats",
+        feats,
+        "--models",
+        "linear",
+    )
     return work / "exp" / "final"
 
 

@@ -5,8 +5,20 @@ import sys
 import numpy as np
 
 import ememe
-from benchmarks.common import EMEME, RATE, RAVDESS, best, exported, files, fresh, process, ravdess_table, recipe
-from benchmarks.common import smile_seconds, talk
+from benchmarks.common import (
+    EMEME,
+    RATE,
+    RAVDESS,
+    best,
+    exported,
+    files,
+    fresh,
+    process,
+    ravdess_table,
+    recipe,
+    smile_seconds,
+    talk,
+)
 from ememe.audio import write_wav
 
 TIMED, HEADER = True, ["Interface", "Features", "Audio (s)", "ememe (s)", "openSMILE (s)", "Ratio"]
@@ -30,8 +42,10 @@ def python():
         for seconds in (3, 60, 600):
             sound, repeats = talk(seconds), 3 if seconds < 100 or feats != "whisper-tiny" else 1
             theirs = smile_seconds(peer, [sound], 3 if seconds < 10 else 1)
-            yield row("`ememe.extract`", feats, seconds, best(lambda: ememe.extract(sound, feats, RATE), repeats), theirs)  # noqa: B023
-            yield row("`predict`", feats, seconds, best(lambda: recognizer.predict(sound, rate=RATE), repeats), theirs)  # noqa: B023
+            yield row(
+                "`ememe.extract`", feats, seconds, best(lambda: ememe.extract(sound, feats, RATE), repeats), theirs
+            )
+            yield row("`predict`", feats, seconds, best(lambda: recognizer.predict(sound, rate=RATE), repeats), theirs)
             ours = min(streamed(recognizer, sound) for _ in range(repeats))
             yield row("`stream`, 100 ms blocks", feats, seconds, ours, theirs)
 
@@ -41,7 +55,9 @@ def command_line():
     for paths in (files(RAVDESS)[:1], files(RAVDESS)[::10], files(RAVDESS)):
         seconds, theirs = 3.7 * len(paths), process(sys.executable, "-c", SMILE, "IS09", *paths).seconds
         yield row("`ememe extract`", "batliner", seconds, process(*EMEME, "extract", *paths).seconds, theirs)
-        yield row("`ememe predict`", "batliner", seconds, process(*EMEME, "predict", "--model", model, *paths).seconds, theirs)
+        yield row(
+            "`ememe predict`", "batliner", seconds, process(*EMEME, "predict", "--model", model, *paths).seconds, theirs
+        )
         write_wav(work / "talk.wav", [talk(seconds)])
         with (work / "talk.wav").open("rb") as pcm:
             ours = process(*EMEME, "listen", "--model", model, "--stdin", "--rate", RATE, stdin=pcm).seconds
@@ -57,8 +73,12 @@ def recipes():
         (work / "t.csv").write_text("\n".join([header, *chosen]))
         options = ("--corpus", work / "t.csv", "--feats", "batliner", "--stop-stage", 6)
         theirs = process(sys.executable, "-c", SMILE, "IS09", *(line.split(",")[0] for line in chosen)).seconds
-        yield row("`run.sh`, stages 1-6", "batliner", 3.7 * len(chosen), recipe("custom", work, *options).seconds, theirs)
-    yield row("`run.sh` with nothing to do", "batliner", 3.7 * len(lines), recipe("custom", work, *options).seconds, theirs)
+        yield row(
+            "`run.sh`, stages 1-6", "batliner", 3.7 * len(chosen), recipe("custom", work, *options).seconds, theirs
+        )
+    yield row(
+        "`run.sh` with nothing to do", "batliner", 3.7 * len(lines), recipe("custom", work, *options).seconds, theirs
+    )
 
 
 PARTS = (python, command_line, recipes)

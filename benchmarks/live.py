@@ -36,7 +36,10 @@ def memory():
 def episodes():
     model, work = exported("whisper-tiny", "episode"), fresh("episodes")
     recognizer, sound = ememe.load(model), talk(120)
-    passes = (lambda: recognizer.predict(sound, rate=RATE), lambda: ememe.extract(np.split(sound, 40), "whisper-tiny", RATE))
+    passes = (
+        lambda: recognizer.predict(sound, rate=RATE),
+        lambda: ememe.extract(np.split(sound, 40), "whisper-tiny", RATE),
+    )
     yield ["Episodes against one pass of `whisper-tiny`", f"{best(passes[0], 2) / best(passes[1], 2):.1f}x the time"]
     for minutes in (10, 100):
         write_wav(work / "talk.wav", [talk(600)] * (minutes // 10))

@@ -28,7 +28,16 @@ def on_ravdess(recognizer):
 
 def rebuild():
     work = WORK / "accuracy-EmoDB"
-    system = ("--units", "episode", "--test-units", "vad fixed2 utterance", "--feats", "whisper-base", "--models", "linear")
+    system = (
+        "--units",
+        "episode",
+        "--test-units",
+        "vad fixed2 utterance",
+        "--feats",
+        "whisper-base",
+        "--models",
+        "linear",
+    )
     recipe("emodb", work, "--corpus", EMODB, "--protocol", "spliced", *system)
     recognizer = ememe.load(work / "exp" / "final")
     recognizer.card["scores"].append(on_ravdess(recognizer))

@@ -13,7 +13,11 @@ def runs():
     recipe("emodb", local, "--corpus", EMODB)
     with slurm.cluster() as environment:
         recipe("emodb", cluster, "--corpus", EMODB, "--cmd", "run_slurm.py --mem 2G", "--nj", 3, env=environment)
-    for pattern in ("data/*/feats/*/.*partial/feats.*.json", "exp/*/*/.model*/fold3/model.json", "exp/*/*/.decode*/fold2.csv"):
+    for pattern in (
+        "data/*/feats/*/.*partial/feats.*.json",
+        "exp/*/*/.model*/fold3/model.json",
+        "exp/*/*/.decode*/fold2.csv",
+    ):
         kill_at(killed, pattern, "--corpus", EMODB)
     recipe("emodb", killed, "--corpus", EMODB)
 

@@ -17,7 +17,10 @@ def generate(folder, recordings, minutes):
     for number in range(recordings):
         labels = random.integers(len(EMOTIONS), size=round(minutes * 60 / UNIT))
         write_wav(folder / f"{number}.wav", (pool[k][random.integers(200)] * random.uniform(0.5, 1) for k in labels))
-        rows += [f"{number}.wav,s{number % 50},{EMOTIONS[k]},{i * UNIT:.2f},{(i + 1) * UNIT:.2f}" for i, k in enumerate(labels)]
+        rows += [
+            f"{number}.wav,s{number % 50},{EMOTIONS[k]},{i * UNIT:.2f},{(i + 1) * UNIT:.2f}"
+            for i, k in enumerate(labels)
+        ]
     (folder / "table.csv").write_text("\n".join(rows))
     return folder / "table.csv"
 
@@ -37,8 +40,16 @@ def one_recording():
         path = generate(fresh("long"), 1, 60 * hours).with_name("0.wav")
         for feats in ("mfcc", "batliner", "emovoice", "whisper-tiny"):
             hop = 30 if feats == "whisper-tiny" else 3
-            cost = process(*EMEME, "extract", "--feats", feats, "--window", 3, "--hop", hop, "-o", path.with_suffix(".ark"), path)
-            yield [f"`{feats}` of one recording", hours, f"{hours * 3600 // hop:,}", round(cost.cpu_seconds), cost.gigabytes]
+            cost = process(
+                *EMEME, "extract", "--feats", feats, "--window", 3, "--hop", hop, "-o", path.with_suffix(".ark"), path
+            )
+            yield [
+                f"`{feats}` of one recording",
+                hours,
+                f"{hours * 3600 // hop:,}",
+                round(cost.cpu_seconds),
+                cost.gigabytes,
+            ]
     fresh("long")
 
 

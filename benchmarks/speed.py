@@ -9,8 +9,22 @@ from hmmlearn.hmm import GMMHMM
 from sklearn.mixture import GaussianMixture
 
 import ememe
-from benchmarks.common import EMEME, EMODB, RATE, RAVDESS, ROOT, best, files, fresh, process, recipe, results
-from benchmarks.common import smile_seconds, sounds, talk
+from benchmarks.common import (
+    EMEME,
+    EMODB,
+    RATE,
+    RAVDESS,
+    ROOT,
+    best,
+    files,
+    fresh,
+    process,
+    recipe,
+    results,
+    smile_seconds,
+    sounds,
+    talk,
+)
 from ememe.audio import AudioFile
 from ememe.features import sets
 from ememe.features.clips import Clips
@@ -36,7 +50,7 @@ def features():
         ("`emovoice`, 360 utterances", "emovoice", "ComParE_2016", utterances),
         ("`whisper-tiny`, 360 utterances", "whisper-tiny", "ComParE_2016", utterances),
     ):
-        ours = best(lambda: ememe.extract(clips, feats, RATE), 2 if "whisper" in feats else 4)  # noqa: B023
+        ours = best(lambda: ememe.extract(clips, feats, RATE), 2 if "whisper" in feats else 4)
         yield row(work, f"openSMILE {peer}", ours, smile_seconds(peer, clips, 2 if peer == "IS09" else 1))
 
 
@@ -54,7 +68,8 @@ def _nkululeko(work):
     rows = "".join(f"{path},{path.name[:2]}x,{path.name[5]}\n" for path in files(EMODB))
     (work / "emodb.csv").write_text(f"file,speaker,emotion\n{rows}")
     (work / "exp.ini").write_text(
-        f"[EXP]\nroot = {work}/\nname = peer\n[DATA]\ndatabases = ['emodb']\nemodb = {work}/emodb.csv\nemodb.type = csv\n"
+        f"[EXP]\nroot = {work}/\nname = peer\n[DATA]\ndatabases = ['emodb']\nemodb = {work}/emodb.csv\n"
+        "emodb.type = csv\n"
         "emodb.split_strategy = speaker_split\ntarget = emotion\n[FEATS]\ntype = ['os']\nscale = standard\n"
         "[MODEL]\ntype = svm\nlogo = 10\nn_jobs = 1\n"
     )
@@ -71,8 +86,10 @@ def corpus_to_scores():
         subprocess.run(["python3", "-m", "venv", NKULULEKO.parents[1]], check=True)
         subprocess.run([NKULULEKO, "-m", "pip", "install", "--quiet", "nkululeko==1.14.*"], check=True)
     theirs, their_uar = min(_nkululeko(fresh("nkululeko")) for _ in range(2))
-    note = f"UAR {results(work)['uar'].item():.1f} against {their_uar:.1f}"  # noqa: F821
-    yield row("EmoDB, corpus to scores, `loso`, `batliner` with `svm`", "nkululeko, eGeMAPS with SVM", ours, theirs, note)
+    note = f"UAR {results(work)['uar'].item():.1f} against {their_uar:.1f}"
+    yield row(
+        "EmoDB, corpus to scores, `loso`, `batliner` with `svm`", "nkululeko, eGeMAPS with SVM", ours, theirs, note
+    )
 
 
 def _two_classes():
@@ -90,7 +107,10 @@ def _likelihood(model, by_class):
 def sequence_models():
     units, labels, by_class = _two_classes()
     frames, stacked = sum(map(len, units)), [np.vstack(own) for own in by_class]
-    ours, peers = GMM(16), [GaussianMixture(16, covariance_type="diag", reg_covar=0.01, random_state=0) for _ in stacked]
+    ours, peers = (
+        GMM(16),
+        [GaussianMixture(16, covariance_type="diag", reg_covar=0.01, random_state=0) for _ in stacked],
+    )
     times = best(lambda: ours.fit(units, labels)), best(lambda: [peer.fit(X) for peer, X in zip(peers, stacked)])
     theirs = sum(peer.score_samples(X).sum() for peer, X in zip(peers, stacked)) / frames
     note = f"log likelihood a frame {_likelihood(ours, by_class) / frames:.2f} against {theirs:.2f}"
@@ -110,7 +130,9 @@ def vector_models():
     targets = np.array([int(path.name[7]) - 1 for path in files(RAVDESS)])
     X = ememe.extract(sounds(RAVDESS), "batliner", RATE).to_numpy()
     ours = best(lambda: DMNB(balanced=False).fit(X, targets))
-    yield row("DMNB training, 1,440 units of 576", "Weka", ours, weka.dmnb(X, targets, X[:2], 3)[0], "ours includes binning")
+    yield row(
+        "DMNB training, 1,440 units of 576", "Weka", ours, weka.dmnb(X, targets, X[:2], 3)[0], "ours includes binning"
+    )
     X = ememe.extract(sounds(RAVDESS)[:480], "emovoice", RATE).to_numpy()
     theirs, chosen = weka.cfs(X, targets[:480], 2)
     note = "the same features" if select_features(X, targets[:480]).tolist() == chosen else "other features"
@@ -120,7 +142,18 @@ def vector_models():
 def shared_frames():
     costs = []
     for units in ("utterance", "utterance fixed0.5 fixed1 fixed2 vad word word3"):
-        recipe("emodb", work := fresh("units"), "--corpus", EMODB, "--units", units, "--feats", "batliner", "--stop-stage", 2)
+        recipe(
+            "emodb",
+            work := fresh("units"),
+            "--corpus",
+            EMODB,
+            "--units",
+            units,
+            "--feats",
+            "batliner",
+            "--stop-stage",
+            2,
+        )
         costs.append(recipe("emodb", work, "--stage", 3, "--stop-stage", 3).cpu_seconds)
     yield row("Stage 3 for all seven EmoDB units, CPU time", "`utterance` alone", costs[1], costs[0])
 
@@ -128,14 +161,25 @@ def shared_frames():
 def aibo_of_real_size():
     work = fresh("aibo")
     recipe("aibo", work / "source", "--corpus", "synthetic", "--set", "synthetic.size=18.2", "--stop-stage", 1)
-    options = ("--units", "word chunk ememe", "--feats", "batliner bow batliner+bow", "--models", "dmnb", "--stop-stage", 6)
+    options = (
+        "--units",
+        "word chunk ememe",
+        "--feats",
+        "batliner bow batliner+bow",
+        "--models",
+        "dmnb",
+        "--stop-stage",
+        6,
+    )
     ours = recipe("aibo", work, "--corpus", work / "source/data/synthetic", *options)
     units = [read_units(work / "data/batliner" / unit) for unit in ("word", "chunk", "ememe")]
     sample = [span for own in units for span in own[::10].itertuples()]
     clips = [AudioFile(span.path).read(round(span.start * RATE), round(span.end * RATE)) for span in sample]
     note = f"{len(units[0]):,} words, {ours.gigabytes:.1f} GB; the peer is timed on every tenth unit"
     theirs = 10 * smile_seconds("IS09", clips)
-    yield row("Synthetic Aibo of real size, stages 1-6, CPU time", "openSMILE IS09 alone", ours.cpu_seconds, theirs, note)
+    yield row(
+        "Synthetic Aibo of real size, stages 1-6, CPU time", "openSMILE IS09 alone", ours.cpu_seconds, theirs, note
+    )
     fresh("aibo")
 
 

@@ -16,8 +16,8 @@ from ememe.files import read_json, write_json
 from ememe.kaldi.datadir import DataDir
 from ememe.kaldi.tables import seconds
 from ememe.tables import read_csv, write_csv
+from ememe.units.names import TURN_PAUSE
 
-TURN_PAUSE = 1.0
 REQUIRED = None
 # Each table's columns, with the value that a reader may leave to the default.
 COLUMNS: dict[str, dict[str, Any]] = {

@@ -1,6 +1,7 @@
 """Errors that are the user's to fix, and how programs end on them."""
 
 import difflib
+import gc
 import os
 import signal
 import sys
@@ -27,6 +28,7 @@ def say(message: str) -> None:
 def run_program(main: Callable[[], int | None]) -> NoReturn:
     """Run a program's `main`. Only our own bugs show a traceback."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that being stopped cleans up as Ctrl-C does
+    gc.set_threshold(100_000)  # collecting again and again while torch is imported takes a fifth of the start-up
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         status = main() or 0
@@ -35,6 +37,9 @@ def run_program(main: Callable[[], int | None]) -> NoReturn:
         status = 141
     except (EmemeError, OSError) as error:
         say(f"error: {error}")
+        status = 1
+    except UnicodeEncodeError as error:
+        say(f"error: {error.object[:300]!a} is not valid UTF-8; rename the file")
         status = 1
     except MemoryError:
         say("error: out of memory. Use fewer jobs (--nj), or see docs/limits.md")

@@ -50,7 +50,8 @@ def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> N
     from ememe.evaluation.census import census, in_words
     from ememe.evaluation.published import Published
     from ememe.units import table
-    from ememe.units.labels import UNLABELLED, Labeller
+    from ememe.units.labels import Labeller
+    from ememe.units.names import UNLABELLED
 
     settings, unit = plan.settings(protocol), output.settings["unit"]
     spans = table.make_units(unit, corpus, settings, Labeller(corpus, settings))

@@ -22,9 +22,8 @@ def main() -> None:
     for name in data.tables:
         shutil.copy2(data.path / name, backup)
     fixed.write(data.path)
-    say(
-        f"Kept {len(fixed.tables['utt2spk'])} of {len(data.tables['utt2spk'])} utterances; the old tables are in {backup}"
-    )
+    kept, before = (len(each.tables["utt2spk"]) for each in (fixed, data))
+    say(f"Kept {kept} of {before} utterances; the old tables are in {backup}")
 
 
 if __name__ == "__main__":

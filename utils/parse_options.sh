@@ -2,6 +2,7 @@
 # Sourced by run.sh after it has set $recipe. Takes --stage, --stop-stage and --work-dir, and leaves the other
 # options to the numbered scripts. Defines $data, $exp, and `stage N SCRIPT ARGUMENTS...`.
 : "${recipe:?}"
+export PYTHONUTF8=1  # file names are UTF-8 under any locale
 first_stage=1 stop_stage=7 work_dir=$recipe options=()
 
 refuse() { echo "error: $*. See $0 --help" >&2; exit 2; }
@@ -47,6 +48,6 @@ stage() {
   fi
 }
 # A stage runs in the background, so that a signal to this shell alone reaches it at once.
-stop_stage_and_exit() { kill -TERM $! 2>/dev/null && wait $!; exit "$1"; }
+stop_stage_and_exit() { kill -TERM $! 2>/dev/null || true; wait; exit "$1"; }
 trap 'stop_stage_and_exit 130' INT
 trap 'stop_stage_and_exit 143' TERM HUP

@@ -40,11 +40,11 @@ def _twins(corpus: Corpus) -> pd.Series:
 
 def _middle(corpus: Corpus, recording: str) -> str:
     audio = corpus.audio(recording)
-    return hashlib.sha256(audio.read(len(audio) // 2, len(audio) // 2 + PROBE)).hexdigest()
+    return hashlib.sha256(audio.read(len(audio) // 2, len(audio) // 2 + PROBE).data).hexdigest()
 
 
 def _whole(corpus: Corpus, recording: str) -> str:
     digest = hashlib.sha256()
     for block in read_blocks(corpus.audio(recording)):
-        digest.update(block)
+        digest.update(block.data)
     return digest.hexdigest()

@@ -10,7 +10,7 @@ from ememe.errors import EmemeError
 from ememe.evaluation import metrics, timing
 from ememe.files import write_json
 from ememe.tables import read_csv, write_csv
-from ememe.units.labels import UNLABELLED
+from ememe.units.names import UNLABELLED
 from ememe.units.timeline import label_runs
 
 LENGTH_EDGES = (0.25, 0.5, 1, 2, 4, 8)

@@ -9,7 +9,7 @@ import snowballstemmer
 
 from ememe.errors import EmemeError
 from ememe.features.lovins import iterated_stem
-from ememe.units.chunker import split_words
+from ememe.words.punctuation import split_words
 
 
 @cache

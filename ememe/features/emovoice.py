@@ -77,7 +77,8 @@ def _collect_pitch(f0: np.ndarray, table: np.ndarray, lengths: np.ndarray, singl
     voiced = np.flatnonzero(f0)
     count, times = len(voiced), voiced * 0.01
     series = np.zeros((count, 9), np.float32)
-    for i, t in enumerate(voiced):
+    for i in range(count):
+        t = int(voiced[i])
         before, after = f0[max(t - 1, 0)] or f0[t], f0[min(t + 1, len(f0) - 1)] or f0[t]
         series[i, 0] = (before + f0[t] + after) / 3
         series[i, 1] = np.log(series[i, 0])

@@ -27,7 +27,7 @@ def _next_period(samples: np.ndarray, at: int, expected: float, direction: int) 
             product += cycle[i] * other[i]
             energy += other[i] * other[i]
         if product > 0 and product * product > best * energy:
-            best, best_lag = product * product / energy, lag
+            best, best_lag = float(product * product / energy), lag
     if not best_lag:
         return 0.0
     start = at + direction * best_lag - half

@@ -32,7 +32,7 @@ class Linear:
 
     def __call__(self, x: torch.Tensor, gelu: bool = False) -> torch.Tensor:
         if self.packed:
-            after = ("gelu", [], "none") if gelu else ("none", [], "")
+            after: tuple[str, list, str] = ("gelu", [], "none") if gelu else ("none", [], "")
             return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *after)
         x = functional.linear(x, self.weight, self.bias)
         return functional.gelu(x) if gelu else x

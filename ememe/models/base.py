@@ -1,21 +1,37 @@
 """What all models share."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
 
 from ememe.errors import EmemeError
 
 VARIANCE_FLOOR = 0.01  # as a share of a feature's variance over all training data
 
 
-class Model(ClassifierMixin, BaseEstimator):
-    """A subclass gives `_fit` and `_scores`, and keeps what it learns in arrays whose names end in `_`."""
+class Model:
+    """A subclass gives `_fit` and `_scores`, and keeps what it learns in arrays whose names end in `_`.
+
+    It follows scikit-learn's protocol without its base classes, whose import would add a second to every command.
+    """
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            if name not in self.get_params():
+                raise ValueError(f"{type(self).__name__} has no parameter {name!r}")
+            setattr(self, name, value)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """`groups` are the speakers, which inner folds keep apart."""
@@ -32,6 +48,8 @@ class Model(ClassifierMixin, BaseEstimator):
     def log_scores(self, X: Any) -> np.ndarray:
         """Each class's log probability, up to a constant in each row."""
         if not hasattr(self, "classes_"):
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError("call fit first")
         X = self._checked(X)
         if not len(X):
@@ -41,17 +59,21 @@ class Model(ClassifierMixin, BaseEstimator):
         return np.concatenate([self._scores(X[rows]) for rows in row_blocks(len(X), self.n_features_in_)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(self.log_scores(X), axis=1)
+        return np.exp(log_softmax(self.log_scores(X)))
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.log_scores(X).argmax(1)
         return self.classes_[best]
 
+    def score(self, X: Any, y: ArrayLike) -> float:
+        return float(np.mean(self.predict(X) == np.asarray(y)))
+
     def get_state(self) -> dict[str, np.ndarray]:
         return {name: np.asarray(value) for name, value in vars(self).items() if name.endswith("_")}
 
     def set_state(self, state: dict[str, np.ndarray]) -> Self:
-        vars(self).update({name: value[()] for name, value in state.items() if name.endswith("_")})
+        for name in (name for name in state if name.endswith("_")):
+            setattr(self, name, state[name][()])
         return self
 
     def _checked(self, X: Any) -> Any:
@@ -62,6 +84,12 @@ class Model(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         raise NotImplementedError
+
+
+def log_softmax(scores: np.ndarray) -> np.ndarray:
+    """Of each row. SciPy's is slow to import and to call."""
+    shifted = scores - scores.max(1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
 
 
 def finite_matrix(X: ArrayLike) -> np.ndarray:

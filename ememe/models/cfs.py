@@ -16,7 +16,7 @@ def select_features(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
     counts = np.arange(len(X) + 1)
     xlogx = counts * np.log2(np.maximum(counts, 1))
     binned = np.empty(X.shape[::-1], np.uint16)
-    for part in row_blocks(*binned.shape):
+    for part in row_blocks(len(binned), len(X)):
         values = np.ascontiguousarray(X[:, part].T)
         binned[part] = _discretise(values, values.argsort(1), targets, xlogx)
     useful = np.flatnonzero(binned.max(1) > 0)  # a feature with one bin says nothing, and is never chosen

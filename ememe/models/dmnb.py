@@ -89,11 +89,11 @@ def _train(
                     scores[k] += np.log(product[k] / product[models + k])
             for k in range(models):
                 positive = targets[example] == k
-                side = np.uint64(k if positive else models + k)
+                own = np.uint64(k if positive else models + k)
                 error = 1 / (1 + np.exp(scores[k] if positive else -scores[k]))
                 if error > 1e-17:  # anything less would not change a count
                     for feature in range(features):
-                        counts[np.uint64(feature * bins + row[feature]), side] += error
-                    totals[side] += error * features
-                    sizes[side] += error
+                        counts[np.uint64(feature * bins + row[feature]), own] += error
+                    totals[own] += error * features
+                    sizes[own] += error
     return counts, totals, sizes

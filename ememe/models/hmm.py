@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
-from sklearn.cluster import kmeans_plusplus
 
 from ememe.models.base import VARIANCE_FLOOR, Model, finite_matrix
 from ememe.settings import DEFAULTS
@@ -66,7 +65,7 @@ class HMM(Model):
 
     def _fit(self, X: list[np.ndarray], targets: np.ndarray, groups: np.ndarray) -> None:
         total = sum(map(len, X))
-        self.center_ = sum(unit.sum(0, dtype=np.float64) for unit in X) / np.float64(total)
+        self.center_: np.ndarray = np.sum([unit.sum(0, dtype=np.float64) for unit in X], 0) / total
         variance = sum(np.square(unit - self.center_).sum(0) for unit in X) / np.float64(total)
         floor = VARIANCE_FLOOR * np.where(variance > 1e-12, variance, 1.0)
         fitted = [self._fit_class([X[i] for i in np.flatnonzero(targets == k)], floor) for k in np.unique(targets)]
@@ -92,6 +91,8 @@ class HMM(Model):
 
     def _first_guess(self, blocks: list[Block], floor: np.ndarray) -> Parameters:
         """Each unit is cut into equal parts, one a state, and a sample of each state's frames is clustered."""
+        from sklearn.cluster import kmeans_plusplus  # slow to import, and prediction does without it
+
         random, width = np.random.default_rng(self.random_state), len(floor)
         lengths = np.concatenate([np.diff(block.bounds) for block in blocks])
         step = max(1, lengths.sum() // (200 * self.gaussians * self.states))

@@ -1,10 +1,8 @@
 """A ridge classifier that picks its regularisation and calibrates its probabilities on unseen training speakers."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.special import log_softmax
 
-from ememe.models.base import Model, example_weights, inner_folds, row_blocks
+from ememe.models.base import Model, example_weights, inner_folds, log_softmax, row_blocks
 from ememe.settings import DEFAULTS
 
 ALPHAS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)  # times the number of features, which are standardised
@@ -33,15 +31,17 @@ class Linear(Model):
         self.intercept_ = intercept * SHARPNESS[sharpness]
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        return X @ self.coef_ + self.intercept_
+        return X @ self.coef_.astype(np.float64) + self.intercept_  # so that batching changes no digit
 
 
 def _log_losses(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> list[float]:
     rows = np.arange(len(targets))
-    return [-weights @ log_softmax(outputs * factor, axis=1)[rows, targets] for factor in SHARPNESS]
+    return [-weights @ log_softmax(outputs * factor)[rows, targets] for factor in SHARPNESS]
 
 
 def _solve(matrix: np.ndarray, diagonal: np.ndarray, right: np.ndarray) -> np.ndarray:
+    from scipy.linalg import cho_factor, cho_solve  # prediction does without it
+
     system = matrix.astype(np.float64)
     system[np.diag_indices_from(system)] += diagonal
     return cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), right, check_finite=False)

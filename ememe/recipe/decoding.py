@@ -12,7 +12,7 @@ from ememe.recipe.store import observations, stored_units
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import load
 from ememe.tables import read_csv, write_csv
-from ememe.units.labels import UNLABELLED
+from ememe.units.names import UNLABELLED
 
 
 def decisions(units: pd.DataFrame, classes: list[str], log_probabilities: np.ndarray) -> pd.DataFrame:

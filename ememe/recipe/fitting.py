@@ -9,7 +9,7 @@ from ememe.files import write_text
 from ememe.recipe.store import observations, stored_units, widths
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import save
-from ememe.units.labels import UNLABELLED
+from ememe.units.names import UNLABELLED
 
 
 def fit_task(task: dict[str, Any]) -> None:
@@ -21,7 +21,7 @@ def fit_task(task: dict[str, Any]) -> None:
     learned = set(units["label"][units["teaches"]])
     if len(learned) < 2:
         raise EmemeError(
-            f"without fold {task['fold']}, the {task['unit']} units to train on have only the classes {sorted(learned)};"
+            f"without fold {task['fold']}, the {task['unit']} units have only the classes {sorted(learned)};"
             " each class needs speakers in several folds, and units above train.min_confidence"
         )
     if missing := sorted(classes - learned):

@@ -1,26 +1,28 @@
 """Episodes from any recogniser: decode its window scores, then hear each episode whole."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
-from scipy.special import log_softmax
 
 from ememe.audio import Audio, AudioFile
 from ememe.errors import EmemeError
-from ememe.models.base import inner_folds
+from ememe.models.base import inner_folds, log_softmax
 from ememe.recognition.judge import Judge
 from ememe.recognition.observations import Observations
 from ememe.recognition.recognizer import Recognizer
 from ememe.units.episodes import LOWEST_SCORE, STEP, Decoder, Stretch, decode, stretch, tune
-from ememe.units.labels import UNLABELLED
+from ememe.units.names import UNLABELLED
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LONGEST_HEARD = 10.0  # seconds; a longer episode is heard in parts, like those that the model learned from
 INNER_FOLDS = 3
 
 
 def fit_with_decoder(
-    recognizer: Recognizer, seen: Observations, units: pd.DataFrame, seed: int, widths: list[int]
+    recognizer: Recognizer, seen: Observations, units: "pd.DataFrame", seed: int, widths: list[int]
 ) -> None:
     """Learn from windows and whole episodes. The decoder is tuned on scores of speakers that their model never saw."""
     is_window, labels = (units["role"] == "window").to_numpy(), units["label"].to_numpy()
@@ -49,11 +51,11 @@ def fit_with_decoder(
     recognizer.decoder = tune(turns, truths, durations)._asdict()
 
 
-def audio_of(units: pd.DataFrame) -> AudioFile:
+def audio_of(units: "pd.DataFrame") -> AudioFile:
     return AudioFile(units["path"].iloc[0], int(units["channel"].iloc[0]))
 
 
-def stretch_of(windows: pd.DataFrame, scores: np.ndarray) -> Stretch:
+def stretch_of(windows: "pd.DataFrame", scores: np.ndarray) -> Stretch:
     spans = windows[["start", "end"]].to_numpy()
     return stretch(audio_of(windows), spans[0, 0], spans[-1, 1], spans, scores)
 
@@ -71,4 +73,4 @@ def find_episodes(judge: Judge, audio: Audio, turn: Stretch, words: np.ndarray) 
     firsts, lengths = np.flatnonzero(np.diff(scores.argmax(1), prepend=-1)), np.diff(spans)
     merged = np.add.reduceat(scores * lengths, firsts) / np.add.reduceat(lengths, firsts)
     ends = np.append(spans[firsts[1:], 0], spans[-1, 1])
-    return np.column_stack([spans[firsts, 0], ends]), log_softmax(merged, axis=1)
+    return np.column_stack([spans[firsts, 0], ends]), log_softmax(merged)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import NotRequired, TypedDict
 
 import numpy as np
-from scipy.special import log_softmax
 
 from ememe.audio import RATE, Audio, AudioLike, open_audio
 from ememe.errors import EmemeError, unknown
+from ememe.models.base import log_softmax
 from ememe.recognition.adaptation import Adapter
 from ememe.recognition.hearing import hear
 from ememe.recognition.recognizer import Recognizer
@@ -63,7 +63,7 @@ class Judge:
             if self.adapter:
                 self.adapter.apply(seen, self.adapt and learn)
             scores[numbers] = self.recognizer.log_probabilities(seen)
-        return log_softmax(scores + self.bias, axis=1)
+        return log_softmax(scores + self.bias)
 
     def results(self, spans: np.ndarray, log_probabilities: np.ndarray) -> list[Result]:
         classes, probabilities = self.recognizer.classes, np.exp(log_probabilities)

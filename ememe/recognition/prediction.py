@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ememe.audio import RATE, Audio, AudioLike, is_batch, read_blocks
-from ememe.corpus import TURN_PAUSE, Corpus, Info, table, with_turns
 from ememe.errors import EmemeError
 from ememe.formats.ctm import read_ctm
 from ememe.formats.textgrid import Interval, read_textgrid
@@ -23,9 +21,8 @@ from ememe.recognition.stream import Stream, note_unmeasured
 from ememe.units import names
 from ememe.units.episodes import stretch
 from ememe.units.fixed import sliding_windows
-from ememe.units.table import make_units
+from ememe.units.names import TURN_PAUSE
 from ememe.units.vad import detect_speech
-from ememe.words.placing import place_words, spoken_words
 
 
 class Predictor:
@@ -62,7 +59,10 @@ class Predictor:
         if self.unit == "episode":
             results = self._episodes(judge, audio, name)
         elif self.gives_text:
-            results = self._with_words(judge, audio, name)
+            from ememe.recognition.spoken import spoken_units  # brings pandas
+
+            needs_times = self.unit != "utterance" or self.text is None
+            results = spoken_units(judge, audio, self.unit, self._words(audio, name) if needs_times else [], self.text)
         elif names.is_live(self.unit):
             stream = Stream(judge, RATE, self.unit, join=True)
             results = [result for block in read_blocks(audio) for result in stream.feed(block)] + stream.close()
@@ -91,30 +91,13 @@ class Predictor:
             raise EmemeError(f"{path}: {late[0][2]!r} at {late[0][0]} s lies after the end of {audio.name}")
         return words
 
-    def _with_words(self, judge: Judge, audio: Audio, name: str | None) -> list[Result]:
-        is_whole, duration = self.unit == "utterance", len(audio) / RATE
-        words = [] if is_whole and self.text is not None else self._words(audio, name)
-        spans = pd.DataFrame(spoken_words(words), columns=["start", "end"])
-        if self.unit not in ("turn", *names.WORD_UNITS):
-            spans = pd.DataFrame({"start": [0.0], "end": [duration], "text": self.text or ""})
-        if not len(spans):
-            return []
-        ids = [f"{number:09d}" for number in range(len(spans))]
-        utterances = table("utterances", with_turns(spans.assign(id=ids, recording="audio", speaker="speaker")))
-        recordings = table("recordings", [{"id": "audio", "path": audio.name, "duration": duration}])
-        corpus = Corpus(Info(audio.name, words_need="audio"), recordings, utterances, table("votes"))
-        corpus.words, corpus.opened = place_words({"audio": words}, corpus.turns), {"audio": audio}
-        units = make_units(self.unit, corpus, self.recognizer.settings | {"fixed.remainder": "join"})
-        units = units[units["left_out"] == ""]
-        heard, texts = units[["start", "end"]].to_numpy(), units["text"].tolist()
-        shown = units[["core_start", "core_end"]].to_numpy() if "core_start" in units else heard
-        results = judge.results(shown, judge.log_probabilities(audio, heard, texts, units["offset"].to_numpy()))
-        return [Result({**result, "text": text}) for result, text in zip(results, texts)]
-
     def _episodes(self, judge: Judge, audio: Audio, name: str | None) -> list[Result]:
         settings = self.recognizer.settings
-        given = spoken_words(self._words(audio, name)) if self.words_file or self.text else []
-        words = np.array([(word["start"], word["end"]) for word in given]).reshape(-1, 2)
+        words = np.zeros((0, 2))
+        if self.words_file or self.text:
+            from ememe.words.placing import spoken_words  # brings pandas
+
+            words = np.array([(w["start"], w["end"]) for w in spoken_words(self._words(audio, name))]).reshape(-1, 2)
         results = []
         for start, end in _turns(audio):
             windows = start + sliding_windows(end - start, settings["episode.window"], settings["episode.hop"])

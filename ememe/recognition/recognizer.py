@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.special import log_softmax
 
 from ememe.features import bow, names
 from ememe.models import make_model
-from ememe.models.base import Model, group_moments, row_blocks
+from ememe.models.base import Model, group_moments, log_softmax, row_blocks
 from ememe.recognition.observations import Observations
 from ememe.settings import DEFAULTS, Settings
 
@@ -60,7 +59,7 @@ class Recognizer:
         self.model = make_model(self.model_name, self.settings, random_state=seed, widths=types)
         self.model.fit(_units(matrix, seen), labels, seen.speakers)
         counts = np.unique(labels, return_counts=True)[1]
-        counts = np.ones(len(counts)) if getattr(self.model, "balanced", True) else counts
+        counts = np.ones_like(counts) if getattr(self.model, "balanced", True) else counts
         self.priors = counts / counts.sum()
         return self
 
@@ -72,7 +71,7 @@ class Recognizer:
         else:
             matrix -= self.center
             matrix /= self.scale
-        return log_softmax(self.model.log_scores(_units(matrix, seen)).astype(np.float64), axis=1)
+        return log_softmax(self.model.log_scores(_units(matrix, seen)).astype(np.float64))
 
     def predict(
         self, audio: "AudioLike | Sequence[AudioLike]", unit: str | None = None, **options: Any

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy.ndimage import maximum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ememe.audio import Audio, read_blocks
 from ememe.units.vad import FRAMES_PER_SECOND, LevelMeter
@@ -47,9 +47,9 @@ def stretch(audio: Audio, start: float, end: float, windows: np.ndarray, scores:
         total[first : first + len(taper)] += taper * own
         weight[first : first + len(taper)] += taper
     meter = LevelMeter()
-    levels = np.concatenate([meter.feed(block) for block in read_blocks(audio, start, end)] or [[]])[1:]
+    levels = np.concatenate([meter.feed(block) for block in read_blocks(audio, start, end)] or [np.zeros(0)])[1:]
     levels = levels if len(levels) else np.zeros(1)
-    depth = maximum_filter1d(levels, FRAMES_PER_SECOND) - levels
+    depth = sliding_window_view(np.pad(levels, FRAMES_PER_SECOND // 2, "edge"), FRAMES_PER_SECOND + 1).max(1) - levels
     near = (np.arange(steps)[:, None] * FRAMES_PER_STEP + np.arange(-2, 3)).clip(0, len(levels) - 1)
     deepest = near[np.arange(steps), depth[near].argmax(1)]
     loudness = 1 - (depth[deepest] / DIP_DB).clip(0, 1)
@@ -72,12 +72,12 @@ def _viterbi(scores: np.ndarray, costs: np.ndarray, shortest: int) -> np.ndarray
                 held = best[t - 1, k] + scores[t - 1, k] if t > shortest else -np.inf
                 fresh = entry + sums[t, k] - sums[t - shortest, k]
                 best[t, k], entered[t, k] = max(held, fresh), fresh > held
-    path, t, k = np.empty(steps, np.int64), steps, best[steps].argmax()
+    path, t, k = np.empty(steps, np.int64), steps, int(best[steps].argmax())
     while t > 0:
         first = t - shortest if entered[t, k] else t - 1
         for step in range(first, t):
             path[step] = k
-        t, k = first, best[first].argmax() if entered[t, k] else k
+        t, k = first, int(best[first].argmax()) if entered[t, k] else k
     return path
 
 

@@ -7,9 +7,9 @@ from ememe.corpus import Corpus
 from ememe.errors import EmemeError
 from ememe.settings import Settings
 from ememe.units import names
+from ememe.units.names import UNLABELLED
 from ememe.units.timeline import Timeline, label_runs, runs
 
-UNLABELLED = "<none>"
 RULE_CLASSES = {"valence": ["P", "N", "R", "I"], "amen": ["M", "A", "E", "N"]}  # in the order that settles ties
 EPSILON = 1e-6
 
@@ -48,7 +48,7 @@ class Labeller:
         """`label`, `conf`, and for a span without a class the `reason`. first and stop give each span's words."""
         if unit == "ememe":
             chosen = self._choose(self._word_votes(), "word")[spans["first"]]
-            votes, rivals = self._votes_of_words(spans), {}
+            votes, rivals = self._votes_of_words(spans), dict[str, np.ndarray]()
         else:
             votes, rivals = self._votes(spans, unit)
             chosen = self._choose(votes, unit)
@@ -65,7 +65,7 @@ class Labeller:
         return pd.DataFrame({"label": labels, "conf": conf, "reason": reason}, spans.index)
 
     def word_labels(self) -> np.ndarray:
-        return self.label(runs(self.corpus.words, np.True_), "word")["label"].to_numpy()
+        return self.label(runs(self.corpus.words, True), "word")["label"].to_numpy()
 
     def reference(self) -> pd.DataFrame:
         """Which class holds when: the rule for a word, on each stretch between two edges of votes."""

@@ -4,6 +4,8 @@ import re
 
 from ememe.errors import unknown
 
+UNLABELLED = "<none>"
+TURN_PAUSE = 1.0  # seconds that end a turn in a long recording
 WORD_UNITS = ("word", "word3", "pause", "chunk", "ememe")
 UNITS = ("utterance", "turn", *WORD_UNITS, "vad", "episode")
 _SECTIONS = {"word3": "word"}

@@ -12,7 +12,8 @@ from ememe.errors import EmemeError
 from ememe.settings import Settings
 from ememe.units import chunker, names
 from ememe.units.fixed import FixedCutter, sliding_windows
-from ememe.units.labels import UNLABELLED, Labeller
+from ememe.units.labels import Labeller
+from ememe.units.names import UNLABELLED
 from ememe.units.timeline import label_runs, pauses_before, runs, starts_turn
 
 
@@ -55,7 +56,7 @@ def _from_words(unit: str, corpus: Corpus, settings: Settings, labeller: Labelle
         if not labeller:
             raise EmemeError("ememe units are cut with reference labels; `episode` finds them from the audio")
         return label_runs(words.assign(label=labeller.word_labels())).drop(columns="label")
-    spans = runs(words, np.True_)
+    spans = runs(words, True)
     spans["left_out"] = np.where(spans["end"] - spans["start"] < settings["word.min_length"] - 1e-6, "too short", "")
     if unit == "word3":  # it is labelled and scored as its centre word, and heard with both neighbours
         is_first = starts_turn(words)

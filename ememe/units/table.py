@@ -8,7 +8,8 @@ import pandas as pd
 from ememe.corpus import Corpus
 from ememe.kaldi.datadir import DataDir
 from ememe.settings import Settings
-from ememe.units.labels import UNLABELLED, Labeller
+from ememe.units.labels import Labeller
+from ememe.units.names import UNLABELLED
 from ememe.units.schemes import cut
 from ememe.units.timeline import Timeline
 

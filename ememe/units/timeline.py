@@ -49,7 +49,7 @@ def pauses_before(spans: pd.DataFrame) -> np.ndarray:
     return (spans["start"] - spans["end"].shift()).to_numpy().round(6)
 
 
-def runs(spans: pd.DataFrame, breaks: np.ndarray) -> pd.DataFrame:
+def runs(spans: pd.DataFrame, breaks: np.ndarray | bool) -> pd.DataFrame:
     """Join neighbours. A new run starts with each turn and at each of `breaks`; first and stop are its rows."""
     first = np.flatnonzero(breaks | starts_turn(spans))
     ends = np.maximum.reduceat(spans["end"].to_numpy(), first) if len(first) else np.zeros(0)

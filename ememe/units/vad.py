@@ -83,7 +83,8 @@ def _detect(
         now = state[_NOW]
         history[now % size] = level
         state[_NOW] += 1
-        floor_fell = level < history[state[_FLOOR_AT] % size]
+        # Once a unit has ended the floor is known, and a fall, as when the microphone is muted, makes no noise speech.
+        looks_back = level < history[state[_FLOOR_AT] % size] and state[_FREE] == 0
         if level <= history[state[_FLOOR_AT] % size]:
             state[_FLOOR_AT] = now
         elif state[_FLOOR_AT] <= now - FLOOR_FRAMES:
@@ -92,7 +93,7 @@ def _detect(
                 if history[t % size] < history[state[_FLOOR_AT] % size]:
                     state[_FLOOR_AT] = t
         floor = history[state[_FLOOR_AT] % size]
-        for t in range(max(state[_FREE], now - LOOK_BACK) if floor_fell else now, now + 1):
+        for t in range(max(0, now - LOOK_BACK) if looks_back else now, now + 1):
             is_open = state[_START] >= 0
             peak = history[state[_PEAK_AT] % size] if is_open else floor
             if history[t % size] > speech_threshold(floor, peak):

@@ -30,7 +30,7 @@ def find_words(
     stretches = [(start, end)]
     if text is None:
         speech = detect_speech(audio, start, end, 0.6, 25).tolist()
-        starts = [max(first - MARGIN, start, *before[1:]) for (first, _), before in zip(speech, [[], *speech])]
+        starts = [max(first - MARGIN, before) for (first, _), before in zip(speech, [start, *(b for _, b in speech)])]
         stretches = [(a, min(b + MARGIN, limit)) for a, (_, b), limit in zip(starts, speech, [*starts[1:], end])]
     words = []
     for first, last in stretches:

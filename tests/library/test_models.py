@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ememe import EmemeError
 from ememe.models import MODELS, Linear, make_model
@@ -71,6 +74,14 @@ def test_misuse_is_refused(name):
     X[0][0] = np.nan
     with pytest.raises(ValueError, match="finite"):
         fresh(name).fit(X, list("abab"))
+
+
+def test_scikit_learns_tools_take_a_model():
+    labels = np.repeat(["a", "b"], 30)
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), Linear()), {"linear__alpha": [0.1, 1]}, scoring="neg_log_loss"
+    )
+    assert search.fit(examples("linear", labels), labels).best_score_ > -0.2
 
 
 def test_linear_is_calibrated_on_new_data():

@@ -1,4 +1,4 @@
-"""The readers on files written out here from the corpora's descriptions, so that they share nothing with the generators."""
+"""The readers on files written from the corpora's descriptions, which share nothing with the generators."""
 
 import csv
 import functools
@@ -20,13 +20,14 @@ from ememe.settings import DEFAULTS
 from tests.helpers import RATE, recipe
 
 AIBO = {
-    "labels/IS2009EmotionChallenge/chunk_labels_5cl_corpus.txt": "Ohm_01_900_00 E 0.6\nOhm_01_900_01 N 1\nMont_01_900_00 A 1",
+    "labels/challenge/chunk_labels_5cl_corpus.txt": "Ohm_01_900_00 E 0.6\nOhm_01_900_01 N 1\nMont_01_900_00 A 1",
     "labels/IS2009EmotionChallenge/chunk_labels_2cl_corpus.txt": "Ohm_01_900_00 IDL 0.7\nMont_01_900_00 NEG 1",
     "labels/word_labels_11cl_corpus.txt": "Ohm_01_900_00_01 links E E E N E T\nOhm_01_900_01_01 N N N N X\n"
     "Mont_01_900_00_01 b\xf6se A A R T A",
     "labels/CEICES/word_labels_4cl_aibo_word_set.txt": "Mont_01_900_00_01 b\xf6se A",
     "transliteration/transliteration.txt": 'Ohm_01_900_00 links .\nOhm_01_900_01 zur"uck !\nMont_01_900_00 b\xf6se',
-    "segmentation/segmentation.txt": 'Ohm_01_900_00_01 links 42 87\nOhm_01_900_01_01 zur"uck 10 50\nMont_01_900_00_01 b\xf6se 0 99',
+    "segmentation/segmentation.txt": 'Ohm_01_900_00_01 links 42 87\nOhm_01_900_01_01 zur"uck 10 50\n'
+    "Mont_01_900_00_01 b\xf6se 0 99",
 }
 PARTITUR = """LHD: Partitur 1.3
 SAM: 16000

@@ -14,6 +14,7 @@ from ememe.units.episodes import Decoder, Stretch, decode
 from ememe.units.labels import Labeller
 from ememe.units.table import make_units
 from ememe.units.vad import detect_speech
+from ememe.words.punctuation import split_words
 from tests.helpers import RATE, ROOT, speech, spoken_corpus
 
 AIBO = read_conf(ROOT / "egs/aibo/conf/recipe.toml").protocols
@@ -146,7 +147,7 @@ def test_a_unit_that_the_corpus_cannot_supply_names_what_is_missing():
 
 
 def test_punctuation_gives_boundary_classes():
-    assert chunker.split_words('Stop, Aibo - no! "Go on') == [
+    assert split_words('Stop, Aibo - no! "Go on') == [
         ("Stop", "s2"),
         ("Aibo", ""),
         ("no", "s3"),
@@ -171,6 +172,10 @@ def test_vad_gives_one_unit_for_all_speech_and_none_for_silence():
     np.testing.assert_allclose(vad(sound), [[0, len(sound) / RATE]], atol=0.1)
     assert np.diff(vad(sound, max_length=2)).max() <= 2.0001
     assert len(vad(np.zeros(RATE))) == len(vad(noise)) == 0
+
+
+def test_muting_makes_no_unit_of_the_noise_before_it():
+    assert len(vad(np.concatenate([speech("sadness"), np.zeros(RATE)]))) == 1
 
 
 def test_vad_is_causal_and_follows_the_noise_floor():

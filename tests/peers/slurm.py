@@ -44,6 +44,7 @@ def cluster():
             SlurmdPidFile={home}/node.pid
             ProctrackType=proctrack/linuxproc
             SelectType=select/cons_tres
+            DefMemPerCPU=1000
             SchedulerParameters=batch_sched_delay=0
             SlurmdParameters=config_overrides
             NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000

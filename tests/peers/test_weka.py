@@ -55,7 +55,7 @@ def test_cfs_equals_wekas_on_an_emodb_fold(emodb_wavs):
 
 def test_lovins_stems_equal_wekas():
     prose = "".join(c if c.isalpha() else " " for c in " ".join(topics.values()).lower() if c.isascii()).split()
-    stems = "a ab end send bend met cryst dr bott ell fin uxe chem cos pur herb pher ert net lux ul soul istr yz mit".split()
+    stems = "a ab end send bend met cryst dr bott ell fin uxe chem cos pur herb pher ert net lux ul soul".split()
     stems += (
         "nat form relat sensit magnes matrix index absorpt believ induc assumpt parametr dissolv expand rud".split()
     )

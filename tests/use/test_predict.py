@@ -73,7 +73,9 @@ def test_a_stream_holds_little_and_can_answer_early(recognizer):
     [("ogg", None, RATE), ("mp3", None, 44_100), ("wav", None, 48_000), ("flac", None, 22_050)],
 )
 def test_the_same_sound_gives_the_same_labels(recognizer, tmp_path, suffix, subtype, rate):
-    soundfile.write(tmp_path / f"a.{suffix}", np.tile(soxr.resample(TALK, RATE, rate)[:, None], 2), rate, subtype)
+    soundfile.write(
+        tmp_path / f"a.{suffix}", np.tile(soxr.resample(TALK / 32768, RATE, rate)[:, None], 2), rate, subtype
+    )
     assert (
         labels(recognizer.predict(tmp_path / f"a.{suffix}")) == labels(recognizer.predict(TALK, rate=RATE)) == EMOTIONS
     )
