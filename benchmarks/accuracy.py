@@ -46,11 +46,16 @@ def run(corpus, *options, protocol=None):
     return work
 
 
+def speeds(change):
+    return "--set", f"train.speed_change={change}"
+
+
 def encoders():
     for corpus, (_, protocol) in CORPORA.items():
-        work = run(corpus, "--feats", f"batliner emovoice {ENCODERS}", "--norm", "train speaker")
+        run(corpus, "--feats", f"batliner emovoice {ENCODERS}", "--norm", "train speaker", *speeds(0))
+        work = run(corpus, "--feats", ENCODERS, *speeds(0.1))
         for row in results(work, protocol=protocol, unit="utterance").itertuples():
-            yield [f"{corpus} `{protocol}`", f"`{row.feats}`, norm {row.norm}", with_interval(row)]
+            yield [corpus, row.experiment, with_interval(row)]
 
 
 def opensmile():
@@ -73,7 +78,7 @@ def vogts_units():
 def cross_corpus():
     class_map = ROOT / "egs/custom/conf/emodb-ravdess.csv"
     for train, test in (("EmoDB", ravdess_table()), ("RAVDESS", EMODB)):
-        work = run(train, "--feats", "whisper-base", "--test-corpus", test, "--class-map", class_map)
+        work = run(train, "--feats", "whisper-base", "--test-corpus", test, "--class-map", class_map, *speeds(0))
         for row in results(work).query("corpus != test_corpus").itertuples():
             yield [f"{row.corpus} to {row.test_corpus}, six classes", "`whisper-base`", with_interval(row)]
 
@@ -127,14 +132,15 @@ def _adapted(recognizer, seen, labels, enrolled):
 
 def _speakers(corpus, feats):
     """Each speaker's observations and labels, with a recogniser that never heard them."""
-    work, protocol = run(corpus, "--feats", feats), CORPORA[corpus][1]
+    work, protocol = run(corpus, "--feats", feats, *speeds(0)), CORPORA[corpus][1]
     task = {
         "feats": feats,
         "model": "linear",
         "stores": {feats: str(work / f"data/{protocol}/feats/utterance/{feats}")},
     }
     for number, (_, fold) in enumerate(stored_units(str(work / f"data/{protocol}/utterance")).groupby("fold"), 1):
-        recognizer = ememe.load(work / f"exp/{protocol}/utterance_{feats}_linear/model/fold{number}")
+        name = f"utterance_{feats}_linear" + "+train.speed_change=0" * (corpus == "RAVDESS")
+        recognizer = ememe.load(work / "exp" / protocol / name / f"model/fold{number}")
         for _, own in fold.groupby("speaker"):
             yield recognizer, observations(task, own), own["label"].to_numpy()
 

@@ -68,6 +68,7 @@ KNOWN: dict[str, Setting] = {
     "bow.max_words": Setting(5000, (1, 1e6)),
     "bow.positions": Setting(False),
     "train.seed": Setting(0, (0, 2**31)),
+    "train.speed_change": Setting(0.0, (0, 0.3)),
     "train.min_confidence": Setting(0.0, SHARE),
     "dmnb.bins": Setting(10, (2, 255)),
     "dmnb.passes": Setting(10, (1, 1000)),

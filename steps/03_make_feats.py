@@ -35,7 +35,8 @@ def main() -> None:
     plan = take_up(3, arguments)
     wanted = defaultdict[str, dict[Path, Target]](dict)
     for experiment, unit in plan.tests():
-        for output in plan.feature_sets(experiment, unit).values():
+        copies = [plan.feature_sets(experiment, unit), *plan.training_copies(experiment)]
+        for output in (output for copy in copies for output in copy.values()):
             wanted[experiment.protocol][output.path] = Target(output, output.inputs[0].output.path)
     begin(plan, (plan.units(experiment.protocol, unit) for experiment, unit in plan.tests()))
     for protocol, own in wanted.items():

@@ -85,3 +85,17 @@ def spoken_corpus(turns):
     recordings = [{"id": span["id"], "path": "unread.wav", "duration": span["end"]} for span in spans]
     made = {"recordings": recordings, "utterances": spans, "votes": votes, "words": words}
     return Corpus(Info("example"), **{name: table(name, rows) for name, rows in made.items()})
+
+
+def small_encoder(kind, folder):
+    """A model with random weights, in a folder."""
+    import torch
+    import transformers
+
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    whisper = {"decoder_layers": 1, "decoder_attention_heads": 2}
+    sizes |= whisper if kind == "Whisper" else {"intermediate_size": 32, "conv_dim": [16] * 7}
+    torch.manual_seed(0)
+    getattr(transformers, f"{kind}Model")(getattr(transformers, f"{kind}Config")(**sizes)).save_pretrained(folder)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
+    return f"hf:{folder}"

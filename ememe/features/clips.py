@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ememe.audio import HOP, MAX_UNIT_SECONDS, RATE, Audio
+from ememe.audio import HOP, MAX_UNIT_SECONDS, RATE, Audio, resample
 from ememe.errors import EmemeError
 
 LONGEST_WINDOW = 800
@@ -45,6 +45,14 @@ class Clips:
     @classmethod
     def of(cls, samples: np.ndarray) -> "Clips":
         return cls(samples, np.array([0]), np.array([len(samples)]))
+
+    def at_speed(self, speed: float) -> "Clips":
+        """As a tape played faster or slower: tempo, pitch and formants all change."""
+        played = [resample(samples, RATE * speed) for samples in self]
+        lengths = np.array([max(1, len(samples)) for samples in played])
+        padded = [np.pad(samples, (0, _on_grid(length) - len(samples))) for samples, length in zip(played, lengths)]
+        starts = np.cumsum([0, *map(len, padded[:-1])])
+        return Clips(np.concatenate(padded), starts, starts + lengths)
 
     def __len__(self) -> int:
         return len(self.starts)

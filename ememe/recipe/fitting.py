@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ememe.errors import EmemeError, say
 from ememe.features import names
 from ememe.files import write_text
@@ -34,7 +36,8 @@ def fit_task(task: dict[str, Any]) -> None:
         fit_with_decoder(recognizer, observations(task, units), units, task["seed"], _type_widths(task))
     else:
         units = units[units["teaches"]]
-        recognizer.fit(observations(task, units), units["label"].to_numpy(), task["seed"], _type_widths(task))
+        labels = np.tile(units["label"].to_numpy(), 1 + len(task["copies"]))
+        recognizer.fit(observations(task, units), labels, task["seed"], _type_widths(task))
     if hasattr(recognizer.model, "selected_"):
         columns = [name for part, width in widths(task).items() for name in names.columns(part, width)]
         columns += [*(f"bow.{stem}" for stem in recognizer.vocabulary), "bow.duration", "bow.start", "bow.end"]

@@ -106,7 +106,7 @@ class Plan:
         settings = {"unit": unit} | within(self.settings(protocol), *sections, "labels")
         return Output(corpus.path.with_name(folder_name(unit, changes)), 2, settings, [Input(corpus)])
 
-    def feature_sets(self, experiment: Experiment, unit: str) -> dict[str, Output]:
+    def feature_sets(self, experiment: Experiment, unit: str, speed: float = 1) -> dict[str, Output]:
         """Each part of `a+b`, with what stage 3 stores for it."""
         units, corpus = self.units(experiment.protocol, unit), self.protocol(experiment.protocol)
         home, frames = units.path.parent / "feats" / units.path.name, kind_of(experiment.model).on_frames
@@ -120,8 +120,17 @@ class Plan:
                 stored = feature_names.stored_set(part)
                 inputs = [Input(units, SPANS), Input(corpus, (sources.AUDIO, "reco2dur"))]
                 inputs += [Input(self.corpus(), (sources.AUDIO,))] * (part == "given")
-                found[part] = feature_output(home / folder_name(stored + ".frames" * frames), stored, frames, inputs)
+                name = folder_name(stored + ".frames" * frames + f".speed{speed:g}" * (speed != 1))
+                found[part] = feature_output(home / name, stored, frames, inputs, speed)
         return found
+
+    def training_copies(self, experiment: Experiment) -> list[dict[str, Output]]:
+        """The features of its units played slower and faster. Only encoders were found to gain from them."""
+        change, parts = self.settings(experiment.protocol)["train.speed_change"], feature_names.parts(experiment.feats)
+        can_change = experiment.unit != "episode" and not {"bow", "given"} & set(parts)
+        if not (change and can_change and any(map(feature_names.is_encoder, parts))):
+            return []
+        return [self.feature_sets(experiment, experiment.unit, round(1 + sign * change, 4)) for sign in (-1, 1)]
 
     def heard(self, experiment: Experiment, unit: str) -> list[Input]:
         return [*map(Input, [self.units(experiment.protocol, unit), *self.feature_sets(experiment, unit).values()])]
@@ -141,7 +150,9 @@ class Plan:
     def models(self, experiment: Experiment) -> Output:
         settings = {key: getattr(experiment, key) for key in ("unit", "feats", "model", "norm")}
         settings |= within(self.settings(experiment.protocol), *self._training_sections(experiment))
-        return Output(self.exp / self.name(experiment) / "model", 4, settings, self.heard(experiment, experiment.unit))
+        inputs = self.heard(experiment, experiment.unit)
+        inputs += [Input(output) for copy in self.training_copies(experiment) for output in copy.values()]
+        return Output(self.exp / self.name(experiment) / "model", 4, settings, inputs)
 
     def decoding(self, experiment: Experiment, unit: str) -> Output:
         models, heard = self.models(experiment), self.heard(experiment, unit)
@@ -172,8 +183,8 @@ class Plan:
         }
 
 
-def feature_output(path: Path, stored: str, frames: bool, inputs: list[Input]) -> Output:
-    settings: dict[str, Any] = {"set": stored, "frames": frames}
+def feature_output(path: Path, stored: str, frames: bool, inputs: list[Input], speed: float = 1) -> Output:
+    settings: dict[str, Any] = {"set": stored, "frames": frames, "speed": speed}
     if feature_names.is_encoder(stored):
         source, settings["layers"] = feature_names.encoder_source(stored)
         settings["weights"] = [sources.signature(file) for file in sorted(Path(source).glob("*.safetensors"))]

@@ -21,6 +21,12 @@ SHORTEST_SHARD, MOST_SHARDS = 120, 400  # seconds of audio, and a count; neither
 ENCODER_COST, FRONT_END_COST = 0.02, 0.0005  # seconds of work per second of audio, roughly
 
 
+class Kind(NamedTuple):
+    set: str
+    frames: bool
+    speed: float
+
+
 class Target(NamedTuple):
     output: Output
     units: Path
@@ -56,10 +62,10 @@ def extract_shard(task: dict[str, Any]) -> None:
     """Writes `feats.N.ark`, and then `feats.N.json` with each unit's place in it."""
     from ememe.kaldi.ark import write_record
 
-    by_set = defaultdict[tuple[str, bool], dict[str, Path]](dict)
+    by_set = defaultdict[Kind, dict[str, Path]](dict)
     for target in task["targets"]:
-        by_set[target["set"], target["frames"]][target["units"]] = Path(target["index"])
-    passes = defaultdict[tuple[str, ...], list[tuple[str, bool]]](list)
+        by_set[Kind(*(target[key] for key in Kind._fields))][target["units"]] = Path(target["index"])
+    passes = defaultdict[tuple[str, ...], list[Kind]](list)
     for kind, own in by_set.items():
         passes[tuple(sorted(own))].append(kind)
     for folders, kinds in passes.items():
@@ -76,16 +82,16 @@ def extract_shard(task: dict[str, Any]) -> None:
             write_json(index, own_places, indent=None)
 
 
-def _computed(kinds: list[tuple[str, bool]], spans: list[tuple]) -> Iterator[tuple[Any, tuple, "np.ndarray"]]:
+def _computed(kinds: list[Kind], spans: list[tuple]) -> Iterator[tuple[Any, tuple, "np.ndarray"]]:
     import numpy as np
 
     from ememe.audio import AudioFile
     from ememe.features import sets
     from ememe.features.clips import batches
 
-    for kind in (kind for kind in kinds if kind[0] == "given"):
-        yield from ((kind, span, _given(span[1], span[-1], frames=kind[1])) for span in spans)
-    if not (kinds := [kind for kind in kinds if kind[0] != "given"]):
+    for kind in (kind for kind in kinds if kind.set == "given"):
+        yield from ((kind, span, _given(span[1], span[-1], frames=kind.frames)) for span in spans)
+    if not (kinds := [kind for kind in kinds if kind.set != "given"]):
         return
     # Units of several schemes often are the same span, which is then computed once.
     owners = defaultdict[tuple[str, int], dict[tuple[float, float], list]](lambda: defaultdict(list))
@@ -93,8 +99,9 @@ def _computed(kinds: list[tuple[str, bool]], spans: list[tuple]) -> Iterator[tup
         owners[span[2:4]][span[4:6]].append(span)
     numbered = [same for own in owners.values() for same in own.values()]
     for numbers, clips in batches((AudioFile(*source), np.array(list(own))) for source, own in owners.items()):
-        for kind in sorted(kinds, key=lambda kind: kind[0] != "emovoice"):  # its frames serve the smaller sets too
-            computed = (sets.frames if kind[1] else sets.vectors)(kind[0], clips)
+        for kind in sorted(kinds, key=lambda kind: kind.set != "emovoice"):  # its frames serve the smaller sets too
+            heard = clips if kind.speed == 1 else clips.at_speed(kind.speed)
+            computed = (sets.frames if kind.frames else sets.vectors)(kind.set, heard)
             yield from ((kind, span, values) for n, values in zip(numbers, computed) for span in numbered[n])
 
 

@@ -47,18 +47,21 @@ def widths(task: dict[str, Any]) -> dict[str, int]:
 
 
 def observations(task: dict[str, Any], units: pd.DataFrame) -> Observations:
-    """`task` is from `Plan.task`. Only these units' features are read, and into one matrix."""
+    """`task` is from `Plan.task`. Only these units are read, into one matrix, and again for each of its `copies`."""
     ids, own, lengths = units.index.tolist(), widths(task), None
+    copies = [task["stores"], *task.get("copies", [])]
     if kind_of(task["model"]).on_frames:
         folder = task["stores"][task["feats"]]
         lengths = np.array([_places(folder)[key][2] for key in ids], np.int64)
         acoustic = np.empty((lengths.sum(), own[task["feats"]]), np.float32)
         _read(folder, ids, np.split(acoustic, np.cumsum(lengths)))
     else:
-        acoustic = np.empty((len(ids), sum(own.values())), np.float32)
-        for part, columns in zip(own, np.hsplit(acoustic, np.cumsum(list(own.values()), dtype=int))):
-            _read(task["stores"][part], ids, columns, names.stored_columns(part).start or 0)
+        acoustic = np.empty((len(copies) * len(ids), sum(own.values())), np.float32)
+        for stores, rows in zip(copies, np.split(acoustic, len(copies))):
+            for part, columns in zip(own, np.hsplit(rows, np.cumsum(list(own.values()), dtype=int))):
+                _read(stores[part], ids, columns, names.stored_columns(part).start or 0)
     stems = read_table(Path(task["stores"]["bow"], "tokens")) if "bow" in task["stores"] else {}
     tokens = np.array([stems.get(key, "") for key in ids], object)
     durations, speakers = (units["end"] - units["start"]).to_numpy(), pd.factorize(units["speaker"], sort=True)[0]
-    return Observations(acoustic, durations, units["offset"].to_numpy(float), tokens, speakers, lengths)
+    per_unit = (np.tile(own, len(copies)) for own in (durations, units["offset"].to_numpy(float), tokens, speakers))
+    return Observations(acoustic, *per_unit, lengths=lengths)  # type: ignore[misc]

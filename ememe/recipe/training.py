@@ -27,8 +27,10 @@ def size_of(plan: Plan, experiment: Experiment, unit: str) -> tuple[int, int]:
 
 def training_task(plan: Plan, experiment: Experiment, fold: str | None, target: Path, **more: Any) -> Task:
     rows, columns = size_of(plan, experiment, experiment.unit)
-    copies = 1 + (experiment.uses_bow or experiment.unit == "episode")
-    memory = bytes_needed(experiment.model, rows, columns) + (copies - 1) * 4 * rows * columns
+    copies = [{part: str(output.path) for part, output in own.items()} for own in plan.training_copies(experiment)]
+    rows *= 1 + len(copies)
+    memory = bytes_needed(experiment.model, rows, columns)
+    memory += 4 * rows * columns * (experiment.uses_bow or experiment.unit == "episode")
     memory += 0 if kind_of(experiment.model).on_frames else BYTES_PER_UNIT * rows
     if memory + JOB_BYTES > (limit := memory_per_job(plan.options)):
         raise EmemeError(
@@ -39,5 +41,6 @@ def training_task(plan: Plan, experiment: Experiment, fold: str | None, target: 
     folds = plan.about(experiment.protocol)["folds"]
     seed = plan.settings(experiment.protocol)["train.seed"] + (folds.index(fold) + 1 if fold else 0)
     given = plan.task(experiment, experiment.unit) | {"fold": fold, "seed": seed, "target": str(target)} | more
+    given["copies"] = copies
     name = f"{plan.name(experiment)}, {f'fold {fold}' if fold else 'all data'}"
     return Task(name, given, [target / "model.json"], 0.05 + rows * columns * 2e-7, memory)

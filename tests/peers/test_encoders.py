@@ -5,7 +5,7 @@ import torch
 import ememe
 from ememe.features.encoders import load_encoder
 from ememe.features.hub import from_pretrained
-from tests.helpers import RATE, need_hub, speech
+from tests.helpers import RATE, need_hub, small_encoder, speech
 
 
 def test_whisper_states_equal_those_of_transformers():
@@ -25,29 +25,7 @@ def test_whisper_states_equal_those_of_transformers():
 
 @pytest.fixture(scope="module", params=["Whisper", "Wav2Vec2", "Hubert", "WavLM"])
 def encoder(request, tmp_path_factory):
-    """A small model with random weights, in a folder."""
-    import transformers
-
-    folder, kind = tmp_path_factory.mktemp("encoder"), request.param
-    sizes = {
-        "hidden_size": 32,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 2,
-        "intermediate_size": 32,
-        "conv_dim": [16] * 7,
-    }
-    if kind == "Whisper":
-        sizes = {
-            "d_model": 32,
-            "encoder_layers": 2,
-            "decoder_layers": 1,
-            "encoder_attention_heads": 2,
-            "decoder_attention_heads": 2,
-        }
-    torch.manual_seed(0)
-    getattr(transformers, f"{kind}Model")(getattr(transformers, f"{kind}Config")(**sizes)).save_pretrained(folder)
-    transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
-    return f"hf:{folder}"
+    return small_encoder(request.param, tmp_path_factory.mktemp("encoder"))
 
 
 def test_any_length_works_and_no_unit_depends_on_another(encoder):

@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import shutil
 import sys
 
 import numpy as np
@@ -14,7 +15,7 @@ from ememe.audio import write_wav
 from ememe.kaldi.ark import read_entry, write_record
 from ememe.kaldi.datadir import DataDir
 from ememe.kaldi.tables import read_table
-from tests.helpers import EMEME, RATE, ROOT, predictions, recipe, results, run
+from tests.helpers import EMEME, RATE, ROOT, predictions, recipe, results, run, small_encoder
 
 QUICK = ("--feats", "is09", "--models", "nb")
 
@@ -105,6 +106,20 @@ def test_test_data_reaches_no_model(own_corpus, tmp_path):
     for seed, path in enumerate(own_corpus.parent.glob("s3/*.wav")):
         write_wav(path, [np.random.default_rng(seed).normal(0, 0.2, 2 * RATE)])
     assert len(before) == 7 and models(tmp_path / "after") == before
+
+
+def test_an_encoder_also_learns_from_other_speeds_and_travels_with_its_model(small_corpus, tmp_path):
+    small_encoder("Whisper", own := tmp_path / "my encoder")
+    recipe("custom", tmp_path, "--corpus", small_corpus, "--feats", f"hf:{str(own).replace(' ', '%20')}+is09")
+    row, feats = check_outputs(tmp_path).iloc[0], tmp_path / "data/folds/feats/utterance"
+    assert row.n == 36 and row.uar > 70
+    pitch = [
+        np.mean([read_entry(e)[29] for e in read_table(p).values()]) for p in sorted(feats.glob("is09*/feats.scp"))
+    ]
+    assert pitch[1:] == pytest.approx([0.9 * pitch[0], 1.1 * pitch[0]], rel=0.03)
+    shutil.rmtree(own)
+    moved = ememe.load((tmp_path / "exp/final").rename(tmp_path / "moved"))
+    assert moved.predict(small_corpus.parent / "s0/anger0.wav")[0]["label"] == "anger"
 
 
 def test_cross_corpus_through_a_class_map(small_corpus, tmp_path):
