@@ -23,7 +23,7 @@ from ememe.recipe.store import observations, stored_units
 from ememe.recognition.adaptation import Adapter
 
 TIMED, HEADER = False, ["Study", "System", "Result"]
-ENCODERS = "whisper-tiny whisper-base whisper-small"
+LIGHT = "whisper-tiny whisper-base"
 CORPORA = {"EmoDB": ("emodb", "loso"), "RAVDESS": ("custom", "folds")}
 
 
@@ -50,12 +50,20 @@ def speeds(change):
     return "--set", f"train.speed_change={change}"
 
 
+def _table(corpus, work, feats):
+    own = results(work, protocol=CORPORA[corpus][1], unit="utterance")
+    return ([corpus, row.experiment, with_interval(row)] for row in own[own["feats"].isin(feats.split())].itertuples())
+
+
 def encoders():
-    for corpus, (_, protocol) in CORPORA.items():
-        run(corpus, "--feats", f"batliner emovoice {ENCODERS}", "--norm", "train speaker", *speeds(0))
-        work = run(corpus, "--feats", ENCODERS, *speeds(0.1))
-        for row in results(work, protocol=protocol, unit="utterance").itertuples():
-            yield [corpus, row.experiment, with_interval(row)]
+    for corpus in CORPORA:
+        run(corpus, "--feats", f"batliner emovoice {LIGHT}", "--norm", "train speaker", *speeds(0))
+        yield from _table(corpus, run(corpus, "--feats", LIGHT, *speeds(0.1)), f"batliner emovoice {LIGHT}")
+
+
+def whisper_small():
+    for corpus in CORPORA:
+        yield from _table(corpus, run(corpus, "--feats", "whisper-small", *speeds(0)), "whisper-small")
 
 
 def opensmile():
@@ -70,23 +78,23 @@ def opensmile():
 
 def vogts_units():
     units = "fixed0.5 fixed1 fixed2 vad word word3 utterance"
-    work = run("EmoDB", "--units", units, "--feats", "whisper-base", protocol="vogt")
-    for row in results(work, protocol="vogt", feats="whisper-base").itertuples():
-        yield ["EmoDB `vogt`", f"`{row.unit}`, `whisper-base`", with_interval(row)]
+    work = run("EmoDB", "--units", units, "--feats", "whisper-tiny", protocol="vogt")
+    for row in results(work, protocol="vogt", feats="whisper-tiny").itertuples():
+        yield ["EmoDB `vogt`", f"`{row.unit}`, `whisper-tiny`", with_interval(row)]
 
 
 def cross_corpus():
     class_map = ROOT / "egs/custom/conf/emodb-ravdess.csv"
     for train, test in (("EmoDB", ravdess_table()), ("RAVDESS", EMODB)):
-        work = run(train, "--feats", "whisper-base", "--test-corpus", test, "--class-map", class_map, *speeds(0))
+        work = run(train, "--feats", "whisper-tiny", "--test-corpus", test, "--class-map", class_map, *speeds(0))
         for row in results(work).query("corpus != test_corpus").itertuples():
-            yield [f"{row.corpus} to {row.test_corpus}, six classes", "`whisper-base`", with_interval(row)]
+            yield [f"{row.corpus} to {row.test_corpus}, six classes", "`whisper-tiny`", with_interval(row)]
 
 
 def over_time():
-    for corpus, words in (("EmoDB", "word word3 pause ememe"), ("RAVDESS", "")):
+    for corpus, feats, words in (("EmoDB", "whisper-base", "word word3 pause ememe"), ("RAVDESS", "whisper-tiny", "")):
         units = f"episode fixed0.5 fixed1 fixed2 vad utterance {words}"
-        work = run(corpus, "--units", units, "--feats", "whisper-base", protocol="spliced")
+        work = run(corpus, "--units", units, "--feats", feats, protocol="spliced")
         for row in results(work, protocol="spliced", level="time").itertuples():
             yield [f"Spliced {corpus}, time wrong", f"`{row.unit}`, `{row.feats}`", 100 - row.wa]
 
@@ -98,15 +106,18 @@ def one_emotion():
     models = {
         fold: ememe.load(work / f"exp/spliced/episode_whisper-base_linear/model/fold{fold}") for fold in set(folds)
     }
-    counts = np.array([len(models[folds[path.name[:2]]].predict(path)) for path in files(EMODB)])
-    yield ["EmoDB's 535 files", "Share that is one episode", 100 * np.mean(counts == 1)]
+    counts = np.array([len(models[folds[path.name[:2]]].predict(path)) for path in files(EMODB)[::2]])
+    yield ["Every second file of EmoDB", "Share that is one episode", 100 * np.mean(counts == 1)]
 
 
 def found_words():
     true = None
     for source in ("corpus", "align", "transcribe"):
         options = ("--units", "word word3", "--feats", "batliner", "--set", f"words.source={source}")
+        options += ("--set", "words.transcriber=openai/whisper-tiny") * (source == "transcribe")
         work, name = run("EmoDB", *options, protocol="vogt"), "vogt" + f"+words.source={source}" * (source != "corpus")
+        name += "+words.transcriber=whisper-tiny" * (source == "transcribe")
+        name = next(path.name for path in sorted(work.glob(f"data/{name}*")))
         for row in results(work, protocol=name, feats="batliner").itertuples():
             yield [f"EmoDB `vogt`, words from {source}", f"{row.n} `{row.unit}` units, `batliner`", with_interval(row)]
         times = Corpus.read(work / "data" / name / "corpus").words[["start", "end"]].to_numpy()
@@ -162,4 +173,4 @@ def adaptation():
         yield [f"Adaptation on {corpus}", f"`{feats}`", "; ".join(f"{name} {uar:.1f}" for name, uar in scores.items())]
 
 
-PARTS = (encoders, opensmile, vogts_units, cross_corpus, over_time, one_emotion, found_words, adaptation)
+PARTS = (encoders, whisper_small, opensmile, vogts_units, cross_corpus, over_time, one_emotion, found_words, adaptation)

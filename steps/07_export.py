@@ -1,6 +1,9 @@
 #!/usr/bin/env python3
 """Stage 7: train one experiment again on all data. Writes exp/final, which `ememe predict --model` takes."""
 
+import shlex
+import sys
+from pathlib import Path
 from typing import Any
 
 from ememe.errors import say
@@ -31,7 +34,8 @@ def main() -> None:
         run_tasks(__file__, [task], plan.options, plan.exp)
         output.finish()
         say(f"Exported {name}: {how}")
-    return say(f"Use it with: ememe predict --model {output.path} FILE...")
+    command = [str(Path(sys.executable).with_name("ememe")), "predict", "--model", str(output.path)]
+    return say(f"Use it with: {shlex.join(command)} FILE...")
 
 
 def work(task: dict[str, Any]) -> None:

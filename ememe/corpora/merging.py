@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from ememe.corpus import COLUMNS, Corpus, safe_ids
-from ememe.errors import EmemeError
-from ememe.formats.sheet import read_sheet
+from ememe.errors import EmemeError, say
+from ememe.formats.sheet import one_spelling, read_sheet
 
 NEEDS = ("audio", "annotation", "labels")
 _IDS = ("id", "recording", "speaker", "turn")
@@ -47,13 +47,16 @@ def map_classes(corpus: Corpus, path: Path) -> Corpus:
     """Apply a table with the columns label and class. An empty class leaves the label out; others stay as they are."""
     sheet = read_sheet(path, ["label", "class"])
     labels = {label.casefold(): label for label in corpus.votes["label"].unique()}
-    spelling: dict[str, str] = {}
     mapping: dict[str, str] = {}
-    for row, (label, name) in enumerate(zip(sheet.filled("label"), sheet.optional("class"))):
-        name = labels.get(name.casefold()) or spelling.setdefault(name.casefold(), name)
+    for row, (label, name) in enumerate(
+        zip(sheet.names("label"), one_spelling(sheet.optional("class"), f"{path}: class"))
+    ):
+        name = labels.get(name.casefold(), name)
         if mapping.setdefault(label.casefold(), name) != name:
             raise sheet.error(row, f"the label {label!r} is mapped to two classes; keep one row")
     if not mapping.keys() & labels.keys():
         raise EmemeError(f"{path}: maps none of the labels {', '.join(sorted(labels.values()))}")
+    if unused := sorted(mapping.keys() - labels.keys()):
+        say(f"note: {path} maps {', '.join(map(repr, unused))}, which no corpus has")
     mapped = corpus.votes["label"].map(lambda label: mapping.get(label.casefold(), labels[label.casefold()]))
     return replace(corpus, votes=corpus.votes.assign(label=mapped)[mapped != ""])

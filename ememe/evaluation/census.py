@@ -25,7 +25,7 @@ def census(spans: pd.DataFrame, tested: list[str]) -> dict[str, Any]:
 
 
 def _counts(spans: pd.DataFrame) -> dict[str, int]:
-    return spans["label"].value_counts().sort_index().to_dict()
+    return spans["leading"].value_counts().sort_index().to_dict()
 
 
 def in_words(found: dict[str, Any]) -> str:

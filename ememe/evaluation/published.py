@@ -23,7 +23,8 @@ class Published:
             for row in table["rows"]:
                 entry = {"level": "unit"} | table | row
                 if all(entry.get(key, entry["unit"]) == getattr(result, key) for key in _KEYS):
-                    found = entry | found
+                    # Two tables may differ on one system, so recalls keep their own table's mean.
+                    found = entry | ({"mean_recall": entry.get("uar")} if "recalls" in entry else {}) | found
         return found
 
     def counts(self, protocol: str, unit: str) -> dict[str, Any]:

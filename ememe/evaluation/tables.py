@@ -97,32 +97,25 @@ def leaders(section: Section) -> Table:
         lead = "the only system"
         if others:
             lead = f"{best.uar - others[0].uar:.1f} over {others[0].system}: {_verdict(best, others[0])}"
-        rows.append([unit_of(best), marked(best.system, best.marks), lead, with_interval(best)])
+        rows.append([unit_of(best), with_interval(best), marked(best.system, best.marks), lead])
     note = "The lead is tested in pairs over speakers. Each unit has its own test items, so the rows are no ranking."
-    return Table("What leads for each unit", note, ["Unit", "Best system", "Lead", "UAR [95 %]"], rows, 3)
+    return Table("What leads for each unit", note, ["Unit", "UAR [95 %]", "Best system", "Lead"], rows, 4)
 
 
 def all_scores(section: Section) -> Table:
     papers = [section.published.scores(result) for result in section.results]
     sources = sorted({paper["source"] for paper in papers if "uar" in paper})
+    shown = [name for name in ("uar", "wa") if any(name in paper for paper in papers)]
     header = ["Unit", "Tested on", "Features", "Model", "Norm", "Needs", "Level", "n", "UAR [95 %]", "WA"]
     rows = [
-        [
-            r.unit,
-            unit_of(r),
-            r.feats,
-            r.model + r.changes,
-            r.norm,
-            r.needs + " [oracle]" * (r.needs == "labels"),
-            r.level,
-        ]
-        + [str(round(r.pooled.sum())), with_interval(r), percent(r.wa)]
-        + [percent(paper.get("uar")), percent(paper.get("wa"))] * bool(sources)
+        [r.unit, unit_of(r), r.feats, r.model + r.changes, r.norm, r.needs + " [oracle]" * (r.needs == "labels")]
+        + [r.level, str(round(r.pooled.sum())), with_interval(r), percent(r.wa)]
+        + [percent(paper.get(name)) for name in shown]
         for r, paper in zip(section.results, papers)
     ]
     note = "Percent. Intervals resample speakers. A norm other than train uses the test side's own statistics."
     note += f" Published: {'; '.join(sources)}." * bool(sources)
-    return Table("All scores", note, header + ["Published UAR", "Published WA"] * bool(sources), rows, 7)
+    return Table("All scores", note, header + [f"Published {name.upper()}" for name in shown], rows, 7)
 
 
 def unit_grids(section: Section) -> Iterator[Table]:
@@ -160,10 +153,9 @@ def feature_types(section: Section) -> Iterator[Table]:
         rows, shades, sources = [], [], set()
         for result in results:
             paper = section.published.scores(result)
-            paper = paper if "recalls" in paper else {}
             sources.add(paper.get("recalls_source"))
             recalls = [percent(value, paper.get("recalls", {}).get(name)) for name, value in result.recalls.items()]
-            mean = sum(paper["recalls"].values()) / len(paper["recalls"]) if paper else None
+            mean = paper.get("mean_recall")
             rows.append(
                 [f"{result.feats.partition('.')[2] or 'all'}, {result.model}", *recalls, percent(result.uar, mean)]
             )

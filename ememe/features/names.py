@@ -58,7 +58,7 @@ EMOVOICE_TYPES = tuple(f"emovoice.{kind}" for kind in EMOVOICE)
 
 # A name's model, and how many of its layers run (None: all).
 ENCODERS: dict[str, tuple[str, int | None]] = {
-    "whisper-tiny": ("openai/whisper-tiny", None),
+    "whisper-tiny": ("openai/whisper-tiny", 2),  # half the work for the same score on EmoDB
     "whisper-base": ("openai/whisper-base", None),
     "whisper-small": ("openai/whisper-small", None),
 }

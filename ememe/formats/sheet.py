@@ -43,8 +43,8 @@ class Sheet:
         """A column of classes or speakers."""
         cells, padded = self.filled(name), dict[str, str]()
         for row, cell in enumerate(cells):
-            if cell.isdigit() and padded.setdefault(cell.lstrip("0"), cell) != cell:
-                other = padded[cell.lstrip("0")]
+            number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", cell)
+            if number and (other := padded.setdefault(number[1], cell)) != cell:
                 raise self.error(row, f"the {name} {cell!r} may or may not be {other!r}; write each {name} one way")
         return one_spelling(cells, f"{self.path}: {name}")
 

@@ -45,7 +45,7 @@ class Labeller:
             )
 
     def label(self, spans: pd.DataFrame, unit: str) -> pd.DataFrame:
-        """`label`, `conf`, and for a span without a class the `reason`. first and stop give each span's words."""
+        """`label` and `conf`; for a span that gets no label, the `reason` and the class that was `leading`."""
         if unit == "ememe":
             chosen = self._choose(self._word_votes(), "word")[spans["first"]]
             votes, rivals = self._votes_of_words(spans), dict[str, np.ndarray]()
@@ -62,7 +62,8 @@ class Labeller:
         total = length if self.rule == "given" else votes.sum(1) + sum(rivals.values())
         conf = (won / np.maximum(total, EPSILON)).round(4).clip(0, 1)
         labels = np.where(reason == "", np.array(self.classes, object)[chosen], UNLABELLED)
-        return pd.DataFrame({"label": labels, "conf": conf, "reason": reason}, spans.index)
+        leading = np.where(won > 0, np.array(self.classes, object)[chosen], labels)
+        return pd.DataFrame({"label": labels, "conf": conf, "reason": reason, "leading": leading}, spans.index)
 
     def word_labels(self) -> np.ndarray:
         return self.label(runs(self.corpus.words, True), "word")["label"].to_numpy()

@@ -9,6 +9,7 @@ import pytest
 from ememe import EmemeError
 from ememe.audio import write_wav
 from ememe.corpora.custom import read_custom
+from ememe.corpora.merging import map_classes
 from ememe.evaluation.protocols import apply_protocol
 from ememe.formats.textgrid import textgrid_text
 from ememe.settings import DEFAULTS
@@ -89,12 +90,19 @@ def test_letter_case_makes_no_second_class(folder, capsys):
         ("1.25", "1,25", "t.csv:2: has more cells"),
         ("1.25", '"1,250"', "decimal or a thousands mark"),
         ("2,3", "0,2", "t.csv:4: .* a second time"),
+        ("Jürgen,None", "3.0,None", "'3.0' may or may not be '03'"),
         ("Jürgen,None", "3,None", "'3' may or may not be '03'"),
     ],
 )
 def test_a_bad_table_gets_its_line_and_cause(folder, old, new, message):
     with pytest.raises(EmemeError, match=message):
         table(folder, CLEAN.replace(old, new))
+
+
+def test_a_class_map_finds_labels_however_they_are_typed(folder, capsys):
+    (folder / "map.csv").write_text("Label;Class\nA\u0308RGER;bad\nna;Bad\nNone;\nNeon;bad\n", "utf-8")
+    assert map_classes(table(folder, CLEAN), folder / "map.csv").votes["label"].tolist() == ["bad", "bad"]
+    assert "'neon', which no corpus has" in capsys.readouterr().err
 
 
 def test_unknown_speakers_are_marked(folder):

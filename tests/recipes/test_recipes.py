@@ -114,7 +114,7 @@ def test_an_encoder_also_learns_from_other_speeds_and_travels_with_its_model(sma
     row, feats = check_outputs(tmp_path).iloc[0], tmp_path / "data/folds/feats/utterance"
     assert row.n == 36 and row.uar > 70
     pitch = [
-        np.mean([read_entry(e)[29] for e in read_table(p).values()]) for p in sorted(feats.glob("is09*/feats.scp"))
+        np.mean([read_entry(e)[24] for e in read_table(p).values()]) for p in sorted(feats.glob("is09*/feats.scp"))
     ]
     assert pitch[1:] == pytest.approx([0.9 * pitch[0], 1.1 * pitch[0]], rel=0.03)
     shutil.rmtree(own)
