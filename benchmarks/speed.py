@@ -93,11 +93,11 @@ def corpus_to_scores():
 
 
 def _two_classes():
-    paths = [path for path in files(RAVDESS)[::2] if path.name[7] in "45"]
+    paths = [path for path in files(EMODB) if path.name[5] in "LW"]  # digital silence, as in RAVDESS, breaks hmmlearn
     units = [sets.frames("is09", Clips.of(AudioFile(str(path)).read()))[0] for path in paths]
-    frames, labels = np.vstack(units), np.array([path.name[7] for path in paths])
+    frames, labels = np.vstack(units), np.array([path.name[5] for path in paths])
     units = [(unit - frames.mean(0)) / frames.std(0) for unit in units]
-    return units, labels, [[unit for unit, label in zip(units, labels) if label == name] for name in "45"]
+    return units, labels, [[unit for unit, label in zip(units, labels) if label == name] for name in "LW"]
 
 
 def _likelihood(model, by_class):
@@ -116,10 +116,13 @@ def sequence_models():
     note = f"log likelihood a frame {_likelihood(ours, by_class) / frames:.2f} against {theirs:.2f}"
     yield row(f"GMM training, 16 Gaussians, {frames:,} frames", "scikit-learn", *times, note)
 
+    first = HMM(5, 2, iterations=1).fit(units, labels)
+
     def hmmlearn():
-        for own, X in zip(by_class, stacked):
-            peer = GMMHMM(5, 2, covariance_type="diag", n_iter=10, tol=-np.inf, init_params="mcw", random_state=0)
+        for k, (own, X) in enumerate(zip(by_class, stacked)):
+            peer = GMMHMM(5, 2, covariance_type="diag", n_iter=10, tol=-np.inf, init_params="", random_state=0)
             peer.startprob_, peer.transmat_ = np.eye(5)[0], np.diag([0.9] * 4 + [1]) + np.diag([0.1] * 4, 1)
+            peer.weights_, peer.means_, peer.covars_ = first.weights_[k], first.means_[k], first.variances_[k]
             peer.fit(X, [len(unit) for unit in own])
 
     ours = best(lambda: HMM(5, 2, iterations=10, tolerance=0).fit(units, labels))
@@ -129,6 +132,7 @@ def sequence_models():
 def vector_models():
     targets = np.array([int(path.name[7]) - 1 for path in files(RAVDESS)])
     X = ememe.extract(sounds(RAVDESS), "batliner", RATE).to_numpy()
+    X = (X - X.mean(0)) / (X.std(0) + 1e-12)  # Weka names its bins by six decimals, which must differ
     ours = best(lambda: DMNB(balanced=False).fit(X, targets))
     yield row(
         "DMNB training, 1,440 units of 576", "Weka", ours, weka.dmnb(X, targets, X[:2], 3)[0], "ours includes binning"

@@ -66,7 +66,7 @@ def encoded(text: str) -> bytes:
 
 def short_names(names: list[str]) -> dict[str, str]:
     """An id without white space for each recording: its file's stem, or more of its path where stems repeat."""
-    files = [name for name in names if os.path.isfile(name)]
+    files = [name for name in names if "/" in name or Path(name).suffix.lower() in SUFFIXES]  # not keys of a wav.scp
     root = os.path.commonpath([os.path.dirname(os.path.abspath(name)) for name in files]) if files else ""
     stems = {name: Path(name).stem for name in files}
     if len(set(stems.values())) < len(stems):

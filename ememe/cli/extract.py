@@ -8,15 +8,14 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ememe.audio import HOP, RATE, Audio
+from ememe.audio import HOP, RATE, AudioArray
 from ememe.cli.batch import Batch, encoded, format_of, short_names, writing
 from ememe.errors import EmemeError
 from ememe.features import extraction, names, sets
-from ememe.features.clips import batches
+from ememe.features.clips import batches, whole
 from ememe.tables import csv_rows
 
-Block = tuple[np.ndarray, np.ndarray]  # rows of times, which a whole recording has none of, and of features
-Writer = Callable[[str, np.ndarray, np.ndarray], object]
+Writer = Callable[[str, np.ndarray, np.ndarray], object]  # a name, rows of times (perhaps empty), rows of features
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -31,21 +30,33 @@ def run(arguments: argparse.Namespace) -> int:
             write = _ark_writer(stack, arguments, short_names([str(item.name) for item in batch.items]))
         else:
             write = _table_writer(stack.enter_context(writing(arguments.output)), kind, [*times, *columns])
-        for item in batch:
+        if arguments.window is None:
+            _whole_recordings(batch, feats, arguments.frames, write)
+        for item in batch if arguments.window else ():
             with batch.attempt():
-                for block in _blocks(item.open(), feats, arguments):
+                for block in extraction.window_vectors(item.open(), feats, arguments.window, arguments.hop):
                     write(str(item.name), *block)
     return batch.status()
 
 
-def _blocks(audio: Audio, feats: str, arguments: argparse.Namespace) -> Iterator[Block]:
-    if arguments.window is not None:
-        yield from extraction.window_vectors(audio, feats, arguments.window, arguments.hop)
-    elif arguments.frames:
-        frames = sets.frames(feats, next(batches([(audio, None)]))[1])[0]
-        yield (np.arange(len(frames))[:, None] * HOP / RATE).round(2), frames
-    else:
-        yield np.zeros((1, 0)), extraction.span_vectors(feats, [(audio, None)])
+def _whole_recordings(batch: Batch, feats: str, as_frames: bool, write: Writer) -> None:
+    """Short ones are analysed together, once each has proved readable."""
+    readable: list[str] = []
+
+    def recordings() -> Iterator[tuple[AudioArray, None]]:
+        for item in batch:
+            with batch.attempt():
+                audio = AudioArray(whole(item.open()), RATE)
+                readable.append(str(item.name))
+                yield audio, None
+
+    for numbers, clips in batches(recordings()):
+        for number, rows in zip(
+            numbers, sets.frames(feats, clips) if as_frames else sets.fused_vectors(feats, clips)[:, None]
+        ):
+            write(
+                readable[number], np.arange(len(rows))[:, None] / (RATE / HOP) if as_frames else np.zeros((1, 0)), rows
+            )
 
 
 def _table_writer(file: BinaryIO, kind: str, columns: list[str]) -> Writer:
@@ -73,12 +84,13 @@ def _ark_writer(stack: ExitStack, arguments: argparse.Namespace, ids: dict[str, 
         raise EmemeError("an ark needs --output NAME.ark; NAME.scp is written beside it")
     if path.with_suffix(".scp").resolve() in map(Path.resolve, map(Path, arguments.files)):
         raise EmemeError(f"{path.with_suffix('.scp')} is an input, and would be overwritten; name the ark otherwise")
+    place = path.absolute()
     scp, ark = (stack.enter_context(writing(each)) for each in (path.with_suffix(".scp"), path))
 
     def write(name: str, times: np.ndarray, values: np.ndarray) -> None:
         records = [(ids[name], values)] if arguments.frames else zip(_keys(ids[name], times), values)
         for key, record in records:
-            scp.write(encoded(f"{key} {path.absolute()}:{write_record(ark, key, record)}\n"))
+            scp.write(encoded(f"{key} {place}:{write_record(ark, key, record)}\n"))
 
     return write
 

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import torch
 from numba import njit
+from torch.nn.functional import pad
 from torchaudio.compliance.kaldi import get_mel_banks
 from torchaudio.functional import create_dct
 
@@ -61,7 +62,8 @@ def _mel_matrices(bands: int, low_hz: float) -> tuple[torch.Tensor, torch.Tensor
     filters = get_mel_banks(bands, FFT_SIZE, RATE, low_hz, 0.0, 100.0, -500.0, 1.0)[0]
     lifter = 1 + LIFTER / 2 * torch.sin(torch.pi * torch.arange(13) / LIFTER)
     dct = create_dct(13, bands, "ortho") * lifter
-    return filters.T.contiguous().to(device()), dct.contiguous().to(device())
+    empty = (0, 0, 0, -bands % 8)  # the product is nearly twice as fast with whole vectors of bands
+    return pad(filters, empty).T.contiguous().to(device()), pad(dct, empty).contiguous().to(device())
 
 
 def mel_cepstra(spectrum: torch.Tensor, bands: int, low_hz: float) -> np.ndarray:

@@ -78,18 +78,13 @@ def batches(recordings: Iterable[tuple[Audio, Spans]]) -> Iterator[tuple[np.ndar
     pending: list[tuple[np.ndarray, list[int], list[int], list[int]]] = []
     size = seen = 0
     for audio, spans in recordings:
-        starts, stops = _in_samples(audio, spans)
-        for group in _neighbours(starts, stops):
-            begin = starts[group[0]]
-            samples = audio.read(begin, max(stops[i] for i in group))
-            shift = size - begin
-            moved = [starts[i] + shift for i in group], [min(stops[i] + shift, size + len(samples)) for i in group]
-            pending.append((samples, [seen + i for i in group], *moved))
+        for samples, own, starts, stops in _reads(audio, spans):
+            pending.append((samples, [seen + i for i in own], [size + i for i in starts], [size + i for i in stops]))
             size += _on_grid(len(samples))
             if size >= BATCH_SAMPLES:
                 yield _joined(pending)
                 pending, size = [], 0
-        seen += len(starts)
+        seen += 1 if spans is None else len(spans)
     if pending:
         yield _joined(pending)
 
@@ -98,19 +93,34 @@ def _on_grid(samples: int) -> int:
     return -(-samples // HOP) * HOP
 
 
-def _in_samples(audio: Audio, spans: Spans) -> tuple[list[int], list[int]]:
+def whole(audio: Audio) -> np.ndarray:
+    """A recording as one unit. A short file is opened only once."""
+    head = audio.read(0, BATCH_SAMPLES)
+    _check_length(audio, len(audio))
+    return head if len(audio) <= BATCH_SAMPLES else audio.read()
+
+
+def _check_length(audio: Audio, samples: int) -> None:
+    if samples > MAX_UNIT_SECONDS * RATE:
+        raise EmemeError(
+            f"{audio.name}: a unit of {samples / RATE:.0f} s is longer than the limit of {MAX_UNIT_SECONDS} s;"
+            " cut it into windows, or use vad or fixed units"
+        )
+
+
+def _reads(audio: Audio, spans: Spans) -> Iterator[tuple[np.ndarray, list[int], list[int], list[int]]]:
+    """Samples, with the numbers of the spans in them and where those start and stop."""
     if spans is None:
-        starts, stops = [0], [len(audio)]
-    else:
-        starts = [round(start * RATE / HOP) * HOP for start in spans[:, 0].tolist()]
-        stops = [max(round(end * RATE), start + 1) for start, end in zip(starts, spans[:, 1].tolist())]
-    for start, stop in zip(starts, stops):
-        if stop - start > MAX_UNIT_SECONDS * RATE:
-            raise EmemeError(
-                f"{audio.name}: a unit of {(stop - start) / RATE:.0f} s is longer than the limit of"
-                f" {MAX_UNIT_SECONDS} s; cut it into windows, or use vad or fixed units"
-            )
-    return starts, stops
+        samples = whole(audio)
+        yield samples, [0], [0], [len(samples)]
+        return
+    starts = [round(start * RATE / HOP) * HOP for start in spans[:, 0].tolist()]
+    stops = [max(round(end * RATE), start + 1) for start, end in zip(starts, spans[:, 1].tolist())]
+    _check_length(audio, max((stop - start for start, stop in zip(starts, stops)), default=0))
+    for group in _neighbours(starts, stops):
+        begin = starts[group[0]]
+        samples = audio.read(begin, max(stops[i] for i in group))
+        yield samples, group, [starts[i] - begin for i in group], [min(stops[i] - begin, len(samples)) for i in group]
 
 
 def _neighbours(starts: list[int], stops: list[int]) -> Iterator[list[int]]:
