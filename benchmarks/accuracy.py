@@ -17,8 +17,9 @@ from benchmarks.common import (
     sounds,
     with_interval,
 )
+from ememe.corpora.emodb import MEN, WOMEN
 from ememe.corpus import Corpus
-from ememe.models import LinearSVM
+from ememe.models import LinearSVM, SelectiveNaiveBayes
 from ememe.recipe.store import observations, stored_units
 from ememe.recognition.adaptation import Adapter
 
@@ -81,6 +82,31 @@ def vogts_units():
     work = run("EmoDB", "--units", units, "--feats", "whisper-tiny", protocol="vogt")
     for row in results(work, protocol="vogt", feats="whisper-tiny").itertuples():
         yield ["EmoDB `vogt`", f"`{row.unit}`, `whisper-tiny`", with_interval(row)]
+
+
+def vogts_differences():
+    """What the paper leaves open: which man is tested with which woman, and the detector's pause."""
+    random = np.random.default_rng(0)
+    for unit, pause in (("utterance", 0.3), ("vad", 0.3), ("vad", 0.2)):
+        options = ("--units", unit, "--feats", "emovoice", "--set", f"vad.min_pause={pause}")
+        work, name = run("EmoDB", *options, protocol="vogt"), unit + "+vad.min_pause=0.2" * (pause == 0.2)
+        units = stored_units(str(work / "data/vogt" / name))
+        task = {
+            "feats": "emovoice",
+            "model": "nb",
+            "stores": {"emovoice": str(work / f"data/vogt/feats/{name}/emovoice")},
+        }
+        X, labels, scores = observations(task, units).acoustic, units["label"].to_numpy(), []
+        for _ in range(30):
+            right = np.zeros(len(X))
+            for held in (units["speaker"].isin(pair).to_numpy() for pair in zip(MEN, random.permutation(WOMEN))):
+                right[held] = SelectiveNaiveBayes(False).fit(X[~held], labels[~held]).predict(X[held]) == labels[held]
+            scores.append(100 * pd.Series(right).groupby(labels).mean().mean())
+        yield [
+            "EmoDB `vogt`, 30 pairings",
+            f"{len(X)} `{name}`",
+            f"{min(scores):.1f} to {max(scores):.1f}, mean {np.mean(scores):.1f}",
+        ]
 
 
 def cross_corpus():
@@ -173,4 +199,15 @@ def adaptation():
         yield [f"Adaptation on {corpus}", f"`{feats}`", "; ".join(f"{name} {uar:.1f}" for name, uar in scores.items())]
 
 
-PARTS = (encoders, whisper_small, opensmile, vogts_units, cross_corpus, over_time, one_emotion, found_words, adaptation)
+PARTS = (
+    encoders,
+    whisper_small,
+    opensmile,
+    vogts_units,
+    vogts_differences,
+    cross_corpus,
+    over_time,
+    one_emotion,
+    found_words,
+    adaptation,
+)

@@ -164,7 +164,7 @@ def shared_frames():
 
 def aibo_of_real_size():
     work = fresh("aibo")
-    recipe("aibo", work / "source", "--corpus", "synthetic", "--set", "synthetic.size=18.2", "--stop-stage", 1)
+    recipe("aibo", work / "source", "--corpus", "synthetic", "--set", "synthetic.size=20", "--stop-stage", 1)
     options = (
         "--units",
         "word chunk ememe",

@@ -16,7 +16,7 @@ from ememe.features.device import device, on_device, on_host
 
 WINDOW = 400
 FFT_SIZE = 512
-BLOCK = 256  # frames at a time: the block and its spectra stay in the processor's cache
+BLOCK = 1024  # frames at a time: enough to outweigh torch's cost per call, and still within the processor's cache
 BLOCK_STEP = 64  # blocks are whole tiles of the matrix kernels, so a frame rounds alike wherever it lies
 PRE_EMPHASIS = np.float32(0.97)
 LIFTER = 22
@@ -80,7 +80,7 @@ def kaldi_mfcc(clips: Clips) -> tuple[np.ndarray, FrameIndex]:
     if "mfcc" not in clips.analyses:
         index = clips.frame_index(WINDOW)
         frames = np.empty((len(index.offsets), 13), np.float32)
-        block = np.zeros((BLOCK, FFT_SIZE), np.float32)
+        block = np.zeros((next(blocks(len(frames)))[1], FFT_SIZE), np.float32)
         for part, rows in blocks(len(frames)):
             energies = cut_windows(clips.signal, index.offsets[part], _POVEY, block)
             frames[part] = mel_cepstra(power_spectrum(block[:rows]), 23, 20.0)[: len(energies)]

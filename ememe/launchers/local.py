@@ -40,9 +40,10 @@ def _end_jobs() -> None:
         signal.signal(stop, signal.SIG_IGN)
     import psutil
 
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+    for action in (signal.SIGSTOP, signal.SIGKILL):  # stopped first, so that none starts a child that is then missed
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(action)
 
 
 if __name__ == "__main__":

@@ -63,6 +63,7 @@ def test_a_second_run_is_refused_and_a_signal_ends_every_job(tmp_path):
     assert "another run is using" in recipe("emodb", tmp_path, *SYNTHETIC, ok=False)
     process.terminate()
     assert b"Traceback" not in process.communicate()[1] and process.returncode == 143
+    time.sleep(1)  # a killed process takes a moment to go
     states = subprocess.run(["ps", "-o", "stat=", "-s", str(process.pid)], capture_output=True, text=True).stdout
     assert not set(states.split()) - {"Z"}
 
