@@ -24,7 +24,7 @@ from ememe.recipe.store import observations, stored_units
 from ememe.recognition.adaptation import Adapter
 
 TIMED, HEADER = False, ["Study", "System", "Result"]
-LIGHT = "whisper-tiny whisper-base"
+LIGHT, FUSED = "whisper-tiny whisper-base", "whisper-tiny+whisper-base"
 CORPORA = {"EmoDB": ("emodb", "loso"), "RAVDESS": ("custom", "folds")}
 
 
@@ -51,20 +51,19 @@ def speeds(change):
     return "--set", f"train.speed_change={change}"
 
 
-def _table(corpus, work, feats):
+def _table(corpus, work):
     own = results(work, protocol=CORPORA[corpus][1], unit="utterance")
-    return ([corpus, row.experiment, with_interval(row)] for row in own[own["feats"].isin(feats.split())].itertuples())
+    return ([corpus, row.experiment, with_interval(row)] for row in own.itertuples())
 
 
 def encoders():
     for corpus in CORPORA:
         run(corpus, "--feats", f"batliner emovoice {LIGHT}", "--norm", "train speaker", *speeds(0))
-        yield from _table(corpus, run(corpus, "--feats", LIGHT, *speeds(0.1)), f"batliner emovoice {LIGHT}")
+        yield from _table(corpus, run(corpus, "--feats", f"{LIGHT} {FUSED}", *speeds(0.1)))
 
 
 def whisper_small():
-    for corpus in CORPORA:
-        yield from _table(corpus, run(corpus, "--feats", "whisper-small", *speeds(0)), "whisper-small")
+    yield from (row for row in _table("EmoDB", run("EmoDB", "--feats", "whisper-small")) if "small" in row[1])
 
 
 def opensmile():
