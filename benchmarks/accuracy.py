@@ -120,7 +120,7 @@ def over_time():
     for corpus, feats, words in (("EmoDB", "whisper-base", "word word3 pause ememe"), ("RAVDESS", "whisper-tiny", "")):
         units = f"episode fixed0.5 fixed1 fixed2 vad utterance {words}"
         work = run(corpus, "--units", units, "--feats", feats, protocol="spliced")
-        for row in results(work, protocol="spliced", level="time").itertuples():
+        for row in results(work, protocol="spliced", level="time").query("unit == test_unit").itertuples():
             yield [f"Spliced {corpus}, time wrong", f"`{row.unit}`, `{row.feats}`", 100 - row.wa]
 
 

@@ -38,7 +38,7 @@ NKULULEKO = ROOT / ".peers" / "nkululeko" / "bin" / "python"
 
 
 def row(work, peer, ours, theirs, note=""):
-    return [work, peer, ours, theirs, f"{theirs / ours:.1f}x", note]
+    return [work, peer, ours, theirs, f"{theirs / ours:.3g}x", note]
 
 
 def features():
