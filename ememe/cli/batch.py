@@ -21,7 +21,8 @@ class Batch:
         self.items = list(inputs(arguments.files, allow_pipes=arguments.allow_pipes))
         self.failed = 0
         if output := arguments.output:
-            is_input = any(os.path.realpath(name) == os.path.realpath(output) for name in arguments.files)
+            read = [*arguments.files, getattr(arguments, "words", None) or ""]
+            is_input = any(os.path.realpath(name) == os.path.realpath(output) for name in read)
             if output.suffix.lower() in SUFFIXES or (is_input and not output.is_dir()):
                 raise EmemeError(
                     f"--output {output}: is audio or an input, and would be overwritten; name another file"

@@ -8,7 +8,7 @@ from ememe.errors import EmemeError, unknown
 from ememe.features import names as feature_names
 from ememe.models import kind_of
 from ememe.recipe.conf import CHOICES, Conf, Study
-from ememe.recipe.options import Options
+from ememe.recipe.options import SYNTHETIC, Options
 from ememe.units import names as unit_names
 
 NORMS = ("train", "partition", "speaker")
@@ -59,10 +59,7 @@ def experiments(options: Options, conf: Conf) -> tuple[list[Experiment], list[st
         listed = [study for study in conf.experiments if protocol in study.get("protocol", [protocol])]
         for study in [{}] if is_chosen_by_user(options) or not listed else listed:
             chosen = conf.defaults | study | given
-            if options.models and not options.feats and any(kind_of(model).on_frames for model in options.models):
-                chosen["feats"] = [feats for feats in chosen["feats"] if feature_names.has_frames(feats)] or [
-                    "batliner"
-                ]
+            chosen["feats"] = options.feats or _usual_feats(chosen["feats"], options)
             for each in _combinations(protocol, chosen):
                 if obstacle := each.obstacle():
                     obstacles.append(obstacle)
@@ -72,6 +69,15 @@ def experiments(options: Options, conf: Conf) -> tuple[list[Experiment], list[st
     if not found:
         raise EmemeError(f"no valid experiment: {'; '.join(dict.fromkeys(obstacles))}")
     return [replace(key, test_units=units) for key, units in found.items()], list(dict.fromkeys(obstacles))
+
+
+def _usual_feats(listed: list[str], options: Options) -> list[str]:
+    """The recipe's own, unless the models named cannot take them, or a synthetic run would need a download."""
+    if any(kind_of(model).on_frames for model in options.models):
+        listed = [feats for feats in listed if feature_names.has_frames(feats)]
+    if options.corpus == [SYNTHETIC] and not options.config:
+        listed = [feats for feats in listed if not any(map(feature_names.is_encoder, feature_names.parts(feats)))]
+    return listed or ["batliner"]
 
 
 def _combinations(protocol: str, study: Study) -> Iterator[Experiment]:

@@ -12,10 +12,11 @@ from sklearn.metrics import recall_score
 
 import ememe
 from ememe.audio import write_wav
+from ememe.formats.textgrid import textgrid_text
 from ememe.kaldi.ark import read_entry, write_record
 from ememe.kaldi.datadir import DataDir
 from ememe.kaldi.tables import read_table
-from tests.helpers import EMEME, RATE, ROOT, predictions, recipe, results, run, small_encoder
+from tests.helpers import EMEME, RATE, ROOT, predictions, recipe, results, run, small_encoder, speech
 
 QUICK = ("--feats", "is09", "--models", "nb")
 
@@ -59,6 +60,28 @@ def test_a_synthetic_recipe_runs_in_its_folder_and_again_from_stage_3(tmp_path, 
         assert len(table.query("level == 'unit'")) == 2 * (9 + 6)  # Tables 7 and 8 under two norms
         assert table.query("level == 'word'")["n"].nunique() == 1
         assert "Words per chunk" in (folder / "exp/RESULTS").read_text()
+
+
+def test_the_custom_recipe_needs_no_download_for_synthetic_data(tmp_path):
+    recipe("custom", tmp_path, "--corpus", "synthetic", "--set", "synthetic.size=0.3", "--stop-stage", 6)
+    assert results(tmp_path)[["corpus", "feats"]].to_numpy().tolist() == [["synthetic-emodb", "batliner"]]
+
+
+def test_timed_labels_in_long_recordings(tmp_path):
+    """Every unit is scored over time, and frame models find episodes too."""
+    for speaker in range(4):
+        emotions = np.random.default_rng(speaker).permutation(["anger", "sadness", "neutral"] * 3)
+        phrases = [speech(emotion, seed=9 * speaker + i, pause=0.05) for i, emotion in enumerate(emotions)]
+        edges = np.cumsum([0, *map(len, phrases)]) / RATE
+        write_wav(path := tmp_path / f"corpus/s{speaker}/talk.wav", phrases)
+        intervals = list(zip(edges[:-1].tolist(), edges[1:].tolist(), emotions))
+        path.with_suffix(".TextGrid").write_text(textgrid_text("emotion", intervals, intervals[-1][1]))
+    options = ("--units", "episode fixed2 utterance", "--feats", "is09", "--models", "hmm linear")
+    recipe("custom", tmp_path, "--corpus", tmp_path / "corpus", *options, "--set", "hmm.gaussians=2")
+    table = check_outputs(tmp_path).query("level == 'time'").set_index(["unit", "model"])
+    assert (table["wa"]["episode"] > 60).all() and table["wa"]["turn", "majority"] < 45
+    assert set(table["needs"]["utterance"]) == {"labels"}
+    assert ememe.load(tmp_path / "exp/final").unit in ("episode", "fixed2")
 
 
 def test_aibos_other_protocols_stand_side_by_side(tmp_path):
