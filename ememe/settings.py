@@ -1,6 +1,5 @@
 """Every setting with its default and its valid values. `conf/`, `--config` and `--set` change them."""
 
-import math
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -104,11 +103,11 @@ def checked(values: dict[str, Any], origin: str) -> Settings:
             near = [name for name in KNOWN if section_of(name) == section_of(key)]
             raise EmemeError(f"{origin}: {unknown('setting', key, near or KNOWN)}")
         default, limits, choices = KNOWN[key]
-        if isinstance(default, float) and type(value) is int:
+        if isinstance(default, float) and type(value) is int and abs(value) < 1e300:
             flat[key] = value = float(value)
         if type(value) is not type(default):
             raise EmemeError(f"{origin}: {key} = {value!r} should be like its default, {default!r}")
-        if limits and not (math.isfinite(value) and limits[0] <= value <= limits[1]):
+        if limits and not limits[0] <= value <= limits[1]:
             raise EmemeError(f"{origin}: {key} = {value!r} should lie between {limits[0]:g} and {limits[1]:g}")
         if choices and value not in choices:
             raise EmemeError(f"{origin}: {key} = {value!r} should be one of {', '.join(choices)}")

@@ -27,8 +27,8 @@ CHUNK_LABELS = {
     "is09-5": ("chunk_labels_5cl_corpus.txt", ("A", "E", "N", "P", "R")),
     "is09-2": ("chunk_labels_2cl_corpus.txt", ("NEG", "IDL")),
 }
-CHUNK = re.compile(r"(?:Ohm|Mont)_\d+_\d+_\d+")
-WORD = re.compile(rf"{CHUNK.pattern}_\d+")
+CHUNK = re.compile(r"(?:Ohm|Mont)(?:_\d{1,9}){3}")
+WORD = re.compile(rf"{CHUNK.pattern}_\d{{1,9}}")
 MAX_OVERSHOOT = 0.1
 Files = dict[str, list[Path]]
 Place = tuple[str, float, float]  # a chunk's turn, start and end

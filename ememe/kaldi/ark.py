@@ -18,7 +18,8 @@ from ememe.errors import EmemeError
 
 MAX_VALUES = 1 << 28  # in one matrix: an hour of frames with 700 columns
 MAX_KEY = 4096
-_ENTRY = re.compile(r"(?P<path>.+?)(?::(?P<offset>\d{1,18}))?(?:\[(?P<rows>\d+:\d+|:)(?:,(?P<columns>\d+:\d+|:))?\])?")
+_RANGE = r"\d{1,18}:\d{1,18}|:"
+_ENTRY = re.compile(rf"(?P<path>.+?)(?::(?P<offset>\d{{1,18}}))?(?:\[(?P<rows>{_RANGE})(?:,(?P<columns>{_RANGE}))?\])?")
 # Per type: the layout of its header, and bytes per value.
 _TYPES = {
     **{kind: ("<xixi", size) for kind, size in ((b"FM ", 4), (b"DM ", 8))},

@@ -27,7 +27,7 @@ def read_conf(path: Path) -> Conf:
         protocols = {name: checked(own, str(path)) for name, own in values.pop("protocols", {}).items()}
         defaults = _study(values.pop("defaults", {}), path)
         experiments = [_study(study, path) for study in values.pop("experiments", [])]
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise EmemeError(f"{path}: is no valid TOML: {error}") from None
     except (AttributeError, TypeError):
         raise EmemeError(f"{path}: needs [defaults], [protocols.NAME] and [[experiments]] as in conf/") from None

@@ -107,7 +107,7 @@ def _setting(text: str) -> tuple[str, Any]:
         return key, value.replace(",", " ").split()
     try:
         return key, tomllib.loads(f"value = {value.lower() if value.isalpha() else value}")["value"]
-    except tomllib.TOMLDecodeError:
+    except ValueError:
         return key, value  # `checked` says what it should be like
 
 

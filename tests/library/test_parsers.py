@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import itertools
+import re
 import struct
 from pathlib import Path
 
@@ -108,6 +110,17 @@ def test_a_mangled_file_never_crashes_its_parser(scratch, name, edits):
     scratch.write_bytes(content)
     with contextlib.suppress(EmemeError):
         parse(scratch)
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_an_endless_number_never_crashes_a_parser(scratch, name):
+    parse, content = PARSERS[name]
+    for digit, length in itertools.product(re.finditer(rb"\d", content), (400, 5000)):
+        scratch.write_bytes(content[: digit.end()] + b"9" * length + content[digit.end() :])
+        try:
+            parse(scratch)
+        except EmemeError as error:
+            assert str(error)
 
 
 TEXT = st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1).map(str.strip).filter(bool)
