@@ -32,11 +32,16 @@ def run(arguments: argparse.Namespace) -> int:
             write = _table_writer(stack.enter_context(writing(arguments.output)), kind, [*times, *columns])
         if arguments.window is None:
             _whole_recordings(batch, feats, arguments.frames, write)
-        for item in batch if arguments.window else ():
-            with batch.attempt():
-                for block in extraction.window_vectors(item.open(), feats, arguments.window, arguments.hop):
-                    write(str(item.name), *block)
+        else:
+            _windows(batch, feats, arguments.window, arguments.hop, write)
     return batch.status()
+
+
+def _windows(batch: Batch, feats: str, window: float, hop: float | None, write: Writer) -> None:
+    for item in batch:
+        with batch.attempt():
+            for block in extraction.window_vectors(item.open(), feats, window, hop):
+                write(str(item.name), *block)
 
 
 def _whole_recordings(batch: Batch, feats: str, as_frames: bool, write: Writer) -> None:

@@ -8,8 +8,8 @@ import pandas as pd
 from ememe.corpus import COLUMNS, Corpus, safe_ids
 from ememe.errors import EmemeError, say
 from ememe.formats.sheet import one_spelling, read_sheet
+from ememe.units.names import NEEDS
 
-NEEDS = ("audio", "annotation", "labels")
 _IDS = ("id", "recording", "speaker", "turn")
 
 

@@ -21,7 +21,7 @@ def choose(results: list[Result], named: str) -> tuple[str, str]:
         if "given" in feature_names.parts(experiments[matches[0]][0].feats):
             raise EmemeError(f"{named} learned from a feats.scp, so it could not hear audio; export another")
         return matches[0], "named by the user"
-    own = [r for r in results if r.unit == r.test_unit and r.level == ("time" if r.unit == "episode" else "unit")]
+    own = [r for r in results if r.unit == r.test_unit and r.is_main_level]
     own = [result for result in own if "given" not in feature_names.parts(result.feats)]
     if len(experiments) == 1 and own:
         return own[0].experiment, "the only experiment"

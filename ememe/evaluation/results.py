@@ -12,7 +12,6 @@ from ememe.evaluation import metrics
 from ememe.files import read_json
 from ememe.units import names
 
-NEEDS = ("audio", "annotation", "labels")
 COLUMNS = (
     *("experiment", "corpus", "test_corpus", "protocol", "unit", "test_unit", "feats", "model", "norm", "needs"),
     *("level", "n", "uar", "uar_low", "uar_high", "wa", "predictions"),
@@ -24,7 +23,7 @@ def needs(unit: str, uses_bow: bool, about: dict[str, Any], snaps: bool) -> str:
     info = about["info"]
     own = {"utterance": info["utterances_need"], "ememe": "labels"}.get(unit, info["turns_need"])
     has_words = unit in names.WORD_UNITS or uses_bow or (unit == "episode" and snaps and about["has_words"])
-    return max(own, info["words_need"] if has_words else "audio", key=NEEDS.index)
+    return max(own, info["words_need"] if has_words else "audio", key=names.NEEDS.index)
 
 
 @dataclass(eq=False)
@@ -69,6 +68,11 @@ class Result:
     @property
     def recalls(self) -> dict[str, float]:
         return dict(zip(self.classes, metrics.recalls(self.pooled).tolist()))
+
+    @property
+    def is_main_level(self) -> bool:
+        """The level at which systems on its test unit are compared. Episodes have only time."""
+        return self.level == ("time" if self.test_unit == "episode" else "unit")
 
     @property
     def changes(self) -> str:

@@ -81,7 +81,7 @@ def marked(name: str, marks: list[str]) -> str:
 
 def rivals(section: Section) -> list[list[Result]]:
     """For each set of test items, its systems from best to worst. Test-normalised ones compete only with each other."""
-    usable = [r for r in section.results if r.level == ("time" if r.test_unit == "episode" else "unit")]
+    usable = [r for r in section.results if r.is_main_level]
     groups = grouped(usable, lambda result: result.items).values()
     return [sorted([r for r in own if r.norm == "train"] or own, key=lambda r: -r.uar) for own in groups]
 

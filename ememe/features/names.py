@@ -139,6 +139,11 @@ def stored_columns(part: str) -> slice:
     return slice(start, start + len(own))
 
 
+def width_within(part: str, stored_width: int) -> int:
+    """How many of its stored set's columns `part` takes."""
+    return len(range(stored_width)[stored_columns(part)])
+
+
 def columns(part: str, width: int = 0) -> list[str]:
     """Column names of one set. Where only its model knows them, `width` columns are numbered."""
     if part in CONTOURS:

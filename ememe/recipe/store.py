@@ -43,7 +43,7 @@ def widths(task: dict[str, Any]) -> dict[str, int]:
         part: read_json(Path(task["stores"][part], "shape.json"))["columns"]
         for part in names.audio_parts(task["feats"])
     }
-    return {part: len(range(width)[names.stored_columns(part)]) for part, width in stored.items()}
+    return {part: names.width_within(part, width) for part, width in stored.items()}
 
 
 def observations(task: dict[str, Any], units: pd.DataFrame) -> Observations:

@@ -19,7 +19,7 @@ def size_of(plan: Plan, experiment: Experiment, unit: str) -> tuple[int, int]:
     rows = columns = 0
     for part, output in plan.feature_sets(experiment, unit).items():
         shape = read_json(output.path / "shape.json")
-        width = len(range(shape["columns"])[names.stored_columns(part)])
+        width = names.width_within(part, shape["columns"])
         rows = shape["rows"]
         columns += min(width, plan.settings(experiment.protocol)["bow.max_words"]) if part == "bow" else width
     return rows, columns
