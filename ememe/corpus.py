@@ -10,13 +10,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ememe.annotation import TURN_PAUSE
 from ememe.audio import RATE, Audio, AudioFile
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_json
 from ememe.kaldi.datadir import DataDir
 from ememe.kaldi.tables import seconds
 from ememe.tables import read_csv, write_csv
-from ememe.units.names import TURN_PAUSE
 
 REQUIRED = None
 # Each table's columns, with the value that a reader may leave to the default.

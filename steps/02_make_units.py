@@ -47,11 +47,11 @@ def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
 
 
 def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> None:
+    from ememe.annotation import UNLABELLED
     from ememe.evaluation.census import census, in_words
     from ememe.evaluation.published import Published
     from ememe.units import table
     from ememe.units.labels import Labeller
-    from ememe.units.names import UNLABELLED
 
     settings, unit = plan.settings(protocol), output.settings["unit"]
     spans = table.make_units(unit, corpus, settings, Labeller(corpus, settings))

@@ -55,7 +55,7 @@ def extract(targets: list[Target], dirs: dict[Path, DataDir], reco2dur: dict, op
     for name in {
         target.output.settings["set"] for target in targets if names.is_encoder(target.output.settings["set"])
     }:
-        from ememe.features.hub import model_folder
+        from ememe.pretrained.hub import model_folder
 
         model_folder(names.encoder_source(name)[0])  # fetched once and here, since a cluster's nodes may be offline
     tasks = shard_tasks(targets, dirs, {recording: float(seconds) for recording, seconds in reco2dur.items()})

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from ememe.annotation import NEEDS
 from ememe.corpus import COLUMNS, Corpus, safe_ids
 from ememe.errors import EmemeError, say
 from ememe.formats.sheet import one_spelling, read_sheet
-from ememe.units.names import NEEDS
 
 _IDS = ("id", "recording", "speaker", "turn")
 

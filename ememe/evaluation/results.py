@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ememe.annotation import greatest_need
 from ememe.evaluation import metrics
 from ememe.files import read_json
 from ememe.units import names
@@ -23,7 +24,7 @@ def needs(unit: str, uses_bow: bool, about: dict[str, Any], snaps: bool) -> str:
     info = about["info"]
     own = {"utterance": info["utterances_need"], "ememe": "labels"}.get(unit, info["turns_need"])
     has_words = unit in names.WORD_UNITS or uses_bow or (unit == "episode" and snaps and about["has_words"])
-    return max(own, info["words_need"] if has_words else "audio", key=names.NEEDS.index)
+    return greatest_need([own, info["words_need"] if has_words else "audio"])
 
 
 @dataclass(eq=False)

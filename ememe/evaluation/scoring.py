@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError
 from ememe.evaluation import metrics, timing
 from ememe.files import write_json
 from ememe.tables import read_csv, write_csv
-from ememe.units.names import UNLABELLED
 from ememe.units.timeline import label_runs
 
 LENGTH_EDGES = (0.25, 0.5, 1, 2, 4, 8)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ememe.audio import RATE, write_wav
 from ememe.corpus import Corpus, table
-from ememe.units.vad import detect_speech
+from ememe.segmentation.vad import detect_speech
 
 NOTE = "Spliced acted speech is easier than spontaneous speech: its emotions are full-blown and change abruptly."
 

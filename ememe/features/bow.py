@@ -9,7 +9,7 @@ import snowballstemmer
 
 from ememe.errors import EmemeError
 from ememe.features.lovins import iterated_stem
-from ememe.words.punctuation import split_words
+from ememe.formats.transcript import split_words
 
 
 @cache

@@ -5,14 +5,14 @@ from functools import cache
 
 import numpy as np
 import torch
-from numba import njit
 from torch.nn.functional import pad
 from torchaudio.compliance.kaldi import get_mel_banks
 from torchaudio.functional import create_dct
 
 from ememe.audio import RATE
 from ememe.features.clips import Clips, FrameIndex
-from ememe.features.device import device, on_device, on_host
+from ememe.kernels import kernel
+from ememe.pretrained.device import device, on_device, on_host
 
 WINDOW = 400
 FFT_SIZE = 512
@@ -31,7 +31,7 @@ def blocks(count: int) -> Iterator[tuple[slice, int]]:
         yield slice(start, start + rows), -(-rows // BLOCK_STEP) * BLOCK_STEP
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def cut_windows(signal: np.ndarray, offsets: np.ndarray, taper: np.ndarray, block: np.ndarray) -> np.ndarray:
     """Fill `block` with centred, pre-emphasised, tapered frames. Returns each frame's energy before and after."""
     energies = np.empty((len(offsets), 2), np.float32)

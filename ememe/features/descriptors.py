@@ -1,12 +1,12 @@
 """Frame descriptors, each a function of its own 50 ms window, and the contours a unit makes of them."""
 
 import numpy as np
-from numba import njit
 
 from ememe.audio import RATE
 from ememe.features import cepstrum, pitch
 from ememe.features.clips import Clips, FrameIndex
-from ememe.features.device import on_host
+from ememe.kernels import kernel
+from ememe.pretrained.device import on_host
 
 ZCR, RMS, F0, HNR, MFCC = 0, 1, 2, 3, 4
 CONTOURS = 16  # the columns so far, with 12 MFCCs
@@ -46,7 +46,7 @@ def describe(clips: Clips, with_shape: bool = False) -> tuple[np.ndarray, FrameI
     return frames, index
 
 
-@njit(cache=True)
+@kernel()
 def _fill(
     signal: np.ndarray,
     offsets: np.ndarray,
@@ -68,7 +68,7 @@ def _fill(
             out[row, MFCC + i] = cepstra[row, i + 1]
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 def _spectral_shape(magnitudes: np.ndarray, decibels: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         magnitude, level = magnitudes[row], decibels[row]
@@ -94,7 +94,7 @@ def _spectral_shape(magnitudes: np.ndarray, decibels: np.ndarray, out: np.ndarra
         out[row, 4] = slope
 
 
-@njit(cache=True)
+@kernel()
 def voiced_f0(frames: np.ndarray) -> np.ndarray:
     """A unit's F0 in Hz, 0 where it is unvoiced."""
     loudest = np.float32(0)
@@ -113,7 +113,7 @@ def voiced_f0(frames: np.ndarray) -> np.ndarray:
     return kept
 
 
-@njit(cache=True)
+@kernel()
 def add_deltas(series: np.ndarray, width: int) -> None:
     """Fill the rest of each row with deltas of its first `width` columns, then theirs: regression over 5 frames."""
     last = len(series) - 1
@@ -126,7 +126,7 @@ def add_deltas(series: np.ndarray, width: int) -> None:
                 out[i] = (ahead[i] - back[i] + np.float32(2) * (ahead2[i] - back2[i])) * np.float32(0.1)
 
 
-@njit(cache=True)
+@kernel()
 def contours(frames: np.ndarray, orders: int) -> np.ndarray:
     """A unit's 16 descriptors smoothed over 3 frames, followed by `orders - 1` orders of deltas."""
     f0 = voiced_f0(frames)

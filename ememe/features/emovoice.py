@@ -1,14 +1,14 @@
 """The 1,451 features of Vogt and André 2011, section 5.2, in the order of `names.EMOVOICE`."""
 
 import numpy as np
-from numba import njit
 
 from ememe.audio import RATE
 from ememe.features import names
 from ememe.features.clips import Clips
 from ememe.features.descriptors import HNR, LEVEL, MFCC, RMS, SHAPE, ZCR, add_deltas, contours, describe, voiced_f0
 from ememe.features.pulses import voice_quality
-from ememe.units.vad import SILENCE_DB, speech_threshold
+from ememe.kernels import kernel
+from ememe.segmentation.vad import SILENCE_DB, speech_threshold
 
 SERIES = sum(len(series) for series, _ in names.EMOVOICE.values())
 SINGLES = sum(len(singles) for _, singles in names.EMOVOICE.values())
@@ -31,7 +31,7 @@ def emovoice(clips: Clips) -> np.ndarray:
     return vectors[:, _ORDER]
 
 
-@njit(cache=True)
+@kernel()
 def _put(values: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int) -> int:
     for i in range(len(values)):
         table[row, i] = values[i]
@@ -39,7 +39,7 @@ def _put(values: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int) -
     return row + 1
 
 
-@njit(cache=True)
+@kernel()
 def _put_with_extrema(values: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int) -> int:
     """The series, its local maxima and its local minima."""
     _put(values, table, lengths, row)
@@ -55,7 +55,7 @@ def _put_with_extrema(values: np.ndarray, table: np.ndarray, lengths: np.ndarray
     return row + 3
 
 
-@njit(cache=True)
+@kernel()
 def _put_steps(values: np.ndarray, times: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int) -> int:
     """Size of the difference, slope and distance between adjacent extrema."""
     count, last = 0, -1
@@ -71,7 +71,7 @@ def _put_steps(values: np.ndarray, times: np.ndarray, table: np.ndarray, lengths
     return row + 3
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _collect_pitch(f0: np.ndarray, table: np.ndarray, lengths: np.ndarray, singles: np.ndarray) -> int:
     """The voiced frames form one contour, smoothed over 3 frames inside each voiced run."""
     voiced = np.flatnonzero(f0)
@@ -109,7 +109,7 @@ def _collect_pitch(f0: np.ndarray, table: np.ndarray, lengths: np.ndarray, singl
     return row
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _collect(
     frames: np.ndarray, samples: np.ndarray, table: np.ndarray, lengths: np.ndarray, singles: np.ndarray
 ) -> None:
@@ -160,14 +160,14 @@ def _collect(
     singles[17], singles[18], singles[19] = voice_quality(samples, f0)
 
 
-@njit(cache=True)
+@kernel()
 def _quantile(ranked: np.ndarray, count: int, share: float) -> float:
     position = share * (count - 1)
     below = int(position)
     return ranked[below] + (position - below) * (ranked[min(below + 1, count - 1)] - ranked[below])
 
 
-@njit(cache=True, fastmath={"reassoc"}, error_model="numpy")
+@kernel(fastmath={"reassoc"}, error_model="numpy")
 def _statistics(table: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
     """`names.STATISTICS` of each sorted row. An empty series leaves zeros."""
     for row, count in enumerate(lengths):

@@ -1,14 +1,14 @@
 """The 12 functionals of the 2009 challenge, pooled over a unit's contours."""
 
 import numpy as np
-from numba import njit
 
 from ememe.features.descriptors import CONTOURS, contours
+from ememe.kernels import kernel
 
 COUNT = 12  # in the order of `names.FUNCTIONALS`
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def pool(series: np.ndarray, out: np.ndarray) -> None:
     """Write the functionals of each column of `series` into `out`, column after column."""
     length, width = series.shape
@@ -54,7 +54,7 @@ def pool(series: np.ndarray, out: np.ndarray) -> None:
         values[11] = max(0.0, variance - slope * slope * time_spread / length)
 
 
-@njit(cache=True)
+@kernel()
 def pool_contours(frames: np.ndarray, first: np.ndarray, counts: np.ndarray, orders: int) -> np.ndarray:
     vectors = np.empty((len(first), CONTOURS * orders * COUNT), np.float32)
     for unit in range(len(first)):

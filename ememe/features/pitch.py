@@ -4,11 +4,11 @@ from functools import cache
 
 import numpy as np
 import torch
-from numba import njit
 
 from ememe.audio import RATE
 from ememe.features.cepstrum import power_spectrum
-from ememe.features.device import on_device, on_host
+from ememe.kernels import kernel
+from ememe.pretrained.device import on_device, on_host
 
 WINDOW = 800
 DECIMATION = 4  # the harmonics under 1.3 kHz carry the period, at a quarter of the cost
@@ -26,7 +26,7 @@ _TAPER = np.hanning(LOW_WINDOW + 2)[1:-1].astype(np.float32)
 _LOWPASS = (np.sinc((np.arange(TAPS) - (TAPS - 1) / 2) * 2 * 1100 / RATE) * np.hamming(TAPS)).astype(np.float32)
 
 
-@njit(cache=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def decimate(signal: np.ndarray) -> np.ndarray:
     """Sample n depends on signal[4n : 4n + TAPS] alone."""
     out = np.zeros((len(signal) - TAPS) // DECIMATION + 1, np.float32)
@@ -44,7 +44,7 @@ def decimate(signal: np.ndarray) -> np.ndarray:
     return out
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _cut_low_windows(low: np.ndarray, offsets: np.ndarray, block: np.ndarray) -> None:
     for row, offset in enumerate(offsets):
         frame, out = low[offset // DECIMATION :], block[row]
@@ -65,7 +65,7 @@ def _lag_matrix() -> torch.Tensor:
     return on_device(cosines / (np.abs(np.fft.rfft(_TAPER, LOW_FFT_SIZE)[:-1]) ** 2 @ cosines))
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def parabola_peak(left: float, middle: float, right: float) -> tuple[float, float]:
     """Offset (within one step) and height of the top of a parabola through three points."""
     curve = left - 2 * middle + right
@@ -73,7 +73,7 @@ def parabola_peak(left: float, middle: float, right: float) -> tuple[float, floa
     return offset, middle + offset * (0.5 * (right - left) + 0.5 * curve * offset)
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 def correlation(a: np.ndarray, b: np.ndarray) -> float:
     """Pearson's, of `a` and as many samples of `b`."""
     sum_a = sum_b = aa = bb = ab = np.float32(0)
@@ -87,7 +87,7 @@ def correlation(a: np.ndarray, b: np.ndarray) -> float:
     return (ab - sum_a * sum_b / len(a)) / np.sqrt(spread) if spread > 1e-30 else 0.0
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _best_periods(autocorrelation: np.ndarray, signal: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     found = np.zeros((len(offsets), 3), np.float32)
     for row, offset in enumerate(offsets):

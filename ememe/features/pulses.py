@@ -1,17 +1,17 @@
 """Glottal pulses, found by matching each period against the next, and the jitter and shimmer between them."""
 
 import numpy as np
-from numba import njit
 
 from ememe.audio import HOP, RATE
 from ememe.features.pitch import WINDOW, correlation, parabola_peak
+from ememe.kernels import kernel
 
 MIN_CORRELATION = 0.3
 MAX_PERIOD_RATIO = 1.3  # neighbours that differ by more are a tracking error, not jitter
 MAX_AMPLITUDE_RATIO = 1.6
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 def _next_period(samples: np.ndarray, at: int, expected: float, direction: int) -> float:
     """The distance to the neighbouring pulse, or 0 where there is none."""
     half, shortest, longest = int(expected / 2), int(0.8 * expected), int(1.25 * expected) + 1
@@ -39,7 +39,7 @@ def _next_period(samples: np.ndarray, at: int, expected: float, direction: int) 
     return best_lag + shift if height > MIN_CORRELATION else 0.0
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _amplitude(samples: np.ndarray, at: float, period: float) -> float:
     """RMS under a smooth window of 0.2 periods to each side."""
     reach = 0.2 * period
@@ -51,7 +51,7 @@ def _amplitude(samples: np.ndarray, at: float, period: float) -> float:
     return np.sqrt(energy / weights)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _perturbation(values: np.ndarray, max_ratio: float) -> float:
     """Mean difference of neighbours over the mean value. Zeros separate the runs."""
     difference = total = 0.0
@@ -63,7 +63,7 @@ def _perturbation(values: np.ndarray, max_ratio: float) -> float:
     return difference / total if total else 0.0
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def voice_quality(samples: np.ndarray, f0: np.ndarray) -> tuple[float, float, float]:
     """Local jitter, local shimmer, and pulses a second."""
     periods, amplitudes = np.zeros(len(f0) * 12 + 8), np.zeros(len(f0) * 12 + 8)

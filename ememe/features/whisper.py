@@ -16,8 +16,8 @@ from torchaudio.functional import melscale_fbanks
 
 from ememe.audio import HOP, RATE
 from ememe.errors import EmemeError
-from ememe.features.device import device, on_device
-from ememe.features.hub import weight_files
+from ememe.pretrained.device import device, on_device
+from ememe.pretrained.hub import weight_files
 
 FFT_SIZE = 400
 

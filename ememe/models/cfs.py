@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from numba import njit
 
+from ememe.kernels import kernel
 from ememe.models.base import row_blocks
 
 PATIENCE = 5  # the length of the queue, and how many expansions may gain nothing
@@ -58,7 +58,7 @@ def _best_first(relevance: np.ndarray, redundancy: Callable[[int], np.ndarray]) 
     return best
 
 
-@njit(cache=True)
+@kernel()
 def _information(counts: np.ndarray, xlogx: np.ndarray) -> float:
     """Entropy in bits, times the number of examples."""
     total, bits = 0, 0.0
@@ -68,7 +68,7 @@ def _information(counts: np.ndarray, xlogx: np.ndarray) -> float:
     return bits + xlogx[total]
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _best_cut(values: np.ndarray, classes: np.ndarray, class_count: int, xlogx: np.ndarray) -> int:
     """Where sorted values split under Fayyad and Irani's MDL rule, or 0."""
     size = len(values)
@@ -98,7 +98,7 @@ def _best_cut(values: np.ndarray, classes: np.ndarray, class_count: int, xlogx: 
     return cut if before - best > np.log2(candidates) + delta else 0
 
 
-@njit(cache=True)
+@kernel()
 def _discretise(values: np.ndarray, orders: np.ndarray, targets: np.ndarray, xlogx: np.ndarray) -> np.ndarray:
     binned, class_count = np.empty(values.shape, np.uint16), targets.max() + 1
     for feature in range(len(values)):
@@ -118,7 +118,7 @@ def _discretise(values: np.ndarray, orders: np.ndarray, targets: np.ndarray, xlo
     return binned
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _uncertainty(binned: np.ndarray, sizes: np.ndarray, other: np.ndarray, xlogx: np.ndarray) -> np.ndarray:
     """Symmetric uncertainty of every feature with `other`."""
     width = np.int64(other.max()) + 1

@@ -1,8 +1,8 @@
 """Discriminative multinomial naive Bayes (Su et al. 2008) on equal-width bins, as Weka's DMNBtext computes it."""
 
 import numpy as np
-from numba import njit
 
+from ememe.kernels import kernel
 from ememe.models.base import Model
 from ememe.settings import DEFAULTS
 
@@ -42,7 +42,7 @@ def resampled(targets: np.ndarray, seed: int) -> np.ndarray:
     return random.permutation(np.concatenate(chosen))
 
 
-@njit(cache=True)
+@kernel()
 def _bin(X: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     bins = np.zeros(X.shape, np.uint8)
     for row in range(len(X)):
@@ -53,7 +53,7 @@ def _bin(X: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     return bins
 
 
-@njit(cache=True)
+@kernel()
 def _sum_weights(binned: np.ndarray, weights: np.ndarray) -> np.ndarray:
     bins = len(weights) // binned.shape[1]
     scores = np.zeros((len(binned), weights.shape[1]))
@@ -64,7 +64,7 @@ def _sum_weights(binned: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return scores
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _train(
     binned: np.ndarray, targets: np.ndarray, order: np.ndarray, models: int, bins: int, passes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

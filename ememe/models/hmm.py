@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ememe.kernels import kernel
 from ememe.models.base import VARIANCE_FLOOR, Model, finite_matrix
 from ememe.settings import DEFAULTS
 
@@ -173,7 +173,7 @@ def _maximise(statistics: np.ndarray, moves: np.ndarray, old: Parameters, floor:
     return Parameters(weights, means, np.maximum(variances, floor), stay)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _forward_backward(
     emissions: np.ndarray, bounds: np.ndarray, stay: np.ndarray, posteriors: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

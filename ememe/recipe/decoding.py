@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ememe.annotation import UNLABELLED
 from ememe.audio import AudioFile
 from ememe.corpus import NUMBERS
 from ememe.recipe.store import observations, stored_units
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import load
 from ememe.tables import read_csv, write_csv
-from ememe.units.names import UNLABELLED
 
 
 def decisions(units: pd.DataFrame, classes: list[str], log_probabilities: np.ndarray) -> pd.DataFrame:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError, say
 from ememe.features import names
 from ememe.files import write_text
 from ememe.recipe.store import observations, stored_units, widths
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import save
-from ememe.units.names import UNLABELLED
 
 
 def fit_task(task: dict[str, Any]) -> None:

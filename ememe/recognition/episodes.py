@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ememe.annotation import UNLABELLED
 from ememe.audio import Audio, AudioFile
 from ememe.errors import EmemeError
 from ememe.models.base import inner_folds, log_softmax
@@ -12,7 +13,6 @@ from ememe.recognition.judge import Judge
 from ememe.recognition.observations import Observations
 from ememe.recognition.recognizer import Recognizer
 from ememe.units.episodes import LOWEST_SCORE, STEP, Decoder, Stretch, decode, stretch, tune
-from ememe.units.names import UNLABELLED
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,9 +11,9 @@ from ememe.models.base import log_softmax
 from ememe.recognition.adaptation import Adapter
 from ememe.recognition.hearing import hear
 from ememe.recognition.recognizer import Recognizer
-from ememe.units.fixed import sliding_windows
+from ememe.segmentation.fixed import sliding_windows
+from ememe.segmentation.vad import detect_speech
 from ememe.units.names import fixed_length
-from ememe.units.vad import detect_speech
 
 
 class Result(TypedDict):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ememe.annotation import TURN_PAUSE
 from ememe.audio import RATE, Audio, AudioLike, is_batch, read_blocks
 from ememe.errors import EmemeError
 from ememe.formats.ctm import read_ctm
@@ -18,11 +19,10 @@ from ememe.recognition.episodes import find_episodes
 from ememe.recognition.judge import Judge, Result
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.stream import Stream, note_unmeasured
+from ememe.segmentation.fixed import sliding_windows
+from ememe.segmentation.vad import detect_speech
 from ememe.units import names
 from ememe.units.episodes import stretch
-from ememe.units.fixed import sliding_windows
-from ememe.units.names import TURN_PAUSE
-from ememe.units.vad import detect_speech
 
 
 class Predictor:

@@ -11,9 +11,9 @@ from ememe.audio import RATE, AudioArray, check_layout, to_mono
 from ememe.errors import EmemeError, say
 from ememe.recognition.judge import Judge, Result
 from ememe.recognition.recognizer import Recognizer
+from ememe.segmentation.fixed import FixedCutter
+from ememe.segmentation.vad import VoiceDetector
 from ememe.units import names
-from ememe.units.fixed import FixedCutter
-from ememe.units.vad import VoiceDetector
 
 SHORTEST_PROVISIONAL = 0.3
 

@@ -5,11 +5,11 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ememe.audio import Audio, read_blocks
-from ememe.units.vad import FRAMES_PER_SECOND, LevelMeter
+from ememe.kernels import kernel
+from ememe.segmentation.vad import FRAMES_PER_SECOND, LevelMeter
 
 STEP = 0.05
 FRAMES_PER_STEP = round(STEP * FRAMES_PER_SECOND)
@@ -56,7 +56,7 @@ def stretch(audio: Audio, start: float, end: float, windows: np.ndarray, scores:
     return Stretch(total / np.maximum(weight, 1e-9), loudness, start + deepest / FRAMES_PER_SECOND, start, end)
 
 
-@njit(cache=True)
+@kernel()
 def _viterbi(scores: np.ndarray, costs: np.ndarray, shortest: int) -> np.ndarray:
     """Each step's class. A class holds for `shortest` steps or more, and entering one at step t costs `costs[t]`."""
     steps, classes = scores.shape

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from ememe.annotation import UNLABELLED
 from ememe.corpus import Corpus
 from ememe.errors import EmemeError
 from ememe.settings import Settings
 from ememe.units import names
-from ememe.units.names import UNLABELLED
 from ememe.units.timeline import Timeline, label_runs, runs
 
 RULE_CLASSES = {"valence": ["P", "N", "R", "I"], "amen": ["M", "A", "E", "N"]}  # in the order that settles ties

@@ -4,9 +4,6 @@ import re
 
 from ememe.errors import unknown
 
-UNLABELLED = "<none>"
-TURN_PAUSE = 1.0  # seconds that end a turn in a long recording
-NEEDS = ("audio", "annotation", "labels")  # what it takes to cut a unit, from least to most
 WORD_UNITS = ("word", "word3", "pause", "chunk", "ememe")
 UNITS = ("utterance", "turn", *WORD_UNITS, "vad", "episode")
 _SECTIONS = {"word3": "word"}

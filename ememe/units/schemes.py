@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from ememe.annotation import UNLABELLED
 from ememe.audio import RATE
 from ememe.corpus import Corpus
 from ememe.errors import EmemeError
+from ememe.segmentation.fixed import FixedCutter, sliding_windows
 from ememe.settings import Settings
 from ememe.units import chunker, names
-from ememe.units.fixed import FixedCutter, sliding_windows
 from ememe.units.labels import Labeller
-from ememe.units.names import UNLABELLED
 from ememe.units.timeline import label_runs, pauses_before, runs, starts_turn
 
 
@@ -78,7 +78,7 @@ def _in_turns(corpus: Corpus, find: Callable[[str, float, float], np.ndarray]) -
 
 
 def _voiced(corpus: Corpus, settings: Settings) -> pd.DataFrame:
-    from ememe.units.vad import detect_speech  # numba takes time to import
+    from ememe.segmentation.vad import detect_speech  # numba takes time to import
 
     def find(recording: str, start: float, end: float) -> np.ndarray:
         limits = settings["vad.min_pause"], settings["vad.max_length"]

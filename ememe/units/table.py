@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ememe.annotation import UNLABELLED
 from ememe.corpus import Corpus
 from ememe.kaldi.datadir import DataDir
 from ememe.settings import Settings
 from ememe.units.labels import Labeller
-from ememe.units.names import UNLABELLED
 from ememe.units.schemes import cut
 from ememe.units.timeline import Timeline
 

@@ -9,10 +9,10 @@ from torchaudio.functional import forced_align, merge_tokens
 
 from ememe.audio import RATE
 from ememe.errors import EmemeError
-from ememe.features.device import device, on_device
 from ememe.features.encoders import SHORTEST
-from ememe.features.hub import from_pretrained
 from ememe.formats.textgrid import Interval
+from ememe.pretrained.device import device, on_device
+from ememe.pretrained.hub import from_pretrained
 
 MAX_SECONDS = 900  # the alignment's memory grows with audio times text
 PIECE = 20 * RATE

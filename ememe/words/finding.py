@@ -8,8 +8,8 @@ from ememe.audio import RATE, Audio
 from ememe.corpus import Corpus, table
 from ememe.errors import EmemeError
 from ememe.formats.textgrid import Interval
+from ememe.segmentation.vad import detect_speech
 from ememe.settings import Settings
-from ememe.units.vad import detect_speech
 from ememe.words.alignment import MAX_SECONDS, load_aligner
 from ememe.words.placing import spoken_words
 from ememe.words.transcription import load_transcriber

@@ -4,7 +4,7 @@ import pandas as pd
 
 from ememe.corpus import table
 from ememe.formats.textgrid import Interval
-from ememe.words.punctuation import split_words
+from ememe.formats.transcript import split_words
 
 NO_WORDS = ("sil", "sp", "spn")  # what aligners write for pauses, besides anything in brackets
 

@@ -7,8 +7,8 @@ import torch
 
 from ememe.audio import RATE
 from ememe.errors import EmemeError
-from ememe.features.device import device, on_device
-from ememe.features.hub import from_pretrained
+from ememe.pretrained.device import device, on_device
+from ememe.pretrained.hub import from_pretrained
 
 TOKENS_PER_SECOND = 10  # above any speech, and a stop to Whisper's repeating itself
 

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from ememe import EmemeError
 from ememe.audio import AudioArray
 from ememe.corpus import table
+from ememe.formats.transcript import split_words
 from ememe.recipe.conf import read_conf
+from ememe.segmentation.vad import detect_speech
 from ememe.settings import DEFAULTS
 from ememe.units import chunker
 from ememe.units.episodes import Decoder, Stretch, decode
 from ememe.units.labels import Labeller
 from ememe.units.table import make_units
-from ememe.units.vad import detect_speech
-from ememe.words.punctuation import split_words
 from tests.helpers import RATE, ROOT, speech, spoken_corpus
 
 AIBO = read_conf(ROOT / "egs/aibo/conf/recipe.toml").protocols

@@ -4,7 +4,7 @@ import torch
 
 import ememe
 from ememe.features.encoders import load_encoder
-from ememe.features.hub import from_pretrained
+from ememe.pretrained.hub import from_pretrained
 from tests.helpers import RATE, need_hub, small_encoder, speech
 
 

@@ -4,9 +4,9 @@ import zlib
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ememe.audio import RATE
+from ememe.kernels import kernel
 
 VOWELS = np.array([[730, 1200, 2500], [450, 1900, 2600], [300, 2250, 3000], [500, 880, 2450], [330, 800, 2300]])
 
@@ -78,7 +78,7 @@ class Tape:
         return [np.concatenate(self.pieces) + self.random.standard_normal(self.now, np.float32) * np.float32(3e-4)]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _render(
     noise: np.ndarray, start: float, end: float, formants: np.ndarray, dullness: float, breath: float, onset: int
 ) -> np.ndarray:

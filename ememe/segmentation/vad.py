@@ -1,9 +1,9 @@
 """Voice activity by energy alone, causal and relative to the noise floor. Recipes and streams share it."""
 
 import numpy as np
-from numba import njit
 
 from ememe.audio import HOP, RATE, Audio, read_blocks
+from ememe.kernels import kernel
 
 FRAMES_PER_SECOND = RATE // HOP
 SILENCE_DB = -90.0  # one step of 16-bit audio; digital silence counts as this
@@ -15,12 +15,12 @@ MIN_SPEECH = 8  # frames; fewer are a click
 SMOOTHING = 3
 
 
-@njit(cache=True)
+@kernel()
 def speech_threshold(floor: float, peak: float) -> float:
     return max(floor + MARGIN_DB, peak - RANGE_DB)
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _powers(samples: np.ndarray) -> np.ndarray:
     powers = np.empty(len(samples) // HOP)
     for t in range(len(powers)):
@@ -57,7 +57,7 @@ class LevelMeter:
 _NOW, _START, _END, _FREE, _FLOOR_AT, _PEAK_AT = range(6)
 
 
-@njit(cache=True)
+@kernel()
 def _close(history: np.ndarray, state: np.ndarray, units: np.ndarray, count: int, longest: int) -> int:
     """Trim the open unit by what is now known of floor and peak. Noise that merely grew louder vanishes here."""
     size = len(history)
@@ -74,7 +74,7 @@ def _close(history: np.ndarray, state: np.ndarray, units: np.ndarray, count: int
     return count + 1
 
 
-@njit(cache=True)
+@kernel()
 def _detect(
     levels: np.ndarray, history: np.ndarray, state: np.ndarray, min_pause: int, longest: int, flush: bool
 ) -> np.ndarray:

@@ -1,0 +1,11 @@
+"""Terms of annotation that readers, units and scores share."""
+
+from collections.abc import Iterable
+
+UNLABELLED = "<none>"  # the label of a span that has no class
+TURN_PAUSE = 1.0  # seconds that end a turn in a long recording
+NEEDS = ("audio", "annotation", "labels")  # what it takes to cut a unit, from least to most
+
+
+def greatest_need(needs: Iterable[str]) -> str:
+    return max(needs, key=NEEDS.index)

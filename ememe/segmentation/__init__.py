@@ -1,0 +1,1 @@
+"""Segmenters cut samples into spans of time, by the signal alone."""
