@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,27 @@ class Model:
 
     It follows scikit-learn's protocol without its base classes, whose import would add a second to every command.
     """
+
+    takes_frames: ClassVar[bool] = False  # a matrix of frames for each unit, not one vector
+    needs_feature_types: ClassVar[bool] = False  # it tells types of features apart, and so needs several
+    copies: ClassVar[float] = 1.1  # of the float32 training data that fitting holds, the data itself included
+    # The constructor's parameters that are also settings, each with its limits if it is a number.
+    tunable: ClassVar[dict[str, tuple[float, float] | None]] = {}
+
+    @classmethod
+    def bytes_needed(cls, rows: int, columns: int) -> float:
+        """Estimate the memory that training takes."""
+        return cls.copies * 4 * rows * columns
+
+    def selected_columns(self) -> np.ndarray | None:
+        """Return the columns that training chose, if it chooses any."""
+        return None
+
+    def assumed_priors(self, counts: np.ndarray) -> np.ndarray:
+        """Return the class priors that its probabilities assume, given each class's training examples."""
+        if getattr(self, "balanced", True):
+            return np.full(len(counts), 1 / len(counts))
+        return counts / counts.sum()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
@@ -35,6 +56,10 @@ class Model:
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """`groups` are the speakers, which inner folds keep apart."""
+        return self.train(X, y, groups)
+
+    def train(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit without importing scikit-learn. Recognisers call this and `log_scores`."""
         X = self._checked(X)
         classes, targets = np.unique(y, return_inverse=True)
         if len(X) != len(targets):

@@ -4,17 +4,19 @@ import numpy as np
 
 from ememe.kernels import kernel
 from ememe.models.base import Model
-from ememe.settings import DEFAULTS
 
 RUN = 32  # counts multiplied before one logarithm is taken; the product stays far inside float64
 
 
 class DMNB(Model):
+    copies = 1.3
+    tunable = {"bins": (2, 255), "passes": (1, 1000), "balanced": None}
+
     def __init__(
         self,
-        bins: int = DEFAULTS["dmnb.bins"],
-        passes: int = DEFAULTS["dmnb.passes"],
-        balanced: bool = DEFAULTS["dmnb.balanced"],
+        bins: int = 10,
+        passes: int = 10,
+        balanced: bool = True,
         random_state: int = 0,
     ) -> None:
         self.bins, self.passes, self.balanced, self.random_state = bins, passes, balanced, random_state

@@ -7,7 +7,6 @@ import numpy as np
 
 from ememe.kernels import kernel
 from ememe.models.base import VARIANCE_FLOOR, Model, finite_matrix
-from ememe.settings import DEFAULTS
 
 BLOCK_FRAMES = 4096
 TOLERANCE = 1e-3  # training ends when the log likelihood per frame gains less
@@ -32,11 +31,15 @@ class Block(NamedTuple):
 class HMM(Model):
     """X is a list of (frames, features) matrices. A path starts in the first state and may end in any."""
 
+    takes_frames = True
+    copies = 3.0
+    tunable = {"states": (1, 100), "gaussians": (1, 1024), "iterations": (1, 1000)}
+
     def __init__(
         self,
-        states: int = DEFAULTS["hmm.states"],
-        gaussians: int = DEFAULTS["hmm.gaussians"],
-        iterations: int = DEFAULTS["hmm.iterations"],
+        states: int = 3,
+        gaussians: int = 8,
+        iterations: int = 20,
         tolerance: float = TOLERANCE,
         random_state: int = 0,
     ) -> None:
@@ -116,12 +119,14 @@ class HMM(Model):
 
 
 class GMM(HMM):
+    tunable = {"gaussians": (1, 4096), "iterations": (1, 1000)}
+
     states = 1
 
     def __init__(
         self,
-        gaussians: int = DEFAULTS["gmm.gaussians"],
-        iterations: int = DEFAULTS["gmm.iterations"],
+        gaussians: int = 16,
+        iterations: int = 20,
         tolerance: float = TOLERANCE,
         random_state: int = 0,
     ) -> None:

@@ -6,13 +6,16 @@ import numpy as np
 
 from ememe.models.base import Model, example_weights, inner_folds
 from ememe.models.naive_bayes import SelectiveNaiveBayes
-from ememe.settings import DEFAULTS
 
 
 class LateFusion(Model):
     """`widths` gives each type's number of columns. A type's weight for a class is its F1 on unseen speakers."""
 
-    def __init__(self, widths: tuple[int, ...] = (), balanced: bool = DEFAULTS["late-fusion.balanced"]) -> None:
+    copies = 3.0
+    needs_feature_types = True
+    tunable = {"balanced": None}
+
+    def __init__(self, widths: tuple[int, ...] = (), balanced: bool = True) -> None:
         self.widths, self.balanced = widths, balanced
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ememe.models.base import Model, example_weights, inner_folds, log_softmax, row_blocks
-from ememe.settings import DEFAULTS
 
 ALPHAS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)  # times the number of features, which are standardised
 SHARPNESS = np.geomspace(0.5, 50, 41)  # candidates for the factor that turns outputs into log probabilities
@@ -13,8 +12,15 @@ CALIBRATION_EXAMPLES = 20_000
 class Linear(Model):
     """An `alpha` of 0 is chosen from `ALPHAS` by the log loss of the inner folds."""
 
-    def __init__(self, alpha: float = DEFAULTS["linear.alpha"], balanced: bool = DEFAULTS["linear.balanced"]) -> None:
+    tunable = {"alpha": (0, 1e6), "balanced": None}
+
+    def __init__(self, alpha: float = 0.0, balanced: bool = True) -> None:
         self.alpha, self.balanced = alpha, balanced
+
+    @classmethod
+    def bytes_needed(cls, rows: int, columns: int) -> float:
+        gram_matrices = 6 * 8 * min(rows, columns) ** 2
+        return super().bytes_needed(rows, columns) + gram_matrices
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:
         weights, folds = example_weights(targets, self.balanced), inner_folds(groups)

@@ -4,11 +4,12 @@ import numpy as np
 
 from ememe.models.base import VARIANCE_FLOOR, Model, group_moments
 from ememe.models.cfs import select_features
-from ememe.settings import DEFAULTS
 
 
 class NaiveBayes(Model):
-    def __init__(self, balanced: bool = DEFAULTS["nb.balanced"]) -> None:
+    tunable = {"balanced": None}
+
+    def __init__(self, balanced: bool = True) -> None:
         self.balanced = balanced
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:
@@ -27,12 +28,17 @@ class NaiveBayes(Model):
 class SelectiveNaiveBayes(NaiveBayes):
     """`selected_` lists the chosen columns. With none, the priors decide."""
 
-    def __init__(self, balanced: bool = DEFAULTS["cfs-nb.balanced"]) -> None:
+    copies = 2.0
+
+    def __init__(self, balanced: bool = True) -> None:
         self.balanced = balanced
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:
         self.selected_ = select_features(X, targets)
         super()._fit(X[:, self.selected_], targets, groups)
+
+    def selected_columns(self) -> np.ndarray:
+        return self.selected_
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         return super()._scores(X[:, self.selected_])

@@ -5,7 +5,6 @@ from itertools import combinations
 import numpy as np
 
 from ememe.models.base import Model
-from ememe.settings import DEFAULTS
 
 NEIGHBOURS = 5
 
@@ -13,11 +12,14 @@ NEIGHBOURS = 5
 class LinearSVM(Model):
     """A class scores its worst margin against a rival. The probabilities rank classes, but are not calibrated."""
 
+    copies = 7.0
+    tunable = {"cost": (1e-9, 1e6), "balanced": None, "smote": None}
+
     def __init__(
         self,
-        cost: float = DEFAULTS["svm.cost"],
-        balanced: bool = DEFAULTS["svm.balanced"],
-        smote: bool = DEFAULTS["svm.smote"],
+        cost: float = 0.001,
+        balanced: bool = True,
+        smote: bool = False,
         random_state: int = 0,
     ) -> None:
         self.cost, self.balanced, self.smote, self.random_state = cost, balanced, smote, random_state

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ememe.config import anchored_paths, checked
 from ememe.errors import EmemeError, unknown
 from ememe.files import read_text
-from ememe.settings import Settings, anchored_paths, checked
+from ememe.settings import Settings
 
 CHOICES = ("protocol", "units", "test_units", "feats", "models", "norm")
 Study = dict[str, list[str]]  # some of CHOICES; every valid combination is an experiment

@@ -6,7 +6,7 @@ from itertools import product
 
 from ememe.errors import EmemeError, unknown
 from ememe.features import names as feature_names
-from ememe.models import kind_of
+from ememe.models import model_class
 from ememe.recipe.conf import CHOICES, Conf, Study
 from ememe.recipe.options import SYNTHETIC, Options
 from ememe.units import names as unit_names
@@ -33,7 +33,7 @@ class Experiment:
 
     def obstacle(self) -> str | None:
         parts = feature_names.parts(self.feats)
-        if kind_of(self.model).on_frames and not feature_names.has_frames(self.feats):
+        if model_class(self.model).takes_frames and not feature_names.has_frames(self.feats):
             return f"{self.model} needs frames, which only mfcc, is09 and batliner have"
         if self.model == "late-fusion" and len(parts) < 2 and self.feats != "emovoice":
             return "late-fusion needs several types of features: emovoice, or a+b"
@@ -73,7 +73,7 @@ def experiments(options: Options, conf: Conf) -> tuple[list[Experiment], list[st
 
 def _usual_feats(listed: list[str], options: Options) -> list[str]:
     """The recipe's own, unless the models named cannot take them, or a synthetic run would need a download."""
-    if any(kind_of(model).on_frames for model in options.models):
+    if any(model_class(model).takes_frames for model in options.models):
         listed = [feats for feats in listed if feature_names.has_frames(feats)]
     if options.corpus == [SYNTHETIC] and not options.config:
         listed = [feats for feats in listed if not any(map(feature_names.is_encoder, feature_names.parts(feats)))]

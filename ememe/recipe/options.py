@@ -8,10 +8,11 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+from ememe.config import DEFAULTS, anchored_paths, checked
 from ememe.errors import EmemeError
 from ememe.features.names import anchored
 from ememe.files import read_json, write_json
-from ememe.settings import DEFAULTS, Settings, anchored_paths, checked
+from ememe.settings import Settings
 
 SYNTHETIC = "synthetic"
 

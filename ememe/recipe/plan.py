@@ -6,17 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ememe.config import DEFAULTS
 from ememe.errors import EmemeError
 from ememe.features import names as feature_names
 from ememe.files import read_json
-from ememe.models import kind_of
+from ememe.models import model_class
 from ememe.recipe import sources
 from ememe.recipe.conf import Conf, read_conf
 from ememe.recipe.experiments import Experiment, experiments, is_chosen_by_user
 from ememe.recipe.naming import folder_name
 from ememe.recipe.options import Options
 from ememe.recipe.outputs import Input, Output
-from ememe.settings import DEFAULTS, Settings, within
+from ememe.settings import Settings, within
 from ememe.units import names as unit_names
 
 PROTOCOL_SECTIONS = ("split", "labels", "words")
@@ -109,7 +110,7 @@ class Plan:
     def feature_sets(self, experiment: Experiment, unit: str, speed: float = 1) -> dict[str, Output]:
         """Each part of `a+b`, with what stage 3 stores for it."""
         units, corpus = self.units(experiment.protocol, unit), self.protocol(experiment.protocol)
-        home, frames = units.path.parent / "feats" / units.path.name, kind_of(experiment.model).on_frames
+        home, frames = units.path.parent / "feats" / units.path.name, model_class(experiment.model).takes_frames
         found = {}
         for part in feature_names.parts(experiment.feats):
             if part == "bow":

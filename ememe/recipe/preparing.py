@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ememe.config import TABLES
 from ememe.errors import EmemeError, say
 from ememe.files import read_json, write_text
 from ememe.recipe import sources
@@ -15,7 +16,6 @@ from ememe.recipe.options import SYNTHETIC, Options
 from ememe.recipe.outputs import STAMP, Output
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import lock
-from ememe.settings import TABLES
 
 if TYPE_CHECKING:
     from ememe.corpus import Corpus

@@ -12,7 +12,7 @@ from ememe.features import names
 from ememe.files import read_json
 from ememe.kaldi.ark import read_floats
 from ememe.kaldi.tables import read_table
-from ememe.models import kind_of
+from ememe.models import model_class
 from ememe.recognition.observations import Observations
 from ememe.units.table import read_units
 
@@ -50,7 +50,7 @@ def observations(task: dict[str, Any], units: pd.DataFrame) -> Observations:
     """`task` is from `Plan.task`. Only these units are read, into one matrix, and again for each of its `copies`."""
     ids, own, lengths = units.index.tolist(), widths(task), None
     copies = [task["stores"], *task.get("copies", [])]
-    if kind_of(task["model"]).on_frames:
+    if model_class(task["model"]).takes_frames:
         folder = task["stores"][task["feats"]]
         lengths = np.array([_places(folder)[key][2] for key in ids], np.int64)
         acoustic = np.empty((lengths.sum(), own[task["feats"]]), np.float32)

@@ -6,7 +6,7 @@ from typing import Any
 from ememe.errors import EmemeError
 from ememe.features import names
 from ememe.files import read_json
-from ememe.models import bytes_needed, kind_of
+from ememe.models import model_class
 from ememe.recipe.experiments import Experiment
 from ememe.recipe.jobs import JOB_BYTES, Task, memory_per_job
 from ememe.recipe.plan import Plan
@@ -29,9 +29,9 @@ def training_task(plan: Plan, experiment: Experiment, fold: str | None, target: 
     rows, columns = size_of(plan, experiment, experiment.unit)
     copies = [{part: str(output.path) for part, output in own.items()} for own in plan.training_copies(experiment)]
     rows *= 1 + len(copies)
-    memory = bytes_needed(experiment.model, rows, columns)
+    memory = model_class(experiment.model).bytes_needed(rows, columns)
     memory += 4 * rows * columns * (experiment.uses_bow or experiment.unit == "episode")
-    memory += 0 if kind_of(experiment.model).on_frames else BYTES_PER_UNIT * rows
+    memory += 0 if model_class(experiment.model).takes_frames else BYTES_PER_UNIT * rows
     if memory + JOB_BYTES > (limit := memory_per_job(plan.options)):
         raise EmemeError(
             f"{plan.name(experiment)} would hold about {(memory + JOB_BYTES) / 1e9:.1f} GB ({rows} rows of {columns}),"

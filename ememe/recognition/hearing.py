@@ -8,7 +8,7 @@ from ememe.audio import Audio
 from ememe.errors import EmemeError
 from ememe.features import bow, names, sets
 from ememe.features.clips import batches
-from ememe.models import kind_of
+from ememe.models import model_class
 from ememe.recognition.observations import Observations
 from ememe.recognition.recognizer import Recognizer
 
@@ -26,7 +26,7 @@ def hear(
     tokens = np.broadcast_to(np.array(stems, object), len(spans))
     from_turn, durations = np.broadcast_to(np.asarray(offsets, float), len(spans)), spans[:, 1] - spans[:, 0]
     for numbers, clips in batches([(audio, spans)]):
-        if kind_of(recognizer.model_name).on_frames:
+        if model_class(recognizer.model_name).takes_frames:
             frames = sets.frames(feats, clips)
             acoustic, lengths = np.vstack(frames), np.array([len(unit) for unit in frames])
         else:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ememe.config import DEFAULTS
 from ememe.features import bow, names
 from ememe.models import make_model
 from ememe.models.base import Model, group_moments, log_softmax, row_blocks
 from ememe.recognition.observations import Observations
-from ememe.settings import DEFAULTS, Settings
+from ememe.settings import Settings
 
 if TYPE_CHECKING:
     from ememe.audio import AudioLike

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from ememe import __version__
+from ememe.config import DEFAULTS
 from ememe.errors import EmemeError
 from ememe.features import names
 from ememe.files import read_json, replacing, write_json
 from ememe.models import make_model
 from ememe.recognition.recognizer import Recognizer
-from ememe.settings import DEFAULTS
 
 FORMAT = 1
 READY = Path(__file__).parents[1] / "ready"

@@ -3,6 +3,7 @@
 import re
 
 from ememe.errors import unknown
+from ememe.settings import Setting
 
 WORD_UNITS = ("word", "word3", "pause", "chunk", "ememe")
 UNITS = ("utterance", "turn", *WORD_UNITS, "vad", "episode")
@@ -30,3 +31,17 @@ def section(unit: str) -> str:
 def is_live(unit: str) -> bool:
     """Can it be cut from a stream, by the signal alone?"""
     return unit == "vad" or fixed_length(unit) is not None
+
+
+def unit_settings() -> dict[str, Setting]:
+    return {
+        "word.min_length": Setting(0.0, (0, 10)),
+        "chunk.pause": Setting(0.5, (0, 10)),
+        "pause.min_pause": Setting(0.5, (0, 10)),
+        "vad.min_pause": Setting(0.3, (0.2, 1)),
+        "vad.max_length": Setting(15.0, (1, 600)),
+        "fixed.remainder": Setting("join", choices=("join", "drop")),
+        "episode.window": Setting(1.0, (0.2, 10)),
+        "episode.hop": Setting(0.25, (0.05, 10)),
+        "episode.snap": Setting(True),
+    }

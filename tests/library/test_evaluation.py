@@ -7,10 +7,10 @@ from scipy.stats import permutation_test
 from sklearn.metrics import accuracy_score, recall_score
 
 from ememe import EmemeError
+from ememe.config import DEFAULTS
 from ememe.corpus import table
 from ememe.evaluation import metrics, timing
 from ememe.evaluation.folds import folds_from_file, speaker_folds
-from ememe.settings import DEFAULTS
 from ememe.units.labels import Labeller
 from tests.helpers import spoken_corpus
 

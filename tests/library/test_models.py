@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ememe import EmemeError
+from ememe.config import DEFAULTS
 from ememe.models import MODELS, Linear, make_model
 from ememe.models.dmnb import resampled
 from ememe.models.svm import smote
-from ememe.settings import DEFAULTS
 
 
 @pytest.fixture(params=MODELS)
@@ -31,7 +31,7 @@ def examples(name, labels, seed=0, frames=12):
     centres = 4 * np.eye(6)[[ord(label[0]) % 5 for label in labels]]
     X = centres[:, None] + random.normal(size=(len(labels), frames, 6))
     X[..., 5] = 7  # a constant feature
-    return list(X) if MODELS[name].on_frames else X[:, 0]
+    return list(X) if MODELS[name].takes_frames else X[:, 0]
 
 
 def test_it_learns_and_gives_probabilities(name):
@@ -61,7 +61,7 @@ def test_one_example_of_a_class_and_one_frame_give_finite_scores(name):
 
 def test_identical_examples_give_finite_scores(name):
     X = np.ones((8, 4, 6))
-    X = list(X) if MODELS[name].on_frames else X[:, 0]
+    X = list(X) if MODELS[name].takes_frames else X[:, 0]
     assert np.isfinite(fresh(name).fit(X, ["a", "b"] * 4).log_scores(X)).all()
 
 

@@ -8,11 +8,11 @@ import pytest
 
 from ememe import EmemeError
 from ememe.audio import write_wav
+from ememe.config import DEFAULTS
 from ememe.corpora.custom import read_custom
 from ememe.corpora.merging import map_classes
 from ememe.evaluation.protocols import apply_protocol
 from ememe.formats.textgrid import textgrid_text
-from ememe.settings import DEFAULTS
 from tests.helpers import RATE
 
 CLEAN = "file,speaker,label,start,end\na/x.wav,03,NA,0.5,1.25\nb/x.wav,Jürgen,None,0,2\nb/x.wav,Jürgen,Ärger,2,3\n"

@@ -12,11 +12,11 @@ import pytest
 
 from ememe import EmemeError
 from ememe.audio import write_wav
+from ememe.config import DEFAULTS
 from ememe.corpora.aibo import read_aibo
 from ememe.corpora.emodb import DOUBTED, read_emodb
 from ememe.corpora.emodb_download import download_emodb
 from ememe.corpora.smartkom import read_smartkom
-from ememe.settings import DEFAULTS
 from tests.helpers import RATE, recipe
 
 AIBO = {

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from ememe import EmemeError
 from ememe.audio import AudioArray
+from ememe.config import DEFAULTS
 from ememe.corpus import table
 from ememe.formats.transcript import split_words
 from ememe.recipe.conf import read_conf
 from ememe.segmentation.vad import detect_speech
-from ememe.settings import DEFAULTS
 from ememe.units import chunker
 from ememe.units.episodes import Decoder, Stretch, decode
 from ememe.units.labels import Labeller

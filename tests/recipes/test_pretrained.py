@@ -9,8 +9,8 @@ import soundfile
 
 import ememe
 from ememe.audio import AudioFile
+from ememe.config import DEFAULTS
 from ememe.corpora.emodb import read_emodb
-from ememe.settings import DEFAULTS
 from ememe.words.finding import find_words
 from tests.helpers import EMEME, need_hub, recipe, results, run
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ememe.audio import write_wav
-from ememe.settings import KNOWN
+from ememe.config import KNOWN
 from tests.helpers import EMEME, ROOT, need_hub, run, speech
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("egs/*/README.md"))]
