@@ -55,7 +55,7 @@ def table(name: str, rows: Iterable[dict[str, Any]] | pd.DataFrame = ()) -> pd.D
     return made.astype({column: NUMBERS.get(column, str) for column in columns}).reset_index(drop=True)
 
 
-def recording_row(name: str, path: Path | str, channel: int = -1) -> dict[str, Any]:
+def recording_row(name: str, path: Path | str, channel: int = -1, decode_into: Path | None = None) -> dict[str, Any]:
     path = str(Path(path).absolute())
     if path != path.strip() or re.search(r"[\r\n\ud800-\udfff]", path):
         raise EmemeError(f"{path!r}: Kaldi's wav.scp cannot hold this name; rename the file")
