@@ -8,11 +8,12 @@ import argparse
 from pathlib import Path
 
 from ememe.errors import EmemeError, say
-from ememe.files import read_text, write_text
+from ememe.files import write_text
 from ememe.recipe.experiments import Experiment
 from ememe.recipe.outputs import STAMP, Input, Output, digest_of, outdated
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import begin, run_step, step_parser, take_up
+from ememe.text import read_text
 
 SUMMARIES = ("results.csv", "RESULTS", "report.html")
 

@@ -5,8 +5,8 @@ import argparse
 from pathlib import Path
 
 from ememe.errors import EmemeError, run_program, say
-from ememe.files import numbered_lines
 from ememe.kaldi.datadir import DataDir
+from ememe.text import numbered_lines
 
 
 def main() -> None:

@@ -16,9 +16,9 @@ from ememe.audio import HOP, RATE, AudioFile, write_wav
 from ememe.corpora.common import files_by_name, from_tex, is_synthetic, only, read_genders
 from ememe.corpus import Corpus, Info, recording_row, table
 from ememe.errors import EmemeError, say
-from ememe.files import numbered_lines
 from ememe.formats.sheet import read_sheet
 from ememe.settings import Settings
+from ememe.text import numbered_lines
 from ememe.units.chunker import AFTER_PAUSE, ALWAYS
 
 FULL = {"words": 48_401, "turns": 13_642, "chunks": 18_216, "Ohm chunks": 9_959, "Mont chunks": 8_257}

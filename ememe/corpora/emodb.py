@@ -6,7 +6,7 @@ from pathlib import Path
 from ememe.corpora.common import files_by_name, is_synthetic, only
 from ememe.corpus import Corpus, Info, recording_row, table
 from ememe.errors import EmemeError, say
-from ememe.files import numbered_lines
+from ememe.text import numbered_lines
 
 FILES, SECONDS = 535, 1487
 MEN = ("03", "10", "11", "12", "15")

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ememe.corpus import Corpus, safe_ids
 from ememe.errors import EmemeError
-from ememe.files import read_text
 from ememe.formats.sheet import read_sheet
 from ememe.kaldi.tables import read_table
 from ememe.settings import Settings
+from ememe.text import read_text
 
 
 def tested_folds(folds: pd.Series) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ememe.evaluation.results import Result
-from ememe.files import read_text
+from ememe.text import read_text
 
 _KEYS = ("protocol", "unit", "test_unit", "feats", "model", "level")
 

@@ -10,7 +10,7 @@ import jinja2
 from ememe.evaluation import metrics, tables
 from ememe.evaluation.results import Result
 from ememe.evaluation.tables import Section, Table
-from ememe.files import read_text
+from ememe.text import read_text
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c", "#c9b800", "#5d3a9b", "#7a4b2a")
 MOST_SPEAKERS, MOST_LINES, MOST_FEATURES = 60, 6, 30

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ememe.errors import EmemeError
-from ememe.files import numbered_lines
 from ememe.formats.textgrid import Interval
+from ememe.text import numbered_lines
 
 
 def read_ctm(path: Path) -> dict[str, list[Interval]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ememe.errors import EmemeError, say
-from ememe.files import read_text
+from ememe.text import read_text
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # lines

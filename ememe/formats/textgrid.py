@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ememe.errors import EmemeError
-from ememe.files import read_text
+from ememe.text import read_text
 
 Interval = tuple[float, float, str]
 # As Praat reads it: only free-standing numbers, texts and flags count, and everything between them is comment.

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ememe.errors import EmemeError
-from ememe.files import numbered_lines, write_text
+from ememe.files import write_text
+from ememe.text import numbered_lines
 
 Table = dict[str, str]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from ememe.config import anchored_paths, checked
 from ememe.errors import EmemeError, unknown
-from ememe.files import read_text
 from ememe.settings import Settings
+from ememe.text import read_text
 
 CHOICES = ("protocol", "units", "test_units", "feats", "models", "norm")
 Study = dict[str, list[str]]  # some of CHOICES; every valid combination is an experiment
