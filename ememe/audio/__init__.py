@@ -14,6 +14,8 @@ import soundfile
 import soxr
 from numpy.typing import ArrayLike
 
+from ememe.audio.paths import existing_path as existing_path
+from ememe.audio.paths import walk_files as walk_files
 from ememe.errors import EmemeError
 
 RATE = 16_000
