@@ -27,7 +27,7 @@ from benchmarks.common import (
 )
 from ememe.audio import AudioFile
 from ememe.features import sets
-from ememe.features.clips import Clips
+from ememe.frontend.clips import Clips
 from ememe.models import DMNB, GMM, HMM
 from ememe.models.cfs import select_features
 from ememe.units.table import read_units

@@ -67,10 +67,11 @@ def extract(targets: list[Target], dirs: dict[Path, DataDir], reco2dur: dict, op
 
 def make_tokens(output: Output, units: Path, language: str) -> None:
     """Only stems are stored. The vocabulary and its weights are fitted inside each fold."""
-    from ememe.features.bow import tokens
+    from ememe.features.bow import BagOfWords
 
     stems = {
-        key: tokens(text, output.settings["stemmer"], language) for key, text in read_table(units / "text").items()
+        key: BagOfWords(output.settings["stemmer"]).tokens(text, language)
+        for key, text in read_table(units / "text").items()
     }
     if not any(stems.values()):
         raise EmemeError(f"bow needs the words of each unit, and {units} has none; see docs/words.md")

@@ -12,7 +12,7 @@ from ememe.audio import HOP, RATE, AudioArray
 from ememe.cli.batch import Batch, encoded, format_of, short_names, writing
 from ememe.errors import EmemeError
 from ememe.features import extraction, names, sets
-from ememe.features.clips import batches, whole
+from ememe.frontend.clips import batches, whole
 from ememe.tables import csv_rows
 
 Writer = Callable[[str, np.ndarray, np.ndarray], object]  # a name, rows of times (perhaps empty), rows of features

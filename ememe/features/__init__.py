@@ -1,1 +1,1 @@
-"""Acoustic, linguistic and pretrained features of units."""
+"""Feature sets: acoustic, pretrained and lexical. A new one is a module here and a line in `registry.py`."""

@@ -10,7 +10,7 @@ import numpy as np
 from ememe.audio import HOP, RATE, Audio, AudioLike, is_batch, open_audio
 from ememe.errors import EmemeError
 from ememe.features import names, sets
-from ememe.features.clips import Spans, batches
+from ememe.frontend.clips import Spans, batches
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,12 +1,61 @@
 """The feature sets by name."""
 
+from pathlib import Path
+
+from ememe.errors import EmemeError, unknown
+from ememe.features import emovoice
+from ememe.features.base import FeatureSet
+from ememe.features.batliner import Batliner
+from ememe.features.bow import BagOfWords
+from ememe.features.encoder import PREFIX, Encoder
+from ememe.features.given import Given
+from ememe.features.mfcc import Mfcc
 from ememe.settings import Setting
+
+FEATURE_SETS: dict[str, FeatureSet] = {
+    "mfcc": Mfcc(),
+    "is09": Batliner(orders=2),
+    "batliner": Batliner(orders=3),
+    "emovoice": emovoice.EmoVoice(),
+    **{f"emovoice.{kind}": emovoice.EmoVoiceType(kind) for kind in emovoice.TYPES},
+    "bow": BagOfWords(),
+    "whisper-tiny": Encoder("openai/whisper-tiny", depth=2),  # half the work for the same score on EmoDB
+    "whisper-base": Encoder("openai/whisper-base"),
+    "whisper-small": Encoder("openai/whisper-small"),
+    "given": Given(),
+}
+
+
+def feature_set(name: str) -> FeatureSet:
+    if name in FEATURE_SETS:
+        return FEATURE_SETS[name]
+    if name.startswith(PREFIX) and name != PREFIX:
+        return Encoder.parse(name)
+    raise unknown("feature set", name, (*FEATURE_SETS, f"{PREFIX}<model id or folder>"))
+
+
+def feature_sets(feats: str) -> dict[str, FeatureSet]:
+    """Return the sets that a name such as `a+b` fuses, by their own names."""
+    names = feats.split("+")
+    if len(set(names)) < len(names):
+        raise EmemeError(f"{feats!r} names a feature set twice")
+    return {name: feature_set(name) for name in names}
+
+
+def name_of(wanted: FeatureSet) -> str:
+    return next(name for name, registered in FEATURE_SETS.items() if registered == wanted)
+
+
+def anchored(feats: str) -> str:
+    """Return the name with the folders of encoders made absolute, so that it means the same from anywhere."""
+    rest = feats.removeprefix(PREFIX)
+    if feats.startswith(PREFIX) and rest and Path(rest).is_dir():  # one folder, whose name may hold a +
+        return Encoder(rest).anchored().name
+    names = []
+    for name in feature_sets(feats):
+        names.append(Encoder.parse(name).anchored().name if name.startswith(PREFIX) else name)
+    return "+".join(names)
 
 
 def feature_settings() -> dict[str, Setting]:
-    return {
-        "bow.stemmer": Setting("snowball", choices=("snowball", "lovins", "none")),
-        "bow.min_count": Setting(2, (1, 1e6)),
-        "bow.max_words": Setting(5000, (1, 1e6)),
-        "bow.positions": Setting(False),
-    }
+    return {key: setting for each in FEATURE_SETS.values() for key, setting in each.settings.items()}

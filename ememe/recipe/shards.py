@@ -87,7 +87,7 @@ def _computed(kinds: list[Kind], spans: list[tuple]) -> Iterator[tuple[Any, tupl
 
     from ememe.audio import AudioFile
     from ememe.features import sets
-    from ememe.features.clips import batches
+    from ememe.frontend.clips import batches
 
     for kind in (kind for kind in kinds if kind.set == "given"):
         yield from ((kind, span, _given(span[1], span[-1], frames=kind.frames)) for span in spans)
@@ -109,7 +109,7 @@ def _given(key: str, entry: str | None, frames: bool) -> "np.ndarray":
     """From a feats.scp. For a model on vectors, frames are pooled by the functionals of `batliner`."""
     import numpy as np
 
-    from ememe.features.functionals import pooled
+    from ememe.frontend.functionals import pooled
     from ememe.kaldi.ark import read_entry
 
     if not entry:

@@ -7,7 +7,7 @@ import numpy as np
 from ememe.audio import Audio
 from ememe.errors import EmemeError
 from ememe.features import bow, names, sets
-from ememe.features.clips import batches
+from ememe.frontend.clips import batches
 from ememe.models import model_class
 from ememe.recognition.observations import Observations
 from ememe.recognition.recognizer import Recognizer
@@ -21,7 +21,9 @@ def hear(
     if "given" in names.parts(feats):
         raise EmemeError("this model was trained on the features of a feats.scp, so it cannot hear audio")
     stems = (
-        [bow.tokens(text, stemmer, recognizer.language) for text in texts] if texts and recognizer.uses_words else ""
+        [bow.BagOfWords(stemmer).tokens(text, recognizer.language) for text in texts]
+        if texts and recognizer.uses_words
+        else ""
     )
     tokens = np.broadcast_to(np.array(stems, object), len(spans))
     from_turn, durations = np.broadcast_to(np.asarray(offsets, float), len(spans)), spans[:, 1] - spans[:, 0]

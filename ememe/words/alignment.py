@@ -9,9 +9,9 @@ from torchaudio.functional import forced_align, merge_tokens
 
 from ememe.audio import RATE
 from ememe.errors import EmemeError
-from ememe.features.encoders import SHORTEST
 from ememe.formats.textgrid import Interval
 from ememe.pretrained.device import device, on_device
+from ememe.pretrained.encoders import SHORTEST
 from ememe.pretrained.hub import from_pretrained
 
 MAX_SECONDS = 900  # the alignment's memory grows with audio times text

@@ -5,8 +5,8 @@ from scipy import stats
 import ememe
 from ememe.audio import AudioArray
 from ememe.features import bow, names, sets
-from ememe.features.clips import Clips
 from ememe.features.extraction import span_vectors
+from ememe.frontend.clips import Clips
 from tests.helpers import RATE, speech
 
 SIZES = {"mfcc": 156, "is09": 384, "batliner": 576, "emovoice": 1451}
@@ -89,7 +89,7 @@ def test_windows_are_rows():
 
 
 def test_bag_of_words():
-    assert bow.tokens("Gehen, gehe du?", "snowball", "german") == "geh geh du"
+    assert bow.BagOfWords().tokens("Gehen, gehe du?", "german") == "geh geh du"
     vocabulary = bow.fit_vocabulary(["a a b", "b c", "b", "d"], 2, 100)
     assert vocabulary == pytest.approx({"a": np.log(4), "b": np.log(4 / 3)})
     weights = np.array([np.log(3) * np.log(4), np.log(2) * np.log(4 / 3)])

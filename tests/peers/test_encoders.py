@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import ememe
-from ememe.features.encoders import load_encoder
+from ememe.pretrained.encoders import load_encoder
 from ememe.pretrained.hub import from_pretrained
 from tests.helpers import RATE, need_hub, small_encoder, speech
 

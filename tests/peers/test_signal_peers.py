@@ -6,8 +6,8 @@ import soundfile
 
 import ememe
 from ememe.features import names, sets
-from ememe.features.clips import Clips
-from ememe.features.descriptors import describe, voiced_f0
+from ememe.frontend.clips import Clips
+from ememe.frontend.descriptors import describe, voiced_f0
 from tests.helpers import RATE, need_module
 
 

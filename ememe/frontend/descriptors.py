@@ -3,8 +3,8 @@
 import numpy as np
 
 from ememe.audio import RATE
-from ememe.features import cepstrum, pitch
-from ememe.features.clips import Clips, FrameIndex
+from ememe.frontend import cepstrum, pitch
+from ememe.frontend.clips import Clips, FrameIndex
 from ememe.kernels import kernel
 from ememe.pretrained.device import on_host
 

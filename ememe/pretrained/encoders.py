@@ -9,10 +9,10 @@ import torch
 
 from ememe.audio import RATE
 from ememe.errors import EmemeError
-from ememe.features.whisper import WhisperEncoder
 from ememe.files import read_json
 from ememe.pretrained.device import device, on_device, on_host
 from ememe.pretrained.hub import from_pretrained, model_folder
+from ememe.pretrained.whisper import WhisperEncoder
 
 WAVEFORM_MODELS = ("wav2vec2", "wav2vec2-conformer", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
 PIECE = 15 * RATE  # longer units run in equal pieces, so that attention's cost grows linearly

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ememe.audio import RATE
-from ememe.features.cepstrum import power_spectrum
+from ememe.frontend.cepstrum import power_spectrum
 from ememe.kernels import kernel
 from ememe.pretrained.device import on_device, on_host
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ememe.features.descriptors import CONTOURS, contours
+from ememe.frontend.descriptors import CONTOURS, contours
 from ememe.kernels import kernel
 
 COUNT = 12  # in the order of `names.FUNCTIONALS`

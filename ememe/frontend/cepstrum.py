@@ -10,7 +10,7 @@ from torchaudio.compliance.kaldi import get_mel_banks
 from torchaudio.functional import create_dct
 
 from ememe.audio import RATE
-from ememe.features.clips import Clips, FrameIndex
+from ememe.frontend.clips import Clips, FrameIndex
 from ememe.kernels import kernel
 from ememe.pretrained.device import device, on_device, on_host
 

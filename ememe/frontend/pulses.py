@@ -3,7 +3,7 @@
 import numpy as np
 
 from ememe.audio import HOP, RATE
-from ememe.features.pitch import WINDOW, correlation, parabola_peak
+from ememe.frontend.pitch import WINDOW, correlation, parabola_peak
 from ememe.kernels import kernel
 
 MIN_CORRELATION = 0.3

@@ -1,0 +1,39 @@
+"""The acoustic features of Batliner et al. 2010, section 4.1: 16 descriptors and their deltas, by 12 functionals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ememe.features.base import AcousticSet, Spec
+from ememe.frontend import names
+from ememe.frontend.clips import Clips
+
+
+@dataclass(frozen=True)
+class Batliner(AcousticSet):
+    """With `orders` 3 it has deltas and double deltas. With 2 it is the set of the 2009 challenge."""
+
+    orders: int
+    has_frames = True
+
+    def spec(self) -> Spec:
+        return super().spec() | {"orders": self.orders}
+
+    def frame_columns(self) -> list[str]:
+        return names.CONTOURS["batliner"][: 16 * self.orders]
+
+    def frames(self, clips: Clips) -> list[np.ndarray]:
+        from ememe.frontend.descriptors import contours, describe
+
+        values, index = describe(clips)
+        return [contours(unit, self.orders) for unit in index.split(values)]
+
+    def columns(self) -> list[str]:
+        return names.statistics_of(self.frame_columns(), names.FUNCTIONALS)
+
+    def vectors(self, clips: Clips) -> np.ndarray:
+        from ememe.frontend.descriptors import describe
+        from ememe.frontend.functionals import pool_contours
+
+        values, index = describe(clips)
+        return pool_contours(values, index.first, index.counts, self.orders)

@@ -1,0 +1,31 @@
+"""Kaldi's default MFCCs, pooled by the functionals of the 2009 challenge."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ememe.features.base import AcousticSet
+from ememe.frontend import names
+from ememe.frontend.clips import Clips
+
+
+@dataclass(frozen=True)
+class Mfcc(AcousticSet):
+    has_frames = True
+
+    def frame_columns(self) -> list[str]:
+        return names.CONTOURS["mfcc"]
+
+    def frames(self, clips: Clips) -> list[np.ndarray]:
+        from ememe.frontend.cepstrum import kaldi_mfcc
+
+        values, index = kaldi_mfcc(clips)
+        return index.split(values)
+
+    def columns(self) -> list[str]:
+        return names.statistics_of(self.frame_columns(), names.FUNCTIONALS)
+
+    def vectors(self, clips: Clips) -> np.ndarray:
+        from ememe.frontend.functionals import pooled
+
+        return np.stack([pooled(series) for series in self.frames(clips)])

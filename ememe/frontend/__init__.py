@@ -1,0 +1,1 @@
+"""The acoustic front end: frames, their descriptors, and the statistics that pool them."""
