@@ -2,10 +2,12 @@
 
 import difflib
 import gc
+import importlib.util
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NoReturn
 
 
@@ -14,25 +16,37 @@ class EmemeError(Exception):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> EmemeError:
+    """Make the error for a name that is not among the `known` ones."""
     known = list(known)
     close = difflib.get_close_matches(name, known, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return EmemeError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}")
 
 
+def require_extra(module: str, purpose: str) -> None:
+    """Refuse `purpose` if `module`, which only the extra `recipes` brings, is not installed."""
+    if importlib.util.find_spec(module) is None:
+        raise EmemeError(f"{purpose} needs {module}; install it with pip install '.[recipes]' in ememe's folder")
+
+
 def say(message: str) -> None:
     """Tell the user something, keeping standard output for results."""
-    print(message, file=sys.stderr, flush=True)
+    if sys.stderr is not None:  # with none, print would fall back on standard output
+        with suppress(OSError):
+            print(message, file=sys.stderr, flush=True)
 
 
 def run_program(main: Callable[[], int | None]) -> NoReturn:
-    """Run a program's `main`. Only our own bugs show a traceback."""
+    """Run a program's `main` and exit. Only our own bugs show a traceback."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that being stopped cleans up as Ctrl-C does
-    gc.set_threshold(100_000)  # collecting again and again while torch is imported takes a fifth of the start-up
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # collecting again and again during large imports takes a fifth of the start-up
+    _fill_closed_descriptors()
+    if sys.stdout is not None:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         status = main() or 0
-        sys.stdout.flush()
+        if sys.stdout is not None:
+            sys.stdout.flush()
     except BrokenPipeError:
         status = 141
     except (EmemeError, OSError) as error:
@@ -47,3 +61,10 @@ def run_program(main: Callable[[], int | None]) -> NoReturn:
     except KeyboardInterrupt:
         status = 130
     os._exit(status)  # tearing torch and numba down takes half a second, and every file is closed by now
+
+
+def _fill_closed_descriptors() -> None:
+    """Open the null device on any closed standard stream, so that no output file gets its number."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
