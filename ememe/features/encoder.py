@@ -1,23 +1,30 @@
 """A pretrained encoder as features: the mean and standard deviation over time of every layer."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 import numpy as np
 
-from ememe.features.base import AcousticSet
+from ememe.features.base import AcousticSet, Spec
 from ememe.frontend.clips import Clips
+from ememe.pretrained.spec import VERSION, EncoderSpec, describe
 
 PREFIX = "hf:"
+FORMAT_1_SPEC = {"version": 1}  # such a model recorded nothing of its encoder, which ran in float32
 
 
 @dataclass(frozen=True)
 class Encoder(AcousticSet):
     source: str  # a model's name on huggingface.co, or a folder
     depth: int | None = None  # how many layers run, if not all
+    precision: str = "float32"
+    recorded: EncoderSpec | None = None  # what a job or a model insists on, whatever `source` holds now
+    model_folder: Path | None = None  # where a model may have its own copy
+    is_format_1: bool = False
 
+    version = VERSION
     cost = 0.02
     pretrained = True
 
@@ -38,7 +45,19 @@ class Encoder(AcousticSet):
     def anchored(self) -> "Encoder":
         """Return it with its folder, if it has one, made absolute."""
         folder = Path(self.source).expanduser()
-        return Encoder(str(folder.resolve()), self.depth) if folder.is_dir() else self
+        return replace(self, source=str(folder.resolve())) if folder.is_dir() else self
+
+    def spec(self) -> Spec:
+        return dict(FORMAT_1_SPEC) if self.is_format_1 else asdict(self._encoder_spec())
+
+    def restored(self, spec: Spec, model_folder: Path | None) -> "Encoder":
+        """Return the set that insists on `spec`. Its files are found and checked when they are first needed."""
+        if spec == FORMAT_1_SPEC:
+            return Encoder(self.source, self.depth, precision="float32", is_format_1=True)
+        super().restored(spec, model_folder)
+        if model_folder is not None:
+            model_folder = model_folder.absolute()  # the working directory may change before the first use
+        return Encoder(self.source, self.depth, recorded=EncoderSpec(**spec), model_folder=model_folder)
 
     def licences(self) -> dict[str, str]:
         if self.source.startswith("openai/whisper"):
@@ -46,17 +65,21 @@ class Encoder(AcousticSet):
         return {self.source: "see the encoder's own card"}
 
     def prepare(self) -> None:
-        from ememe.pretrained.hub import model_folder
-
-        model_folder(self.source)
+        self._encoder_spec()
 
     def columns(self) -> list[str]:
-        from ememe.pretrained.encoders import load_encoder
-
-        return load_encoder(self.source, self.depth).columns()
+        spec = self._encoder_spec()
+        names = []
+        for layer in range(spec.depth + 1):
+            for statistic in ("mean", "std"):
+                names += [f"layer{layer}.{statistic}.{channel}" for channel in range(spec.width)]
+        return names
 
     def vectors(self, clips: Clips) -> np.ndarray:
         from ememe.pretrained.encoders import load_encoder
 
-        encoder = load_encoder(self.source, self.depth)
+        encoder = load_encoder(self.source, self._encoder_spec())
         return np.stack([encoder.embed(samples) for samples in clips])
+
+    def _encoder_spec(self) -> EncoderSpec:
+        return self.recorded or describe(self.source, self.depth, self.precision)

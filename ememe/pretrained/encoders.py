@@ -8,13 +8,11 @@ import numpy as np
 import torch
 
 from ememe.audio import RATE
-from ememe.errors import EmemeError
-from ememe.files import read_json
 from ememe.pretrained.device import device, on_device, on_host
-from ememe.pretrained.hub import from_pretrained, model_folder
+from ememe.pretrained.hub import from_pretrained
+from ememe.pretrained.spec import EncoderSpec, verified_folder
 from ememe.pretrained.whisper import WhisperEncoder
 
-WAVEFORM_MODELS = ("wav2vec2", "wav2vec2-conformer", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
 PIECE = 15 * RATE  # longer units run in equal pieces, so that attention's cost grows linearly
 SHORTEST = 800  # samples that give every encoder two steps
 
@@ -44,10 +42,6 @@ class Encoder:
     def __init__(self, network: Network) -> None:
         self.network = network
 
-    def columns(self) -> list[str]:
-        layers, width = range(self.network.depth + 1), range(self.network.width)
-        return [f"layer{layer}.{pooled}.{i}" for layer in layers for pooled in ("mean", "std") for i in width]
-
     @torch.inference_mode()
     def embed(self, samples: np.ndarray) -> np.ndarray:
         """One unit at a time and unpadded, so that nothing else shapes its features."""
@@ -65,17 +59,8 @@ def _moments(state: torch.Tensor) -> torch.Tensor:
 
 
 @cache
-def load_encoder(source: str, depth: int | None) -> Encoder:
-    folder = model_folder(source)
-    try:
-        config = read_json(folder / "config.json")
-        kind = config.get("model_type")
-        if kind != "whisper" and kind not in WAVEFORM_MODELS:
-            raise EmemeError(f"{source}: is a {kind} model; supported are whisper, {', '.join(WAVEFORM_MODELS)}")
-        layers = config["encoder_layers" if kind == "whisper" else "num_hidden_layers"]
-    except (ValueError, KeyError, AttributeError) as error:
-        raise EmemeError(f"{folder / 'config.json'}: is damaged ({error!r}); download the model again") from None
-    if depth is not None and not 1 <= depth <= layers:
-        raise EmemeError(f"{source}: has layers 1 to {layers}, so it cannot be cut after layer {depth}")
-    depth = depth or layers
-    return Encoder(WhisperEncoder(folder, config, depth) if kind == "whisper" else WaveformEncoder(source, depth))
+def load_encoder(source: str, spec: EncoderSpec) -> Encoder:
+    folder = verified_folder(source, spec)
+    if spec.is_whisper:
+        return Encoder(WhisperEncoder(folder, spec.config, spec.depth))
+    return Encoder(WaveformEncoder(str(folder), spec.depth))

@@ -97,8 +97,8 @@ class WhisperEncoder:
 
 def _encoder_weights(folder: Path, depth: int) -> dict[str, torch.Tensor]:
     weights = {}
-    for path in weight_files(folder):
-        with safe_open(path, "pt") as file:
+    for file_name in weight_files(folder):
+        with safe_open(folder / file_name, "pt") as file:
             for key in file.keys():  # noqa: SIM118 (no mapping)
                 name = key.partition("encoder.")[2]
                 if name and not (name.startswith("layers.") and int(name.split(".")[1]) >= depth):

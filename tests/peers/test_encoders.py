@@ -5,6 +5,7 @@ import torch
 import ememe
 from ememe.pretrained.encoders import load_encoder
 from ememe.pretrained.hub import from_pretrained
+from ememe.pretrained.spec import describe
 from tests.helpers import RATE, need_hub, small_encoder, speech
 
 
@@ -18,7 +19,8 @@ def test_whisper_states_equal_those_of_transformers():
         theirs = from_pretrained("AutoModel", "openai/whisper-tiny").encoder(
             features.input_features, output_hidden_states=True
         )
-        ours = list(load_encoder("openai/whisper-tiny", None).network.states(samples))
+        spec = describe("openai/whisper-tiny", None, "float32")
+        ours = list(load_encoder("openai/whisper-tiny", spec).network.states(samples))
     for mine, wanted in zip(ours, theirs.hidden_states, strict=True):
         assert (mine - wanted[0]).norm() < 1e-3 * wanted.norm()
 
@@ -48,8 +50,7 @@ def test_a_cut_encoder_gives_the_first_layers_and_fuses(encoder):
 
 def test_pickled_weights_and_custom_code_are_refused(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "mine", "auto_map": {"AutoModel": "mine.Model"}}')
-    (tmp_path / "pytorch_model.bin").write_bytes(b"")
-    with pytest.raises(ememe.EmemeError, match="pickled"):
+    with pytest.raises(ememe.EmemeError, match="no model.safetensors"):
         ememe.extract(speech("joy"), f"hf:{tmp_path}", RATE)
     (tmp_path / "model.safetensors").write_bytes(b"")
     with pytest.raises(ememe.EmemeError, match="is a mine model"):

@@ -1,0 +1,43 @@
+"""The user's cache, for what is slow to compute again. Everything works without it."""
+
+import hashlib
+import os
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from ememe.files import write_text
+
+SETTLED_SECONDS = 2  # file times can be this coarse, so a younger file could change again without showing it
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "ememe")
+
+
+def file_digest(path: Path) -> str:
+    """Return a file's SHA-256. It is remembered for as long as the file keeps its size and times."""
+    status = path.stat()
+    if time.time() - status.st_ctime < SETTLED_SECONDS:
+        return _sha256(path)
+    return _remembered_digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@cache
+def _remembered_digest(path: Path, size: int, modified: int, changed: int) -> str:
+    key = hashlib.sha256(os.fsencode(f"{path} {size} {modified} {changed}")).hexdigest()
+    note = cache_folder() / "digests" / key
+    with suppress(OSError, ValueError):
+        remembered = bytes.fromhex(note.read_text())
+        if len(remembered) == hashlib.sha256().digest_size:
+            return remembered.hex()
+    digest = _sha256(path)
+    with suppress(OSError):
+        write_text(note, digest)
+    return digest
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
