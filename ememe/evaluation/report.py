@@ -1,22 +1,40 @@
 """report.html: one file, with no script, no audio and nothing fetched. Jinja escapes every label and id."""
 
 import math
-from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jinja2
 
-from ememe.evaluation import metrics, tables
+from ememe.evaluation import tables
+from ememe.evaluation.census import QUANTILES
 from ememe.evaluation.results import Result
-from ememe.evaluation.tables import Section, Table
-from ememe.text import read_text
+from ememe.evaluation.scoring import LabelledSpan
+from ememe.evaluation.tables import Section
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c", "#c9b800", "#5d3a9b", "#7a4b2a")
-MOST_SPEAKERS, MOST_LINES, MOST_FEATURES = 60, 6, 30
+MAX_LINES = 6
+AXIS_MARGIN = 0.1  # in powers of two, so that no point lies on the chart's edge
+
+
+class ChartPoint(NamedTuple):
+    x: float  # in percent of the chart's width
+    result: Result
+
+
+class LengthChart(NamedTuple):
+    ticks: list[tuple[float, str]]  # x and its label
+    lines: dict[str, list[ChartPoint]]  # by system
+
+
+class ShownTurn(NamedTuple):
+    name: str
+    seconds: float
+    rows: list[tuple[str, list[LabelledSpan]]]  # the reference, then each unit's best system
 
 
 def report_html(sections: list[Section]) -> str:
+    """Return the text of report.html."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -24,76 +42,61 @@ def report_html(sections: list[Section]) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    drawn = {"length_chart": _length_chart, "timelines": _timelines, "details": _details}
-    environment.globals.update(tables=tables, colour=lambda i: COLOURS[i % len(COLOURS)], **drawn)
+    environment.globals.update(tables=tables, colour=_colour, length_chart=_length_chart, shown_turns=_shown_turns)
     return environment.get_template("report.html.jinja").render(sections=sections)
 
 
-def _length_chart(section: Section) -> dict[str, Any] | None:
-    """UAR against each unit's median length, on a logarithmic axis. Positions are percent of the plot."""
-    same_unit = [result for result in section.at("unit") if result.unit == result.test_unit]
-    lines = [own for own in tables.grouped(same_unit, lambda r: (r.system, r.norm)).values() if len(own) > 1]
-    lines = sorted(lines, key=lambda own: (own[0].norm != "train", -len(own)))[:MOST_LINES]
-    if not lines:
+def _colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def _length_chart(section: Section) -> LengthChart | None:
+    """Lay out the UAR against each unit's median length, on a logarithmic axis, with a line for each system."""
+    systems = _systems_on_several_units(section)
+    if not systems:
         return None
-    lengths = {r: max(section.censuses[tables.unit_of(r)]["seconds"][2], 0.01) for own in lines for r in own}
-    first, last = math.floor(math.log2(min(lengths.values())) - 0.1), math.ceil(math.log2(max(lengths.values())) + 0.1)
+    log_lengths = {}
+    for results in systems:
+        for result in results:
+            quantiles = section.unit_counts[tables.unit_of(result)]["seconds"]
+            log_lengths[result] = math.log2(max(quantiles[QUANTILES.index(0.5)], 0.01))
+    left = math.floor(min(log_lengths.values()) - AXIS_MARGIN)
+    right = math.ceil(max(log_lengths.values()) + AXIS_MARGIN)
 
-    def across(seconds: float) -> float:
-        return round(100 * (math.log2(seconds) - first) / (last - first), 1)
+    def x_of(log_length: float) -> float:
+        return round(100 * (log_length - left) / (right - left), 1)
 
-    return {
-        "ticks": [(across(2.0**power), f"{2.0**power:.3g} s") for power in range(first, last + 1)],
-        "lines": [
-            (
-                tables.marked(own[0].system, [mark for mark in own[0].marks if mark != "oracle"]),
-                [(across(lengths[r]), r) for r in sorted(own, key=lengths.__getitem__)],
-            )
-            for own in lines
-        ],
-    }
-
-
-def _timelines(section: Section) -> list[tuple[str, float, list[tuple[str, list]]]]:
-    """Per shown turn: its name, its length, and a row for the reference and for each unit's best system."""
-    ranked = sorted((r for r in section.at("time") if r.model != "majority"), key=lambda result: -result.wa)
-    best = [own[0] for own in tables.grouped(ranked, lambda result: result.items).values()]
-    found = []
-    for turn, own in best[0].details["timelines"].items() if best else ():
-        rows = [(tables.marked(tables.unit_of(r), r.marks), r.details["timelines"][turn]["hyp"]) for r in best]
-        found.append((turn, own["ref"][-1][1], [("reference", own["ref"]), *rows]))
-    return found
+    lines = {}
+    for results in systems:
+        by_length = sorted(results, key=lambda result: log_lengths[result])
+        points = [ChartPoint(x_of(log_lengths[result]), result) for result in by_length]
+        lines[tables.system_across_units(results[0])] = points
+    ticks = [(x_of(power), f"{2.0**power:.3g} s") for power in range(left, right + 1)]
+    return LengthChart(ticks, lines)
 
 
-def _details(section: Section, result: Result) -> list[Table]:
-    own = [tables.confusion(section, result), _speakers(result), _by_length(result)]
-    return [table for table in (*own, _selected(result)) if table.rows]
+def _systems_on_several_units(section: Section) -> list[list[Result]]:
+    """Return the results of each system to draw. Those normalised in training and with most units come first."""
+    tested_as_trained = [result for result in section.at("unit") if result.unit == result.test_unit]
+    by_system = tables.grouped(tested_as_trained, lambda result: (result.system, result.norm))
+    systems = [results for results in by_system.values() if len(results) > 1]
+    systems.sort(key=lambda results: (results[0].norm != "train", -len(results)))
+    return systems[:MAX_LINES]
 
 
-def _speakers(result: Result) -> Table:
-    scores = zip(result.details["speakers"], result.confusions, metrics.uar(result.confusions))
-    worst = sorted(scores, key=lambda entry: entry[2])[:MOST_SPEAKERS]
-    values = [[*metrics.recalls(matrix).tolist(), score] for _, matrix, score in worst]
-    rows = [[name, *map(tables.percent, own)] for (name, _, _), own in zip(worst, values)]
-    note = "Percent, the hardest speakers first" + f", {MOST_SPEAKERS} of them" * (
-        len(result.confusions) > MOST_SPEAKERS
-    )
-    shades = [[value / 100 for value in own] for own in values]
-    return Table("Recall per speaker", note + ".", ["Speaker", *result.classes, "UAR"], rows, 1, shades)
-
-
-def _by_length(result: Result) -> Table:
-    rows = [
-        [f"{part['from']:g} to {part['to']:g} s" if part["to"] else f"{part['from']:g} s or more", str(part["n"])]
-        + [tables.percent(part["wa"])]
-        for part in result.details.get("by_length", [])
-    ]
-    return Table("Accuracy by the unit's length", "", ["Length", "n", "WA"], rows)
-
-
-def _selected(result: Result) -> Table:
-    lists = sorted(result.folder.parent.glob("model/fold*/selected.txt"))
-    counts = Counter(name for path in lists for name in read_text(path).splitlines())
-    rows = [[name, str(count)] for name, count in counts.most_common(MOST_FEATURES)]
-    note = f"{counts.total() / max(len(lists), 1):.0f} a fold; all are in {result.experiment}/model/fold*/selected.txt."
-    return Table("Features selected most often", note, ["Feature", "Folds"], rows)
+def _shown_turns(section: Section) -> list[ShownTurn]:
+    """Return the turns on which the reference is drawn above each unit's best system."""
+    results = [result for result in section.at("time") if result.model != "majority"]
+    if not results:
+        return []
+    results.sort(key=lambda result: -result.wa)
+    best_systems = [ranking[0] for ranking in tables.grouped(results, lambda result: result.items).values()]
+    turns = []
+    for turn, timeline in best_systems[0].details["timelines"].items():
+        rows = [("reference", timeline["ref"])]
+        for result in best_systems:
+            name = tables.marked(tables.unit_of(result), result.marks)
+            rows.append((name, result.details["timelines"][turn]["hyp"]))
+        _, last_end, _ = timeline["ref"][-1]
+        turns.append(ShownTurn(turn, last_end, rows))
+    return turns

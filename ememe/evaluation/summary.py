@@ -17,43 +17,60 @@ WIDTH = 120
 
 
 def sections(results: list[Result], data: Path, published: Path) -> list[Section]:
-    found = []
-    for name, own in tables.grouped(results, lambda result: result.protocol).items():
-        about = read_json(data / name / "corpus" / "protocol.json")
-        units = {tables.unit_of(r): data / r.items / "census.json" for r in own if r.model != "majority"}
-        censuses = {unit: read_json(path) for unit, path in units.items()}
-        found.append(Section(name, about, own, censuses, Published(published, about["info"]["complete"])))
-    return found
+    """Make a section for each protocol, from its results and what stage 2 wrote below `data`."""
+    by_protocol = tables.grouped(results, lambda result: result.protocol)
+    return [_section(protocol, group, data, published) for protocol, group in by_protocol.items()]
+
+
+def _section(protocol: str, results: list[Result], data: Path, published: Path) -> Section:
+    about = read_json(data / protocol / "corpus" / "protocol.json")
+    folders = {tables.unit_of(result): data / result.items for result in results if result.model != "majority"}
+    unit_counts = {unit: read_json(folder / "census.json") for unit, folder in folders.items()}
+    return Section(protocol, about, results, unit_counts, Published(published, applies=about["info"]["complete"]))
 
 
 def results_csv(results: list[Result]) -> str:
+    """Return the text of results.csv."""
     return csv_text(pd.DataFrame([result.row() for result in results], columns=COLUMNS))
 
 
-def as_text(table: Table) -> str:
-    lines = [table.header, *table.rows]
-    widths = [max(map(len, column)) for column in zip(*lines)]
-    padded = (
-        "  ".join(c.ljust(w) if i < table.text_columns else c.rjust(w) for i, (c, w) in enumerate(zip(line, widths)))
-        for line in lines
-    )
-    return "\n".join([f"## {table.title}", *textwrap.wrap(table.note, WIDTH), "", *map(str.rstrip, padded)]) + "\n"
-
-
-def _tables(section: Section) -> Iterator[Table]:
-    yield from (tables.leaders(section), tables.all_scores(section), tables.time_ranking(section))
-    yield from (*tables.feature_types(section), tables.class_recalls(section))
-    best = [own[0] for own in tables.rivals(section)]
-    for result in section.results:
-        if result in best or "confusion" in section.published.scores(result):
-            yield tables.confusion(section, result)
-    yield from (tables.unit_counts(section), *tables.unit_lengths(section))
+def results_text(all_sections: list[Section]) -> str:
+    """Return the text of RESULTS."""
+    parts = []
+    for section in all_sections:
+        parts.append(heading(section))
+        parts.extend(as_text(table) for table in _tables(section) if table.rows)
+    return "\n".join(parts)
 
 
 def heading(section: Section) -> str:
     return "\n".join([f"# {section.title}", *section.notes]) + "\n"
 
 
-def results_text(all_sections: list[Section]) -> str:
-    parts = ([heading(section), *(as_text(t) for t in _tables(section) if t.rows)] for section in all_sections)
-    return "\n".join(part for own in parts for part in own)
+def _tables(section: Section) -> Iterator[Table]:
+    yield tables.leaders(section)
+    yield tables.all_scores(section)
+    yield tables.time_ranking(section)
+    yield from tables.feature_types(section)
+    yield tables.class_recalls(section)
+    best_systems = [ranking[0] for ranking in tables.rankings(section)]
+    for result in section.results:
+        if result in best_systems or section.published.scores(result).confusion:
+            yield tables.confusion(section, result)
+    yield tables.unit_counts(section)
+    yield tables.unit_durations(section)
+    yield tables.words_per_chunk(section)
+
+
+def as_text(table: Table) -> str:
+    """Lay a table out as plain text, with words aligned to the left and numbers to the right."""
+    rows = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = [f"## {table.title}", *textwrap.wrap(table.note, WIDTH), ""]
+    for row in rows:
+        cells = [
+            cell.ljust(width) if column < table.text_columns else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths))
+        ]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines) + "\n"
