@@ -41,6 +41,9 @@ GENERAL: dict[str, Setting] = {
     "corpus.label_tier": Setting("emotion"),
     "corpus.word_tier": Setting("words"),
     "corpus.unknown_speakers": Setting(False),
+    "corpus.unrelated_speakers": Setting(False),
+    "corpus.numbers_are_classes": Setting(False),
+    "corpus.encoding": Setting(""),
     "corpus.language": Setting("english"),
     "corpus.licence": Setting("as the corpus's owner gives it"),
     "corpus.url": Setting(""),
@@ -87,7 +90,17 @@ def _checked_value(key: str, value: Any, origin: str) -> Any:
         raise EmemeError(f'{origin}: {key} lists each fold as text, as in ["03 08", "09 10"]')
     if key == "labels.classes" and not all(isinstance(item, str) for item in value.values()):
         raise EmemeError(f"{origin}: {key} maps each label to the name of its class")
+    if key == "corpus.encoding" and value and not _is_encoding(value):
+        raise EmemeError(f"{origin}: {key} = {value!r} should name an encoding, such as cp1252, gbk or shift_jis")
     return value
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        return False
+    return True
 
 
 def anchored_paths(settings: Settings, folder: Path) -> Settings:

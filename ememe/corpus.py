@@ -45,6 +45,10 @@ class Info:
     words_need: str = "annotation"
     utterances_are_chunks: bool = False
     notes: list[str] = field(default_factory=list)  # limits that go with every result
+    speaker_namespace: str = ""  # set by a reader that knows its people: EmoDB's 03 is no other corpus's 03
+    speakers_are_unrelated: bool = False  # an equal id in another corpus is another person
+    speakers_are_known: bool = True  # if not, one person may have several ids, and scores are optimistic
+    unreadable: dict[str, str] = field(default_factory=dict)  # why a layer of labels or a subset could not be read
 
 
 def table(name: str, rows: Iterable[dict[str, Any]] | pd.DataFrame = ()) -> pd.DataFrame:

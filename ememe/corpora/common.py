@@ -3,52 +3,74 @@
 import re
 from pathlib import Path
 
-from ememe.errors import EmemeError
+from ememe.audio import walk_files
+from ememe.errors import EmemeError, say
 from ememe.formats.sheet import Sheet, read_sheet
+from ememe.formats.spelling import name_key
 
 SYNTHETIC_MARK = "SYNTHETIC"  # a file in a generated corpus, so that its scores can never pass for real ones
-_GENDERS = {"": "", **dict.fromkeys(("m", "male", "man"), "m"), **dict.fromkeys(("f", "w", "female", "woman"), "f")}
+GENDER_ALIASES = {"sex": "gender"}
+GERMAN_ENCODING = "latin-1"  # of the published corpora's text files, so that it need not be guessed
+_GENDERS = {
+    **dict.fromkeys(("m", "male", "man", "boy", "männlich"), "m"),
+    **dict.fromkeys(("f", "w", "female", "woman", "girl", "weiblich"), "f"),
+}
 _UMLAUTS = dict(zip("aouAOUs", "äöüÄÖÜß"))
 
+Files = dict[str, list[Path]]
 
-def files_by_name(root: Path) -> dict[str, list[Path]]:
-    """Copies nest their files differently, so readers find them by name, in lower case."""
+
+def files_by_name(root: Path) -> Files:
+    """List the files below a folder by their names in lower case, since copies of a corpus nest them differently."""
     if not root.is_dir():
         raise EmemeError(f"{root}: no such folder; give the corpus's folder to --corpus, or use --corpus synthetic")
-    found: dict[str, list[Path]] = {}
-    for path in sorted(root.rglob("*")):
-        if not path.name.startswith("."):
+    found: Files = {}
+    depth = len(root.parts)
+    for path in walk_files(root):
+        if not any(part.startswith(".") for part in path.parts[depth:]):
             found.setdefault(path.name.lower(), []).append(path)
     return found
 
 
-def only(paths: list[Path]) -> Path:
-    """One of several files of one name, which must be copies."""
+def single_copy(paths: list[Path]) -> Path:
+    """Return one of several files of one name, which must be copies."""
     for other in paths[1:]:
         if other.read_bytes() != paths[0].read_bytes():
             raise EmemeError(f"{paths[0]} and {other} have one name but differ; give --corpus a folder with one copy")
     return paths[0]
 
 
-def is_synthetic(files: dict[str, list[Path]]) -> bool:
-    return SYNTHETIC_MARK.lower() in files and files[SYNTHETIC_MARK.lower()][0].is_file()
+def is_synthetic(files: Files) -> bool:
+    return SYNTHETIC_MARK.lower() in files
 
 
 def from_tex(text: str) -> str:
+    """Turn TeX's umlauts, such as "u, into letters."""
     return re.sub(r'\\?"([aouAOUs])', lambda match: _UMLAUTS[match[1]], text)
 
 
+def gender_of(cell: str) -> str:
+    """Return m, f, or nothing for any other answer: the gender only balances folds."""
+    return _GENDERS.get(name_key(cell), "")
+
+
 def genders_of(sheet: Sheet) -> list[str]:
-    """m, f, or nothing for any other answer: the column only balances folds."""
-    return [_GENDERS.get(cell.casefold(), "") for cell in sheet.optional("gender")]
+    genders = {cell: gender_of(cell) for cell in set(sheet.optional("gender"))}
+    if others := sorted(cell for cell, gender in genders.items() if cell and not gender):
+        say(f"note: {sheet.path}: only the genders m and f balance folds, not {', '.join(map(repr, others[:5]))}")
+    return [genders[cell] for cell in sheet.optional("gender")]
 
 
 def read_genders(path: str, speakers: set[str]) -> dict[str, str]:
-    """The optional table with the columns speaker and gender."""
+    """Read the optional table with the columns speaker and gender."""
     if not path:
         return {}
-    sheet = read_sheet(Path(path), ["speaker", "gender"])
-    genders = dict(zip(map(str.casefold, sheet.filled("speaker")), genders_of(sheet)))
-    if missing := sorted(speaker for speaker in speakers if not genders.get(speaker.casefold())):
+    sheet = read_sheet(Path(path), ["speaker", "gender"], aliases=GENDER_ALIASES)
+    sheet.say_unused()
+    genders: dict[str, str] = {}
+    for row, (speaker, gender) in enumerate(zip(sheet.filled("speaker"), genders_of(sheet))):
+        if genders.setdefault(name_key(speaker), gender) != gender:
+            raise sheet.error(row, f"the speaker {speaker} has two genders; keep one row")
+    if missing := sorted(speaker for speaker in speakers if not genders.get(name_key(speaker))):
         raise EmemeError(f"{path}: gives no gender (m or f) for the speaker {missing[0]}; add a row")
-    return {speaker: genders[speaker.casefold()] for speaker in speakers}
+    return {speaker: genders[name_key(speaker)] for speaker in speakers}

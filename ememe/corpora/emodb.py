@@ -3,12 +3,14 @@
 import re
 from pathlib import Path
 
-from ememe.corpora.common import files_by_name, is_synthetic, only
+from ememe.corpora.common import GERMAN_ENCODING, Files, files_by_name, is_synthetic, single_copy
 from ememe.corpus import Corpus, Info, recording_row, table
 from ememe.errors import EmemeError, say
-from ememe.text import numbered_lines
+from ememe.formats.textgrid import Interval
+from ememe.text import legacy_encoding, numbered_lines
 
-FILES, SECONDS = 535, 1487
+FILES = 535
+SECONDS = 1487
 MEN = ("03", "10", "11", "12", "15")
 WOMEN = ("08", "09", "13", "14", "16")
 EMOTIONS = {"W": "anger", "L": "boredom", "E": "disgust", "A": "fear", "F": "joy", "N": "neutral", "T": "sadness"}
@@ -33,52 +35,109 @@ DOUBTED = """
     12b03Ta 12b09Ac 12b09Td 12b10Ac 13b09Ec 14a01Ea 14a02La 14a04Ed 15a04Ac 15b02Aa 15b02Tc 16a04Ab 16a05Fc
     16a07Fa 16b09Ab 16b10Eb
 """
+# The takes of the original release, by speaker and sentence: 03a01:FaNc is 03a01Fa and 03a01Nc. Version 2.0.0 adds
+# those that listeners had rejected, and no paper's figures hold for them.
+_TAKES = """
+    03a01:FaNcWa 03a02:FcNcTaWbWc 03a04:AdFdLcNcTaWc 03a05:AaFcNdTcWaWb 03a07:FaFbLaNcWc 03b01:FaLbNbTdWaWc
+    03b02:AaLaNaTbWb 03b03:NbTcWc 03b09:LaNcTcWa 03b10:AbEcNaNcWbWc 08a01:AbFdLcNaWaWc 08a02:AbAcFeLaNaTbWc
+    08a04:FfLaNcTbWc 08a05:FeLcNbTaWa 08a07:FdLaNaTaTbWc 08b01:AaFdFeLbNaWa 08b02:FfLaNbTcWd 08b03:FeLcNbTcWd
+    08b09:AbFdLcNbTbWaWc 08b10:AaFdLaNcTcWa 09a01:EaFaNbWb 09a02:EaEbLaWb 09a04:FdLaNbWa 09a05:EdLcNbTbWbWc
+    09a07:EbNaTaWbWd 09b01:EaNaWb 09b02:NaTbWcWd 09b03:EdFaFdLbNbTaWb 09b09:EaNdWa 09b10:AaNdWa 10a01:AcNbWa
+    10a02:AbFaLbNaWa 10a04:FdNbWaWb 10a05:AaLdTbWb 10a07:AaAdLaTaWb 10b01:AaEaFaLb 10b02:AaLaNaWb 10b03:LaTbWb
+    10b09:AdLbWb 10b10:FcLcWa 11a01:AaAbLdNdWc 11a02:EcFbLdNcTcWc 11a04:AcFdNdWc 11a05:AdFbFcLcNaTdWd 11a07:AcLdTaWc
+    11b01:AbEbFcLbNcWd 11b02:AbFdNaTdWb 11b03:FcLcNbTdWaWb 11b09:AdFdLdNaTdWa 11b10:AdAeLdNcTdWa 12a01:FbLbNbWc
+    12a02:AcEcNbWaWc 12a04:Wc 12a05:AbLbNdTaWb 12a07:AcLaWa 12b01:TaWa 12b02:AdEaFbNaWaWbWd 12b03:LaTa 12b09:AcTdWc
+    12b10:AcLdWa 13a01:AcEaEcFdLbNbWb 13a02:AdEcFaLcNcTaWa 13a04:AcFcLbTaWc 13a05:AaEaLcNbTcWaWc 13a07:FdLbNaTcWb
+    13b01:AbEcFcLdNcWa 13b02:FbLcNbWa 13b03:AcEdFdLbNaTdWc 13b09:AbEcFbFcLaNaWa 13b10:EcFaLaNcWaWc 14a01:AaAcEaNaWaWc
+    14a02:AbEaFdLaNcTbWaWc 14a04:AaEdLbTbTcWbWc 14a05:AaAcFaFbLbNaTaTcWaWb 14a07:AaEbFdLcLdNaTcWc 14b01:AcEbFaFcNaWc
+    14b02:AaFbNaTcWbWd 14b03:AdEdLbTaWb 14b09:AcEaFcLbTdWaWc 14b10:AdEbLbNbTcWc 15a01:EaFbLaNbWa 15a02:AcEaLaNaTaWbWd
+    15a04:AbAcFdNcWaWb 15a05:EbFbLbNaWa 15a07:AcEbFaFbLdNc 15b01:EcLbNaWc 15b02:AaLbNdTcWaWc 15b03:AaLcNbTcWaWb
+    15b09:AcFaLaNbTaWb 15b10:AcLcNbNcWa 16a01:EcFcLbNcTbWb 16a02:EaEcLbNbTcWb 16a04:AbEaFaLaLcNcTcWbWc
+    16a05:AbEaFcLaTbWbWc 16a07:EaFaFbLaLbNbTdWa 16b01:AaEbFaLaLcTbWaWb 16b02:AaEbFdLbWb 16b03:AdEaFaFdLaNbTaWb
+    16b09:AbEbFbLaLbWb 16b10:AaEbFbLbTbTdWaWb
+"""
 NAME = re.compile(rf"({'|'.join(MEN + WOMEN)})({'|'.join(SENTENCES)})([WLEAFNT])([a-z])\.wav", re.IGNORECASE)
 
 
-def find_wavs(files: dict[str, list[Path]]) -> dict[str, Path]:
-    matches = ((NAME.fullmatch(name), paths) for name, paths in files.items())
-    return dict(sorted((f"{m[1]}{m[2]}{m[3].upper()}{m[4]}", only(paths)) for m, paths in matches if m))
+def original_names() -> set[str]:
+    names = set()
+    for entry in _TAKES.split():
+        stem, takes = entry.split(":")
+        names |= {stem + take for take in re.findall("..", takes)}
+    return names
+
+
+def is_emodb(files: Files) -> bool:
+    return any(NAME.fullmatch(name) for name in files)
+
+
+def find_wavs(files: Files) -> dict[str, Path]:
+    """Find the recordings by their names. Version 2.0.0 has laryngograms of the same names, which are not speech."""
+    wavs = {}
+    for name, paths in files.items():
+        speech = [path for path in paths if path.parent.name.lower() != "laryngo"]
+        if speech and (match := NAME.fullmatch(name)):
+            speaker, sentence, emotion, take = match.groups()
+            wavs[speaker + sentence + emotion.upper() + take] = single_copy(speech)
+    return dict(sorted(wavs.items()))
 
 
 def read_emodb(root: Path) -> Corpus:
     files = files_by_name(root)
-    wavs, synthetic = find_wavs(files), is_synthetic(files)
+    synthetic = is_synthetic(files)
+    wavs = find_wavs(files) if synthetic else _original_wavs(root, files)
     if not wavs:
         raise EmemeError(f"{root}: holds no EmoDB file such as 03a01Fa.wav; leave --corpus out to download the corpus")
-    has_words = any(name.endswith((".silb", ".labsilb")) for name in files)
-    recordings, utterances, votes, words, sources = [], [], [], [], []
-    for name, path in wavs.items():
-        recordings.append(recording_row(name, path))
-        span = {"turn": f"{name[:2]}-{name}", "start": 0.0, "end": recordings[-1]["duration"]}
-        text, subsets = SENTENCES[name[2:5]].replace("-", ""), "" if name in DOUBTED else "recognised"
-        utterances.append(span | {"id": span["turn"], "recording": name, "speaker": name[:2]})
-        utterances[-1] |= {"text": text, "subsets": subsets}
-        votes.append(span | {"label": EMOTIONS[name[5]]})
-        if has_words:
+    recordings = table("recordings", [recording_row(name, path) for name, path in wavs.items()])
+    utterances = table("utterances", map(_utterance, recordings["id"], recordings["duration"]))
+    votes = utterances.assign(label=[EMOTIONS[name[5]] for name in wavs])
+    words = []
+    sources = []
+    if any(name.endswith((".silb", ".labsilb")) for name in files):
+        for name, turn, duration in zip(wavs, utterances["turn"], utterances["end"]):
             sources.append(_syllable_file(name, files))
-            words += [{"turn": span["turn"]} | word for word in read_words(sources[-1], name[2:5], span["end"])]
-    seconds = sum(recording["duration"] for recording in recordings)
-    if not synthetic and len(wavs) == FILES and abs(seconds - SECONDS) > 2:
+            for start, end, word in read_words(sources[-1], name[2:5], duration):
+                words.append({"turn": turn, "start": start, "end": end, "word": word})
+    else:
+        say(f"{root} has no silb folder, so there are no timed words")
+
+    info = Info("emodb", "CC BY 4.0 (Burkhardt et al. 2005)", "german", synthetic, speaker_namespace="emodb")
+    info.complete = not synthetic and len(wavs) == FILES
+    seconds = recordings["duration"].sum()
+    if info.complete and abs(seconds - SECONDS) > 2:
         raise EmemeError(f"{root}: lasts {seconds:.0f} s, not {SECONDS} s, so its files were cut; get a whole copy")
-    info = Info("emodb", "CC BY 4.0 (Burkhardt et al. 2005)", "german", synthetic, not synthetic and len(wavs) == FILES)
     if not synthetic and not info.complete:
         info.notes.append(f"This copy of EmoDB has {len(wavs)} of the {FILES} files.")
-    if not has_words:
-        say(f"{root} has no silb folder, so there are no timed words")
-    speakers = [{"id": speaker, "gender": "m" if speaker in MEN else "f"} for speaker in MEN + WOMEN]
-    return Corpus(
-        info,
-        table("recordings", recordings),
-        table("utterances", utterances),
-        table("votes", votes),
-        table("words", words),
-        table("speakers", speakers),
-        sources,
-    )
+    speakers = table("speakers", [{"id": name, "gender": "m" if name in MEN else "f"} for name in MEN + WOMEN])
+    return Corpus(info, recordings, utterances, table("votes", votes), table("words", words), speakers, sources)
 
 
-def _syllable_file(name: str, files: dict[str, list[Path]]) -> Path:
+def _original_wavs(root: Path, files: Files) -> dict[str, Path]:
+    wavs = find_wavs(files)
+    original = original_names()
+    others = sorted(wavs.keys() - original)
+    others += [name for name in files if name.endswith(".wav") and not NAME.fullmatch(name)]
+    if wavs and others:
+        say(f"note: {root}: left out {len(others)} files that are not among EmoDB's original {FILES}: {others[0]}, ...")
+    return {name: path for name, path in wavs.items() if name in original}
+
+
+def _utterance(name: str, duration: float) -> dict[str, object]:
+    """Make the row of the table of utterances for one file."""
+    speaker = name[:2]
+    return {
+        "id": f"{speaker}-{name}",
+        "turn": f"{speaker}-{name}",
+        "recording": name,
+        "speaker": speaker,
+        "start": 0.0,
+        "end": duration,
+        "text": SENTENCES[name[2:5]].replace("-", ""),
+        "subsets": "" if name in DOUBTED else "recognised",
+    }
+
+
+def _syllable_file(name: str, files: Files) -> Path:
     for suffix in ("silb", "labsilb"):  # 13a01Wb.silb is empty
         for path in files.get(f"{name.lower()}.{suffix}", []):
             if path.read_bytes().strip():
@@ -86,27 +145,41 @@ def _syllable_file(name: str, files: dict[str, list[Path]]) -> Path:
     raise EmemeError(f"{name} has no syllables in silb/ or labsilb/, though others do; unpack the corpus again")
 
 
-def read_words(path: Path, sentence: str, duration: float) -> list[dict]:
-    """Lines give a syllable's start. `(` is a pause and `.` the end."""
-    lines = list(numbered_lines(path))
-    header = max((position + 1 for position, (_, line) in enumerate(lines) if line == "#"), default=0)
-    marks: list[tuple[float, str]] = []
-    for number, line in lines[header:]:
+def read_words(path: Path, sentence: str, duration: float) -> list[Interval]:
+    """Time the words of a sentence by its file of syllables."""
+    syllables = _read_syllables(path, duration)
+    expected = len(SENTENCES[sentence].replace("-", " ").split())
+    if len(syllables) != expected:
+        raise EmemeError(f"{path}: has {len(syllables)} syllables, but {sentence} has {expected}; unpack it again")
+    words = []
+    first = 0
+    for word in SENTENCES[sentence].split():
+        last = first + word.count("-")
+        start = syllables[first][0]
+        end = min(max(syllables[last][1], start + 0.001), duration)
+        words.append((start, end, word.replace("-", "")))
+        first = last + 1
+    return words
+
+
+def _read_syllables(path: Path, duration: float) -> list[Interval]:
+    """Read lines that give a syllable's start. `(` is a pause and `.` the end."""
+    with legacy_encoding(GERMAN_ENCODING):
+        lines = list(numbered_lines(path))
+    # A labsilb file has a header up to `#`, and a colour between the time and the syllable.
+    header_length = max((count for count, (_, line) in enumerate(lines, 1) if line == "#"), default=0)
+    times: list[float] = []
+    marks = []
+    for number, line in lines[header_length:]:
+        fields = line.split()
+        earliest = times[-1] if times else 0.0
         try:
-            marks.append((float(line.split()[0]), line.split()[2 if header else 1]))
-            if not (marks[-2][0] if len(marks) > 1 else 0) <= marks[-1][0] <= duration + 0.5:
+            times.append(float(fields[0]))
+            marks.append(fields[2] if header_length else fields[1])
+            if not earliest <= times[-1] <= duration + 0.5:
                 raise ValueError
         except (ValueError, IndexError):
             raise EmemeError(
                 f"{path}:{number}: {line!r} should be a rising time in the audio, and a syllable"
             ) from None
-    syllables = [(start, end) for (start, mark), (end, _) in zip(marks, marks[1:]) if mark not in ("(", ".")]
-    expected = len(SENTENCES[sentence].replace("-", " ").split())
-    if len(syllables) != expected:
-        raise EmemeError(f"{path}: has {len(syllables)} syllables, but {sentence} has {expected}; unpack it again")
-    words = []
-    for word in SENTENCES[sentence].split():
-        own, syllables = syllables[: word.count("-") + 1], syllables[word.count("-") + 1 :]
-        end = min(max(own[-1][1], own[0][0] + 0.001), duration)
-        words.append({"start": own[0][0], "end": end, "word": word.replace("-", "")})
-    return words
+    return [(start, end, mark) for start, end, mark in zip(times, times[1:], marks) if mark not in ("(", ".")]

@@ -1,62 +1,102 @@
 """Several corpora as one, for training on some and testing on another."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
-from ememe.annotation import NEEDS
-from ememe.corpus import COLUMNS, Corpus, safe_ids
-from ememe.errors import EmemeError, say
-from ememe.formats.sheet import one_spelling, read_sheet
+from ememe.annotation import greatest_need
+from ememe.corpus import COLUMNS, Corpus, Info, safe_ids
+from ememe.errors import EmemeError
+from ememe.formats.spelling import doubtful_pair, first_spellings, label_key
 
-_IDS = ("id", "recording", "speaker", "turn")
+UNRELATED = "If equal ids in different corpora are different people, --set corpus.unrelated_speakers=true"
 
 
 def merge(corpora: list[Corpus]) -> Corpus:
-    """Ids get their corpus's name in front, since speaker 03 of one is not speaker 03 of another."""
+    """Join corpora. The same speaker id is the same person, unless a corpus's `Info` says that its ids are its own."""
     if len(corpora) == 1:
         return corpora[0]
-    infos = [corpus.info for corpus in corpora]
-    names = [info.name for info in infos]
-    keys = [name if names.count(name) == 1 else f"{name}{number}" for number, name in enumerate(names, 1)]
-    prefixes = [f"{safe_ids(keys)[key]}." for key in keys]
-    tables = {}
-    for name in COLUMNS:
-        own = [getattr(corpus, name) for corpus in corpora]
-        renamed = [t.assign(**{c: prefix + t[c] for c in _IDS if c in t}) for t, prefix in zip(own, prefixes)]
-        tables[name] = pd.concat(renamed, ignore_index=True)
+    info = _merged_info([corpus.info for corpus in corpora])
+    keys = _corpus_keys(corpora)
+    speakers = merged_speakers(corpora)
+    renamed = [_renamed_tables(*each) for each in zip(corpora, keys, speakers)]
+    tables = {name: pd.concat([own[name] for own in renamed], ignore_index=True) for name in COLUMNS}
+    tables["speakers"] = tables["speakers"].groupby("id", as_index=False).max()  # what is given wins over ""
+    for name, column, what in (("votes", "label", "label"), ("utterances", "fold", "fold")):
+        names = tables[name][column]
+        tables[name][column] = names.map(first_spellings(names.unique(), f"{info.name}: {what}", label_key))
     if not all(len(corpus.words) for corpus in corpora):
         tables["words"] = tables["words"].head(0)
-    needs = ("utterances_need", "turns_need", "words_need")
-    info = replace(
-        infos[0],
-        name="+".join(names),
-        licence="; ".join(f"{info.name}: {info.licence}" for info in infos),
-        synthetic=any(info.synthetic for info in infos),
-        complete=False,
-        utterances_are_chunks=all(info.utterances_are_chunks for info in infos),
-        notes=list(dict.fromkeys(note for info in infos for note in info.notes)),
-    )
-    for need in needs:
-        setattr(info, need, max((getattr(each, need) for each in infos), key=NEEDS.index))
     return Corpus(info, **tables, sources=[source for corpus in corpora for source in corpus.sources])
 
 
-def map_classes(corpus: Corpus, path: Path) -> Corpus:
-    """Apply a table with the columns label and class. An empty class leaves the label out; others stay as they are."""
-    sheet = read_sheet(path, ["label", "class"])
-    labels = {label.casefold(): label for label in corpus.votes["label"].unique()}
-    mapping: dict[str, str] = {}
-    for row, (label, name) in enumerate(
-        zip(sheet.names("label"), one_spelling(sheet.optional("class"), f"{path}: class"))
-    ):
-        name = labels.get(name.casefold(), name)
-        if mapping.setdefault(label.casefold(), name) != name:
-            raise sheet.error(row, f"the label {label!r} is mapped to two classes; keep one row")
-    if not mapping.keys() & labels.keys():
-        raise EmemeError(f"{path}: maps none of the labels {', '.join(sorted(labels.values()))}")
-    if unused := sorted(mapping.keys() - labels.keys()):
-        say(f"note: {path} maps {', '.join(map(repr, unused))}, which no corpus has")
-    mapped = corpus.votes["label"].map(lambda label: mapping.get(label.casefold(), labels[label.casefold()]))
-    return replace(corpus, votes=corpus.votes.assign(label=mapped)[mapped != ""])
+def merged_speakers(corpora: list[Corpus]) -> list[dict[str, str]]:
+    """For each corpus, map its speakers to the ids that they have when the corpora are merged."""
+    prefixed = []
+    for corpus, key in zip(corpora, _corpus_keys(corpora)):
+        prefix = _speaker_prefix(corpus.info, key)
+        prefixed.append({speaker: prefix + speaker for speaker in corpus.speakers["id"]})
+    everyone = [speaker for own in prefixed for speaker in own.values()]
+    name = "+".join(corpus.info.name for corpus in corpora)
+    if pair := doubtful_pair(everyone):
+        raise EmemeError(
+            f"{name}: the speaker {pair[0]!r} may or may not be {pair[1]!r}; write each speaker one way. {UNRELATED}"
+        )
+    spellings = first_spellings(everyone, f"{name}: speaker")
+    return [{old: spellings[new] for old, new in own.items()} for own in prefixed]
+
+
+def _speaker_prefix(info: Info, key: str) -> str:
+    if info.speaker_namespace:
+        return f"synthetic_{info.speaker_namespace}." if info.synthetic else f"{info.speaker_namespace}."
+    return f"{key}." if info.speakers_are_unrelated else ""
+
+
+def _corpus_keys(corpora: list[Corpus]) -> list[str]:
+    """Give each corpus a distinct name that is fit for ids."""
+    names = [corpus.info.name for corpus in corpora]
+    keys = [name if names.count(name) == 1 else f"{name}{number}" for number, name in enumerate(names, 1)]
+    ids = safe_ids(keys)
+    return [ids[key] for key in keys]
+
+
+def _renamed_tables(corpus: Corpus, key: str, speakers: dict[str, str]) -> dict[str, pd.DataFrame]:
+    """Put the corpus's key into its ids. An utterance's id still starts with its speaker, as Kaldi needs."""
+    utterances = corpus.utterances
+
+    def new_ids(column: str) -> dict[str, str]:
+        owners = zip(utterances[column], utterances["speaker"])
+        return {old: f"{speakers[speaker]}-{key}.{old.removeprefix(speaker + '-')}" for old, speaker in owners}
+
+    turns = new_ids("turn")
+    return {
+        "recordings": corpus.recordings.assign(id=f"{key}." + corpus.recordings["id"]),
+        "utterances": utterances.assign(
+            id=utterances["id"].map(new_ids("id")),
+            recording=f"{key}." + utterances["recording"],
+            speaker=utterances["speaker"].map(speakers),
+            turn=utterances["turn"].map(turns),
+        ),
+        "words": corpus.words.assign(turn=corpus.words["turn"].map(turns).astype(str)),
+        "votes": corpus.votes.assign(turn=corpus.votes["turn"].map(turns).astype(str)),
+        "speakers": corpus.speakers.assign(id=corpus.speakers["id"].map(speakers)),
+    }
+
+
+def _merged_info(infos: list[Info]) -> Info:
+    return replace(
+        infos[0],
+        name="+".join(info.name for info in infos),
+        licence="; ".join(f"{info.name}: {info.licence}" for info in infos),
+        synthetic=any(info.synthetic for info in infos),
+        complete=False,
+        utterances_need=greatest_need(info.utterances_need for info in infos),
+        turns_need=greatest_need(info.turns_need for info in infos),
+        words_need=greatest_need(info.words_need for info in infos),
+        utterances_are_chunks=all(info.utterances_are_chunks for info in infos),
+        notes=list(dict.fromkeys(note for info in infos for note in info.notes)),
+        speaker_namespace="",  # it is in the ids now
+        speakers_are_unrelated=all(info.speakers_are_unrelated for info in infos),
+        speakers_are_known=all(info.speakers_are_known for info in infos),
+        unreadable={part: error for info in infos for part, error in info.unreadable.items()},
+    )

@@ -1,50 +1,142 @@
-"""Catching the same audio on both sides of a fold."""
+"""Catching the same audio on both sides of a fold, also at another level or rate, or through a codec.
 
-import hashlib
+Every utterance gets a short fingerprint. Sorting the fingerprints in many orders puts similar ones side by side,
+so that no utterance is compared with all others. Only the closest pairs are then compared by their samples.
+"""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
-from ememe.audio import RATE, read_blocks
+from ememe.audio import RATE
 from ememe.corpus import Corpus
 from ememe.errors import EmemeError
 
-PROBE = RATE // 50
+MIN_SECONDS = 0.1  # shorter sounds are too much alike to tell
+MAX_SECONDS = 20  # of a longer utterance, the middle is taken
+BANDS = 1024  # from 0 to 8 kHz
+FIRST_BAND = 40  # 313 Hz. The bands that count, up to 2.3 kHz, survive the telephone and every speech codec
+BITS = 256
+SORTINGS = 64
+NEIGHBOURS = 4
+MAX_DIFFERENT_BITS = 80  # unrelated sounds differ in about 128
+MIN_CORRELATION = 0.5
 
 
 def check_audio_is_apart(corpus: Corpus) -> None:
-    """Finds a file named twice, and copies with the same samples in any container."""
-    twins = _twins(corpus)
-    spans = corpus.utterances.assign(sound=corpus.utterances["recording"].map(twins)).sort_values(["sound", "start"])
-    before = spans.groupby("sound")[["id", "recording", "fold", "start", "end"]].shift()
-    shared = np.minimum(spans["end"], before["end"]) - spans["start"]
-    # People in one room do talk over each other, so only spans that mostly coincide count.
-    longer = np.maximum(spans["end"] - spans["start"], before["end"] - before["start"])
-    for row in spans.index[(shared > longer / 2) & (spans["fold"] != before["fold"])][:1]:
-        paths = corpus.recordings.set_index("id")["path"]
+    """Raise an error if two utterances in different folds are the same audio."""
+    utterances = corpus.utterances.assign(source=corpus.utterances["recording"].map(_sources(corpus)))
+    pair = _overlapping_pair(utterances) or _copied_pair(corpus, utterances)
+    if pair:
+        files = _user_files(corpus)
         first, second = (
-            f"{t['id'][row]} ({paths[t['recording'][row]]}, fold {t['fold'][row]})" for t in (before, spans)
+            f"{row.id} ({files[row.recording]}, fold {row.fold})" for row in utterances.loc[list(pair)].itertuples()
         )
         raise EmemeError(f"{first} and {second} are the same audio, which would be trained and tested on; remove one")
 
 
-def _twins(corpus: Corpus) -> pd.Series:
-    """A number for each recording, shared by those that sound the same. Few are ever read whole."""
+def _user_files(corpus: Corpus) -> pd.Series:
+    """Return each recording's file as the user knows it, which a decoded recording's path is not."""
     recordings = corpus.recordings.set_index("id")
-    keys = recordings["duration"].astype(str)
-    for fingerprint in (_middle, _whole):
-        alike = keys.index[keys.duplicated(keep=False)]
-        keys[alike] = [f"{key} {fingerprint(corpus, name)}" for name, key in keys[alike].items()]
-    return pd.Series(pd.factorize(keys)[0], keys.index)
+    sources = recordings.get("source", recordings["path"])
+    return sources.where(sources != "", recordings["path"])
 
 
-def _middle(corpus: Corpus, recording: str) -> str:
-    audio = corpus.audio(recording)
-    return hashlib.sha256(audio.read(len(audio) // 2, len(audio) // 2 + PROBE).data).hexdigest()
+def _sources(corpus: Corpus) -> pd.Series:
+    """Number the recordings, with one number for those that are the same channel of the same file."""
+    return corpus.recordings.set_index("id").groupby(["path", "channel"]).ngroup()
 
 
-def _whole(corpus: Corpus, recording: str) -> str:
-    digest = hashlib.sha256()
-    for block in read_blocks(corpus.audio(recording)):
-        digest.update(block.data)
-    return digest.hexdigest()
+def _overlapping_pair(utterances: pd.DataFrame) -> tuple[int, int] | None:
+    """Find two spans of one file. People in one room talk over each other, so they must mostly coincide."""
+    spans = utterances.sort_values(["source", "start"])
+    before = spans.groupby("source")[["fold", "start", "end"]].shift()
+    shared = np.minimum(spans["end"], before["end"]) - spans["start"]
+    longer = np.maximum(spans["end"] - spans["start"], before["end"] - before["start"])
+    found = np.flatnonzero((shared > longer / 2) & (spans["fold"] != before["fold"]))
+    if not len(found):
+        return None
+    return spans.index[found[0] - 1], spans.index[found[0]]
+
+
+def _copied_pair(corpus: Corpus, utterances: pd.DataFrame) -> tuple[int, int] | None:
+    """Find two utterances of which one is a copy of the other."""
+    utterances = utterances[utterances["end"] - utterances["start"] >= MIN_SECONDS]
+    fingerprints = np.zeros((len(utterances), BITS // 8), np.uint8)
+    progress = tqdm(utterances.itertuples(), "looking for copies", len(utterances), leave=False, delay=2, disable=None)
+    for position, utterance in enumerate(progress):
+        fingerprints[position] = fingerprint(_samples(corpus, utterance))
+    has_sound = fingerprints.any(axis=1)
+    utterances = utterances[has_sound]
+    for positions in similar_pairs(fingerprints[has_sound], pd.factorize(utterances["fold"])[0]):
+        first, second = utterances.iloc[list(positions)].itertuples()
+        if first.source == second.source and first.start < second.end and second.start < first.end:
+            continue  # two people at once, which `_overlapping_pair` has let pass
+        if correlation(_samples(corpus, first), _samples(corpus, second)) >= MIN_CORRELATION:
+            return first.Index, second.Index
+    return None
+
+
+def _samples(corpus: Corpus, utterance: Any) -> np.ndarray:
+    margin = max(0.0, utterance.end - utterance.start - MAX_SECONDS) / 2
+    start = round((utterance.start + margin) * RATE)
+    stop = round((utterance.end - margin) * RATE)
+    return corpus.audio(utterance.recording).read(start, stop)
+
+
+def fingerprint(samples: np.ndarray) -> np.ndarray:
+    """Say for each narrow band of the whole sound's spectrum whether it is stronger than its neighbours.
+
+    These ripples are chance, so another take of the sentence has other ones. Level, filters and silence around the
+    sound leave them as they are.
+    """
+    spectrum = _telephone_spectrum(samples, _fft_size(len(samples)))
+    power = (spectrum.real**2 + spectrum.imag**2).reshape(BITS + 2, -1).sum(axis=1, dtype=np.float64)
+    return np.packbits(power[1:-1] ** 2 > power[:-2] * power[2:])
+
+
+def similar_pairs(fingerprints: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Yield the positions of the most similar fingerprints in different folds, the closest first."""
+    bits = np.unpackbits(fingerprints, axis=1).T.copy()
+    words = fingerprints.view(np.uint64)
+    random = np.random.default_rng(0)
+    distances: dict[tuple[int, int], int] = {}
+    for _ in range(SORTINGS):
+        keys = np.zeros(len(folds), np.uint32)
+        for bit in random.permutation(BITS)[:32]:
+            keys = keys << 1 | bits[bit]
+        order = np.argsort(keys)
+        sorted_words = words[order]
+        sorted_folds = folds[order]
+        for step in range(1, NEIGHBOURS + 1):
+            differences = np.bitwise_count(sorted_words[step:] ^ sorted_words[:-step]).sum(axis=1)
+            is_close = (differences <= MAX_DIFFERENT_BITS) & (sorted_folds[step:] != sorted_folds[:-step])
+            for position in np.flatnonzero(is_close):
+                first, second = sorted(order[[position, position + step]].tolist())
+                distances[first, second] = int(differences[position])
+    # Copies are closer than chance makes a pair, and a limit keeps a hum that all files share from costing hours.
+    limit = 100 + len(folds) // 50
+    yield from sorted(distances, key=distances.__getitem__)[:limit]
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Measure from 0 to 1 how well two sounds match at their best shift, whatever their levels and filters."""
+    size = _fft_size(len(first) + len(second))
+    cross = _telephone_spectrum(first, size) * _telephone_spectrum(second, size).conj()
+    # With every frequency given the same weight, a shared pitch or hum counts for little.
+    phases = cross / np.maximum(np.abs(cross), 1e-20)
+    return float(np.abs(np.fft.ifft(phases, size // 2)).max() * (size // 2) / len(phases))
+
+
+def _telephone_spectrum(samples: np.ndarray, size: int) -> np.ndarray:
+    bins_per_band = size // (2 * BANDS)
+    return np.fft.rfft(samples, size)[FIRST_BAND * bins_per_band : (FIRST_BAND + BITS + 2) * bins_per_band]
+
+
+def _fft_size(length: int) -> int:
+    """Choose a size that is quick to transform and gives every band the same number of bins."""
+    step = max(2 * BANDS, 1 << max(length.bit_length() - 3, 0))
+    return max(1, -(-length // step)) * step

@@ -3,38 +3,35 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ememe.corpora.merging import map_classes, merge
+from ememe.corpora.classes import check_labels_are_classes, map_classes, read_class_map
+from ememe.corpora.merging import UNRELATED, merge, merged_speakers
 from ememe.corpus import Corpus
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, say
 from ememe.evaluation.folds import folds_from_file, speaker_folds, tested_folds
 from ememe.evaluation.leaks import check_audio_is_apart
 from ememe.files import write_json
 from ememe.settings import Settings
 from ememe.tables import write_csv
+from ememe.text import legacy_encoding
 from ememe.units.labels import Labeller
 
 
 def apply_protocol(
     corpus: Corpus, settings: Settings, folder: Path, test: Corpus | None = None, class_map: str = "", folds: str = ""
 ) -> tuple[Corpus, dict]:
-    """The corpus with its folds, and what later stages must know of it. Spliced audio is written into `folder`."""
-    corpus, names = _subset(corpus, settings["split.subset"]), {"corpus": corpus.info.name}
-    names["test_corpus"] = (test or corpus).info.name
+    """Return the corpus with its folds, and what later stages must know of it. Spliced audio goes into `folder`."""
+    names = {"corpus": corpus.info.name, "test_corpus": (test or corpus).info.name}
+    if test and folds:
+        raise EmemeError("--folds and --test-corpus exclude each other: all of --corpus trains, the other is tested")
+    _check_readable(corpus, settings)
+    corpus = _subset(corpus, settings["split.subset"])
     if test:
-        if folds:
-            raise EmemeError(
-                "--folds and --test-corpus exclude each other: all of --corpus trains, the other is tested"
-            )
-        sides = {"train": corpus, "test": test}
-        corpus = merge([replace(each, utterances=each.utterances.assign(fold=fold)) for fold, each in sides.items()])
-    if class_map:
-        corpus = map_classes(corpus, Path(class_map))
-    corpus.info = replace(corpus.info, notes=list(corpus.info.notes))
-    if not test:
-        reference = Labeller(corpus, settings).reference()
-        by_speaker = folds_from_file(Path(folds), corpus) if folds else None
-        by_speaker = by_speaker or speaker_folds(corpus, settings, reference, corpus.info.notes)
-        corpus = replace(corpus, utterances=corpus.utterances.assign(fold=corpus.utterances["speaker"].map(by_speaker)))
+        corpus = _train_and_test(corpus, test)
+    corpus = replace(corpus, info=replace(corpus.info, notes=list(corpus.info.notes)))
+    with legacy_encoding(settings["corpus.encoding"]):
+        corpus = _with_classes(corpus, settings, class_map)
+        if not test:
+            corpus = _with_folds(corpus, settings, folds)
     tested = tested_folds(corpus.utterances["fold"])
     check_audio_is_apart(corpus)
     if settings["split.splice"]:
@@ -63,6 +60,51 @@ def write_protocol(corpus: Corpus, about: dict, settings: Settings, folder: Path
     sizes = {"speakers": len(corpus.speakers), "hours": round(corpus.recordings["duration"].sum() / 3600, 3)}
     described = {"info": asdict(corpus.info), "classes": labeller.classes, "has_words": len(corpus.words) > 0}
     write_json(folder / "protocol.json", about | sizes | described)
+
+
+def _check_readable(corpus: Corpus, settings: Settings) -> None:
+    """Raise the error that the reader met in a file, now that a protocol needs the file."""
+    for part in (settings["labels.layer"], settings["split.subset"]):
+        if part in corpus.info.unreadable:
+            raise EmemeError(corpus.info.unreadable[part])
+
+
+def _train_and_test(train: Corpus, test: Corpus) -> Corpus:
+    """Merge two corpora into one with the folds train and test."""
+    train_speakers, test_speakers = merged_speakers([train, test])
+    if shared := sorted(set(train_speakers.values()) & set(test_speakers.values())):
+        remedy = "Leave them out of one side."
+        if not test.info.speaker_namespace:
+            remedy += f" {UNRELATED}"
+        raise EmemeError(
+            f"{train.info.name} and {test.info.name} share {len(shared)} of their speakers ({', '.join(shared[:5])}),"
+            f" so test speakers would be in training. {remedy}"
+        )
+    sides = {"train": train, "test": test}
+    for side, corpus in sides.items():
+        if (corpus.utterances["fold"] != "").any():
+            say(f"note: all of {corpus.info.name} is on the {side} side; its own folds are not used")
+    return merge([replace(corpus, utterances=corpus.utterances.assign(fold=side)) for side, corpus in sides.items()])
+
+
+def _with_classes(corpus: Corpus, settings: Settings, class_map_file: str) -> Corpus:
+    """Apply the class map, if there is one, and check that the labels which it leaves alone are classes."""
+    labels = list(corpus.votes["label"].unique())
+    if class_map_file:
+        class_map = read_class_map(Path(class_map_file))
+        labels = [label for label in labels if class_map.class_of(label) is None]
+        corpus = map_classes(corpus, class_map)
+    if not (settings["corpus.numbers_are_classes"] or settings["labels.classes"]):
+        check_labels_are_classes(labels, corpus.info.name)
+    return corpus
+
+
+def _with_folds(corpus: Corpus, settings: Settings, folds_file: str) -> Corpus:
+    if folds_file:
+        folds = folds_from_file(Path(folds_file), corpus)
+    else:
+        folds = speaker_folds(corpus, settings, Labeller(corpus, settings).reference(), corpus.info.notes)
+    return replace(corpus, utterances=corpus.utterances.assign(fold=corpus.utterances["speaker"].map(folds)))
 
 
 def _subset(corpus: Corpus, subset: str) -> Corpus:

@@ -1,162 +1,223 @@
-"""Tables as people save them: any common delimiter, a title above the header, stray spaces, or xlsx."""
+"""Tables as people save them: a title above the header, columns under several names, further sheets."""
 
-import csv
-import io
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ememe.errors import EmemeError, say
-from ememe.text import read_text
+from ememe.formats.rows import Page, Row, delimited_readings, workbook_pages
+from ememe.formats.spelling import doubtful_pair, one_spelling
+from ememe.formats.times import decimal_marks, parse_time, time_column
 
-DELIMITERS = ",;\t|"
-HEADER_WITHIN = 50  # lines
-_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*(?:e[+-]?\d{1,2})?|\.\d+) ?s?", re.ASCII | re.IGNORECASE)
-Rows = list[tuple[int, list[str]]]
+HEADER_WITHIN = 50  # rows
+_READABLE_WORKBOOKS = (".xlsx", ".xlsm")
+WORKBOOKS = (*_READABLE_WORKBOOKS, ".xls", ".xlsb", ".ods", ".numbers")
+_NO_TIME = ("", "NaT")
+
+
+class Heading(NamedTuple):
+    """A cell of the header."""
+
+    text: str
+    name: str  # what the column is taken as
+    unit: float = 1.0  # in seconds, for a column of times
 
 
 @dataclass
 class Sheet:
-    """Every cell is text: speaker 03 stays 03, and NA is a label like any other."""
+    """A table whose cells are all text: speaker 03 stays 03, and NA is a label like any other."""
 
     path: Path
-    lines: list[int]
-    columns: dict[str, list[str]]
+    places: list[str]  # each row's file and line, for messages
+    titles: list[str]  # each row's sheet, in a workbook
+    columns: dict[str, list[str]] = field(default_factory=dict)  # those that were asked for, by name
+    others: dict[str, list[str]] = field(default_factory=dict)  # the rest, by their headings
+    headings: dict[str, Heading] = field(default_factory=dict)  # of `columns`
+    unused_sheets: list[str] = field(default_factory=list)
 
     def error(self, row: int, problem: str) -> EmemeError:
-        return EmemeError(f"{self.path}:{self.lines[row]}: {problem}")
+        return EmemeError(f"{self.places[row]}: {problem}")
 
     def filled(self, name: str) -> list[str]:
+        """Return a column in which no cell may be empty."""
         if "" in self.columns[name]:
             raise self.error(self.columns[name].index(""), f"the {name} is empty; fill it in, or remove the row")
         return self.columns[name]
 
     def optional(self, name: str) -> list[str]:
-        return self.columns.get(name, [""] * len(self.lines))
+        """Return a column, or empty cells if there is none."""
+        return self.columns.get(name, [""] * len(self.places))
 
-    def names(self, name: str) -> list[str]:
-        """A column of classes or speakers."""
-        cells, padded = self.filled(name), dict[str, str]()
-        for row, cell in enumerate(cells):
-            number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", cell)
-            if number and (other := padded.setdefault(number[1], cell)) != cell:
-                raise self.error(row, f"the {name} {cell!r} may or may not be {other!r}; write each {name} one way")
+    def ids(self, name: str) -> list[str]:
+        """Return a column of ids, each spelled in one way."""
+        cells = self.filled(name)
+        if pair := doubtful_pair(cells):
+            problem = f"the {name} {pair[0]!r} may or may not be {pair[1]!r}; write each {name} one way"
+            raise self.error(cells.index(pair[0]), problem)
         return one_spelling(cells, f"{self.path}: {name}")
 
     def seconds(self, *names: str) -> list[list[float | None]]:
-        """Columns of times: 1.5, 1,5 or 0:01.5. An empty cell gives None."""
-        cells = [cell for name in names for cell in self.optional(name)]
-        marks = {mark[0] for cell in cells if not _GROUPED.fullmatch(cell) for mark in re.findall(r"[.,]\d*$", cell)}
-        if not marks:
-            marks = {mark for cell in cells for mark in re.findall("[.,]", cell)}
-        return [[self._time(row, name, marks) for row in range(len(self.lines))] for name in names]
+        """Return columns of times, which must agree in their decimal mark. An empty cell gives None."""
+        marks = decimal_marks(cell for name in names for cell in self.optional(name))
+        return [list(self._times(name, marks)) for name in names]
 
-    def _time(self, row: int, name: str, marks: set[str]) -> float | None:
-        cell = self.columns[name][row] if name in self.columns else ""
-        if not cell:
-            return None
-        if _GROUPED.fullmatch(cell) and marks != {cell[-4]}:
-            raise self.error(
-                row, f"the {name} {cell!r} may have a decimal or a thousands mark; use one mark throughout"
-            )
-        plain = re.sub(r"(?<=\d)[.,' ](?=\d{3}(?:[.,' ]\d{3})*[.,]\d+$)", "", cell).replace(",", ".")
-        if not (parts := _TIME.fullmatch(plain)) or len(plain) > 40:
-            raise self.error(row, f"the {name} {cell!r} is no time; write seconds, as in 12.5, or 0:12.5")
-        return int(parts[1] or 0) * 3600 + int(parts[2] or 0) * 60 + float(parts[3])
+    def _times(self, name: str, marks: set[str]) -> Iterator[float | None]:
+        for row, cell in enumerate(self.optional(name)):
+            try:
+                yield None if cell in _NO_TIME else parse_time(cell, self.headings[name].unit, marks)
+            except ValueError as error:
+                raise self.error(row, f"the {name} {cell[:60]!r} {error}") from None
+
+    def keeping(self, rows: Sequence[int]) -> "Sheet":
+        """Return the table with only these rows."""
+
+        def kept(cells: list[str]) -> list[str]:
+            return [cells[row] for row in rows]
+
+        return replace(
+            self,
+            places=kept(self.places),
+            titles=kept(self.titles),
+            columns={name: kept(cells) for name, cells in self.columns.items()},
+            others={name: kept(cells) for name, cells in self.others.items()},
+        )
+
+    def set_aside(self, name: str) -> None:
+        """Count a column, if it is there, among those that are not used."""
+        if name in self.columns:
+            self.others[self.headings[name].text] = self.columns.pop(name)
+
+    def say_unused(self) -> None:
+        unused = [f"column {heading!r}" for heading, cells in self.others.items() if any(cells)]
+        unused += [f"sheet {title!r}" for title in self.unused_sheets]
+        if unused:
+            say(f"note: {self.path}: not used: {', '.join(unused)}")
 
 
-def one_spelling(cells: Sequence[str], what: str) -> list[str]:
-    """Names that differ only in letter case or spacing become their commonest spelling, and the user is told."""
-    cells = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in cells]
-    chosen: dict[str, str] = {}
-    for cell, _ in sorted(Counter(cells).items(), key=lambda item: (-item[1], item[0].swapcase())):
-        if chosen.setdefault(cell.casefold(), cell) != cell:
-            say(f"{what} {cell!r} is taken as {chosen[cell.casefold()]!r}")
-    return [chosen[cell.casefold()] for cell in cells]
+class _Section(NamedTuple):
+    """A page from its header on."""
+
+    page: Page
+    header: list[Heading]
+    rows: list[Row]
 
 
-def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Sheet:
+def read_sheet(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
+) -> Sheet:
+    """Read a table with the `required` columns. `aliases` maps other headings to the names that are asked for.
+
+    Further sheets of a workbook go on with the table if they have the same header.
+    """
     if not path.is_file():
         raise EmemeError(f"{path}: no such table")
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+    is_workbook = path.suffix.lower() in WORKBOOKS
+    if is_workbook and path.suffix.lower() not in _READABLE_WORKBOOKS:
         raise EmemeError(f"{path}: save this table as .xlsx or .csv")
-    best: list[str] = []
-    for rows in _workbook(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _delimited(path, required):
-        for position, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
-            header = _header(cells)
-            if set(required) <= set(header):
-                return _sheet(path, header, rows[position + 1 :], [*required, *optional])
-            best = max(best, header, key=lambda names: (len(set(names) & set(required)), len(names) * (not best)))
-    missing = ", ".join(name for name in required if name not in best)
-    raise EmemeError(f"{path}: has no column named {missing}; its header must name {', '.join(required)}")
-
-
-def _header(cells: list[str]) -> list[str]:
-    return [re.sub(r"\s*[(\[](s|sec|seconds)[)\]]$", "", cell.casefold().strip("*: ")) for cell in cells]
-
-
-def _sheet(path: Path, header: list[str], rows: Rows, wanted: list[str]) -> Sheet:
-    rows = [(line, cells) for line, cells in rows if any(cells) and _header(cells) != header]
-    if not rows:
+    pages = []
+    sections = []
+    for page in workbook_pages(path) if is_workbook else delimited_readings(path, required):
+        pages.append(page)
+        if not page.is_hidden and (section := _find_header(page, required, aliases or {})):
+            sections.append(section)
+            if not is_workbook:
+                break
+    if not sections:
+        raise _missing_columns(path, pages, required)
+    sections = [section for section in sections if section.rows]
+    if not sections:
         raise EmemeError(f"{path}: has a header but no rows")
-    width = max(i for i, name in enumerate(header) if name) + 1
+    sections = [section for section in sections if _meanings(section) == _meanings(sections[0])]
+    sheet = _join(path, sections, [*required, *optional])
+    sheet.unused_sheets = [page.title for page in pages if page.title and page.title not in sheet.titles]
+    return sheet
+
+
+def _meanings(section: _Section) -> list[tuple[str, float]]:
+    return [(heading.name, heading.unit) for heading in section.header]
+
+
+def heading_words(text: str) -> list[str]:
+    """Split `Start time (s)`, `start_time` or `startTime` into lower-case words."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", text))
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def _header(row: Row, aliases: Mapping[str, str]) -> list[Heading]:
+    names = [" ".join(heading_words(cell)) for cell in row.cells]
+    header = []
+    for cell, name in zip(row.cells, names):
+        # A column under the name itself wins over any other name for it.
+        times = time_column(name.split())
+        if times and (times.edge == name or times.edge not in names):
+            header.append(Heading(cell, times.edge, times.unit))
+        elif name in aliases and aliases[name] not in names:
+            header.append(Heading(cell, aliases[name]))
+        else:
+            header.append(Heading(cell, name))
+    while header and not header[-1].text:
+        header.pop()
+    return header
+
+
+def _find_header(page: Page, required: Sequence[str], aliases: Mapping[str, str]) -> _Section | None:
+    for position, row in enumerate(page.rows[:HEADER_WITHIN]):
+        header = _header(row, aliases)
+        if set(required) <= {heading.name for heading in header}:
+            return _Section(page, header, list(_aligned_rows(header, page.rows[position + 1 :])))
+    return None
+
+
+def _aligned_rows(header: list[Heading], rows: list[Row]) -> Iterator[Row]:
+    """Give each row the header's width and order. Tables pasted together repeat the header, perhaps in another."""
+    texts = [heading.text.casefold() for heading in header]
+    order = list(range(len(header)))
     for line, cells in rows:
-        if any(cells[width:]):
-            raise EmemeError(
-                f"{path}:{line}: has more cells than the header has names; put quotes around cells that hold the"
-                " delimiter, such as a time with a decimal comma"
-            )
-    for name in wanted:
-        if header.count(name) > 1:
-            raise EmemeError(f"{path}: has two columns named {name}; rename one")
-        if name not in header and (like := [other for other in header if re.match(rf"{name}(s$|\W|_)", other)]):
-            raise EmemeError(f"{path}: is the column {like[0]!r} the {name}? Name it {name}, or something unlike it")
-    columns = {n: [c[i] if i < len(c) else "" for _, c in rows] for i, n in enumerate(header) if n in wanted}
-    return Sheet(path, [line for line, _ in rows], columns)
+        cells = cells + [""] * (len(header) - len(cells))
+        folded = [cell.casefold() for cell in cells[: len(header)]]
+        if texts[-1] in folded and sorted(folded) == sorted(texts):
+            order = [folded.index(text) for text in texts]
+        else:
+            yield Row(line, [cells[position] for position in order] + cells[len(header) :])
 
 
-def _tidy(cell: str) -> str:
-    return cell.replace("\u200b", "").replace("\ufeff", "").strip()
+def _missing_columns(path: Path, pages: list[Page], required: Sequence[str]) -> EmemeError:
+    missing = list(required)
+    for page in pages:
+        for row in page.rows[:HEADER_WITHIN]:
+            names = {heading.name for heading in _header(row, {})}
+            missing = min(missing, [name for name in required if name not in names], key=len)
+    if not missing:
+        return EmemeError(f"{path}: has its table in a hidden sheet; show the sheet")
+    return EmemeError(f"{path}: has no column named {', '.join(missing)}; its header must name {', '.join(required)}")
 
 
-def _delimited(path: Path, required: Sequence[str]) -> Iterator[Rows]:
-    """The file under each delimiter that could separate its header's names."""
-    text = read_text(path)
-    headers = [line for line in text[:100_000].splitlines() if any(name in line.casefold() for name in required)]
-    for delimiter in sorted(DELIMITERS, key=lambda mark: -"".join(headers[:3]).count(mark)):
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-        try:
-            rows = [(reader.line_num, [_tidy(cell) for cell in cells]) for cells in reader]
-        except csv.Error as error:
-            raise EmemeError(f"{path}:{reader.line_num}: {error}; is a quote left open?") from None
-        for line, cells in rows:
-            if any(
-                cell.count("\n") and cell.rpartition("\n")[2].count(delimiter) >= len(required) - 1 for cell in cells
-            ):
-                raise EmemeError(f"{path}:{line}: a cell runs on over whole rows; close or remove its opening quote")
-        yield rows
-
-
-def _workbook(path: Path) -> Iterator[Rows]:
-    import openpyxl
-
-    try:
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        pages = [[[_shown(cell) for cell in row] for row in page.iter_rows()] for page in book.worksheets]
-        book.close()
-    except Exception as error:  # a damaged file raises whatever zipfile or the XML parser does
-        raise EmemeError(f"{path}: is no readable xlsx file ({error}); save it again") from None
-    return (list(enumerate(page, 1)) for page in pages)
-
-
-def _shown(cell: Any) -> str:
-    if cell.value is None:
-        return ""
-    if isinstance(cell.value, int | float) and not isinstance(cell.value, bool) and cell.value == int(cell.value):
-        return str(int(cell.value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
-    return _tidy(str(cell.value))
+def _join(path: Path, sections: list[_Section], wanted: list[str]) -> Sheet:
+    header = sections[0].header
+    sheet = Sheet(path, [], [])
+    rows = []
+    for section in sections:
+        place = f"{path}[{section.page.title}]" if len(sections) > 1 else str(path)
+        for line, cells in section.rows:
+            if any(cells[len(header) :]):
+                raise EmemeError(
+                    f"{place}:{line}: has more cells than the header has names; put quotes around cells that hold the"
+                    " delimiter, such as a time with a decimal comma"
+                )
+            sheet.places.append(f"{place}:{line}")
+            sheet.titles.append(section.page.title)
+            rows.append(cells)
+    for position, heading in enumerate(header):
+        cells = [row[position] for row in rows]
+        if heading.name in sheet.columns:
+            both = f"{sheet.headings[heading.name].text!r} and {heading.text!r}"
+            raise EmemeError(f"{path}: has two columns for the {heading.name}, {both}; rename or remove one")
+        if heading.name in wanted:
+            sheet.columns[heading.name] = cells
+            sheet.headings[heading.name] = heading
+        else:
+            sheet.others[heading.text or f"number {position + 1}"] = cells
+    return sheet

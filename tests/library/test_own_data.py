@@ -9,8 +9,8 @@ import pytest
 from ememe import EmemeError
 from ememe.audio import write_wav
 from ememe.config import DEFAULTS
+from ememe.corpora.classes import map_classes, read_class_map
 from ememe.corpora.custom import read_custom
-from ememe.corpora.merging import map_classes
 from ememe.evaluation.protocols import apply_protocol
 from ememe.formats.textgrid import textgrid_text
 from tests.helpers import RATE
@@ -84,7 +84,7 @@ def test_letter_case_makes_no_second_class(folder, capsys):
         ("label", "emotion", "no column named label"),
         ("speaker", "who", "learns their voices"),
         ("a/x", "c/x", r"t.csv:2: .*c/x.wav: no such audio file"),
-        ("None", "", "t.csv:3: the label is empty"),
+        ("Jürgen,None", ",None", "t.csv:3: the speaker is empty"),
         ("1.25", "1250", "t.csv:2: 0.5 to 1250 is no span"),
         ("1.25", "soon", "t.csv:2: the end 'soon' is no time"),
         ("1.25", "1,25", "t.csv:2: has more cells"),
@@ -101,7 +101,8 @@ def test_a_bad_table_gets_its_line_and_cause(folder, old, new, message):
 
 def test_a_class_map_finds_labels_however_they_are_typed(folder, capsys):
     (folder / "map.csv").write_text("Label;Class\nA\u0308RGER;bad\nna;Bad\nNone;\nNeon;bad\n", "utf-8")
-    assert map_classes(table(folder, CLEAN), folder / "map.csv").votes["label"].tolist() == ["bad", "bad"]
+    mapped = map_classes(table(folder, CLEAN), read_class_map(folder / "map.csv"))
+    assert mapped.votes["label"].tolist() == ["bad", "bad"]
     assert "'neon', which no corpus has" in capsys.readouterr().err
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from ememe import EmemeError
 from ememe.audio import AudioFile
-from ememe.corpora.aibo import _Annotations
+from ememe.corpora.aibo_labels import LabelFiles, Place
 from ememe.corpora.emodb import read_words
 from ememe.formats.ctm import read_ctm
 from ememe.formats.partitur import read_partitur
@@ -43,11 +43,11 @@ def an_ark():
 
 def sheet(path):
     own = read_sheet(path, ["file", "label"], ["speaker", "start", "end"])
-    return own.names("label"), own.seconds("start", "end")
+    return own.ids("label"), own.seconds("start", "end")
 
 
 def aibo(path):
-    return _Annotations({"segmentation.txt": [path]}, {"Ohm_01_900_00": ("t", 0.0, 1.0)}).words("")
+    return LabelFiles({"segmentation.txt": [path]}, {"Ohm_01_900_00": Place("t", 0.0, 1.0)}).words()
 
 
 def segments(path):

@@ -4,6 +4,7 @@ import csv
 import functools
 import hashlib
 import http.server
+import re
 import threading
 import zipfile
 
@@ -17,6 +18,7 @@ from ememe.corpora.aibo import read_aibo
 from ememe.corpora.emodb import DOUBTED, read_emodb
 from ememe.corpora.emodb_download import download_emodb
 from ememe.corpora.smartkom import read_smartkom
+from ememe.evaluation.protocols import apply_protocol
 from tests.helpers import RATE, recipe
 
 AIBO = {
@@ -92,8 +94,26 @@ def test_aibo_takes_pauses_boundaries_and_sex_from_tables(aibo, tmp_path):
 def test_aibo_names_a_line_that_does_not_fit(aibo, tmp_path, old, new):
     path = aibo / "segmentation/segmentation.txt"
     path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
+    corpus = read_aibo(aibo, tmp_path / "joined", DEFAULTS)
     with pytest.raises(EmemeError, match="segmentation.txt:1"):
-        read_aibo(aibo, tmp_path / "joined", DEFAULTS)
+        apply_protocol(corpus, DEFAULTS, tmp_path)
+
+
+@pytest.mark.parametrize("name", AIBO)
+def test_a_faulty_aibo_file_stops_only_the_protocols_that_need_it(aibo, tmp_path, name, capsys):
+    (aibo / name).write_text("Ohm_99_001_00 what is this")
+    corpus = read_aibo(aibo, tmp_path / "joined", DEFAULTS)
+    assert f"{name}:1" in capsys.readouterr().err
+    needs = {"11cl|segmentation": {}, "5cl": {"labels.layer": "is09-5"}, "2cl": {"labels.layer": "is09-2"}}
+    for files, settings in needs.items():
+        if re.search(files, name):
+            with pytest.raises(EmemeError, match=f"{name}:1"):
+                apply_protocol(corpus, DEFAULTS | settings, tmp_path)
+        else:
+            assert apply_protocol(corpus, DEFAULTS | settings, tmp_path)[1]["folds"] == ["1", "2"]
+    if "CEICES" in name:
+        with pytest.raises(EmemeError, match=f"{name}:1"):
+            apply_protocol(corpus, DEFAULTS | {"split.subset": "ceices"}, tmp_path)
 
 
 def test_smartkom(tmp_path):
@@ -125,6 +145,18 @@ def test_real_emodb(emodb):
     ratings = {row[1].strip()[:7]: [float(cell.strip().replace(",", ".")) for cell in row[2:4]] for row in lines if row}
     doubted = {name for name in corpus.recordings["id"] if ratings[name][0] < 80 or ratings[name][1] < 60}
     assert doubted == set(DOUBTED.split())
+
+
+def test_emodb_2_gives_the_original_files(emodb_wavs, tmp_path, capsys):
+    (tmp_path / "wav").mkdir()
+    for path in emodb_wavs:
+        (tmp_path / "wav" / path.name).symlink_to(path)
+    for name in ("wav/03a01Ab", "wav/16b10Nb", "laryngo/03a01Ab", "laryngo/03a01Fa"):
+        write_wav(tmp_path / f"{name}.wav", [np.zeros(RATE + len(name))])
+    corpus = read_emodb(tmp_path)
+    assert corpus.info.complete and (corpus.utterances["subsets"] == "recognised").sum() == 493
+    assert corpus.recordings["path"].tolist() == [str(tmp_path / "wav" / path.name) for path in emodb_wavs]
+    assert "left out 2 files" in capsys.readouterr().err
 
 
 @pytest.fixture

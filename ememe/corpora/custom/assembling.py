@@ -1,0 +1,128 @@
+"""From labelled spans to a corpus: recordings, ids, turns and words."""
+
+import os
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from ememe.corpora.custom.checks import check_overlaps, check_repeats, check_times, check_turns_have_one_fold
+from ememe.corpora.custom.spans import Annotation
+from ememe.corpus import Corpus, Info, recording_row, safe_ids, table, with_turns
+from ememe.errors import EmemeError, say
+from ememe.formats.ctm import read_ctm
+from ememe.formats.textgrid import Interval
+from ememe.words.placing import place_words
+
+UNKNOWN_SPEAKERS = "Speakers are unknown, so test speakers may have been in training: scores are optimistic."
+SPEAKER_PER_FILE = (
+    "The ids give about every file or span a speaker of its own. If one person is in several, test speakers were in"
+    " training: scores are optimistic."
+)
+
+
+def assemble(annotation: Annotation, info: Info, folder: Path, ctm: str) -> Corpus:
+    """Build the corpus. Compressed recordings are decoded into `folder`, and `ctm` may name a file of timed words."""
+    if not annotation.spans:
+        raise EmemeError(f"{info.name}: has no labelled spans")
+    spans = pd.DataFrame(annotation.spans)
+    recordings = _recordings(spans, folder)
+    durations = recordings[["id", "file", "file_channel", "duration"]].rename(columns={"id": "recording"})
+    spans = spans.merge(durations, left_on=["file", "channel"], right_on=["file", "file_channel"])
+    spans["end"] = spans["end"].astype(float).fillna(spans["duration"])
+    check_times(spans)
+    spans["end"] = spans[["end", "duration"]].min(axis=1)
+    check_repeats(spans)
+
+    _describe(spans, info)
+    speakers = spans["speaker"].where(spans["speaker"] != "", spans["recording"])
+    spans["speaker"] = speakers.map(safe_ids(speakers))
+    check_overlaps(spans)
+    spans["text"] = [" ".join(text.split()) for text in spans["text"]]
+    spans = with_turns(spans.assign(id=_utterance_ids(spans)))
+    check_turns_have_one_fold(spans)
+
+    corpus = Corpus(info, table("recordings", recordings), table("utterances", spans), table("votes", spans))
+    if ctm:
+        words = _ctm_words(Path(ctm), recordings)
+    else:
+        words = {name: annotation.words.get(file, []) for name, file in zip(recordings["id"], recordings["file"])}
+    genders = spans.sort_values("gender").groupby("speaker")["gender"].last().rename_axis("id").reset_index()
+    return replace(
+        corpus, words=place_words(words, corpus.turns), speakers=table("speakers", genders), sources=annotation.sources
+    )
+
+
+def _describe(spans: pd.DataFrame, info: Info) -> None:
+    """Record in `info` what limits the corpus's scores."""
+    if spans["recording"].duplicated().any():
+        info.utterances_need = "labels"
+        info.turns_need = "annotation"
+    is_unknown = spans["speaker"] == ""
+    if is_unknown.any():
+        info.speakers_are_known = False
+        info.speakers_are_unrelated = bool(is_unknown.all())  # the ids are only the names of files
+        info.notes.append(UNKNOWN_SPEAKERS)
+    elif _has_speaker_per_file(spans):
+        info.speakers_are_known = False
+        info.notes.append(SPEAKER_PER_FILE)
+
+
+def _has_speaker_per_file(spans: pd.DataFrame) -> bool:
+    """Tell whether the ids look like the numbers of rows or files. A few repeats make no difference."""
+    speakers = spans["speaker"].nunique()
+    if speakers < 2:
+        return False
+    files = spans["file"].nunique()
+    return speakers >= 0.9 * len(spans) or 0.9 * files <= speakers <= files
+
+
+def _recordings(spans: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """Open each recording. It is named after its file, and after its folders too where two files have one name."""
+    firsts = spans.drop_duplicates(["file", "channel"])
+    stems = firsts["file"].map(lambda file: unicodedata.normalize("NFC", Path(file).stem))
+    names = firsts["recording_name"].where(firsts["recording_name"] != "", stems)
+    root = os.path.commonpath([os.path.dirname(file) for file in firsts["file"]])
+    is_shared = firsts["file"].groupby(names).transform("nunique") > 1
+    keys = names.where(~is_shared, firsts["file"].map(lambda file: os.path.relpath(file, root)))
+    keys = keys.where(firsts["channel"] < 0, keys + "." + firsts["channel"].astype(str))
+    ids = safe_ids(keys)
+    rows = []
+    for key, name, first in zip(keys, names, firsts.itertuples()):
+        try:
+            row = recording_row(ids[key], first.file, first.channel, decode_into=folder)
+        except EmemeError as error:
+            raise EmemeError(f"{first.place}: {error}") from None
+        # A decoded recording has a path and a channel of its own.
+        rows.append(row | {"file": first.file, "file_channel": first.channel, "name": name})
+    return pd.DataFrame(rows).drop_duplicates("id")
+
+
+def _utterance_ids(spans: pd.DataFrame) -> pd.Series:
+    """Make ids that start with the speaker, as Kaldi needs. Ids that the user gave are kept where they do."""
+    prefixes = spans["speaker"] + "-"
+    if (spans["id"] != "").all():
+        kept = [own if own.startswith(prefix) else prefix + own for own, prefix in zip(spans["id"], prefixes)]
+        if len(set(kept)) == len(kept):
+            return pd.Series(kept, spans.index)
+        return prefixes + spans["id"]
+    is_whole_file = (spans["start"] == 0) & (spans["end"] == spans["duration"])
+    numbers = spans.sort_values(["start", "end"]).groupby("recording").cumcount().astype(str).str.zfill(6)
+    return prefixes + spans["recording"] + ("-" + numbers).where(~is_whole_file, "")
+
+
+def _ctm_words(path: Path, recordings: pd.DataFrame) -> dict[str, list[Interval]]:
+    words = {unicodedata.normalize("NFC", name): own for name, own in read_ctm(path).items()}
+    is_shared = recordings["file"].groupby(recordings["name"]).transform("nunique") > 1
+    if is_shared.any():
+        name = recordings["name"][is_shared].iloc[0]
+        raise EmemeError(f"{path}: cannot tell the files named {name} apart; rename one")
+    found = {}
+    for row in recordings.itertuples():
+        found[row.id] = words.get(row.name) or words.get(unicodedata.normalize("NFC", Path(row.file).name), [])
+    if not any(found.values()):
+        raise EmemeError(f"{path}: names none of the corpus's files; its first column is a file's name without suffix")
+    if missing := [name for name, own in found.items() if not own]:
+        say(f"note: {path} has no words for {len(missing)} of {len(found)} recordings, such as {missing[0]}")
+    return found

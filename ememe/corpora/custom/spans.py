@@ -1,0 +1,60 @@
+"""What each form of a user's corpus is read into: labelled spans of audio files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from ememe.annotation import UNLABELLED
+from ememe.errors import EmemeError, say
+from ememe.formats.spelling import name_key
+from ememe.formats.textgrid import Interval
+
+_SPREADSHEET_ERRORS = ("#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#nv")
+
+
+class Span(NamedTuple):
+    place: str  # where the user wrote it, for messages
+    file: str  # an absolute path
+    speaker: str  # empty if unknown
+    label: str
+    start: float = 0.0
+    end: float | None = None  # None is the end of the file
+    channel: int = -1  # -1 is the mean of all
+    text: str = ""
+    gender: str = ""
+    fold: str = ""
+    # Only a Kaldi data directory has these.
+    id: str = ""
+    recording_name: str = ""
+    feats: str = ""
+
+
+@dataclass
+class Annotation:
+    spans: list[Span]
+    sources: list[Path]  # the files that were read
+    words: dict[str, list[Interval]] = field(default_factory=dict)  # by audio file
+
+
+def is_label(text: str) -> bool:
+    """Tell a label from an empty cell, a formula's error, or ememe's own mark for a unit without a label."""
+    return name_key(text) not in ("", UNLABELLED, *_SPREADSHEET_ERRORS)
+
+
+def labelled_rows(labels: list[str], places: list[str]) -> list[int]:
+    """Return the positions of the rows that have a label, and tell the user of the others."""
+    missing = {label for label in set(labels) if not is_label(label)}
+    left_out = [place for place, label in zip(places, labels) if label in missing]
+    if left_out:
+        which = "1 row without a label is" if len(left_out) == 1 else f"{len(left_out)} rows without a label are"
+        marks = "".join(f" or {mark}" for mark in sorted(missing - {""}))
+        say(f"note: {which} left out (empty{marks}), from {left_out[0]} on")
+    return [row for row, label in enumerate(labels) if label not in missing]
+
+
+def no_speakers(problem: str, remedy: str) -> EmemeError:
+    return EmemeError(
+        f"{problem}. A model that is tested on speakers it was trained on learns their voices, and scores far higher"
+        f" than it will on anyone new. {remedy}. If the speakers are unknown, --set corpus.unknown_speakers=true takes"
+        " each file as one speaker, and marks the results as optimistic"
+    )

@@ -1,0 +1,76 @@
+"""Times in tables: how their columns are named, and how their cells are written."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_EDGE_WORDS = {
+    "start": "start starts begin beginning beg onset tmin xmin anfang beginn debut début inicio",
+    "end": "end ends stop finish tmax xmax ende fin",
+    "offset": "offset",  # the start in manifests that have a duration, and the end beside an onset
+    "duration": "duration dur length",
+    "pause": "pause",
+}
+_EDGES = {word: edge for edge, words in _EDGE_WORDS.items() for word in words.split()}
+_UNIT_WORDS = {
+    1.0: "s sec secs second seconds ss",
+    1e-3: "ms msec msecs millis millisecond milliseconds",
+    60.0: "min mins minute minutes",
+}
+_UNITS = {word: seconds for seconds, words in _UNIT_WORDS.items() for word in words.split()}
+_FILLERS = {"time", "times", "timestamp", "t", "at", "in", "hh", "mm", "seg", "segment", "span", "utt", "utterance"}
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,250 is either 1.25 or 1250
+_THOUSANDS_MARK = re.compile(r"(?<=\d)[.,'’\s](?=\d{3}(?:[.,'’\s]\d{3})*[.,]\d+$)")
+_TIME = re.compile(
+    r"(?:(?P<days>\d+) days?\.? )?(?:(?:(?P<hours>\d+):)?(?P<minutes>\d+):)?"
+    r"(?P<number>\d+\.?\d*(?:e[+-]?\d{1,2})?|\.\d+) ?(?P<unit>[a-z]*)",
+    re.ASCII,
+)
+
+
+class TimeColumn(NamedTuple):
+    edge: str  # start, end, offset, duration or pause
+    unit: float  # in seconds
+
+
+def time_column(words: list[str]) -> TimeColumn | None:
+    """Recognise a header such as `begin`, `start_ms` or `End Time (s)` by its words."""
+    words = [word.removesuffix("time") or word for word in words]
+    edges = [word for word in words if word in _EDGES]
+    units = [_UNITS[word] for word in words if word in _UNITS]
+    if len(edges) != 1 or not all(word in _EDGES or word in _UNITS or word in _FILLERS for word in words):
+        return None
+    is_in_seconds = not units or 1.0 in units  # also ELAN's `ss.msec`
+    return TimeColumn(_EDGES[edges[0]], 1.0 if is_in_seconds else units[0])
+
+
+def names_an_edge(words: list[str]) -> bool:
+    """Tell whether a header such as `first_start_frame` speaks of a start or an end."""
+    return any(_EDGES.get(word) in ("start", "end") for word in words)
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """Find the decimal marks of a table's times, from the cells that leave no doubt if there are any."""
+    certain = set()
+    doubtful = set()
+    for cell in cells:
+        if _GROUPED.fullmatch(cell):
+            doubtful.add(cell[-4])
+        elif mark := re.search(r"([.,])\d*$", cell):
+            certain.add(mark[1])
+    return certain or doubtful
+
+
+def parse_time(cell: str, unit: float, marks: set[str]) -> float:
+    """Read 1.5, 1,5, 0:01.5, 1500 ms or pandas' `0 days 00:00:01.5` as seconds. A ValueError says what is wrong."""
+    if _GROUPED.fullmatch(cell) and (marks != {cell[-4]} or unit < 1):
+        raise ValueError("may have a decimal or a thousands mark; use one decimal mark throughout, and no other")
+    parts = None
+    if len(cell) <= 40:
+        parts = _TIME.fullmatch(_THOUSANDS_MARK.sub("", cell).replace(",", ".").lower())
+    if not parts or (parts["unit"] and parts["unit"] not in _UNITS):
+        raise ValueError("is no time; write seconds, as in 12.5, or 0:12.5")
+    if parts["minutes"] is None and parts["days"] is None:
+        return round(float(parts["number"]) * _UNITS.get(parts["unit"], unit), 9)
+    hours = int(parts["days"] or 0) * 24 + int(parts["hours"] or 0)
+    return hours * 3600 + int(parts["minutes"] or 0) * 60 + float(parts["number"])
