@@ -25,6 +25,7 @@ MODELS: dict[str, type[Model]] = {
 
 
 def model_class(name: str) -> type[Model]:
+    """Return the class that a model's name stands for."""
     if name not in MODELS:
         raise unknown("model", name, MODELS)
     return MODELS[name]

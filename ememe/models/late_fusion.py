@@ -4,46 +4,64 @@ from typing import Self
 
 import numpy as np
 
-from ememe.models.base import Model, example_weights, inner_folds
+from ememe.models.arrays import example_weights, inner_folds, log_softmax
+from ememe.models.base import Model
 from ememe.models.naive_bayes import SelectiveNaiveBayes
 
 
 class LateFusion(Model):
-    """`widths` gives each type's number of columns. A type's weight for a class is its F1 on unseen speakers."""
+    """A weighted vote of one `SelectiveNaiveBayes` for each type of features.
+
+    `widths` gives each type's number of columns. A type's weight for a class is its F1 on unseen speakers.
+    """
 
     copies = 3.0
     needs_feature_types = True
     tunable = {"balanced": None}
 
     def __init__(self, widths: tuple[int, ...] = (), balanced: bool = True) -> None:
-        self.widths, self.balanced = widths, balanced
+        self.widths = widths
+        self.balanced = balanced
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:
         self.edges_ = np.cumsum(self.widths[:-1], dtype=np.int64)
-        types, folds = np.hsplit(X, self.edges_), inner_folds(groups)
-        skill = np.array([self._skill(columns, targets, folds) for columns in types]) + 1e-6
-        self.weights_ = skill / skill.sum(0)
-        self._members = [SelectiveNaiveBayes(self.balanced).fit(columns, targets) for columns in types]
+        types = np.hsplit(X, self.edges_)
+        folds = inner_folds(groups)
+        f1 = np.array([self._held_out_f1(columns, targets, folds) for columns in types])
+        f1 += 1e-6  # where no type recognises a class, all weigh the same
+        self.weights_ = f1 / f1.sum(axis=0)
+        self._members = [SelectiveNaiveBayes(self.balanced).train(columns, targets) for columns in types]
 
-    def _skill(self, X: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        confusion, weights = np.zeros((len(self.classes_),) * 2), example_weights(targets, True)
-        for held in (folds == fold for fold in np.unique(folds)):
-            if len(np.unique(targets[~held])) > 1:
-                guesses = SelectiveNaiveBayes(self.balanced).fit(X[~held], targets[~held]).predict(X[held])
-                np.add.at(confusion, (targets[held], guesses), weights[held])
-        return 2 * confusion.diagonal() / np.maximum(confusion.sum(0) + confusion.sum(1), 1e-9)
+    def _held_out_f1(self, X: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """Return each class's F1 over the inner folds, as if all classes were equally frequent."""
+        confusion = np.zeros((len(self.classes_), len(self.classes_)))
+        weights = example_weights(targets, balanced=True)
+        for fold in np.unique(folds):
+            held_out = folds == fold
+            if len(np.unique(targets[~held_out])) < 2:
+                continue
+            member = SelectiveNaiveBayes(self.balanced).train(X[~held_out], targets[~held_out])
+            predicted = member.classes_[member.log_scores(X[held_out]).argmax(axis=1)]
+            np.add.at(confusion, (targets[held_out], predicted), weights[held_out])
+        return 2 * confusion.diagonal() / np.maximum(confusion.sum(axis=0) + confusion.sum(axis=1), 1e-9)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        votes = np.stack([m.predict_proba(columns) for m, columns in zip(self._members, np.hsplit(X, self.edges_))])
-        return np.log((votes * self.weights_[:, None]).sum(0) + 1e-12)
+        types = np.hsplit(X, self.edges_)
+        votes = [np.exp(log_softmax(member.log_scores(columns))) for member, columns in zip(self._members, types)]
+        return np.log((np.stack(votes) * self.weights_[:, None]).sum(axis=0) + 1e-12)
 
     def get_state(self) -> dict[str, np.ndarray]:
-        inner = {f"{i}.{k}": v for i, member in enumerate(self._members) for k, v in member.get_state().items()}
-        return super().get_state() | inner
+        """Return its own arrays, and each member's under the member's number, as in `0.means_`."""
+        state = super().get_state()
+        for number, member in enumerate(self._members):
+            state |= {f"{number}.{name}": array for name, array in member.get_state().items()}
+        return state
 
     def set_state(self, state: dict[str, np.ndarray]) -> Self:
-        def owned_by(owner: str) -> dict[str, np.ndarray]:
-            return {key.rpartition(".")[2]: value for key, value in state.items() if key.rpartition(".")[0] == owner}
-
-        self._members = [SelectiveNaiveBayes().set_state(owned_by(str(i))) for i in range(len(state["weights_"]))]
-        return super().set_state(owned_by(""))
+        super().set_state({name: array for name, array in state.items() if "." not in name})
+        self._members = []
+        for number in range(len(self.weights_)):
+            prefix = f"{number}."
+            own = {name.removeprefix(prefix): array for name, array in state.items() if name.startswith(prefix)}
+            self._members.append(SelectiveNaiveBayes().set_state(own))
+        return self

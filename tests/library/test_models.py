@@ -1,20 +1,19 @@
 """One conformance suite for all models."""
 
 import io
+import sys
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from ememe import EmemeError
 from ememe.config import DEFAULTS
-from ememe.models import MODELS, Linear, make_model
+from ememe.models import DMNB, MODELS, Linear, make_model
 from ememe.models.dmnb import resampled
 from ememe.models.svm import smote
+from tests.helpers import run
 
 
 @pytest.fixture(params=MODELS)
@@ -72,16 +71,36 @@ def test_misuse_is_refused(name):
     with pytest.raises(EmemeError, match="two classes"):
         fresh(name).fit(X, list("aaaa"))
     X[0][0] = np.nan
-    with pytest.raises(ValueError, match="finite"):
+    with pytest.raises(ValueError, match="finite|NaN"):
         fresh(name).fit(X, list("abab"))
 
 
-def test_scikit_learns_tools_take_a_model():
-    labels = np.repeat(["a", "b"], 30)
-    search = GridSearchCV(
-        make_pipeline(StandardScaler(), Linear()), {"linear__alpha": [0.1, 1]}, scoring="neg_log_loss"
-    )
-    assert search.fit(examples("linear", labels), labels).best_score_ > -0.2
+def test_parameters_beyond_their_limits_and_stray_groups_are_refused():
+    X = examples("dmnb", "abab")
+    with pytest.raises(ValueError, match="bins from 2 to 255, not 300"):
+        DMNB(bins=300).fit(X, list("abab"))
+    with pytest.raises(ValueError, match="4 examples but groups"):
+        Linear().fit(X, list("abab"), groups=[1, 2])
+
+
+def test_a_recogniser_needs_neither_scikit_learn_nor_scipy(tmp_path):
+    labels = np.repeat(["a", "b"], 20)
+    for name in MODELS:
+        X = examples(name, labels)
+        np.savez(tmp_path / name, X=X, **fresh(name).train(X, labels).get_state())
+    program = """
+import sys
+import numpy as np
+sys.modules["sklearn"] = sys.modules["scipy"] = None  # importing either now fails
+from ememe.models import MODELS
+for name, kind in MODELS.items():
+    stored = dict(np.load(f"{name}.npz"))
+    model = kind().set_state(stored)
+    print(name, model.classes_[model.log_scores(stored["X"][[0, -1]]).argmax(axis=1)].tolist())
+MODELS["late-fusion"]().train(np.eye(6), list("aaabbb"))
+"""
+    said = run(sys.executable, "-c", program, cwd=tmp_path).said
+    assert all(f"{name} ['a', 'b']" in said for name in MODELS)
 
 
 def test_linear_is_calibrated_on_new_data():
