@@ -1,5 +1,6 @@
 """What every corpus reader yields: recordings, utterances, timed words and timed votes."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
@@ -7,11 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from ememe.annotation import TURN_PAUSE
-from ememe.audio import RATE, Audio, AudioFile
+from ememe.audio import RATE, Audio, AudioFile, existing_path, write_decoded
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_json
 from ememe.kaldi.datadir import DataDir
@@ -21,13 +21,22 @@ from ememe.tables import read_csv, write_csv
 REQUIRED = None
 # Each table's columns, with the value that a reader may leave to the default.
 COLUMNS: dict[str, dict[str, Any]] = {
-    "recordings": {"id": REQUIRED, "path": REQUIRED, "duration": REQUIRED, "channel": -1},
+    # `path` is the file to read. `source` is the user's own, which differs where it was decoded into `path`.
+    "recordings": {"id": REQUIRED, "path": REQUIRED, "duration": REQUIRED, "channel": -1, "source": ""},
     "utterances": {
-        **dict.fromkeys(("id", "recording", "speaker", "turn", "start", "end"), REQUIRED),
-        **{"text": "", "fold": "", "subsets": "", "feats": ""},
+        "id": REQUIRED,
+        "recording": REQUIRED,
+        "speaker": REQUIRED,
+        "turn": REQUIRED,
+        "start": REQUIRED,
+        "end": REQUIRED,
+        "text": "",
+        "fold": "",
+        "subsets": "",
+        "feats": "",
     },
     "words": {"turn": REQUIRED, "start": REQUIRED, "end": REQUIRED, "word": REQUIRED, "boundary": ""},
-    "votes": {**dict.fromkeys(("turn", "start", "end", "label"), REQUIRED), "weight": 1.0, "layer": "votes"},
+    "votes": {"turn": REQUIRED, "start": REQUIRED, "end": REQUIRED, "label": REQUIRED, "weight": 1.0, "layer": "votes"},
     "speakers": {"id": REQUIRED, "gender": "", "group": ""},
 }
 NUMBERS = {"start": float, "end": float, "duration": float, "weight": float, "channel": int}
@@ -35,6 +44,8 @@ NUMBERS = {"start": float, "end": float, "duration": float, "weight": float, "ch
 
 @dataclass
 class Info:
+    """What a reader knows of its corpus as a whole."""
+
     name: str
     licence: str = ""
     language: str = "english"
@@ -52,39 +63,56 @@ class Info:
 
 
 def table(name: str, rows: Iterable[dict[str, Any]] | pd.DataFrame = ()) -> pd.DataFrame:
-    """One of the corpus's tables, with its defaults filled in."""
+    """Make one of the corpus's tables, with its columns in order and its defaults filled in."""
     columns = COLUMNS[name]
-    made = (rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))).reindex(columns=list(columns))
-    made = made.assign(**{c: made[c].astype(object).fillna(v) for c, v in columns.items() if v is not REQUIRED})
-    return made.astype({column: NUMBERS.get(column, str) for column in columns}).reset_index(drop=True)
+    frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
+    frame = frame.reindex(columns=list(columns))
+    for column, default in columns.items():
+        if default is not REQUIRED:
+            frame[column] = frame[column].astype(object).fillna(default)
+    if name == "recordings":
+        frame["source"] = frame["source"].where(frame["source"] != "", frame["path"])
+    return frame.astype({column: NUMBERS.get(column, str) for column in columns}).reset_index(drop=True)
 
 
 def recording_row(name: str, path: Path | str, channel: int = -1, decode_into: Path | None = None) -> dict[str, Any]:
-    path = str(Path(path).absolute())
-    if path != path.strip() or re.search(r"[\r\n\ud800-\udfff]", path):
-        raise EmemeError(f"{path!r}: Kaldi's wav.scp cannot hold this name; rename the file")
-    return {"id": name, "path": path, "channel": channel, "duration": len(AudioFile(path, channel)) / RATE}
+    """Measure a recording for the table `recordings`. A compressed one is decoded into the folder `decode_into`."""
+    source = str(existing_path(path).absolute())
+    if source != source.strip() or re.search(r"[\r\n\ud800-\udfff]", source):
+        raise EmemeError(f"{source!r}: Kaldi's wav.scp cannot hold this name; rename the file")
+    audio = AudioFile(source, channel)
+    row = {"id": name, "path": source, "channel": channel, "duration": len(audio) / RATE, "source": source}
+    if decode_into is not None and audio.is_spooled:
+        # An id may be too long for a file's name, or differ from another only in case.
+        decoded = decode_into.absolute() / f"decoded-{hashlib.sha256(name.encode()).hexdigest()[:20]}.wav"
+        write_decoded(decoded, audio)
+        row["path"] = str(decoded)
+    return row
 
 
 def safe_ids(names: Iterable[str]) -> dict[str, str]:
-    """Distinct ids without spaces or hyphens, so that `speaker-rest` sorts by speaker."""
+    """Map names to distinct ids without spaces or hyphens, so that `speaker-rest` sorts by speaker."""
+    unsafe = re.compile(r"[^\w.]")
     ids: dict[str, str] = {}
-    taken: dict[str, int] = {}
-    for name in sorted(set(names), key=lambda name: (bool(re.search(r"[^\w.]", name)), name)):
-        base = candidate = re.sub(r"[^\w.]", "_", name) or "_"
-        while candidate in taken:
-            taken[base] += 1
-            candidate = f"{base}_{taken[base]}"
-        ids[name], taken[candidate] = candidate, 1
+    last_number: dict[str, int] = {}  # of each id that is taken
+    # Names that are safe already come first, and so stay as they are.
+    for name in sorted(set(names), key=lambda name: (bool(unsafe.search(name)), name)):
+        base = candidate = unsafe.sub("_", name) or "_"
+        while candidate in last_number:
+            last_number[base] += 1
+            candidate = f"{base}_{last_number[base]}"
+        ids[name] = candidate
+        last_number[candidate] = 1
     return ids
 
 
 def with_turns(utterances: pd.DataFrame) -> pd.DataFrame:
-    """A turn is a speaker's utterances in one recording up to a pause of a second. It has its first one's id."""
+    """Add the column `turn`: a speaker's utterances in one recording up to a pause of a second, named by the first."""
     ordered = utterances.sort_values(["recording", "speaker", "start", "end"])
-    owner = [ordered["recording"], ordered["speaker"]]
-    reach = ordered["end"].groupby(owner).cummax().groupby(owner).shift()
-    return ordered.assign(turn=ordered["id"].where(~(ordered["start"] - reach < TURN_PAUSE - 1e-6)).ffill())
+    keys = [ordered["recording"], ordered["speaker"]]
+    previous_end = ordered["end"].groupby(keys).cummax().groupby(keys).shift()
+    continues_turn = ordered["start"] - previous_end < TURN_PAUSE - 1e-6
+    return ordered.assign(turn=ordered["id"].mask(continues_turn).ffill())
 
 
 @dataclass
@@ -103,8 +131,9 @@ class Corpus:
     def __post_init__(self) -> None:
         if not len(self.utterances):
             raise EmemeError(f"{self.info.name}: has no utterances")
-        if len(twice := self.utterances["id"][self.utterances["id"].duplicated()]):
-            raise EmemeError(f"{self.info.name}: the utterance {twice.iloc[0]} is there twice; remove one copy")
+        repeated = self.utterances["id"][self.utterances["id"].duplicated()]
+        if len(repeated):
+            raise EmemeError(f"{self.info.name}: the utterance {repeated.iloc[0]} is there twice; remove one copy")
         self.utterances = self.utterances.sort_values(["turn", "start", "id"], ignore_index=True)
         self.words = self.words.sort_values(["turn", "start"], kind="stable", ignore_index=True)
         everyone = pd.DataFrame({"id": sorted(self.utterances["speaker"].unique())}, dtype=str)
@@ -112,36 +141,42 @@ class Corpus:
 
     @cached_property
     def turns(self) -> pd.DataFrame:
-        first = dict.fromkeys(("recording", "speaker", "fold"), "first")
-        return self.utterances.groupby("turn").agg(first | {"start": "min", "end": "max"})
+        """The recording, speaker, fold, start and end of each turn, indexed by its id."""
+        summary = {"recording": "first", "speaker": "first", "fold": "first", "start": "min", "end": "max"}
+        return self.utterances.groupby("turn").agg(summary)
 
     @cached_property
     def _files(self) -> dict[str, tuple[str, int]]:
         return dict(zip(self.recordings["id"], zip(self.recordings["path"], self.recordings["channel"])))
 
     def audio(self, recording: str) -> Audio:
+        """Open a recording by its id."""
         return self.opened[recording] if self.opened else AudioFile(*self._files[recording])
 
     def keeping(self, wanted: pd.Series) -> Self:
-        """The turns of the `wanted` utterances, whole."""
+        """Return the corpus with only the turns of the `wanted` utterances, each of them whole."""
         turns = self.utterances["turn"][wanted].unique()
-        utterances, words, votes = (t[t["turn"].isin(turns)] for t in (self.utterances, self.words, self.votes))
+        utterances = self.utterances[self.utterances["turn"].isin(turns)]
+        words = self.words[self.words["turn"].isin(turns)]
+        votes = self.votes[self.votes["turn"].isin(turns)]
         recordings = self.recordings[self.recordings["id"].isin(utterances["recording"])]
         return replace(self, recordings=recordings, utterances=utterances, words=words, votes=votes)
 
     def data_dir(self, spans: pd.DataFrame, extra: Iterable[str] = ()) -> DataDir:
-        """Kaldi tables of spans with id, recording, speaker, start, end and text. `extra` columns become utt2*."""
+        """Make Kaldi tables of spans (id, recording, speaker, start, end, text). `extra` columns become utt2*."""
         ids = spans["id"].tolist()
         used = self.recordings[self.recordings["id"].isin(spans["recording"])].set_index("id")
         places = zip(spans["recording"].tolist(), spans["start"].tolist(), spans["end"].tolist())
+        segments = [f"{recording} {seconds(start)} {seconds(end)}" for recording, start, end in places]
         tables = {
             "wav.scp": used["path"].to_dict(),
             "reco2dur": used["duration"].map(seconds).to_dict(),
-            "segments": dict(zip(ids, (f"{name} {seconds(start)} {seconds(end)}" for name, start, end in places))),
+            "segments": dict(zip(ids, segments)),
             "utt2spk": dict(zip(ids, spans["speaker"].tolist())),
             "text": dict(zip(ids, spans["text"].tolist())),
-            **{f"utt2{column}": dict(zip(ids, map(str, spans[column].tolist()))) for column in extra},
         }
+        for column in extra:
+            tables[f"utt2{column}"] = dict(zip(ids, map(str, spans[column].tolist())))
         if (used["channel"] >= 0).any():
             tables["reco2channel"] = used["channel"].astype(str).to_dict()
         genders = self.speakers.set_index("id")["gender"][spans["speaker"].unique()]
@@ -150,17 +185,21 @@ class Corpus:
         return DataDir(tables)
 
     def write(self, folder: Path, home: Path) -> None:
-        """`home` is where `folder` will be moved, with any audio that was made inside it."""
-        paths = [path.replace(f"{folder}/", f"{home}/", 1) for path in self.recordings["path"]]
-        moved = replace(self, recordings=self.recordings.assign(path=paths))
+        """Write the tables into `folder`. It will be moved to `home`, with any audio that was made inside it."""
+        recordings = table("recordings", self.recordings)
+        for column in ("path", "source"):
+            recordings[column] = [path.replace(f"{folder}/", f"{home}/", 1) for path in recordings[column]]
+        moved = replace(self, recordings=recordings)
         for name in COLUMNS:
             write_csv(folder / f"{name}.csv", getattr(moved, name))
         moved.data_dir(moved.utterances).write(folder)
-        has = {"has_words": len(self.words) > 0, "has_text": bool((self.utterances["text"] != "").any())}
-        write_json(folder / "corpus.json", {"info": asdict(self.info), **has})
+        has_words = len(self.words) > 0
+        has_text = bool((self.utterances["text"] != "").any())
+        write_json(folder / "corpus.json", {"info": asdict(self.info), "has_words": has_words, "has_text": has_text})
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read a folder that `write` made."""
         tables = {name: read_csv(folder / f"{name}.csv", NUMBERS) for name in COLUMNS}
-        tables["recordings"]["channel"] = tables["recordings"]["channel"].astype(np.int64)
+        tables["recordings"] = table("recordings", tables["recordings"])  # older folders have no `source`
         return cls(Info(**read_json(folder / "corpus.json")["info"]), **tables)

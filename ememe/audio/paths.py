@@ -6,6 +6,48 @@ from pathlib import Path
 
 from ememe.errors import say
 
+SUFFIXES = (
+    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf", ".sph"),
+    *(".nist", ".wv", ".ape", ".tta", ".shn", ".mp3", ".mp2", ".mpga", ".aac", ".m4a", ".m4b", ".ogg", ".oga"),
+    *(".opus", ".spx", ".weba", ".mka", ".wma", ".ac3", ".eac3", ".amr", ".awb", ".3ga", ".dss", ".gsm", ".g722"),
+    *(".g729", ".sln", ".vox", ".ul", ".ulaw", ".mulaw", ".al", ".alaw"),
+    *(".mp4", ".m4v", ".mov", ".3gp", ".3gpp", ".3g2", ".webm", ".mkv", ".ogv", ".avi", ".wmv", ".asf", ".flv"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".mxf"),
+)
+# What usually lies beside recordings and is surely none, so that passing over it needs no word.
+COMPANION_SUFFIXES = (
+    *(".txt", ".md", ".csv", ".tsv", ".xls", ".xlsx", ".json", ".jsonl", ".xml", ".html", ".pdf", ".toml", ".yaml"),
+    *(".textgrid", ".eaf", ".lab", ".ctm", ".rttm", ".srt", ".vtt", ".log", ".ini", ".db", ".py", ".sh"),
+    *(".png", ".jpg", ".jpeg"),
+)
+NAMES_IN_A_NOTE = 5
+
+
+def find_audio(folder: Path) -> list[Path]:
+    """List the audio and video files below a folder. Say which others were passed over that could be recordings."""
+    found, hidden, unknown = [], [], []
+    depth = len(folder.parts)
+    for path in walk_files(folder):
+        suffix = path.suffix.lower()
+        if any(part.startswith(".") for part in path.parts[depth:]):
+            # macOS leaves a `._a.wav` with the attributes of each `a.wav`.
+            if suffix in SUFFIXES and not path.name.startswith("._"):
+                hidden.append(path)
+        elif suffix in SUFFIXES:
+            found.append(path)
+        elif suffix not in COMPANION_SUFFIXES:
+            unknown.append(path)
+    _note_passed_over(folder, hidden, "hidden")
+    _note_passed_over(folder, unknown, "not named as audio")
+    return found
+
+
+def _note_passed_over(folder: Path, paths: list[Path], reason: str) -> None:
+    if paths:
+        names = ", ".join(str(path.relative_to(folder)) for path in paths[:NAMES_IN_A_NOTE])
+        more = f" and {len(paths) - NAMES_IN_A_NOTE} more" if len(paths) > NAMES_IN_A_NOTE else ""
+        say(f"note: {folder}: passed over what is {reason}: {names}{more}. Name a file itself to have it read")
+
 
 def walk_files(folder: Path) -> list[Path]:
     """List every file below a folder, in order, following links. Say what cannot be looked into."""
@@ -18,6 +60,7 @@ def walk_files(folder: Path) -> list[Path]:
         try:
             status = current.stat()
             if (status.st_dev, status.st_ino) in visited:
+                say(f"note: passed over {current}, a second name of a folder that is read")
                 continue
             visited.add((status.st_dev, status.st_ino))
             entries = sorted(os.scandir(current), key=lambda entry: entry.name)
@@ -26,13 +69,17 @@ def walk_files(folder: Path) -> list[Path]:
             continue
         for entry in entries:
             path = current / entry.name
-            if not entry.is_symlink():
-                (waiting if entry.is_dir() else files).append(path)
-            elif not os.path.exists(path):
+            if entry.is_symlink() and not os.path.exists(path):
                 say(f"note: passed over {path}, a link to nothing")
-            elif not path.is_dir():
+            elif entry.is_file():
                 files.append(path)
-            elif not current.resolve().is_relative_to(path.resolve()):  # a link upwards would bring in the neighbours
+            elif not entry.is_dir():
+                say(f"note: passed over {path}, a pipe or a device")
+            elif not entry.is_symlink():
+                waiting.append(path)
+            elif current.resolve().is_relative_to(path.resolve()):  # following it would bring in the neighbours
+                say(f"note: passed over {path}, a link to a folder that it lies in")
+            else:
                 linked.append(path)
     return sorted(files)
 

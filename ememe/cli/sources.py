@@ -1,4 +1,4 @@
-"""Live audio as blocks of 16-bit samples, until it ends or is told to stop."""
+"""Live audio as mono blocks, of int16 or of floats at full scale 1, until it ends or is told to stop."""
 
 import os
 import queue
@@ -13,39 +13,64 @@ from typing import Any
 import numpy as np
 
 from ememe.audio import RATE
+from ememe.audio.bytestream import ByteStream
+from ememe.audio.mixing import Mixer
 from ememe.errors import EmemeError, say
 
 BLOCK_SECONDS = 0.05
-MOST_WAITING = 60  # seconds of audio; beyond this, the microphone's new blocks are lost
+MAX_WAITING_SECONDS = 60  # beyond this, the microphone's new blocks are lost
 READ_BYTES = 1 << 16
 
 
 class StandardInput:
-    """A pipe holds its writer back, so nothing is lost here. Being behind shows as input that is always waiting."""
+    """WAV, or raw 16-bit mono at `rate`. Without a rate, this waits for the header that gives one.
+
+    A pipe holds its writer back, so nothing is lost here. Being behind shows as input that is always waiting.
+    """
 
     losses = 0
 
-    def __init__(self, rate: int) -> None:
-        self.rate, self.behind = rate, 0.0
+    def __init__(self, rate: int | None) -> None:
+        if sys.stdin is None:
+            raise EmemeError("--stdin: standard input is closed")
+        self.behind = 0.0  # seconds
+        self._descriptor = sys.stdin.fileno()
+        self._stream = ByteStream(rate, "--stdin")
+        self._mixer = Mixer()
+        self._read_ahead: list[np.ndarray] = []
+        while self._stream.rate is None:
+            received = b"" if os.isatty(self._descriptor) else os.read(self._descriptor, READ_BYTES)
+            if not received:
+                raise EmemeError("--stdin needs the sample rate, such as --rate 16000, or a WAV header")
+            self._read_ahead += self._stream.feed(received)
+        self.rate = self._stream.rate
 
     def blocks(self, stop: Event) -> Iterator[np.ndarray]:
-        descriptor, odd = sys.stdin.fileno(), b""
-        is_live = not stat.S_ISREG(os.fstat(descriptor).st_mode)
+        is_live = not stat.S_ISREG(os.fstat(self._descriptor).st_mode)
+        yield from map(self._mono, self._read_ahead)
         while not stop.is_set():
-            if not select.select([descriptor], [], [], 0.1)[0]:
+            if not select.select([self._descriptor], [], [], 0.1)[0]:
                 self.behind = 0.0
-            elif received := os.read(descriptor, READ_BYTES):
-                data, started = odd + received, time.monotonic()
-                odd = data[len(data) // 2 * 2 :]
-                yield np.frombuffer(data, "<i2", len(data) // 2)
-                self.behind = is_live * max(
-                    0.0, self.behind + time.monotonic() - started - len(received) / 2 / self.rate
-                )
-            else:
+                continue
+            received = os.read(self._descriptor, READ_BYTES)
+            for frames in self._stream.feed(received, last=not received):
+                started = time.monotonic()
+                yield self._mono(frames)
+                if is_live:
+                    self.behind = max(0.0, self.behind + time.monotonic() - started - len(frames) / self.rate)
+            if not received:
                 return
+
+    def _mono(self, frames: np.ndarray) -> np.ndarray:
+        if frames.dtype == np.int16 and frames.shape[1] == 1:
+            return frames[:, 0]
+        self._mixer.observe(frames, "--stdin")
+        return self._mixer.mono(frames)
 
 
 class Microphone:
+    """A sound card's input, at 16 kHz if it can, else at its own rate."""
+
     def __init__(self, device: str | None, rate: int | None) -> None:
         try:
             import sounddevice
@@ -54,7 +79,7 @@ class Microphone:
                 "a microphone needs PortAudio (on Debian: apt install libportaudio2); or use --stdin"
             ) from None
         self.losses = 0
-        self._waiting = queue.Queue[np.ndarray](round(MOST_WAITING / BLOCK_SECONDS))
+        self._waiting = queue.Queue[np.ndarray](round(MAX_WAITING_SECONDS / BLOCK_SECONDS))
         chosen = int(device) if device and device.isdecimal() else device
         try:
             try:
@@ -69,10 +94,12 @@ class Microphone:
 
     @property
     def behind(self) -> float:
+        """The seconds of audio that wait to be read."""
         return self._waiting.qsize() * BLOCK_SECONDS
 
     def _receive(self, block: np.ndarray, _frames: int, _time: Any, status: Any) -> None:
-        self.losses += bool(status.input_overflow or self._waiting.full())
+        if status.input_overflow or self._waiting.full():
+            self.losses += 1
         if not self._waiting.full():
             self._waiting.put(block[:, 0].copy())
 
@@ -84,6 +111,7 @@ class Microphone:
                     yield self._waiting.get(timeout=0.2)
                 except queue.Empty:
                     continue
-            self.losses += not stop.is_set()  # the device went away
+            if not stop.is_set():  # the device went away
+                self.losses += 1
         while not self._waiting.empty():
             yield self._waiting.get()

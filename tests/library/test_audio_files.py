@@ -1,0 +1,371 @@
+"""Files as recorders, phones, browsers and pipes leave them are read whole, or refused."""
+
+import io
+import os
+import struct
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from scipy.signal import correlate
+
+from ememe import EmemeError
+from ememe.audio import AudioFile, ffmpeg
+from ememe.corpus import Corpus, Info, recording_row, table
+from tests.helpers import RATE, ROOT, need, speech
+from tests.library.test_audio import PCM, SOUND, wav
+
+OTHER = speech("sadness", seed=1, pause=0.2).astype(np.float32)
+
+
+class Pipe(io.BytesIO):
+    """A muxer cannot go back in it to fill in lengths."""
+
+    seek = tell = None
+
+    def seekable(self):
+        return False
+
+
+def encode(container, codec, rate, samples=SOUND, layout="mono", piped=False, video=False, skip=None, **options):
+    file = Pipe() if piped else io.BytesIO()
+    with av.open(file, "w", container, options=options) as out:
+        pictures = out.add_stream("mpeg4", 5, width=32, height=32) if video else None
+        track = out.add_stream(codec, rate, layout=layout, options={"strict": "-2"}) if codec else None
+        if codec in ("wmav2", "mp2"):
+            track.bit_rate = 64_000
+        for _ in range(10 if video else 0):
+            out.mux(pictures.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))))
+        if track:
+            frame = av.AudioFrame.from_ndarray(soxr.resample(samples, RATE, rate)[None], "flt", "mono")
+            frame.sample_rate, frame.pts, frame.time_base = rate, 0, Fraction(1, rate)
+            for packet in track.encode(frame) + track.encode(None):
+                if not (skip and skip[0] < packet.pts * packet.time_base < skip[1]):
+                    out.mux(packet)
+    return file.getvalue()
+
+
+def written(kind, subtype, rate=RATE, samples=SOUND):
+    file = io.BytesIO()
+    soundfile.write(file, soxr.resample(samples, RATE, rate), rate, subtype, format=kind)
+    return file.getvalue()
+
+
+def id3(payload):
+    return b"ID3\3\0\0" + bytes(len(payload) >> shift & 127 for shift in (21, 14, 7, 0)) + payload
+
+
+BARE = {"write_xing": "0", "id3v2_version": "0"}
+MAKERS = {
+    "mp3": lambda **more: encode("mp3", "mp3", 44100, **more),
+    "bare mp3": lambda **more: encode("mp3", "mp3", 48000, **BARE, **more),
+    "8 kHz mp3": lambda **more: encode("mp3", "mp3", 8000, **more),
+    "vbr mp3": lambda **more: written("MP3", "MPEG_LAYER_III", 22050, **more),
+    "mp2": lambda **more: encode("mp2", "mp2", 32000, **more),
+    "adts": lambda **more: encode("adts", "aac", 16000, **more),
+    "m4a": lambda **more: encode("ipod", "aac", 22050, **more),
+    "alac": lambda **more: encode("ipod", "alac", 16000, **more),
+    "fragmented mp4": lambda **more: encode("mp4", "aac", 16000, piped=True, movflags="empty_moov", **more),
+    "video": lambda **more: encode("mp4", "aac", 16000, video=True, **more),
+    "webm": lambda **more: encode("webm", "libopus", 48000, **more),
+    "live webm": lambda **more: encode("webm", "libopus", 48000, piped=True, live="1", **more),
+    "opus": lambda **more: encode("ogg", "libopus", 48000, layout="stereo", **more),
+    "vorbis": lambda **more: written("OGG", "VORBIS", 22050, **more),
+    "wma": lambda **more: encode("asf", "wmav2", 22050, **more),
+    "flac": lambda **more: written("FLAC", "PCM_16", **more),
+    "piped flac": lambda **more: encode("flac", "flac", 16000, piped=True, **more),
+    "wav": lambda **more: written("WAV", "PCM_24", 44100, **more),
+    "piped wav": lambda **more: encode("wav", "pcm_s16le", 8000, piped=True, **more),
+    "rf64": lambda **more: written("RF64", "PCM_16", **more),
+    "w64": lambda **more: written("W64", "PCM_16", **more),
+    "caf": lambda **more: written("CAF", "PCM_16", **more),
+    "aiff": lambda **more: written("AIFF", "PCM_16", **more),
+    "au": lambda **more: written("AU", "ULAW", 8000, **more),
+    "sphere": lambda **more: written("NIST", "PCM_16", **more),
+    "gsm wav": lambda **more: written("WAV", "GSM610", 8000, **more),
+    "mu-law wav": lambda **more: written("WAV", "ULAW", 8000, **more),
+    "adpcm wav": lambda **more: written("WAV", "IMA_ADPCM", 8000, **more),
+    "piped adpcm wav": lambda **more: encode("wav", "adpcm_ms", 8000, piped=True, **more),
+    "g722 wav": lambda **more: encode("wav", "g722", 16000, **more),
+    "mp3 in wav": lambda **more: encode("wav", "mp3", 16000, **more),
+    "avi": lambda **more: encode("avi", "mp3", 16000, video=True, **more),
+    "ts": lambda **more: encode("mpegts", "mp2", 32000, **more),
+    "wavpack": lambda **more: encode("wv", "wavpack", 16000, **more),
+}
+NO_STATED_END = {"bare mp3", "mp2", "adts", "piped wav", "piped adpcm wav", "ts"}
+
+
+@cache
+def made(kind):
+    return MAKERS[kind]()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="recording"):
+        (tmp_path / name).write_bytes(content)
+        return AudioFile(str(tmp_path / name)).read()
+
+    return read
+
+
+def assert_holds(samples, *originals, slack=0.2):
+    """Each original is there, at its time but for the codec's delay and padding."""
+    assert -600 <= (len(samples) - sum(map(len, originals))) / len(originals) <= slack * RATE
+    expected = 0
+    for original in originals:
+        match = correlate(samples, original, "full")
+        start = match.argmax() - len(original) + 1
+        assert abs(start - expected) < slack * RATE
+        there = samples[max(start, 0) : start + len(original)]
+        assert match.max() / np.linalg.norm(original) / np.linalg.norm(there) > 0.8
+        assert 0.6 < np.linalg.norm(there) / np.linalg.norm(original) < 1.2
+        expected = start + len(original)
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_every_format_is_read_whole_and_in_silence(read, capfd, kind):
+    content = made(kind)
+    capfd.readouterr()
+    assert_holds(read(content), SOUND)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("kind", [kind for kind in MAKERS if kind not in ("avi", "wavpack")])
+def test_joined_files_give_all_their_parts(read, kind):
+    assert_holds(read(made(kind) + MAKERS[kind](samples=OTHER)), SOUND, OTHER)
+
+
+@pytest.mark.parametrize(
+    "kinds", ["mp3,8 kHz mp3", "bare mp3,mp3", "opus,vorbis", "wav,gsm wav", "rf64,mp3", "mp3,m4a", "flac,wav"]
+)
+def test_joined_files_may_differ_in_rate_channels_and_codec(read, kinds):
+    first, second = kinds.split(",")
+    assert_holds(read(made(first) + MAKERS[second](samples=OTHER)), SOUND, OTHER)
+
+
+@pytest.mark.parametrize("share", [0.31, 0.62, 0.9])
+@pytest.mark.parametrize("kind", [kind for kind in MAKERS if kind not in NO_STATED_END])
+def test_a_truncated_file_is_refused(read, kind, share):
+    with pytest.raises(EmemeError, match="recording: .*truncated"):
+        read(made(kind)[: round(share * len(made(kind)))])
+
+
+def test_a_download_that_stopped_in_a_file_of_full_size_is_refused(read):
+    half = len(made("mp3")) // 2
+    with pytest.raises(EmemeError, match="truncated"):
+        read(made("mp3")[:half] + bytes(half))
+
+
+@pytest.mark.parametrize("frames", [0, 30, 100_000])
+def test_a_wrong_xing_count_changes_nothing(read, frames):
+    content = made("vbr mp3")
+    field = content.index(b"Xing") + 8
+    assert_holds(read(content[:field] + struct.pack(">I", frames) + content[field + 4 :]), SOUND)
+
+
+def test_tags_with_cover_art_are_no_audio(read, capfd):
+    art = id3(np.random.default_rng(0).bytes(200_000) + made("8 kHz mp3"))
+    tagged = art + made("bare mp3") + b"TAG" + bytes(125)
+    assert np.array_equal(read(tagged + tagged), np.tile(read(made("bare mp3")), 2))
+    assert np.array_equal(read(art + made("flac") + b"TAG" + bytes(125)), SOUND)
+    assert capfd.readouterr().err == ""
+
+
+def test_an_mp3_may_start_inside_a_frame_and_a_hole_is_named(read, capfd):
+    content = made("bare mp3")
+    assert_holds(read(content[50:]), SOUND)
+    read(content[:5000] + bytes(1000) + content[6000:])
+    assert "bytes that are no audio" in capfd.readouterr().err
+
+
+def test_a_flac_that_understates_its_length_is_whole(read):
+    content = made("flac")
+    assert np.array_equal(read(content[:22] + struct.pack(">I", 5000) + content[26:]), SOUND)
+
+
+@pytest.mark.parametrize("stated", [0, 8000])
+def test_a_wav_whose_recorder_stopped_before_updating_the_header(read, stated):
+    assert np.array_equal(read(wav(PCM.tobytes()[:stated]) + PCM.tobytes()[stated:]), SOUND)
+
+
+@pytest.mark.parametrize(
+    "after", [b"TAG" + bytes(125), id3(bytes(9000)), bytes(500), b"LIST\xff\xff\0\0" + bytes(9000)]
+)
+def test_what_follows_a_wav_is_no_audio(read, after):
+    assert np.array_equal(read(wav() + after), SOUND)
+
+
+@pytest.mark.parametrize("header", ["wrapped", "saturated", "rf64"])
+def test_a_wav_over_4_gb(tmp_path, header):
+    size = 2**32 + 10**6
+    if header == "rf64":
+        sizes = b"ds64" + struct.pack("<IQQQI", 28, size + 72, size, size // 2, 0)
+        start = b"RF64\xff\xff\xff\xffWAVE" + sizes + wav(b"", size=0xFFFFFFFF)[12:]
+    else:
+        start = wav(b"", size=size % 2**32 if header == "wrapped" else 0xFFFFFFFF)
+    with open(tmp_path / "long.wav", "wb") as file:
+        file.write(start)
+        file.seek(size - PCM.nbytes, os.SEEK_CUR)
+        file.write(PCM.tobytes())
+    audio = AudioFile(str(tmp_path / "long.wav"))
+    assert len(audio) == size // 2
+    assert np.array_equal(audio.read(len(audio) - len(PCM)), SOUND)
+
+
+@pytest.mark.parametrize(
+    "suffix, container, codec, rate", [("ul", "mulaw", "pcm_mulaw", 8000), ("g722",) * 3 + (RATE,)]
+)
+def test_telephone_files_without_a_header_go_by_their_name(read, suffix, container, codec, rate):
+    assert_holds(read(encode(container, codec, rate), f"call.{suffix}"), SOUND)
+
+
+@pytest.mark.parametrize("suffix, subtype", [("gsm", "GSM610"), ("vox", "VOX_ADPCM"), ("al", "ALAW")])
+def test_more_telephone_files_without_a_header(read, suffix, subtype):
+    assert_holds(read(written("RAW", subtype, 8000, SOUND[:34_000]), f"call.{suffix}"), SOUND[:34_000])
+
+
+def test_amr(read, capfd):
+    frames = (b"\x3c" + bytes(range(31))) * 50  # 12.2 kbit/s, 20 ms each
+    assert len(read(b"#!AMR\n" + frames)) == RATE
+    assert len(read((b"#!AMR\n" + frames) * 2)) == 2 * RATE
+    read(b"#!AMR\n" + frames[:-9])
+    assert "0.02 s are damaged" in capfd.readouterr().err
+
+
+def test_a_pause_in_which_a_browser_sent_nothing_keeps_its_time(read):
+    samples = np.concatenate([SOUND, np.zeros(2 * RATE, np.float32), OTHER])
+    pause = len(SOUND) / RATE
+    assert_holds(read(MAKERS["webm"](samples=samples, skip=(pause, pause + 1.9))), samples, slack=0.05)
+
+
+def test_a_video_without_sound(read):
+    with pytest.raises(EmemeError, match="has no audio track"):
+        read(encode("mp4", None, RATE, video=True))
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("a.ffconcat", "ffconcat version 1.0\nfile other.wav\n"),
+        ("a.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\n{folder}/other.wav\n#EXT-X-ENDLIST\n"),
+    ],
+)
+def test_a_playlist_does_not_open_the_files_that_it_names(read, tmp_path, monkeypatch, name, text):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "other.wav").write_bytes(wav())
+    with pytest.raises(EmemeError, match="cannot be read as audio"):
+        read(text.format(folder=tmp_path).encode(), name)
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_a_mangled_file_is_read_or_refused_without_chatter(read, capfd, kind):
+    random = np.random.default_rng(0)
+    content = np.frombuffer(made(kind), np.uint8)
+    capfd.readouterr()
+    for reach in np.repeat([60, 600, len(content)], int(os.environ.get("EMEME_FUZZ_ROUNDS", 2))):
+        mangled = content.copy()
+        mangled[random.integers(reach, size=3)] = random.integers(256, size=3)
+        try:
+            assert np.isfinite(read(mangled.tobytes())).all()
+        except EmemeError as error:
+            assert "recording" in str(error)
+    assert all(line.startswith("note: ") for line in capfd.readouterr().err.splitlines())
+
+
+@pytest.mark.parametrize("kind", ["wav", "m4a"])
+def test_a_pipe_as_the_file_leaves_nothing_behind_and_wav_needs_no_ffmpeg(tmp_path, read, kind):
+    code = "import os, sys; from ememe.audio import AudioFile as F; a = F('/dev/stdin');"
+    code += "print(len(a), len(a.read()), 'av' in sys.modules, flush=True); os._exit(0)"
+    environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    done = subprocess.run([sys.executable, "-c", code], input=made(kind), capture_output=True, env=environment)
+    assert not list(tmp_path.iterdir())
+    length = len(read(made(kind)))
+    assert done.stdout.decode().split() == [str(length), str(length), str(kind != "wav")]
+
+
+def test_a_compressed_file_is_decoded_once_in_flat_memory(tmp_path, monkeypatch):
+    (tmp_path / "long.aac").write_bytes(made("adts") * 120)
+    decoded, decode = [], ffmpeg.decode
+    monkeypatch.setattr(ffmpeg, "decode", lambda part: decoded.append(part) or decode(part))
+    audio = AudioFile(str(tmp_path / "long.aac"))
+    tracemalloc.start()
+    length = len(audio)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < length  # a quarter of its samples
+    assert np.array_equal(audio.read(999_999, 1_111_111), audio.read()[999_999:1_111_111])
+    assert len(decoded) == 1
+
+
+def test_a_full_temporary_folder_is_named(read, monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: open("/dev/full", "wb", buffering=0))  # noqa: SIM115
+    with pytest.raises(EmemeError, match="TMPDIR"):
+        read(made("mp3"))
+
+
+@pytest.mark.parametrize("silence", [0, 70, 4000])
+def test_an_inverted_channel_does_not_cancel_in_any_range(tmp_path, silence):
+    with open(tmp_path / "a.wav", "wb") as file:
+        file.write(wav(b"", size=4 * (silence * RATE + len(PCM)), channels=2))
+        file.seek(4 * silence * RATE, os.SEEK_CUR)
+        file.write(np.c_[PCM, -PCM].tobytes())
+    audio = AudioFile(str(tmp_path / "a.wav"))
+    assert len(audio.read(0, 100)) == 100
+    assert np.array_equal(audio.read(silence * RATE), SOUND)
+    assert np.array_equal(audio.read(silence * RATE, channel=1), -SOUND)
+
+
+def test_two_people_on_two_channels_are_averaged(read):
+    left, right = SOUND[:20_000], OTHER[:20_000]
+    assert np.array_equal(read(wav(np.c_[left, right].tobytes(), tag=3, bits=32, channels=2)), (left + right) / 2)
+
+
+def test_a_float_wav_at_16_bit_scale(read):
+    assert np.array_equal(read(wav(PCM.astype("<f4").tobytes(), tag=3, bits=32)), SOUND)
+
+
+@pytest.mark.parametrize("channel", [-1, 1])
+def test_a_recipe_keeps_a_compressed_recording_decoded(tmp_path, channel):
+    (tmp_path / "a.opus").write_bytes(made("opus"))
+    (tmp_path / "b.wav").write_bytes(wav())
+    rows = [
+        recording_row("a", tmp_path / "a.opus", channel, tmp_path),
+        recording_row("b", tmp_path / "b.wav", -1, tmp_path),
+    ]
+    spans = [{"id": name, "turn": name, "recording": name, "speaker": "s", "start": 0, "end": 1} for name in "ab"]
+    Corpus(Info("x"), table("recordings", rows), table("utterances", spans), table("votes")).write(tmp_path, tmp_path)
+    corpus = Corpus.read(tmp_path)
+    assert corpus.recordings["source"].tolist() == [str(tmp_path / "a.opus"), str(tmp_path / "b.wav")]
+    assert corpus.recordings["path"][1] == str(tmp_path / "b.wav")
+    assert not corpus.audio("a").is_spooled
+    assert np.array_equal(corpus.audio("a").read(), AudioFile(str(tmp_path / "a.opus"), channel).read())
+
+    corpus.recordings.drop(columns="source").to_csv(tmp_path / "recordings.csv", index=False)
+    older = Corpus.read(tmp_path).recordings
+    assert older["source"].equals(older["path"])
+
+
+def shared(name):
+    path = Path(os.environ.get("EMEME_CORPORA", "/nowhere"), "..", "inputs", "audio", name)
+    need("the example recordings beside EMEME_CORPORA", path.exists())
+    return AudioFile(str(path)).read()
+
+
+@pytest.mark.parametrize("name", ["vbr-no-header.mp3", "cbr-no-header.mp3", "phone.m4a", "browser.webm", "gsm.wav"])
+def test_lossy_example_recordings(name):
+    assert_holds(shared(name), shared("speech.flac"), slack=0.1)
+
+
+@pytest.mark.parametrize("name", ["piped.flac", "inverted-channel.flac"])
+def test_lossless_example_recordings(name):
+    assert np.array_equal(shared(name), shared("speech.flac"))
