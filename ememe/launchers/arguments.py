@@ -1,64 +1,167 @@
-"""Kaldi's launcher line: `[--option value]... [JOB=1:N] <log> <command...>`."""
+"""Kaldi's launcher line: `[option]... [JOB=1:N] <log> <command...>`.
 
+The options are Kaldi's own, and any of sbatch's in its long or short form. Both launchers read the same line, so that
+a command written for a cluster also runs here.
+"""
+
+import math
 import re
-import shlex
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ememe.errors import EmemeError
 
-USAGE = "usage: [--mem 4G] [--num-threads N] [--gpu N] [--max-jobs-run N] [--OTHER VALUE] [JOB=1:N] <log> <command...>"
-OPERATORS = ("|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1")  # a word of its own works as in a shell
-ENDED = "# Ended (code "
+USAGE = "usage: [--mem 4G] [--num-threads N] [--gpu N] [--max-jobs-run N] [OPTION]... [JOB=1:N] <log> <command...>"
+ARRAY = re.compile(r"(?P<variable>[A-Za-z_]\w*)=(?P<first>\d+)(?::(?P<last>\d+))?")
+MEGABYTES = {"K": 1 / 1024, "": 1, "M": 1, "G": 1024, "T": 1024**2}
+
+# sbatch's options that need no value. Without this list, the word after one could not be told from the log.
+SHORT_FLAGS = "hHkOQsvVW"
+LONG_FLAGS = {
+    *("--consolidate-segments", "--contiguous", "--help", "--hold", "--ignore-pbs", "--no-requeue", "--overcommit"),
+    *("--oversubscribe", "--parsable", "--quiet", "--reboot", "--requeue", "--spread-job", "--spread-segments"),
+    *("--stepmgr", "--test-only", "--usage", "--use-min-nodes", "--verbose", "--version", "--wait"),
+}
+# Those whose value may be left out, and what it looks like.
+OPTIONAL_VALUES = {
+    "--exclusive": r"user|mcs|topo",
+    "--get-user-env": r"\d+[SL]?|[SL]",
+    "--nice": r"-?\d+",
+    "--no-kill": r"off",
+    "--oom-kill-step": r"[01]",
+    "--propagate": r"[A-Z]+(,[A-Z]+)*",
+    "--resv-ports": r"\d+",
+}
+
+
+class Option(NamedTuple):
+    name: str  # with its dashes
+    value: str | None = None
 
 
 @dataclass
 class Request:
-    options: dict[str, str]
-    variable: str | None
-    numbers: range
-    log: str
-    command: list[str]
+    """What a launcher was asked to run."""
 
-    def log_of(self, number: object) -> str:
-        return self.log.replace(self.variable, str(number)) if self.variable else self.log
+    log: str = ""
+    command: list[str] = field(default_factory=list)
+    variable: str | None = None  # the word, such as JOB, that stands for a job's number in the log and the command
+    numbers: range = range(1, 2)
+    megabytes: int = 0  # 0 asks for no particular amount, as in Kaldi
+    threads: int = 1
+    gpus: int = 0
+    max_jobs_run: int = 0  # 0 is no limit
+    site_options: list[Option] = field(default_factory=list)  # all that are not Kaldi's, in their order
 
-    def count(self, option: str, default: int) -> int:
-        value = self.options.get(option, str(default))
-        if not value.isdecimal():
-            raise EmemeError(f"--{option} {value}: should be a whole number")
-        return int(value)
+    def log_of(self, number: int) -> str:
+        """Return the path of one job's log."""
+        return str(number).join(self.split_at_variable(self.log))
 
-    def script(self) -> str:
-        """Bash that runs job number $1, and ends its output with the exit status."""
-        pieces = (word.split(self.variable) if self.variable else [word] for word in self.command)
-        line = " ".join(p[0] if p[0] in OPERATORS and not p[1:] else '"$1"'.join(map(shlex.quote, p)) for p in pieces)
-        return (
-            f'printf "# %s\\n" {shlex.quote(shlex.join(self.command))} "Job $1 started on $(uname -n) at $(date)"\n'
-            f'( set -o pipefail; {line} )\nstatus=$?\necho "{ENDED}$status) at $(date)"\nexit $status\n'
-        )
+    def split_at_variable(self, word: str) -> list[str]:
+        """Return the pieces of a word between which a job's number goes."""
+        return word.split(self.variable) if self.variable else [word]
 
 
-def parse(words: list[str]) -> Request:
-    words, options = list(words), {}
-    variable, numbers = None, range(1, 2)
+def parse(arguments: list[str]) -> Request:
+    """Read a launcher's arguments."""
+    request = Request()
+    words = deque(arguments)
     while words:
-        if array := re.fullmatch(r"([A-Za-z_]\w*)=(\d+)(?::(\d+))?", words[0]):
-            variable, numbers = array[1], range(int(array[2]), int(array[3] or array[2]) + 1)
-            words.pop(0)
+        if array := ARRAY.fullmatch(words[0]):
+            words.popleft()
+            request.variable = array["variable"]
+            request.numbers = range(int(array["first"]), int(array["last"] or array["first"]) + 1)
         elif words[0].startswith("--"):
-            name, equals, value = words.pop(0)[2:].partition("=")
-            is_switch = not words or words[0].startswith("--") or re.fullmatch(r"\w+=\d+:\d+", words[0])
-            options[name] = value if equals or is_switch else words.pop(0)
+            _apply(_take_long_option(words), request)
+        elif words[0].startswith("-"):
+            for option in _take_short_options(words):
+                _apply(option, request)
         else:
             break
-    if len(words) < 2 or not numbers or numbers[0] < 1:
+    if len(words) < 2 or not request.numbers or request.numbers[0] < 1:
         raise EmemeError(USAGE)
-    if len(numbers) > 1 and str(variable) not in words[0]:
-        raise EmemeError(f"the log {words[0]} needs {variable} in its name, so that each job has its own")
-    return Request(options, variable, numbers, words[0], words[1:])
+    request.log, *request.command = words
+    if len(request.numbers) > 1 and str(request.variable) not in request.log:
+        raise EmemeError(f"the log {request.log} needs {request.variable} in its name, so that each job has its own")
+    return request
+
+
+def _take_long_option(words: deque[str]) -> Option:
+    """Take `--name=value`, `--name value` or `--name` from the front of the words."""
+    name, equals, value = words.popleft().partition("=")
+    if equals:
+        return Option(name, value)
+    if name in LONG_FLAGS or not words:
+        return Option(name)
+    if name in OPTIONAL_VALUES:
+        has_value = re.fullmatch(OPTIONAL_VALUES[name], words[0]) is not None
+    else:  # it may be a flag of the site's own plugins
+        has_value = _is_value(words[0])
+    return Option(name, words.popleft()) if has_value else Option(name)
+
+
+def _take_short_options(words: deque[str]) -> list[Option]:
+    """Take `-p short`, `-pshort`, flags such as `-O`, or flags and one option together, as in `-Osp short`."""
+    word = words.popleft()
+    # Kaldi's launchers take these three from Grid Engine.
+    if word == "-tc":
+        return [Option("--max-jobs-run", _take_value(word, words))]
+    if word == "-pe":  # as in -pe smp 4
+        _take_value(word, words)
+        return [Option("--num-threads", _take_value(word, words))]
+    if word == "-sync":  # a launcher always waits
+        _take_value(word, words)
+        return []
+
+    if word == "-koff":  # the one short flag that can have a value
+        return [Option("--no-kill", "off")]
+    options: list[Option] = []
+    for position, letter in enumerate(word[1:], start=1):
+        if letter not in SHORT_FLAGS:
+            value = word[position + 1 :] or _take_value(f"-{letter}", words)
+            return [*options, Option(f"-{letter}", value)]
+        options.append(Option(f"-{letter}"))
+    return options
+
+
+def _take_value(name: str, words: deque[str]) -> str:
+    if not words or not _is_value(words[0]):
+        raise EmemeError(f"the launcher's option {name} needs a value")
+    return words.popleft()
+
+
+def _is_value(word: str) -> bool:
+    """Tell a value from the next option and from `JOB=1:N`. A word like `gpu=1` is a value."""
+    array = ARRAY.fullmatch(word)
+    is_range = array is not None and array["last"] is not None
+    return not is_range and not word.startswith("-")
+
+
+def _apply(option: Option, request: Request) -> None:
+    match option.name.replace("_", "-"):  # Kaldi takes --num_threads too
+        case "--mem":
+            request.megabytes = megabytes(option.value or "")
+        case "--num-threads":
+            request.threads = _whole_number(option)
+        case "--gpu":
+            request.gpus = _whole_number(option)
+        case "--max-jobs-run":
+            request.max_jobs_run = _whole_number(option)
+        case _:
+            request.site_options.append(option)
+
+
+def _whole_number(option: Option) -> int:
+    value = option.value or ""
+    if not value.isdecimal():
+        raise EmemeError(f"{option.name} {value}: should be a whole number")
+    return int(value)
 
 
 def megabytes(size: str) -> int:
-    if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?)([MGT]?)B?", size.upper())):
+    """Convert a size such as 4G to megabytes, rounding up. A bare number is megabytes, as in Slurm."""
+    parts = re.fullmatch(r"(\d+(?:\.\d+)?)([KMGT]?)B?", size.upper())
+    if not parts:
         raise EmemeError(f"--mem {size}: should be like 500M or 4G")
-    return round(float(parts[1]) * 1024 ** "MGT".index(parts[2] or "M"))
+    return math.ceil(float(parts[1]) * MEGABYTES[parts[2]])

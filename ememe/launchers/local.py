@@ -8,36 +8,49 @@ from contextlib import suppress
 from pathlib import Path
 
 from ememe.errors import EmemeError, run_program
-from ememe.launchers.arguments import parse
+from ememe.launchers.arguments import Request, parse
 from ememe.launchers.logs import failure
+from ememe.launchers.script import job_script
 
 
 def main() -> None:
     request = parse(sys.argv[1:])
-    at_once = request.count("max-jobs-run", 0) or len(request.numbers)
     logs = [Path(request.log_of(number)) for number in request.numbers]
-    running: dict[int, subprocess.Popen] = {}
     try:
-        for number, log in zip(request.numbers, logs):
-            while len(running) >= at_once:
-                running.pop(os.wait()[0], None)
-            log.parent.mkdir(parents=True, exist_ok=True)
-            with log.open("wb") as file:
-                line = ["bash", "-c", request.script(), "job", str(number)]
-                job = subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
-                running[job.pid] = job
-        while running:
-            running.pop(os.wait()[0], None)
+        _run_jobs(request, logs)
     except BaseException:
-        _end_jobs()
+        _kill_jobs()
         raise
     if reason := failure(logs):
         raise EmemeError(reason)
 
 
-def _end_jobs() -> None:
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.SIG_IGN)
+def _run_jobs(request: Request, logs: list[Path]) -> None:
+    """Run all jobs to their end, as many at once as the request allows."""
+    at_once = request.max_jobs_run or len(request.numbers)
+    script = job_script(request)
+    running: dict[int, subprocess.Popen] = {}  # by process id
+    for number, log in zip(request.numbers, logs):
+        while len(running) >= at_once:
+            _wait_for_one(running)
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("wb") as file:
+            command = ["bash", "-c", script, "job", str(number)]
+            job = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+        running[job.pid] = job
+    while running:
+        _wait_for_one(running)
+
+
+def _wait_for_one(running: dict[int, subprocess.Popen]) -> None:
+    process_id, _ = os.wait()
+    running.pop(process_id, None)
+
+
+def _kill_jobs() -> None:
+    """Kill the jobs and all that they started. A second Ctrl-C does not interrupt this."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     import psutil
 
     for action in (signal.SIGSTOP, signal.SIGKILL):  # stopped first, so that none starts a child that is then missed
