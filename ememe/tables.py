@@ -13,27 +13,33 @@ from ememe.files import write_text
 if TYPE_CHECKING:
     import pandas as pd
 
+# A cell that a spreadsheet would run as a formula, unless it is just a number with a sign. A cell that starts with an
+# apostrophe gets another too, so that reading can always take one off.
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r']")
 
 
 def as_text(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def csv_rows(rows: Iterable[Iterable[object]]) -> str:
+    """Return rows as lines of CSV, without pandas."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [as_text(c) if isinstance(c, str) else c for c in row] for row in rows
-    )
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        writer.writerow([as_text(cell) if isinstance(cell, str) else cell for cell in row])
     return text.getvalue()
 
 
 def csv_text(table: "pd.DataFrame") -> str:
-    texts = table.select_dtypes(exclude=["number", "bool"])
-    changes = {name: {c: as_text(c) for c in texts[name].unique() if _FORMULA.match(c)} for name in texts}
-    table = table.replace({name: change for name, change in changes.items() if change})
-    return table.rename(columns=as_text).to_csv(index=False, lineterminator="\n")
+    """Return a table as CSV with a header."""
+    replacements = {}
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        formulas = [cell for cell in table[name].unique() if _FORMULA.match(cell)]
+        if formulas:
+            replacements[name] = {cell: as_text(cell) for cell in formulas}
+    return table.replace(replacements).rename(columns=as_text).to_csv(index=False, lineterminator="\n")
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
@@ -41,6 +47,7 @@ def write_csv(path: Path, table: "pd.DataFrame") -> None:
 
 
 def read_csv(path: Path, numbers: Iterable[str] = ()) -> "pd.DataFrame":
+    """Read what `write_csv` wrote. The columns named in `numbers` are floats, and all others text, even "NA"."""
     import pandas as pd
 
     types: dict[str, type] = defaultdict(lambda: str, dict.fromkeys(numbers, float))

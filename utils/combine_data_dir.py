@@ -18,7 +18,8 @@ def main() -> None:
         source.check()
     combined = combine(sources)
     combined.write_new(arguments.target)
-    for name in sorted({name for source in sources for name in source.tables} - {*combined.tables, "spk2utt"}):
+    all_names = set().union(*(source.tables for source in sources))
+    for name in sorted(all_names - {*combined.tables, "spk2utt"}):
         say(f"Left out {name}, which some directories lack")
     say(f"Wrote {len(combined.tables['utt2spk'])} utterances to {arguments.target}")
 

@@ -3,7 +3,6 @@
 
 import argparse
 import shutil
-from itertools import count
 from pathlib import Path
 
 from ememe.errors import run_program, say
@@ -17,13 +16,23 @@ def main() -> None:
     fixed = data.subset(data.complete_utterances())
     fixed.path = data.path
     fixed.check()
-    backup = next(path for number in count(1) if not (path := data.path / ".backup" / str(number)).exists())
+    backup = back_up(data)
+    fixed.write(data.path)
+    kept = len(fixed.tables["utt2spk"])
+    before = len(data.tables["utt2spk"])
+    say(f"Kept {kept} of {before} utterances; the old tables are in {backup}")
+
+
+def back_up(data: DataDir) -> Path:
+    """Copy the tables into the first free folder of .backup/1, .backup/2, ..., and return it."""
+    number = 1
+    while (data.path / ".backup" / str(number)).exists():
+        number += 1
+    backup = data.path / ".backup" / str(number)
     backup.mkdir(parents=True)
     for name in data.tables:
         shutil.copy2(data.path / name, backup)
-    fixed.write(data.path)
-    kept, before = (len(each.tables["utt2spk"]) for each in (fixed, data))
-    say(f"Kept {kept} of {before} utterances; the old tables are in {backup}")
+    return backup
 
 
 if __name__ == "__main__":

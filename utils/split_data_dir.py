@@ -16,10 +16,11 @@ def main() -> None:
     arguments = parser.parse_args()
     data = DataDir.read(arguments.dir)
     data.check()
-    home = arguments.dir / f"split{arguments.count}{'utt' * arguments.per_utt}"
+    suffix = "utt" if arguments.per_utt else ""
+    folder = arguments.dir / f"split{arguments.count}{suffix}"
     for number, part in enumerate(data.split(arguments.count, by_speaker=not arguments.per_utt), 1):
-        part.write(home / str(number))
-    say(f"Wrote {arguments.count} parts to {home}")
+        part.write(folder / str(number))
+    say(f"Wrote {arguments.count} parts to {folder}")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 """Copy some utterances of a data directory, with all that its tables say of them."""
 
 import argparse
+from collections.abc import Container
 from pathlib import Path
 
 from ememe.errors import EmemeError, run_program, say
@@ -20,15 +21,28 @@ def main() -> None:
     arguments = parser.parse_args()
     data = DataDir.read(arguments.source)
     data.check()
-    chosen = sorted(data.tables["utt2spk"])[: max(arguments.first or 0, 0)]
-    if path := arguments.utt_list or arguments.spk_list:
-        known = data.spk2utt() if arguments.spk_list else {key: key for key in data.tables["utt2spk"]}
-        for number, line in numbered_lines(path):
-            if line.split()[0] not in known:
-                raise EmemeError(f"{path}:{number}: {line.split()[0]!r} is not in {arguments.source}; correct the id")
-            chosen += known[line.split()[0]].split()
+    if arguments.spk_list:
+        spk2utt = data.spk2utt()
+        chosen: set[str] = set()
+        for speaker in read_ids(arguments.spk_list, spk2utt, data):
+            chosen.update(spk2utt[speaker].split())
+    elif arguments.utt_list:
+        chosen = read_ids(arguments.utt_list, data.tables["utt2spk"], data)
+    else:
+        chosen = set(sorted(data.tables["utt2spk"])[: max(arguments.first, 0)])
     data.subset(chosen).write_new(arguments.target)
-    say(f"Wrote {len(set(chosen))} utterances to {arguments.target}")
+    say(f"Wrote {len(chosen)} utterances to {arguments.target}")
+
+
+def read_ids(path: Path, known: Container[str], data: DataDir) -> set[str]:
+    """Read the first word of each line, which must be one of the known ids."""
+    ids = set()
+    for number, line in numbered_lines(path):
+        key = line.split()[0]
+        if key not in known:
+            raise EmemeError(f"{path}:{number}: {key!r} is not in {data.path}; correct the id")
+        ids.add(key)
+    return ids
 
 
 if __name__ == "__main__":

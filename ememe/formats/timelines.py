@@ -7,7 +7,24 @@ from typing import Any
 from ememe.formats.textgrid import textgrid_text
 from ememe.tables import csv_rows
 
-Results = Sequence[Mapping[str, Any]]
+Result = Mapping[str, Any]  # as a line of `ememe predict` has it
+Results = Sequence[Result]
+
+
+def as_text(kind: str, results: Results, recording: str, duration: float) -> str:
+    """Write results as jsonl, csv (without its header), textgrid or rttm.
+
+    Where the recogniser abstained, CSV has an empty label, and RTTM and TextGrid have a gap.
+    """
+    if kind == "jsonl":
+        return json_lines(results)
+    if kind == "csv":
+        return csv_rows(_csv_row(result) for result in results)
+    labelled = [result for result in results if result["label"]]
+    if kind == "textgrid":
+        intervals = [(result["start"], result["end"], result["label"]) for result in labelled]
+        return textgrid_text("emotion", intervals, duration)
+    return "".join(_rttm_line(result, recording) for result in labelled)
 
 
 def json_lines(results: Results) -> str:
@@ -15,30 +32,22 @@ def json_lines(results: Results) -> str:
 
 
 def csv_header(classes: list[str], with_text: bool) -> str:
-    return csv_rows([["file", "start", "end", "label", *(f"p({name})" for name in classes), *["text"] * with_text]])
+    columns = ["file", "start", "end", "label", *(f"p({name})" for name in classes)]
+    if with_text:
+        columns.append("text")
+    return csv_rows([columns])
 
 
-def as_text(kind: str, results: Results, recording: str, duration: float) -> str:
-    """Where the recogniser abstained, CSV has an empty label, and RTTM and TextGrid have a gap."""
-    if kind == "jsonl":
-        return json_lines(results)
-    if kind == "csv":
-        return csv_rows(
-            [
-                r["file"],
-                r["start"],
-                r["end"],
-                r["label"] or "",
-                *r["scores"].values(),
-                *([r["text"]] if "text" in r else []),
-            ]
-            for r in results
-        )
-    labelled = [result for result in results if result["label"]]
-    if kind == "textgrid":
-        return textgrid_text("emotion", [(r["start"], r["end"], r["label"]) for r in labelled], duration)
-    return "".join(
-        f"SPEAKER {recording} 1 {r['start']:.3f} {r['end'] - r['start']:.3f} <NA> <NA> {'_'.join(r['label'].split())}"
-        f" {r['scores'][r['label']]:.3f} <NA>\n"
-        for r in labelled
-    )
+def _csv_row(result: Result) -> list[object]:
+    row = [result["file"], result["start"], result["end"], result["label"] or "", *result["scores"].values()]
+    if "text" in result:
+        row.append(result["text"])
+    return row
+
+
+def _rttm_line(result: Result, recording: str) -> str:
+    """Write a result as a speaker's turn, with the label in the place of the speaker's name."""
+    duration = result["end"] - result["start"]
+    name = "_".join(result["label"].split())
+    confidence = result["scores"][result["label"]]
+    return f"SPEAKER {recording} 1 {result['start']:.3f} {duration:.3f} <NA> <NA> {name} {confidence:.3f} <NA>\n"

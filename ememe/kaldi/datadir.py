@@ -16,6 +16,7 @@ _KINDS = {
     "speaker": re.compile(r"spk2\w+|cmvn\.scp"),
     "recording": re.compile(r"reco2\w+|wav\.scp"),
 }
+_NEED_VALUES = ("wav.scp", "utt2label", "feats.scp")
 
 
 class Segment(NamedTuple):
@@ -26,28 +27,47 @@ class Segment(NamedTuple):
 
 
 def kind_of(name: str) -> str | None:
-    """What a table's keys are."""
-    return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(name)), None)
+    """Return what a table's keys are: utterance, speaker or recording. None is for a file that is no table."""
+    for kind, pattern in _KINDS.items():
+        if pattern.fullmatch(name):
+            return kind
+    return None
+
+
+def _parse_segment(line: str) -> Segment:
+    """Read a value of `segments`, or raise a ValueError."""
+    fields = line.split()
+    if len(fields) == 3:
+        fields.append("-1")
+    recording, start, end, channel = fields
+    segment = Segment(recording, float(start), float(end), int(channel))
+    is_finite = math.isfinite(segment.start) and math.isfinite(segment.end)
+    is_ordered = segment.start >= 0 and (segment.end == -1 or segment.end > segment.start)
+    if not (is_finite and is_ordered and segment.channel >= -1):
+        raise ValueError(line)
+    return segment
 
 
 @dataclass
 class DataDir:
-    tables: dict[str, Table]
+    tables: dict[str, Table]  # by file name
     path: Path = Path()
 
     @classmethod
     def read(cls, path: Path, merge_repeats: bool = False) -> Self:
+        """Read every table in a directory, without checking how they fit together."""
         if not (path / "utt2spk").is_file():
             raise EmemeError(f"{path}: is no Kaldi data directory, since it has no utt2spk")
         files = sorted(file for file in path.iterdir() if kind_of(file.name) and file.is_file())
         return cls({file.name: read_table(file, merge_repeats) for file in files}, path)
 
     def write(self, path: Path) -> None:
+        """Write the tables, and a spk2utt that is made from utt2spk."""
         for name, table in (self.tables | {"spk2utt": self.spk2utt()}).items():
             write_table(path / name, table)
 
     def write_new(self, path: Path) -> None:
-        """Tables already there would be lost, or would no longer fit the new ones."""
+        """Write the tables where there are none, since others would be lost or no longer fit."""
         if path.exists() and any(kind_of(file.name) for file in path.iterdir()):
             raise EmemeError(f"{path}: already holds a data directory; remove it, or choose another name")
         if not self.tables["utt2spk"]:
@@ -55,79 +75,86 @@ class DataDir:
         self.write(path)
 
     def spk2utt(self) -> Table:
-        utterances: dict[str, list[str]] = {}
+        """Invert utt2spk."""
+        by_speaker: dict[str, list[str]] = {}
         for utterance, speaker in sorted(self.tables["utt2spk"].items()):
-            utterances.setdefault(speaker, []).append(utterance)
-        return {speaker: " ".join(own) for speaker, own in utterances.items()}
+            by_speaker.setdefault(speaker, []).append(utterance)
+        return {speaker: " ".join(utterances) for speaker, utterances in by_speaker.items()}
 
     def segments(self) -> dict[str, Segment]:
+        """Return each utterance's segment. Without a `segments` table, an utterance is a whole recording."""
         if "segments" not in self.tables:
             return {utterance: Segment(utterance, 0.0, -1.0, -1) for utterance in self.tables["utt2spk"]}
-        return {utterance: self._segment(utterance, line) for utterance, line in self.tables["segments"].items()}
-
-    def _segment(self, utterance: str, line: str) -> Segment:
-        try:
-            recording, start, end, *channel = line.split()
-            segment = Segment(recording, float(start), float(end), int(channel[0]) if channel else -1)
-            ordered = 0 <= segment.start < (math.inf if segment.end == -1 else segment.end)
-            if len(channel) < 2 and ordered and math.isfinite(segment.end) and segment.channel >= -1:
-                return segment
-        except ValueError:
-            pass
-        raise self.error("segments", utterance, f"{line!r} should be `recording start end [channel]`, start before end")
+        segments = {}
+        for utterance, line in self.tables["segments"].items():
+            try:
+                segments[utterance] = _parse_segment(line)
+            except ValueError:
+                problem = f"{line!r} should be `recording start end [channel]`, start before end"
+                raise self.error("segments", utterance, problem) from None
+        return segments
 
     def end_of(self, utterance: str, segment: Segment, duration: float) -> float:
+        """Return where a segment ends in a recording of this duration, or raise if it lies outside."""
         if segment.start >= duration or segment.end > duration + MAX_OVERSHOOT:
-            raise self.error(
-                "segments", utterance, f"lies outside its recording of {duration:.2f} s; correct the times"
-            )
+            problem = f"lies outside its recording of {duration:.2f} s; correct the times"
+            raise self.error("segments", utterance, problem)
         return duration if segment.end == -1 else min(segment.end, duration)
 
-    def error(self, name: str, key: str, problem: str) -> EmemeError:
-        return EmemeError(f"{place_of(self.path / name, key)}: {key}: {problem}")
-
-    def _keys(self, utterances: Iterable[str]) -> dict[str, set[str]]:
-        chosen, segments = set(utterances), self.tables.get("segments")
-        recordings = chosen if segments is None else {(segments.get(u) or "?").split()[0] for u in chosen}
-        return {"utterance": chosen, "speaker": {self.tables["utt2spk"][u] for u in chosen}, "recording": recordings}
-
-    def check(self) -> None:
-        """Everything that a reader relies on. Order is not among it."""
-        if not self.tables["utt2spk"]:
-            raise EmemeError(f"{self.path / 'utt2spk'}: has no utterances")
-        for utterance, speaker in self.tables["utt2spk"].items():
-            if len(speaker.split()) != 1:
-                raise self.error("utt2spk", utterance, f"needs exactly one speaker id, not {speaker!r}")
-        segments, keys = self.segments(), self._keys(self.tables["utt2spk"])
-        for name in sorted(self.tables.keys() - {"spk2utt"}, key=lambda name: name != "segments"):
-            kind, table = str(kind_of(name)), self.tables[name]
-            remedy = "utils/fix_data_dir.py drops what is incomplete"
-            if missing := keys[kind] - table.keys():
-                raise EmemeError(f"{self.path / name}: has no line for the {kind} {min(missing)!r}; {remedy}")
-            if kind == "utterance" and (extra := table.keys() - keys[kind]):
-                raise self.error(name, min(extra), f"is not in utt2spk; {remedy}")
-            if name in ("wav.scp", "utt2label", "feats.scp") and (empty := [k for k, v in table.items() if not v]):
-                raise self.error(name, empty[0], "has no value; fill it in")
-        for utterance, segment in segments.items() if "reco2dur" in self.tables else ():
-            self.end_of(utterance, segment, self.duration_of(segment.recording))
-
     def duration_of(self, recording: str) -> float:
+        """Return a recording's seconds from reco2dur."""
         try:
             return float(self.tables["reco2dur"][recording])
         except ValueError:
             raise self.error("reco2dur", recording, "should give seconds") from None
 
+    def error(self, name: str, key: str, problem: str) -> EmemeError:
+        """Make an error that names the file and the line of a table's key."""
+        return EmemeError(f"{place_of(self.path / name, key)}: {key}: {problem}")
+
+    def check(self) -> None:
+        """Check everything that a reader relies on. Order is not among it."""
+        utt2spk = self.tables["utt2spk"]
+        if not utt2spk:
+            raise EmemeError(f"{self.path / 'utt2spk'}: has no utterances")
+        for utterance, speaker in utt2spk.items():
+            if len(speaker.split()) != 1:
+                raise self.error("utt2spk", utterance, f"needs exactly one speaker id, not {speaker!r}")
+        segments = self.segments()
+        keys = self._keys_for(utt2spk)
+        # `segments` goes first, since it says which recordings the other tables need.
+        for name in sorted(keys, key=lambda name: name != "segments"):
+            if name != "spk2utt":
+                self._check_table(name, keys[name])
+        if "reco2dur" in self.tables:
+            for utterance, segment in segments.items():
+                self.end_of(utterance, segment, self.duration_of(segment.recording))
+
+    def _check_table(self, name: str, needed: set[str]) -> None:
+        table = self.tables[name]
+        kind = kind_of(name)
+        remedy = "utils/fix_data_dir.py drops what is incomplete"
+        if missing := needed - table.keys():
+            raise EmemeError(f"{self.path / name}: has no line for the {kind} {min(missing)!r}; {remedy}")
+        if kind == "utterance" and len(table) > len(needed):
+            raise self.error(name, min(table.keys() - needed), f"is not in utt2spk; {remedy}")
+        if name in _NEED_VALUES:
+            for key, value in table.items():
+                if not value:
+                    raise self.error(name, key, "has no value; fill it in")
+
     def validate(self) -> None:
-        """`check`, and the order that Kaldi's own programs need."""
+        """Do `check`, and check the order and the spk2utt that Kaldi's own programs need."""
         self.check()
         remedy = "run utils/fix_data_dir.py"
-        keys = self._keys(self.tables["utt2spk"])
+        keys = self._keys_for(self.tables["utt2spk"])
         for name, table in self.tables.items():
-            if wrong := [key for key, expected in zip(table, sorted(table)) if key != expected]:
-                raise self.error(name, wrong[0], f"is out of byte order; {remedy}")
-            if unused := table.keys() - keys[str(kind_of(name))]:
+            for key, expected in zip(table, sorted(table)):
+                if key != expected:
+                    raise self.error(name, key, f"is out of byte order; {remedy}")
+            if unused := table.keys() - keys[name]:
                 raise self.error(name, min(unused), f"belongs to no utterance; {remedy}")
-        stated = {speaker: " ".join(own.split()) for speaker, own in self.tables.get("spk2utt", {}).items()}
+        stated = {speaker: " ".join(line.split()) for speaker, line in self.tables.get("spk2utt", {}).items()}
         if stated != self.spk2utt():
             raise EmemeError(f"{self.path / 'spk2utt'}: is missing or differs from utt2spk; {remedy}")
         speakers = list(self.tables["utt2spk"].values())
@@ -135,27 +162,28 @@ class DataDir:
             raise EmemeError(f"{self.path / 'utt2spk'}: speakers are out of order; name utterances `speaker-rest`")
 
     def subset(self, utterances: Iterable[str]) -> "DataDir":
-        keys = self._keys(utterances)
-        return DataDir(
-            {
-                name: {key: table[key] for key in keys[str(kind_of(name))] if key in table}
-                for name, table in self.tables.items()
-            }
-        )
+        """Return all that the tables say of some utterances, their speakers and their recordings."""
+        keys = self._keys_for(utterances)
+        tables = {}
+        for name, table in self.tables.items():
+            tables[name] = {key: table[key] for key in keys[name] if key in table}
+        return DataDir(tables)
 
     def complete_utterances(self) -> list[str]:
-        """Those that every table knows."""
-        tables = [(str(kind_of(name)), table) for name, table in self.tables.items() if name != "spk2utt"]
-
-        def is_complete(utterance: str) -> bool:
-            keys = self._keys([utterance])
-            return all(keys[kind] <= table.keys() for kind, table in tables)
-
-        return list(filter(is_complete, self.tables["utt2spk"]))
+        """Return the utterances for which every table has a line."""
+        utterances = list(self.tables["utt2spk"])
+        for name, table in self.tables.items():
+            if name != "spk2utt":
+                kind = kind_of(name)
+                utterances = [utterance for utterance in utterances if self._key_for(utterance, kind) in table]
+        return utterances
 
     def split(self, count: int, by_speaker: bool = True) -> list["DataDir"]:
-        groups = [own.split() for own in self.spk2utt().values()]
-        groups = groups if by_speaker else [[utterance] for utterance in sorted(self.tables["utt2spk"])]
+        """Split into parts with about equally many utterances. With `by_speaker`, a speaker stays in one part."""
+        if by_speaker:
+            groups = [line.split() for line in self.spk2utt().values()]
+        else:
+            groups = [[utterance] for utterance in sorted(self.tables["utt2spk"])]
         if not 1 <= count <= len(groups):
             raise EmemeError(f"cannot split {len(groups)} {'speakers' if by_speaker else 'utterances'} in {count}")
         parts: list[list[str]] = [[] for _ in range(count)]
@@ -163,17 +191,38 @@ class DataDir:
             min(parts, key=len).extend(group)
         return [self.subset(part) for part in parts]
 
+    def _keys_for(self, utterances: Iterable[str]) -> dict[str, set[str]]:
+        """Return, for each table, the keys that some utterances need in it."""
+        utterances = list(utterances)
+        by_kind = {}
+        for kind in {kind_of(name) for name in self.tables}:
+            by_kind[kind] = {self._key_for(utterance, kind) for utterance in utterances}
+        return {name: by_kind[kind_of(name)] for name in self.tables}
+
+    def _key_for(self, utterance: str, kind: str | None) -> str:
+        """Return an utterance's key in the tables of one kind. It is empty if `segments` names no recording."""
+        if kind == "speaker":
+            return self.tables["utt2spk"][utterance]
+        if kind == "recording" and "segments" in self.tables:
+            fields = self.tables["segments"].get(utterance, "").split()
+            return fields[0] if fields else ""
+        return utterance
+
 
 def combine(sources: list[DataDir]) -> DataDir:
-    """The tables that all sources have. A key may be in several only with one value."""
+    """Join the tables that all sources have. A key may be in several sources only with the same value."""
     if any("segments" in source.tables for source in sources):
         for source in sources:
             source.tables.setdefault("segments", {key: f"{key} 0 -1" for key in source.tables["utt2spk"]})
-    combined: dict[str, Table] = {}
-    for name in set.intersection(*(set(source.tables) for source in sources)) - {"spk2utt"}:
-        table = combined[name] = {}
-        for source in sources:
-            for key, value in source.tables[name].items():
-                if table.setdefault(key, value) != value:
-                    raise source.error(name, key, f"is {table[key]!r} in another directory; make the ids distinct")
-    return DataDir(combined)
+    shared_names = set.intersection(*(set(source.tables) for source in sources)) - {"spk2utt"}
+    return DataDir({name: _joined_table(name, sources) for name in sorted(shared_names)})
+
+
+def _joined_table(name: str, sources: list[DataDir]) -> Table:
+    joined: Table = {}
+    for source in sources:
+        for key, value in source.tables[name].items():
+            if key in joined and joined[key] != value:
+                raise source.error(name, key, f"is {joined[key]!r} in another directory; make the ids distinct")
+            joined[key] = value
+    return joined

@@ -2,14 +2,15 @@ import pickle
 import struct
 import sys
 
+import kaldiio
 import numpy as np
 import pytest
 
 from ememe import EmemeError
-from ememe.kaldi.ark import read_ark, read_entry
+from ememe.kaldi.ark import read_ark, read_entry, write_record
 from ememe.kaldi.datadir import DataDir
 from ememe.kaldi.tables import read_table
-from tests.helpers import ROOT, run
+from tests.helpers import ROOT, need_program, run
 
 TABLES = {
     "utt2spk": "13_1-a 13_1\n1_2-a 1_2\n1_2-b 1_2\n1_4-a 1_4\n",
@@ -59,6 +60,37 @@ def test_a_bad_segment_names_its_line(data, line):
     (data / "segments").write_text(TABLES["segments"].replace("1_2-b r2 1 2", line))
     with pytest.raises(EmemeError, match="segments:3: 1_2-b"):
         DataDir.read(data).check()
+
+
+@pytest.mark.parametrize("shape", [(5,), (2, 3)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_record_is_written_as_kaldiio_writes_it(tmp_path, shape, dtype):
+    values = np.asfortranarray(np.random.default_rng(0).normal(size=shape), dtype)
+    kaldiio.save_ark(str(tmp_path / "theirs.ark"), {"größe": values})
+    with (tmp_path / "ours.ark").open("wb") as file:
+        offset = write_record(file, "größe", values)
+    assert (tmp_path / "ours.ark").read_bytes() == (tmp_path / "theirs.ark").read_bytes()
+    assert np.array_equal(read_entry(f"{tmp_path}/ours.ark:{offset}"), values)
+
+
+@pytest.mark.parametrize(("program", "shape"), [("copy-feats", (2, 3)), ("copy-vector", (6,))])
+def test_writing_needs_no_kaldiio_and_gives_kaldis_own_bytes(tmp_path, program, shape):
+    need_program(program)
+    code = f"""import sys; sys.modules["kaldiio"] = None
+import numpy as np; from ememe.kaldi.ark import write_record
+with open("ours.ark", "wb") as file:
+    for key in "ab": write_record(file, key, np.arange(6, dtype=np.float32).reshape({shape}) / 7)"""
+    run(sys.executable, "-c", code, cwd=tmp_path)
+    run(program, "ark:ours.ark", "ark:copy.ark", cwd=tmp_path)
+    assert (tmp_path / "ours.ark").read_bytes() == (tmp_path / "copy.ark").read_bytes()
+
+
+def test_reading_without_kaldiio_names_the_extra(tmp_path, monkeypatch):
+    with (tmp_path / "a.ark").open("wb") as file:
+        write_record(file, "a", np.ones(2))
+    monkeypatch.setitem(sys.modules, "kaldiio", None)
+    with pytest.raises(EmemeError, match=r"needs kaldiio.*\[recipes\]"):
+        list(read_ark(tmp_path / "a.ark"))
 
 
 class Touch:
