@@ -9,6 +9,7 @@ from ememe.errors import EmemeError
 BOX_NAME = re.compile(rb"[\w ]{4}")
 MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 ASF_FILE_PROPERTIES = re.compile(re.escape(bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")))
+FLV_TAG_TYPES = (8, 9, 18)  # audio, video, metadata
 SPHERE_FIELD = re.compile(rb"^(sample_count|channel_count|sample_n_bytes) -\w+ (\d{1,18})", re.MULTILINE)
 
 
@@ -27,10 +28,12 @@ def find_end(region: Region, kind: str | None) -> int:
             return _sphere_end(region)
         case "caf":
             return _caf_end(region)
+        case "flv":
+            return _flv_end(region)
         case "avi":
             _require(region, 8 + int.from_bytes(region.at(4, 4), "little"))
             return region.size
-        case "flac" | "aiff" | "au" | "w64" | "rifx" | "amr" | "flv":
+        case "flac" | "aiff" | "au" | "w64" | "rifx" | "amr":
             return region.search(PATTERNS[kind], 1)
         case _:
             return region.size
@@ -128,6 +131,15 @@ def _caf_end(region: Region) -> int:
         if position > region.size:
             raise region.truncated(f"{region.size} of at least {position} bytes")
     return region.search(PATTERNS["caf"], position)
+
+
+def _flv_end(region: Region) -> int:
+    position = 13
+    while (header := region.at(position, 4)) and header[0] in FLV_TAG_TYPES:
+        position += 15 + int.from_bytes(header[1:])
+        if position > region.size:
+            raise region.truncated(f"{region.size} of at least {position} bytes")
+    return region.search(PATTERNS["flv"], position)
 
 
 def _sphere_end(region: Region) -> int:

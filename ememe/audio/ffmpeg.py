@@ -1,6 +1,7 @@
 """Decoding with FFmpeg, through PyAV. Only compressed audio needs it, so only then is this module imported."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 
 import av
@@ -18,7 +19,8 @@ DEMUXERS = (
 )
 KEEP_TIME = {"matroska", "mov", "ogg", "flv"}  # a jump in their timestamps is a pause in which nothing was sent
 STATE_DURATION = {"mov", "wv", "tta", "ape"}
-MIN_GAP, MAX_GAP = 0.2, 6 * 3600  # seconds
+MIN_GAP_SECONDS = 0.2
+MAX_GAP_HOURS = 6  # in all; more is a broken timestamp, and would fill the disk
 MAX_LOST_SHARE = 0.02
 BLOCK_FRAMES = 1 << 15
 
@@ -55,6 +57,7 @@ class _Decoder:
             number = tracks.index(self._track) + 1
             say(f"note: {self._name}: only audio track {number} of {len(tracks)} is read")
         self._seconds = 0.0
+        self._gap_seconds = 0.0
         self._lost_seconds = 0.0
 
     def frames(self) -> Iterator[av.AudioFrame]:
@@ -63,19 +66,25 @@ class _Decoder:
         for frame in self._decoded_frames():
             duration = frame.samples / frame.sample_rate
             if keeps_time and frame.time is not None:
-                if MIN_GAP < frame.time - due < MAX_GAP:
-                    yield from _silence(frame, frame.time - due)
-                    self._seconds += frame.time - due
+                if frame.time - due > MIN_GAP_SECONDS:
+                    yield from self._fill_gap(frame, frame.time - due)
                 due = frame.time
             due += duration
             self._seconds += duration
             yield frame
         self._check_whole()
 
+    def _fill_gap(self, following: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
+        self._seconds += seconds
+        self._gap_seconds += seconds
+        if self._gap_seconds > MAX_GAP_HOURS * 3600:
+            raise EmemeError(f"{self._name}: its timestamps skip over {MAX_GAP_HOURS} hours; convert it to WAV or FLAC")
+        return _silence(following, seconds)
+
     def _decoded_frames(self) -> Iterator[av.AudioFrame]:
         """Put silence in place of a packet that does not decode, so that later times stay right."""
         previous = None
-        for packet in self._container.demux(self._track):
+        for packet in self._packets():
             try:
                 for previous in self._track.decode(packet):
                     yield previous
@@ -85,6 +94,11 @@ class _Decoder:
                 if previous is not None:  # a capture may start in the middle of a packet
                     self._lost_seconds += previous.samples / previous.sample_rate
                     yield from _silence(previous, previous.samples / previous.sample_rate)
+
+    def _packets(self) -> Iterator[av.Packet]:
+        # After the last packet, PyAV stumbles over tracks that appeared only in the course of a broadcast.
+        with suppress(IndexError):
+            yield from self._container.demux(self._track)
 
     def _check_whole(self) -> None:
         stated = self._part.stated_frames / (self._track.rate or 1)
@@ -113,21 +127,25 @@ def _silence(like: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
 
 
 def _as_blocks(frames: Iterator[av.AudioFrame], name: str) -> Iterator[Block]:
-    """Gather a codec's short frames into blocks of interleaved floats."""
+    """Gather a codec's short frames into blocks of floats."""
     for (rate, _, _), alike in groupby(frames, lambda frame: (frame.sample_rate, frame.format.name, frame.layout.name)):
-        queue = av.AudioFifo()
         converter = av.AudioResampler("flt")
-        for frame in alike:
-            frame.pts = None  # or the queue would insist on timestamps without gaps
-            queue.write(frame)
-            if queue.samples >= BLOCK_FRAMES:
-                yield from _converted(converter, queue.read(), rate, name)
-        if queue.samples:
-            yield from _converted(converter, queue.read(), rate, name)
+        for frame in _lengthened(alike):
+            channels = frame.layout.nb_channels
+            check_layout(name, rate, channels)
+            if frame.format.name == "fltp" and channels <= 2:  # the usual case needs no converter set up
+                yield rate, frame.to_ndarray().T
+            else:
+                for interleaved in converter.resample(frame):
+                    yield rate, interleaved.to_ndarray().reshape(-1, channels)
 
 
-def _converted(converter: av.AudioResampler, frame: av.AudioFrame | None, rate: int, name: str) -> Iterator[Block]:
-    for floats in converter.resample(frame):
-        channels = floats.layout.nb_channels
-        check_layout(name, rate, channels)
-        yield rate, floats.to_ndarray().reshape(-1, channels)
+def _lengthened(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # or the queue would insist on timestamps without gaps
+        queue.write(frame)
+        if queue.samples >= BLOCK_FRAMES and (block := queue.read()):
+            yield block
+    if block := queue.read():
+        yield block

@@ -9,7 +9,8 @@ SCALE_24 = 2.0**23
 SCALE_32 = 2.0**31
 MAX_HEADROOM = 32  # floats may pass full scale, but not by more than 30 dB
 MAX_AMPLITUDE = 1e6  # far above any headroom, far below where float32 powers overflow
-COMPARED_FRAMES = 8192  # of one piece, evenly spread; enough to tell how its channels relate
+COMPARED_FRAMES = 2048  # of one piece, evenly spread; enough to tell how its channels relate
+MAX_STEP = 61  # between compared frames, so that a single word in a long piece is not missed
 
 
 def checked_peak(frames: np.ndarray, name: str, limit: float) -> float:
@@ -74,7 +75,7 @@ class Mixer:
             checked_peak(frames, name, MAX_AMPLITUDE)
 
     def _observe_channels(self, frames: np.ndarray) -> None:
-        step = len(frames) // COMPARED_FRAMES + 1
+        step = min(len(frames) // COMPARED_FRAMES + 1, MAX_STEP)
         channels = np.array(frames[::step].T, np.float64, order="C")
         if frames.dtype == np.int16:
             self.peak = max(self.peak, float(np.abs(channels).max()))

@@ -10,6 +10,7 @@ from ememe.audio.signatures import SIGNATURE_BYTES, container_of, skip_tags
 from ememe.errors import say
 
 SYNC = re.compile(rb"\xff[\xe2-\xe7\xf0-\xfe][\x00-\xef]")
+COUNTS_NAME = re.compile(rb"\x00\x00(Xing|Info|VBRI)")
 FRAMES_TO_BE_SURE = 4  # in a row; one header can occur by chance
 MAX_LEADING_BYTES = 1 << 16
 MAX_UNREMARKED_BYTES = 256
@@ -56,7 +57,7 @@ def parse_frame(head: bytes) -> Frame | None:
     if len(head) < 6 or head[0] != 0xFF:
         return None
     if head[1] & 0xF6 != 0xF0:
-        return _mp3_frame(head[:4])
+        return _mp3_frame(head[:3])
     size = (head[3] & 3) << 11 | head[4] << 3 | head[5] >> 5
     return Frame(size, "aac", (head[1], head[2] & 0xFD, head[3] >> 6)) if size > 7 else None
 
@@ -77,8 +78,7 @@ def _mp3_frame(head: bytes) -> Frame | None:
     else:
         samples = 576 if layer == 3 and version != 3 else 1152
         size = samples // 8 * bitrate // rate + padding
-    is_mono = head[3] >> 6 == 3
-    return Frame(size, "mp3", (layer, rate, is_mono))
+    return Frame(size, "mp3", (layer, rate))
 
 
 def starts_frames(region: Region, position: int) -> bool:
@@ -86,7 +86,7 @@ def starts_frames(region: Region, position: int) -> bool:
     first = parse_frame(region.at(position, 6))
     for count in range(FRAMES_TO_BE_SURE):
         frame = parse_frame(region.at(position, 6))
-        if first is None or frame is None or frame.layout[:2] != first.layout[:2]:
+        if first is None or frame is None or frame.layout != first.layout:
             return count > 1 and skip_tags(region, position) == region.size
         position += frame.size
     return True
@@ -138,11 +138,8 @@ def _read_run(region: Region, start: int) -> Run:
     return run
 
 
-_COUNTS_NAME = re.compile(rb"\x00\x00(Xing|Info|VBRI)")
-
-
 def _stated_counts(head: bytes) -> Counts | None:
-    found = _COUNTS_NAME.search(head, 4, 42)
+    found = COUNTS_NAME.search(head, 4, 42)
     if not found:
         return None
     fields = head[found.end() :]

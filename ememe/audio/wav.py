@@ -28,7 +28,8 @@ DTYPES = {"PCM_16": "<i2", "FLOAT": "<f4"}
 METADATA_CHUNK = re.compile(rb"LIST|id3 |ID3 |cue |bext|iXML|axml|JUNK|junk|PAD |smpl|fact|PEAK|_PMX|C2PA")
 TAG = re.compile(rb"ID3[\x02-\x04]\x00|APETAGEX")
 CHUNK_NAME = re.compile(rb"[\w ]{4}")
-MAX_PADDING = 4096  # some recorders fill the last disk block
+DISK_BLOCK_BYTES = 4096
+MAX_ZERO_BYTES = 1 << 22
 
 
 class PcmFormat(NamedTuple):
@@ -95,11 +96,17 @@ def find_ends(region: Region, header: WavHeader) -> tuple[int, int]:
             for padding in (size % 2, 0):
                 if (end := _end_of_metadata(region, data_end + padding)) is not None:
                     return data_end, end
-            if size and region.size - data_end <= MAX_PADDING:
-                return data_end, region.size
+        if header.data_size and _is_padding(region, header.data_start + header.data_size):
+            return header.data_start + header.data_size, region.size
     # The size is missing, or is that of the last update before a recorder stopped.
     end = region.search(PATTERNS["wav"], header.data_start) if available < 1 << 31 else region.size
     return end, end
+
+
+def _is_padding(region: Region, position: int) -> bool:
+    """Some recorders fill the last disk block with anything, or reserve a file of zeros."""
+    size = region.size - position
+    return size <= DISK_BLOCK_BYTES or (size <= MAX_ZERO_BYTES and not region.at(position, size).strip(b"\0"))
 
 
 def _end_of_metadata(region: Region, position: int) -> int | None:

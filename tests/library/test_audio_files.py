@@ -68,6 +68,7 @@ BARE = {"write_xing": "0", "id3v2_version": "0"}
 MAKERS = {
     "mp3": lambda **more: encode("mp3", "mp3", 44100, **more),
     "bare mp3": lambda **more: encode("mp3", "mp3", 48000, **BARE, **more),
+    "stereo mp3": lambda **more: encode("mp3", "mp3", 48000, layout="stereo", **BARE, **more),
     "8 kHz mp3": lambda **more: encode("mp3", "mp3", 8000, **more),
     "vbr mp3": lambda **more: written("MP3", "MPEG_LAYER_III", 22050, **more),
     "mp2": lambda **more: encode("mp2", "mp2", 32000, **more),
@@ -98,10 +99,11 @@ MAKERS = {
     "g722 wav": lambda **more: encode("wav", "g722", 16000, **more),
     "mp3 in wav": lambda **more: encode("wav", "mp3", 16000, **more),
     "avi": lambda **more: encode("avi", "mp3", 16000, video=True, **more),
+    "flv": lambda **more: encode("flv", "aac", 22050, **more),
     "ts": lambda **more: encode("mpegts", "mp2", 32000, **more),
     "wavpack": lambda **more: encode("wv", "wavpack", 16000, **more),
 }
-NO_STATED_END = {"bare mp3", "mp2", "adts", "piped wav", "piped adpcm wav", "ts"}
+NO_STATED_END = {"bare mp3", "stereo mp3", "mp2", "adts", "piped wav", "piped adpcm wav", "ts"}
 
 
 @cache
@@ -146,7 +148,17 @@ def test_joined_files_give_all_their_parts(read, kind):
 
 
 @pytest.mark.parametrize(
-    "kinds", ["mp3,8 kHz mp3", "bare mp3,mp3", "opus,vorbis", "wav,gsm wav", "rf64,mp3", "mp3,m4a", "flac,wav"]
+    "kinds",
+    [
+        "mp3,8 kHz mp3",
+        "bare mp3,mp3",
+        "bare mp3,stereo mp3",
+        "opus,vorbis",
+        "wav,gsm wav",
+        "rf64,mp3",
+        "mp3,m4a",
+        "flac,wav",
+    ],
 )
 def test_joined_files_may_differ_in_rate_channels_and_codec(read, kinds):
     first, second = kinds.split(",")
@@ -199,7 +211,7 @@ def test_a_wav_whose_recorder_stopped_before_updating_the_header(read, stated):
 
 
 @pytest.mark.parametrize(
-    "after", [b"TAG" + bytes(125), id3(bytes(9000)), bytes(500), b"LIST\xff\xff\0\0" + bytes(9000)]
+    "after", [b"TAG" + bytes(125), id3(bytes(9000)), b"\xee" * 500, bytes(9000), b"LIST\xff\xff\0\0" + bytes(9000)]
 )
 def test_what_follows_a_wav_is_no_audio(read, after):
     assert np.array_equal(read(wav() + after), SOUND)
