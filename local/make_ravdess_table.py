@@ -27,9 +27,8 @@ def main() -> None:
     for name, path in paths.items():
         _, _, emotion, _, sentence, _, actor = map(int, name.split("-"))
         fold = next(number for number, actors in enumerate(FOLDS, 1) if actor in actors)
-        rows.append(
-            [path.absolute(), f"{actor:02d}", "fm"[actor % 2], EMOTIONS[emotion - 1], SENTENCES[sentence - 1], fold]
-        )
+        gender = "f" if actor % 2 == 0 else "m"
+        rows.append([path.absolute(), f"{actor:02d}", gender, EMOTIONS[emotion - 1], SENTENCES[sentence - 1], fold])
     write_text(arguments.table, csv_rows(rows))
 
 

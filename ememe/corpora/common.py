@@ -3,7 +3,10 @@
 import re
 from pathlib import Path
 
+import pandas as pd
+
 from ememe.audio import walk_files
+from ememe.corpus import Corpus
 from ememe.errors import EmemeError, say
 from ememe.formats.sheet import Sheet, read_sheet
 from ememe.formats.spelling import name_key
@@ -38,6 +41,13 @@ def single_copy(paths: list[Path]) -> Path:
         if other.read_bytes() != paths[0].read_bytes():
             raise EmemeError(f"{paths[0]} and {other} have one name but differ; give --corpus a folder with one copy")
     return paths[0]
+
+
+def user_files(corpus: Corpus) -> pd.Series:
+    """Return each recording's file as the user knows it, which a decoded recording's path is not."""
+    recordings = corpus.recordings.set_index("id")
+    sources = recordings.get("source", recordings["path"])
+    return sources.where(sources != "", recordings["path"])
 
 
 def is_synthetic(files: Files) -> bool:

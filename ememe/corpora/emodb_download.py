@@ -19,9 +19,11 @@ from ememe.errors import EmemeError, say
 URLS = ("http://emodb.bilderbar.info/download/download.zip", "https://zenodo.org/records/7447302/files/emodb.zip")
 SHA256 = "7e15f6425c03ab65b11c72614f68d7b16d37772474bb3b648b0b5fef0bbb7c13"  # of all wavs, in order of their names
 MAX_BYTES = 500_000_000  # ten times the corpus
+_FAILURES = (OSError, ValueError, EmemeError, zipfile.BadZipFile, zlib.error, http.client.HTTPException)
 
 
 def download_emodb(target: Path, urls: Sequence[str] = URLS, sha256: str = SHA256) -> Path:
+    """Download and unpack the corpus into `target`, unless it is there. The addresses are tried in turn."""
     if target.is_dir():
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -36,14 +38,7 @@ def download_emodb(target: Path, urls: Sequence[str] = URLS, sha256: str = SHA25
                 if hashlib.sha256(b"".join(path.read_bytes() for path in wavs.values())).hexdigest() != sha256:
                     raise ValueError("its audio does not have EmoDB's checksum")
                 return Path(scratch, "emodb").rename(target)
-            except (
-                OSError,
-                ValueError,
-                EmemeError,
-                zipfile.BadZipFile,
-                zlib.error,
-                http.client.HTTPException,
-            ) as error:
+            except _FAILURES as error:
                 failures.append(f"  {url}: {error}\n")
     raise EmemeError(
         f"EmoDB could not be downloaded:\n{''.join(failures)}Fetch it by other means, unpack it, and pass"

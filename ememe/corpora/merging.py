@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ememe.annotation import greatest_need
+from ememe.corpora.common import user_files
 from ememe.corpus import COLUMNS, Corpus, Info, safe_ids
 from ememe.errors import EmemeError
 from ememe.formats.spelling import doubtful_pair, first_spellings, label_key
@@ -22,12 +23,14 @@ def merge(corpora: list[Corpus]) -> Corpus:
     renamed = [_renamed_tables(*each) for each in zip(corpora, keys, speakers)]
     tables = {name: pd.concat([own[name] for own in renamed], ignore_index=True) for name in COLUMNS}
     tables["speakers"] = tables["speakers"].groupby("id", as_index=False).max()  # what is given wins over ""
-    for name, column, what in (("votes", "label", "label"), ("utterances", "fold", "fold")):
+    for name, column in (("votes", "label"), ("utterances", "fold")):
         names = tables[name][column]
-        tables[name][column] = names.map(first_spellings(names.unique(), f"{info.name}: {what}", label_key))
+        tables[name][column] = names.map(first_spellings(names.unique(), f"{info.name}: {column}", label_key))
     if not all(len(corpus.words) for corpus in corpora):
         tables["words"] = tables["words"].head(0)
-    return Corpus(info, **tables, sources=[source for corpus in corpora for source in corpus.sources])
+    merged = Corpus(info, **tables, sources=[source for corpus in corpora for source in corpus.sources])
+    _check_no_span_is_repeated(merged)
+    return merged
 
 
 def merged_speakers(corpora: list[Corpus]) -> list[dict[str, str]]:
@@ -44,6 +47,19 @@ def merged_speakers(corpora: list[Corpus]) -> list[dict[str, str]]:
         )
     spellings = first_spellings(everyone, f"{name}: speaker")
     return [{old: spellings[new] for old, new in own.items()} for own in prefixed]
+
+
+def _check_no_span_is_repeated(corpus: Corpus) -> None:
+    recordings = corpus.utterances["recording"]
+    spans = corpus.utterances[["start", "end"]].assign(
+        file=recordings.map(user_files(corpus)), channel=recordings.map(corpus.recordings.set_index("id")["channel"])
+    )
+    if len(repeats := spans[spans.duplicated()]):
+        span = repeats.iloc[0]
+        raise EmemeError(
+            f"{corpus.info.name}: two of the corpora list the same audio, {span.start:g} to {span.end:g} s of"
+            f" {span.file}; keep it in one"
+        )
 
 
 def _speaker_prefix(info: Info, key: str) -> str:

@@ -12,6 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ememe.audio import RATE
+from ememe.corpora.common import user_files
 from ememe.corpus import Corpus
 from ememe.errors import EmemeError
 
@@ -28,32 +29,25 @@ MIN_CORRELATION = 0.5
 
 def check_audio_is_apart(corpus: Corpus) -> None:
     """Raise an error if two utterances in different folds are the same audio."""
-    utterances = corpus.utterances.assign(source=corpus.utterances["recording"].map(_sources(corpus)))
+    utterances = corpus.utterances.assign(file=corpus.utterances["recording"].map(_file_numbers(corpus)))
     pair = _overlapping_pair(utterances) or _copied_pair(corpus, utterances)
     if pair:
-        files = _user_files(corpus)
+        files = user_files(corpus)
         first, second = (
             f"{row.id} ({files[row.recording]}, fold {row.fold})" for row in utterances.loc[list(pair)].itertuples()
         )
         raise EmemeError(f"{first} and {second} are the same audio, which would be trained and tested on; remove one")
 
 
-def _user_files(corpus: Corpus) -> pd.Series:
-    """Return each recording's file as the user knows it, which a decoded recording's path is not."""
-    recordings = corpus.recordings.set_index("id")
-    sources = recordings.get("source", recordings["path"])
-    return sources.where(sources != "", recordings["path"])
-
-
-def _sources(corpus: Corpus) -> pd.Series:
+def _file_numbers(corpus: Corpus) -> pd.Series:
     """Number the recordings, with one number for those that are the same channel of the same file."""
     return corpus.recordings.set_index("id").groupby(["path", "channel"]).ngroup()
 
 
 def _overlapping_pair(utterances: pd.DataFrame) -> tuple[int, int] | None:
     """Find two spans of one file. People in one room talk over each other, so they must mostly coincide."""
-    spans = utterances.sort_values(["source", "start"])
-    before = spans.groupby("source")[["fold", "start", "end"]].shift()
+    spans = utterances.sort_values(["file", "start"])
+    before = spans.groupby("file")[["fold", "start", "end"]].shift()
     shared = np.minimum(spans["end"], before["end"]) - spans["start"]
     longer = np.maximum(spans["end"] - spans["start"], before["end"] - before["start"])
     found = np.flatnonzero((shared > longer / 2) & (spans["fold"] != before["fold"]))
@@ -73,7 +67,7 @@ def _copied_pair(corpus: Corpus, utterances: pd.DataFrame) -> tuple[int, int] | 
     utterances = utterances[has_sound]
     for positions in similar_pairs(fingerprints[has_sound], pd.factorize(utterances["fold"])[0]):
         first, second = utterances.iloc[list(positions)].itertuples()
-        if first.source == second.source and first.start < second.end and second.start < first.end:
+        if first.file == second.file and first.start < second.end and second.start < first.end:
             continue  # two people at once, which `_overlapping_pair` has let pass
         if correlation(_samples(corpus, first), _samples(corpus, second)) >= MIN_CORRELATION:
             return first.Index, second.Index

@@ -1,6 +1,7 @@
 """A benchmark for episodes: each speaker's utterances joined in random order, with no pause to give a change away."""
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,45 +16,54 @@ NOTE = "Spliced acted speech is easier than spontaneous speech: its emotions are
 
 
 def splice(corpus: Corpus, folder: Path) -> Corpus:
-    """The new recordings are written into `folder`. Each is one turn."""
-    turns = _trimmed(corpus)
-    recordings, moves = [], []
-    for speaker, own in turns.groupby("speaker"):
-        own = own.iloc[np.random.default_rng(zlib.crc32(speaker.encode())).permutation(len(own))]
-        ends = (own["end"] - own["start"]).cumsum().round(2)
-        moves.append(own.assign(shift=ends - own["end"], joined=f"{speaker}-spliced"))
+    """Join each speaker's turns into one recording of one turn, which is written into `folder`."""
+    recordings = []
+    moves = []
+    for speaker, turns in _trimmed_turns(corpus).groupby("speaker"):
+        random = np.random.default_rng(zlib.crc32(speaker.encode()))
+        turns = turns.iloc[random.permutation(len(turns))]
+        name = f"{speaker}-spliced"
         path = folder / f"{speaker}.wav"
-        pieces = (corpus.audio(t.recording).read(round(t.start * RATE), round(t.end * RATE)) for t in own.itertuples())
-        write_wav(path, pieces)
-        recordings.append({"id": f"{speaker}-spliced", "path": str(path), "duration": ends.iloc[-1]})
-    moved = pd.concat(moves)
-
-    def placed(rows: pd.DataFrame) -> pd.DataFrame:
-        old = moved.loc[rows["turn"]].set_index(rows.index)
-        times = {edge: (rows[edge].clip(old["start"], old["end"]) + old["shift"]).round(7) for edge in ("start", "end")}
-        rows = rows.assign(**times, turn=old["joined"])
-        return rows[rows["start"] < rows["end"]].reset_index(drop=True)
-
-    utterances = placed(corpus.utterances)
-    info = replace(corpus.info, utterances_need="labels", turns_need="audio", complete=False)
-    info.notes = [*info.notes, NOTE]
+        write_wav(path, _turn_samples(corpus, turns))
+        new_ends = (turns["end"] - turns["start"]).cumsum().round(2)
+        moves.append(turns.assign(shift=new_ends - turns["end"], new_turn=name))
+        recordings.append({"id": name, "path": str(path), "duration": new_ends.iloc[-1]})
+    moved_turns = pd.concat(moves)
+    utterances = _moved(corpus.utterances, moved_turns)
+    notes = [*corpus.info.notes, NOTE]
     return Corpus(
-        info,
+        replace(corpus.info, utterances_need="labels", turns_need="audio", complete=False, notes=notes),
         table("recordings", recordings),
         utterances.assign(recording=utterances["turn"], feats=""),
-        placed(corpus.votes),
-        placed(corpus.words),
+        _moved(corpus.votes, moved_turns),
+        _moved(corpus.words, moved_turns),
         corpus.speakers,
     )
 
 
-def _trimmed(corpus: Corpus) -> pd.DataFrame:
-    """Turns from their first word to their last, or without words as far as there is speech, on the 10 ms grid."""
+def _turn_samples(corpus: Corpus, turns: pd.DataFrame) -> Iterator[np.ndarray]:
+    for turn in turns.itertuples():
+        yield corpus.audio(turn.recording).read(round(turn.start * RATE), round(turn.end * RATE))
+
+
+def _moved(rows: pd.DataFrame, moved_turns: pd.DataFrame) -> pd.DataFrame:
+    """Move utterances, votes or words with their turns, and drop those that trimming has cut off."""
+    turns = moved_turns.loc[rows["turn"]].set_index(rows.index)
+    rows = rows.assign(turn=turns["new_turn"])
+    for edge in ("start", "end"):
+        rows[edge] = (rows[edge].clip(turns["start"], turns["end"]) + turns["shift"]).round(7)
+    return rows[rows["start"] < rows["end"]].reset_index(drop=True)
+
+
+def _trimmed_turns(corpus: Corpus) -> pd.DataFrame:
+    """Trim each turn to its words, or without words to its speech, on the 10 ms grid."""
     turns = corpus.turns.copy()
-    spoken = corpus.words.groupby("turn").agg({"start": "min", "end": "max"})
-    for turn in turns.drop(spoken.index).itertuples():
-        if len(speech := detect_speech(corpus.audio(turn.recording), turn.start, turn.end, 1.0, 600)):
+    word_spans = corpus.words.groupby("turn").agg({"start": "min", "end": "max"})
+    for turn in turns.drop(word_spans.index).itertuples():
+        speech = detect_speech(corpus.audio(turn.recording), turn.start, turn.end, 1.0, 600)
+        if len(speech):
             turns.loc[turn.Index, ["start", "end"]] = speech[0, 0], speech[-1, 1]
-    turns.update(spoken)
-    turns["start"], turns["end"] = turns["start"].round(2), np.floor(turns["end"] * 100 + 1e-6) / 100
+    turns.update(word_spans)
+    turns["start"] = turns["start"].round(2)
+    turns["end"] = np.floor(turns["end"] * 100 + 1e-6) / 100
     return turns

@@ -8,6 +8,7 @@ from ememe.text import numbered_lines
 
 
 def read_ctm(path: Path) -> dict[str, list[Interval]]:
+    """Read the timed words of each file."""
     words: dict[str, list[Interval]] = {}
     for number, line in numbered_lines(path):
         if line.startswith(";;"):

@@ -26,27 +26,38 @@ class Partitur:
 
 
 def read_partitur(path: Path) -> Partitur:
-    partitur, rate, in_body = Partitur(), 0, False
+    partitur = Partitur()
+    rate = 0
+    in_body = False
     for number, line in numbered_lines(path):
         key, _, rest = line.partition(":")
         try:
             if not in_body:
-                rate, in_body = int(rest) if key == "SAM" else rate, key == "LBD"
+                if key == "SAM":
+                    rate = int(rest)
+                in_body = key == "LBD"
             elif key == "ORT":
                 index, word = rest.split(None, 1)
                 partitur.words[int(index)] = word
             elif key in partitur.tiers:
-                begin, duration, *links, label = rest.split(None, 3 if key in LINKED else 2)
-                if key in LINKED and not links:
-                    links, label = [label], ""
-                if min(int(begin), int(duration)) < 0 or rate <= 0:
-                    raise ValueError
-                words = [int(link) for link in re.split("[,;]", links[0]) if int(link) >= 0] if links else []
-                start, end = int(begin) / rate, (int(begin) + int(duration) + 1) / rate
-                partitur.tiers[key].append(Item(start, end, words, label, number))
+                if rate <= 0:
+                    raise EmemeError(f"{path}:{number}: {line[:80]!r} needs a SAM: line in the header")
+                partitur.tiers[key].append(_item(rest, key in LINKED, rate, number))
         except (ValueError, OverflowError):
-            need = "a SAM: line in the header" if in_body and rate <= 0 else f"the fields of a Partitur {key} line"
-            raise EmemeError(f"{path}:{number}: {line[:80]!r} needs {need}") from None
+            raise EmemeError(f"{path}:{number}: {line[:80]!r} needs the fields of a Partitur {key} line") from None
     if not in_body:
         raise EmemeError(f"{path}: has no LBD: line, so it is no Partitur file")
     return partitur
+
+
+def _item(fields: str, is_linked: bool, rate: int, line: int) -> Item:
+    """Parse `begin duration label`, counted in samples. A linked item has its word numbers before the label."""
+    begin, duration, label = fields.split(None, 2)
+    if min(int(begin), int(duration)) < 0:
+        raise ValueError
+    words = []
+    if is_linked:
+        links = label.split()[0]
+        label = label.removeprefix(links).lstrip()
+        words = [int(link) for link in re.split("[,;]", links) if int(link) >= 0]
+    return Item(int(begin) / rate, (int(begin) + int(duration) + 1) / rate, words, label, line)

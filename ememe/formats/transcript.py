@@ -2,15 +2,24 @@
 
 import re
 
+_SENTENCE_ENDS = set(".!?…。！？")
+_CLAUSE_ENDS = set(",;:–—，、")
+
 
 def split_words(text: str) -> list[tuple[str, str]]:
-    """A transcript's words without punctuation, each with the boundary that the punctuation after it stands for."""
-    words: list[tuple[str, str]] = []
+    """Split a transcript into words without punctuation, each with the boundary that follows it: s3, s2 or none."""
+    words: list[str] = []
+    boundaries: list[str] = []
     for token in text.split():
-        letters = [match.start() for match in re.finditer(r"\w", token)]
-        if letters:
-            words.append((token[letters[0] : letters[-1] + 1], ""))
-        marks = set(token[letters[-1] + 1 :] if letters else token)
-        if words and marks & set(".!?…。！？,;:–—，、"):
-            words[-1] = words[-1][0], "s3" if marks & set(".!?…。！？") else words[-1][1] or "s2"
-    return words
+        punctuation = token
+        if word := re.search(r"\w(.*\w)?", token):
+            words.append(word[0])
+            boundaries.append("")
+            punctuation = token[word.end() :]
+        if not words:
+            continue
+        if _SENTENCE_ENDS.intersection(punctuation):
+            boundaries[-1] = "s3"
+        elif _CLAUSE_ENDS.intersection(punctuation) and not boundaries[-1]:
+            boundaries[-1] = "s2"
+    return list(zip(words, boundaries))

@@ -37,22 +37,28 @@ STYLES = {
 
 class Voice:
     def __init__(self, random: np.random.Generator, pitch: float) -> None:
-        self.random, self.pitch = random, pitch
+        self.random = random
+        self.pitch = pitch
         self.tract = (pitch / 120) ** 0.25 * random.uniform(0.95, 1.05)
         self.habit = random.normal(0, 0.2, len(Style._fields))
 
     def mood(self, emotion: str) -> np.ndarray:
-        """One rendering of an emotion: none is quite like another, so classes overlap."""
+        """Draw the `Style` of one rendering of an emotion. None is quite like another, so classes overlap."""
         strength = self.random.uniform(0.6, 1.2)
         return np.array(STYLES[emotion]) * strength + self.habit + self.random.normal(0, 0.2, len(self.habit))
 
     def syllable(self, name: str, mood: np.ndarray) -> np.ndarray:
-        style, random, code = Style(*mood), self.random, zlib.crc32(name.encode())
+        """Speak a syllable. Its name decides the vowel and the length of the burst."""
+        style = Style(*mood)
+        random = self.random
+        code = zlib.crc32(name.encode())
         length = int(RATE * 0.18 * 1.3**-style.tempo * random.uniform(0.75, 1.3))
         start, end = self.pitch * 1.35**style.pitch * np.exp(random.normal(0, 0.06 * 2**style.melody, 2))
         formants = VOWELS[code % len(VOWELS)] * self.tract
         noise = random.standard_normal(length, np.float32)
-        samples = _render(noise, start, end, formants, 0.9 - 0.06 * style.brightness, 0.02 * 3**style.breath, code % 3)
+        dullness = 0.9 - 0.06 * style.brightness
+        breath = 0.02 * 3**style.breath
+        samples = _render(noise, start, end, formants, dullness, breath, code % 3)
         return samples * np.float32(0.04 * 2**style.energy * random.uniform(0.7, 1.3) / samples.std())
 
     def word(self, word: str, mood: np.ndarray) -> list[np.ndarray]:
@@ -63,9 +69,12 @@ class Tape:
     """Audio laid down piece by piece."""
 
     def __init__(self, random: np.random.Generator) -> None:
-        self.random, self.pieces, self.now = random, list[np.ndarray](), 0
+        self.random = random
+        self.pieces: list[np.ndarray] = []
+        self.now = 0  # in samples
 
     def add(self, *pieces: np.ndarray) -> tuple[int, int]:
+        """Append audio, and return the samples at which it starts and ends."""
         start = self.now
         self.pieces += pieces
         self.now += sum(map(len, pieces))
@@ -82,11 +91,16 @@ class Tape:
 def _render(
     noise: np.ndarray, start: float, end: float, formants: np.ndarray, dullness: float, breath: float, onset: int
 ) -> np.ndarray:
-    out, burst = np.empty(len(noise), np.float32), onset * len(noise) // 8
+    """Make `onset` eighths of noise, then pulses that glide from `start` to `end` Hz through three resonators."""
+    out = np.empty(len(noise), np.float32)
+    burst = onset * len(noise) // 8
     radius = np.exp(-np.pi * 110 / RATE)
-    turn = 2 * radius * np.cos(2 * np.pi * formants / RATE)
-    last, before = np.zeros(3), np.zeros(3)
-    phase, source, previous = 1.0, 0.0, 0.0
+    feedback = 2 * radius * np.cos(2 * np.pi * formants / RATE)
+    last = np.zeros(3)  # each resonator's last output, and the one before it
+    before = np.zeros(3)
+    phase = 1.0
+    source = 0.0
+    previous = 0.0
     for i in range(len(noise)):
         if i < burst:
             out[i] = 0.02 * noise[i] * i / burst
@@ -95,9 +109,11 @@ def _render(
         phase += (start + (end - start) * place) / RATE
         source = min(dullness, 0.98) * source + int(phase) + breath * noise[i]
         phase -= int(phase)
-        value, previous = source - 0.9 * previous, source
+        value = source - 0.9 * previous
+        previous = source
         for k in range(3):
-            value = (1 - turn[k] + radius**2) * value + turn[k] * last[k] - radius**2 * before[k]
-            before[k], last[k] = last[k], value
+            value = (1 - feedback[k] + radius**2) * value + feedback[k] * last[k] - radius**2 * before[k]
+            before[k] = last[k]
+            last[k] = value
         out[i] = value * min(1.0, 6 * place, 4 * (1 - place))
     return out
