@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from ememe.formats.spelling import label_key, name_key, one_spelling
+from ememe.errors import EmemeError
+from ememe.formats.spelling import as_number, label_key, name_key, one_spelling
 
 PARTS = ("train", "dev", "test")
 _SPELLINGS = {
@@ -13,6 +14,7 @@ _SPELLINGS = {
     "eval": ("eval", "evaluation", "holdout", "heldout"),
 }
 _PART_OF = {spelling: part for part, spellings in _SPELLINGS.items() for spelling in spellings}
+_MISSING = re.compile(r"nan|n/?a|<na>|null|#n/a|#.+[!?]")
 
 
 def _part_of(name: str) -> str | None:
@@ -29,5 +31,15 @@ def fold_names(names: Sequence[str], what: str) -> list[str]:
     parts = {name: _part_of(name) for name in set(names)}
     # Beside a test set, an evaluation set is the one to tune on.
     evaluation = "dev" if "test" in parts.values() else "test"
-    renamed = {name: evaluation if part == "eval" else part or name for name, part in parts.items()}
+    renamed = {}
+    for name, part in parts.items():
+        number = as_number(name)
+        if part:
+            renamed[name] = evaluation if part == "eval" else part
+        elif _MISSING.fullmatch(name_key(name)):
+            raise EmemeError(f"{what} {name!r} stands for a missing value; give every speaker a fold")
+        elif number is not None and not name.isdigit():  # 1.0, as pandas writes it
+            renamed[name] = f"{number:.15g}"
+        else:
+            renamed[name] = name
     return one_spelling([renamed[name] for name in names], what, label_key)

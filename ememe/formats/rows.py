@@ -11,7 +11,7 @@ from ememe.errors import EmemeError
 from ememe.text import read_text
 
 DELIMITERS = ",;\t|"
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\x1a]")
+_INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\x1a]")
 
 
 class Row(NamedTuple):

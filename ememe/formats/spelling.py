@@ -10,6 +10,11 @@ from ememe.errors import say
 _NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d{0,30})?|[.,]\d{1,30})(e[+-]?\d{1,2})?", re.ASCII)
 
 
+def tidy(text: str) -> str:
+    """Compose accents, and leave one space between words."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def name_key(name: str) -> str:
     """Reduce a name to what counts: not letter case, spacing, Unicode form, letter width or a final period."""
     plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
@@ -30,7 +35,7 @@ def label_key(label: str) -> str:
 
 def one_spelling(names: Sequence[str], what: str, key: Callable[[str], str] = name_key) -> list[str]:
     """Give names with the same `key` their commonest spelling, and tell the user. `what` starts the message."""
-    tidied = {name: " ".join(unicodedata.normalize("NFC", name).split()) for name in set(names)}
+    tidied = {name: tidy(name) for name in set(names)}
     counts = Counter(tidied[name] for name in names)
 
     def preference(name: str) -> tuple[int, int, str]:

@@ -1,6 +1,7 @@
 """Times in tables: how their columns are named, and how their cells are written."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -54,6 +55,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     certain = set()
     doubtful = set()
     for cell in cells:
+        cell = unicodedata.normalize("NFKC", cell)
         if _GROUPED.fullmatch(cell):
             doubtful.add(cell[-4])
         elif mark := re.search(r"([.,])\d*$", cell):
@@ -63,6 +65,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 def parse_time(cell: str, unit: float, marks: set[str]) -> float:
     """Read 1.5, 1,5, 0:01.5, 1500 ms or pandas' `0 days 00:00:01.5` as seconds. A ValueError says what is wrong."""
+    cell = unicodedata.normalize("NFKC", cell)
     if _GROUPED.fullmatch(cell) and (marks != {cell[-4]} or unit < 1):
         raise ValueError("may have a decimal or a thousands mark; use one decimal mark throughout, and no other")
     parts = None

@@ -33,11 +33,15 @@ SAVED = {
 }
 
 
+def two_recordings(folder):
+    for seed, name in enumerate("ab"):
+        write_wav(folder / name / "x.wav", [np.random.default_rng(seed).normal(0, 0.1, 3 * RATE)])
+    return folder
+
+
 @pytest.fixture
 def folder(tmp_path):
-    for seed, name in enumerate("ab"):
-        write_wav(tmp_path / name / "x.wav", [np.random.default_rng(seed).normal(0, 0.1, 3 * RATE)])
-    return tmp_path
+    return two_recordings(tmp_path)
 
 
 def read(source, **settings):

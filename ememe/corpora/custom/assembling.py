@@ -12,6 +12,7 @@ from ememe.corpora.custom.spans import Annotation
 from ememe.corpus import Corpus, Info, recording_row, safe_ids, table, with_turns
 from ememe.errors import EmemeError, say
 from ememe.formats.ctm import read_ctm
+from ememe.formats.spelling import tidy
 from ememe.formats.textgrid import Interval
 from ememe.words.placing import place_words
 
@@ -39,7 +40,7 @@ def assemble(annotation: Annotation, info: Info, folder: Path, ctm: str) -> Corp
     speakers = spans["speaker"].where(spans["speaker"] != "", spans["recording"])
     spans["speaker"] = speakers.map(safe_ids(speakers))
     check_overlaps(spans)
-    spans["text"] = [" ".join(text.split()) for text in spans["text"]]
+    spans["text"] = [tidy(text) for text in spans["text"]]
     spans = with_turns(spans.assign(id=_utterance_ids(spans)))
     check_turns_have_one_fold(spans)
 

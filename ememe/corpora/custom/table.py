@@ -93,6 +93,9 @@ def _times(sheet: Sheet) -> tuple[list[float], list[float | None]]:
 
 def _time_columns(sheet: Sheet) -> tuple[str, str]:
     """Choose the two columns that give the spans, and set aside the other columns of times."""
+    for name, other in (("start", "end"), ("end", "start")):
+        if name in sheet.columns and other not in sheet.columns and name_key(sheet.headings[name].text) in ALIASES:
+            sheet.set_aside(name)  # `from` or `to` by itself says something else
     pairs = [("start", "end"), ("start", "offset"), ("start", "duration"), ("offset", "end"), ("offset", "duration")]
     chosen = next((pair for pair in pairs if set(pair) <= sheet.columns.keys()), ("start", "end"))
     for name in ("offset", "duration"):
