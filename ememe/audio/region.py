@@ -66,7 +66,9 @@ class Region:
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self.size}
-        self._position = max(0, origins[whence] + offset)
+        target = origins[whence] + offset
+        if 0 <= target < 1 << 62:  # as in a real file, a seek by a header's nonsense size goes nowhere
+            self._position = target
         return self._position
 
     def tell(self) -> int:

@@ -88,6 +88,7 @@ MAKERS = {
     "piped wav": lambda **more: encode("wav", "pcm_s16le", 8000, piped=True, **more),
     "rf64": lambda **more: written("RF64", "PCM_16", **more),
     "w64": lambda **more: written("W64", "PCM_16", **more),
+    "piped w64": lambda **more: encode("w64", "pcm_s16le", 16000, piped=True, **more),
     "caf": lambda **more: written("CAF", "PCM_16", **more),
     "aiff": lambda **more: written("AIFF", "PCM_16", **more),
     "au": lambda **more: written("AU", "ULAW", 8000, **more),
@@ -103,7 +104,7 @@ MAKERS = {
     "ts": lambda **more: encode("mpegts", "mp2", 32000, **more),
     "wavpack": lambda **more: encode("wv", "wavpack", 16000, **more),
 }
-NO_STATED_END = {"bare mp3", "stereo mp3", "mp2", "adts", "piped wav", "piped adpcm wav", "ts"}
+NO_STATED_END = {"bare mp3", "stereo mp3", "mp2", "adts", "piped wav", "piped w64", "piped adpcm wav", "ts"}
 
 
 @cache
