@@ -9,7 +9,11 @@ import numpy as np
 
 from ememe.features.base import AcousticSet, Spec
 from ememe.frontend.clips import Clips
+from ememe.pretrained.device import expects_gpu
+from ememe.pretrained.encoders import export_network, load_network, prepare_network
+from ememe.pretrained.pooling import embed
 from ememe.pretrained.spec import VERSION, EncoderSpec, describe
+from ememe.settings import Setting, Settings
 
 PREFIX = "hf:"
 FORMAT_1_SPEC = {"version": 1}  # such a model recorded nothing of its encoder, which ran in float32
@@ -19,12 +23,13 @@ FORMAT_1_SPEC = {"version": 1}  # such a model recorded nothing of its encoder, 
 class Encoder(AcousticSet):
     source: str  # a model's name on huggingface.co, or a folder
     depth: int | None = None  # how many layers run, if not all
-    precision: str = "float32"
+    precision: str = "auto"  # of Whisper: int8, float32, or auto for float32 only where there is a GPU
     recorded: EncoderSpec | None = None  # what a job or a model insists on, whatever `source` holds now
     model_folder: Path | None = None  # where a model may have its own copy
     is_format_1: bool = False
 
     version = VERSION
+    settings = {"encoder.precision": Setting("auto", choices=("auto", "int8", "float32"))}
     cost = 0.02
     pretrained = True
 
@@ -47,6 +52,15 @@ class Encoder(AcousticSet):
         folder = Path(self.source).expanduser()
         return replace(self, source=str(folder.resolve())) if folder.is_dir() else self
 
+    def configured(self, settings: Settings) -> "Encoder":
+        if self.is_format_1:
+            return self
+        return replace(self, precision=settings["encoder.precision"])
+
+    @property
+    def variant(self) -> str:
+        return "" if self.precision == "auto" else self.precision
+
     def spec(self) -> Spec:
         return dict(FORMAT_1_SPEC) if self.is_format_1 else asdict(self._encoder_spec())
 
@@ -59,13 +73,16 @@ class Encoder(AcousticSet):
             model_folder = model_folder.absolute()  # the working directory may change before the first use
         return Encoder(self.source, self.depth, recorded=EncoderSpec(**spec), model_folder=model_folder)
 
+    def export(self, model_folder: Path) -> None:
+        export_network(self.source, self._encoder_spec(), self.model_folder, model_folder)
+
     def licences(self) -> dict[str, str]:
         if self.source.startswith("openai/whisper"):
             return {self.source: "Apache-2.0"}
         return {self.source: "see the encoder's own card"}
 
     def prepare(self) -> None:
-        self._encoder_spec()
+        prepare_network(self.source, self._encoder_spec())
 
     def columns(self) -> list[str]:
         spec = self._encoder_spec()
@@ -76,10 +93,14 @@ class Encoder(AcousticSet):
         return names
 
     def vectors(self, clips: Clips) -> np.ndarray:
-        from ememe.pretrained.encoders import load_encoder
-
-        encoder = load_encoder(self.source, self._encoder_spec())
-        return np.stack([encoder.embed(samples) for samples in clips])
+        spec = self._encoder_spec()
+        network = load_network(self.source, spec, self.model_folder)
+        return np.stack([embed(network, samples, spec.longest_piece) for samples in clips])
 
     def _encoder_spec(self) -> EncoderSpec:
-        return self.recorded or describe(self.source, self.depth, self.precision)
+        if self.recorded is not None:
+            return self.recorded
+        precision = self.precision
+        if precision == "auto":
+            precision = "float32" if expects_gpu() else "int8"
+        return describe(self.source, self.depth, precision)

@@ -13,6 +13,8 @@ SETTLED_SECONDS = 2  # file times can be this coarse, so a younger file could ch
 
 
 def cache_folder() -> Path:
+    if chosen := os.environ.get("EMEME_CACHE"):
+        return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "ememe")
 
 

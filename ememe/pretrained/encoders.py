@@ -1,66 +1,141 @@
-"""Pretrained encoders as features: the mean and standard deviation over time of every layer."""
+"""Getting the network of a spec, and giving a model its own copy.
 
-from collections.abc import Iterator
+Whisper runs on ONNX Runtime, except in float32 on a GPU. That, and the wav2vec 2.0 family, run on torch.
+Each library is imported only where it is needed.
+"""
+
+import shutil
+from contextlib import suppress
 from functools import cache
-from typing import Protocol
+from pathlib import Path
 
-import numpy as np
-import torch
-
-from ememe.audio import RATE
-from ememe.pretrained.device import device, on_device, on_host
-from ememe.pretrained.hub import from_pretrained
+from ememe.errors import EmemeError
+from ememe.files import write_json
+from ememe.pretrained.cache import cache_folder
+from ememe.pretrained.copies import copy_folder, is_intact, writing_copy
+from ememe.pretrained.device import expects_gpu, uses_gpu
+from ememe.pretrained.hub import SHARD_INDEX, is_at_hand, is_pickled, weight_files
+from ememe.pretrained.loading import load_pickled, require_transformers
+from ememe.pretrained.onnx_network import OnnxFiles, OnnxNetwork
+from ememe.pretrained.pooling import Network
 from ememe.pretrained.spec import EncoderSpec, verified_folder
-from ememe.pretrained.whisper import WhisperEncoder
-
-PIECE = 15 * RATE  # longer units run in equal pieces, so that attention's cost grows linearly
-SHORTEST = 800  # samples that give every encoder two steps
-
-
-class Network(Protocol):
-    depth: int
-    width: int
-
-    def states(self, samples: np.ndarray) -> Iterator[torch.Tensor]:
-        """(time, width) before the first layer and after each."""
-
-
-class WaveformEncoder:
-    """The wav2vec 2.0 family."""
-
-    def __init__(self, source: str, depth: int) -> None:
-        self.model = from_pretrained("AutoModel", source, num_hidden_layers=depth).to(device()).eval()
-        self.prepare = from_pretrained("AutoFeatureExtractor", source)
-        self.depth, self.width = depth, self.model.config.hidden_size
-
-    def states(self, samples: np.ndarray) -> Iterator[torch.Tensor]:
-        values = self.prepare(samples, sampling_rate=RATE, return_tensors="np").input_values
-        return (state[0] for state in self.model(on_device(values), output_hidden_states=True).hidden_states)
-
-
-class Encoder:
-    def __init__(self, network: Network) -> None:
-        self.network = network
-
-    @torch.inference_mode()
-    def embed(self, samples: np.ndarray) -> np.ndarray:
-        """One unit at a time and unpadded, so that nothing else shapes its features."""
-        samples = np.pad(samples, (0, max(0, SHORTEST - len(samples))))
-        pieces = np.array_split(samples, -(-len(samples) // PIECE))
-        moments = torch.stack([torch.stack([_moments(state) for state in self.network.states(p)]) for p in pieces])
-        means, variances = moments.unbind(2)
-        deviations = (variances.mean(0) + means.var(0, correction=0)).sqrt()
-        return on_host(torch.stack([means.mean(0), deviations], 1).flatten())
-
-
-def _moments(state: torch.Tensor) -> torch.Tensor:
-    mean = state.mean(0)
-    return torch.stack([mean, (state - mean).square_().mean(0)])  # several times faster than var_mean
 
 
 @cache
-def load_encoder(source: str, spec: EncoderSpec) -> Encoder:
-    folder = verified_folder(source, spec)
-    if spec.is_whisper:
-        return Encoder(WhisperEncoder(folder, spec.config, spec.depth))
-    return Encoder(WaveformEncoder(str(folder), spec.depth))
+def load_network(source: str, spec: EncoderSpec, model_folder: Path | None) -> Network:
+    """Load the network of `spec` from a model's own copy, or else from `source`."""
+    own_copy = _own_copy(model_folder, spec)
+    if not spec.is_whisper:
+        return _waveform_network(source, spec, own_copy)
+    if spec.precision == "float32" and _can_use_torch(source, spec, own_copy):
+        return _torch_whisper(source, spec)
+    return OnnxNetwork(_onnx_files(source, spec, own_copy), str(own_copy or source))
+
+
+def prepare_network(source: str, spec: EncoderSpec) -> None:
+    """Fetch and build once what every job would otherwise fetch and build for itself."""
+    if not spec.is_whisper:
+        require_transformers(f"the encoder {source}")
+        verified_folder(source, spec)
+    elif spec.precision == "float32" and expects_gpu():
+        verified_folder(source, spec)
+    else:
+        _onnx_files(source, spec, None)
+
+
+def export_network(source: str, spec: EncoderSpec, model_folder: Path | None, target: Path) -> None:
+    """Give the model in `target` its own copy. `model_folder` is where the model was loaded from, if anywhere."""
+    own_copy = _own_copy(model_folder, spec)
+    with writing_copy(copy_folder(target, spec), spec) as folder:
+        if spec.is_whisper:
+            _onnx_files(source, spec, own_copy).write(folder)
+            return
+        for name, config in spec.configs.items():
+            write_json(folder / name, config)
+        _copy_as_safetensors(*_waveform_files(source, spec, own_copy), folder)
+
+
+def _own_copy(model_folder: Path | None, spec: EncoderSpec) -> Path | None:
+    if model_folder is None:
+        return None
+    folder = copy_folder(model_folder, spec)
+    if not folder.exists():
+        return None
+    if not is_intact(folder, spec):
+        raise EmemeError(f"{folder}: the model's encoder is damaged; copy the model again, or rerun stage 7")
+    return folder
+
+
+def _onnx_files(source: str, spec: EncoderSpec, own_copy: Path | None) -> OnnxFiles:
+    if own_copy is not None:
+        return OnnxFiles.read(own_copy)
+    cached = copy_folder(cache_folder(), spec)
+    if is_intact(cached, spec):
+        return OnnxFiles.read(cached)
+
+    from ememe.pretrained.whisper_graph import build_whisper
+    from ememe.pretrained.whisper_weights import WhisperWeights
+
+    weights = WhisperWeights(verified_folder(source, spec), spec)
+    files = build_whisper(weights, spec.config, spec.depth, spec.precision)
+    with suppress(OSError), writing_copy(cached, spec) as folder:  # with nowhere to write, each process builds its own
+        files.write(folder)
+    return files
+
+
+def _can_use_torch(source: str, spec: EncoderSpec, own_copy: Path | None) -> bool:
+    """Tell whether there is a GPU, and Whisper's original weights for it. A model's own copy serves only the CPU."""
+    if not uses_gpu():
+        return False
+    if own_copy is None:
+        return True
+    if not is_at_hand(source, spec.revision):  # a model with its own copy never needs the hub
+        return False
+    try:
+        require_transformers("Whisper on a GPU")
+        verified_folder(source, spec)
+    except EmemeError:
+        return False
+    return True
+
+
+def _torch_whisper(source: str, spec: EncoderSpec) -> Network:
+    require_transformers("Whisper on a GPU")
+    from ememe.pretrained.torch_networks import WhisperNetwork
+    from ememe.pretrained.whisper_weights import WhisperWeights
+
+    return WhisperNetwork(WhisperWeights(verified_folder(source, spec), spec), spec.config, spec.depth)
+
+
+def _waveform_network(source: str, spec: EncoderSpec, own_copy: Path | None) -> Network:
+    require_transformers(f"the encoder {source}")
+    from ememe.pretrained.torch_networks import WaveformNetwork
+
+    folder, files = _waveform_files(source, spec, own_copy)
+    return WaveformNetwork(folder, files, spec.depth)
+
+
+def _waveform_files(source: str, spec: EncoderSpec, own_copy: Path | None) -> tuple[Path, list[str]]:
+    """Return the folder to load from, and the names of its files of weights."""
+    if own_copy is not None:
+        return own_copy, weight_files(own_copy)
+    return verified_folder(source, spec), list(spec.weights)
+
+
+def _copy_as_safetensors(folder: Path, files: list[str], target: Path) -> None:
+    if not any(map(is_pickled, files)):
+        for name in files:
+            shutil.copyfile(folder / name, target / name)
+        if files != ["model.safetensors"]:
+            shutil.copyfile(folder / SHARD_INDEX, target / SHARD_INDEX)
+        return
+
+    tensors = {}
+    for name in files:
+        for key, tensor in load_pickled(folder / name).items():
+            tensors[key] = tensor.contiguous().clone()  # safetensors refuses tensors that share memory
+
+    from safetensors.torch import save
+
+    # Not save_file, which would leave the file readable by its owner alone.
+    (target / "model.safetensors").write_bytes(save(tensors, {"format": "pt"}))

@@ -11,9 +11,10 @@ Need = tuple[str, ...]  # names of files, of which a model must have one
 
 CONFIG: Need = ("config.json",)
 PREPROCESSOR: Need = ("preprocessor_config.json", "processor_config.json")
+SHARD_INDEX = "model.safetensors.index.json"
 WEIGHTS: Need = (  # the first that is there counts, as in transformers
     "model.safetensors",
-    "model.safetensors.index.json",
+    SHARD_INDEX,
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
@@ -23,6 +24,14 @@ _PICKLED_FILES = ["pytorch_model.bin", "pytorch_model-0*.bin"]
 
 def is_folder(source: str) -> bool:
     return Path(source).expanduser().is_dir()
+
+
+def is_at_hand(source: str, revision: str | None) -> bool:
+    """Tell whether the model can be had without the network."""
+    if is_folder(source):
+        return True
+    cached = _cached_snapshot(source, revision)
+    return cached is not None and not _missing_files(cached, [PREPROCESSOR])
 
 
 def model_folder(source: str, needs: Sequence[Need] = (), revision: str | None = None) -> Path:
@@ -57,6 +66,10 @@ def weight_files(folder: Path) -> list[str]:
         if (folder / name).is_file():
             return _shards(folder / name) if name.endswith(".index.json") else [name]
     return []
+
+
+def is_pickled(file_name: str) -> bool:
+    return not file_name.endswith(".safetensors")
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -118,17 +131,3 @@ def _download(source: str, needs: Sequence[Need], revision: str | None) -> Path:
             f" ({reason}). Check the name, or download the model elsewhere and name its folder, as in hf:/path/to/model"
         ) from None
     return folder
-
-
-def from_pretrained(kind: str, source: str, **options: Any) -> Any:
-    """Load with the transformers class named `kind`."""
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    if "Model" in kind:
-        options |= {"use_safetensors": True, "dtype": "float32"}
-    try:
-        return getattr(transformers, kind).from_pretrained(model_folder(source), trust_remote_code=False, **options)
-    except (OSError, ValueError, TypeError) as error:
-        raise EmemeError(f"{source}: cannot be loaded as {kind}: {str(error).strip().splitlines()[0]}") from None

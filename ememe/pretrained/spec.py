@@ -2,18 +2,21 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from ememe.audio import HOP
 from ememe.errors import EmemeError
 from ememe.pretrained.cache import file_digest
-from ememe.pretrained.hub import CONFIG, PREPROCESSOR, is_folder, model_folder, read_config, weight_files
+from ememe.pretrained.hub import CONFIG, PREPROCESSOR, is_folder, is_pickled, model_folder, read_config, weight_files
+from ememe.pretrained.pooling import LONGEST_PIECE
 
-VERSION = 2
+VERSION = 2  # raise it whenever a network's values change: built networks are then built again
 WAVEFORM_MODELS = ("wav2vec2", "wav2vec2-conformer", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
-_NOTES = ("_name_or_path", "transformers_version")  # they say only where and how a configuration was saved
+# These say where and how a configuration was saved, or repeat in 16,000 numbers what is computed from the rest.
+_UNUSED_KEYS = ("_name_or_path", "transformers_version", "mel_filters")
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,8 @@ class EncoderSpec:
     @cached_property
     def key(self) -> str:
         """A short digest, to name its folders."""
-        return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:16]
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -46,6 +50,13 @@ class EncoderSpec:
     @property
     def width(self) -> int:
         return self.config["d_model" if self.is_whisper else "hidden_size"]
+
+    @property
+    def longest_piece(self) -> int:
+        """The most samples that run at once. A Whisper has a position for each two frames."""
+        if self.is_whisper:
+            return min(LONGEST_PIECE, 2 * HOP * self.config["max_source_positions"])
+        return LONGEST_PIECE
 
 
 def describe(source: str, depth: int | None, precision: str) -> EncoderSpec:
@@ -74,6 +85,8 @@ def verified_folder(source: str, spec: EncoderSpec) -> Path:
     configs = _read_configs(folder)
     changed = [name for name in {*configs, *spec.configs} if configs.get(name) != spec.configs.get(name)]
     changed += [name for name, digest in spec.weights.items() if file_digest(folder / name) != digest]
+    if not any(map(is_pickled, spec.weights)):  # pickled files are loaded by name, even where others came since
+        changed += [name for name in weight_files(folder) if name not in spec.weights]
     if changed:
         raise EmemeError(
             f"{folder}: is not the encoder that the features were made with ({', '.join(sorted(changed))} changed);"
@@ -86,15 +99,24 @@ def _read_configs(folder: Path) -> dict[str, dict[str, Any]]:
     configs = {}
     for name in (*CONFIG, *PREPROCESSOR):
         if (folder / name).is_file():
-            configs[name] = {key: value for key, value in read_config(folder / name).items() if key not in _NOTES}
+            configs[name] = _used_config(folder / name, file_digest(folder / name))
     return configs
 
 
+@cache
+def _used_config(path: Path, digest: str) -> dict[str, Any]:
+    """Read a configuration once for each `digest`, since parsing it takes as long as encoding a short clip."""
+    return {key: value for key, value in read_config(path).items() if key not in _UNUSED_KEYS}
+
+
 def _count_layers(source: str, config: dict[str, Any]) -> int:
-    """Return the number of layers, after checking that the configuration gives every size that is used."""
+    """Return the number of layers, after checking that the configuration gives all that is used."""
     kind = config.get("model_type")
     if kind == "whisper":
         sizes = ["encoder_layers", "d_model", "encoder_attention_heads", "encoder_ffn_dim", "num_mel_bins"]
+        sizes.append("max_source_positions")
+        if config.get("activation_function", "gelu") != "gelu":
+            raise EmemeError(f"{source}: its activation is {config['activation_function']}, and Whisper's is gelu")
     elif kind in WAVEFORM_MODELS:
         sizes = ["num_hidden_layers", "hidden_size"]
     else:

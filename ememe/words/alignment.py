@@ -2,94 +2,139 @@
 
 import unicodedata
 from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torchaudio.functional import forced_align, merge_tokens
 
 from ememe.audio import RATE
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, require_extra
 from ememe.formats.textgrid import Interval
-from ememe.pretrained.device import device, on_device
-from ememe.pretrained.encoders import SHORTEST
-from ememe.pretrained.hub import from_pretrained
+from ememe.pretrained.device import on_device
+from ememe.pretrained.hub import PREPROCESSOR, model_folder
+from ememe.pretrained.loading import load_model, load_processor, require_transformers
+from ememe.pretrained.pooling import pad_short, split_evenly
+
+if TYPE_CHECKING:
+    import torch
 
 MAX_SECONDS = 900  # the alignment's memory grows with audio times text
-PIECE = 20 * RATE
+LONGEST_PIECE = 20 * RATE
+WORD_SEPARATOR = "|"
 # CTC marks a letter with a brief spike, later than its sound begins and earlier than it ends.
-LEAD, TAIL, MAX_GAP = 0.04, 0.08, 0.25
+LEAD_SECONDS = 0.04
+TAIL_SECONDS = 0.08
+SHORTEST_PAUSE = 0.25  # seconds; a shorter gap belongs to the word before it
 
 
 class Aligner:
     def __init__(self, source: str) -> None:
+        folder = fetch_aligner(source)
         self.source = source
-        self.model = from_pretrained("AutoModelForCTC", source).to(device()).eval()
-        self.prepare = from_pretrained("AutoFeatureExtractor", source)
-        tokenizer = from_pretrained("AutoTokenizer", source)
-        self.blank, self.space = tokenizer.pad_token_id, tokenizer.get_vocab().get("|")
-        self.letters = {letter: number for letter, number in tokenizer.get_vocab().items() if letter != "|"}
-
-    def _spelled(self, word: str) -> list[int]:
-        """In the model's alphabet, dropping the accents that it lacks."""
-        numbers = []
-        for letter in word:
-            bare = "".join(c for c in unicodedata.normalize("NFKD", letter) if not unicodedata.combining(c))
-            forms = (letter, letter.upper(), letter.lower(), bare.upper(), bare.casefold())
-            form = next((form for form in forms if all(c in self.letters for c in form)), "")
-            numbers += [self.letters[c] for c in form]
-        return numbers
-
-    @torch.inference_mode()
-    def _emissions(self, samples: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
-        """Log probabilities of letters, and each step's time with one more for the end."""
-        outputs, times, now = [], [], 0.0
-        for piece in np.array_split(samples, -(-len(samples) // PIECE)):
-            padded = np.pad(piece, (0, max(0, SHORTEST - len(piece))))
-            values = self.prepare(padded, sampling_rate=RATE, return_tensors="np").input_values
-            outputs.append(self.model(on_device(values)).logits[0].log_softmax(-1).cpu())
-            times.append(now + np.arange(len(outputs[-1])) * len(piece) / RATE / len(outputs[-1]))
-            now += len(piece) / RATE
-        return torch.cat(outputs), np.concatenate([*times, [now]])
+        self.model = load_model("AutoModelForCTC", folder)
+        self.extractor = load_processor("AutoFeatureExtractor", folder)
+        tokenizer = load_processor("AutoTokenizer", folder)
+        self.blank = tokenizer.pad_token_id
+        self.alphabet = dict(tokenizer.get_vocab())
+        self.separator = self.alphabet.pop(WORD_SEPARATOR, None)
 
     def align(self, samples: np.ndarray, text: str, name: str) -> list[Interval]:
-        tokens: list[str] = []
-        for token in text.split():  # free-standing punctuation belongs to the word before it
-            if any(character.isalnum() for character in token):
-                tokens.append(token)
-            elif tokens:
-                tokens[-1] += token
-        spelled = [self._spelled(token) for token in tokens]
-        if tokens and not any(spelled):
+        """Return the start and end of each word of `text`. Errors call the audio `name`."""
+        import torch
+        from torchaudio.functional import forced_align, merge_tokens
+
+        words = _split_words(text)
+        if not words:
+            return []
+        spellings = [self._spell(word) for word in words]
+        if not any(spellings):
             raise EmemeError(
                 f"{name}: {self.source} knows no letter of {text[:40]!r}; choose an aligner for its script"
             )
-        if not tokens:
-            return []
-        letters, owners = [], []
-        for word, own in enumerate(spelled):
-            letters += own + [self.space] * (self.space is not None)
-            owners += [word] * len(own) + [-1] * (self.space is not None)
+        targets, word_numbers = self._targets(spellings)
         emissions, times = self._emissions(samples)
-        if len(letters) + np.count_nonzero(np.diff(letters) == 0) > len(emissions):
-            return _spread(tokens, np.full((len(tokens), 2), np.nan), times[-1])  # more letters than steps
-        path, scores = forced_align(emissions[None], torch.tensor([letters], dtype=torch.int32), blank=self.blank)
-        spans = np.full((len(tokens), 2), np.nan)
-        for word, span in zip(owners, merge_tokens(path[0], scores[0], self.blank)):
-            if word >= 0:
-                spans[word] = np.fmin(spans[word, 0], times[span.start]), times[span.end]
-        return _spread(tokens, spans, times[-1])
+        spans = np.full((len(words), 2), np.nan)
+        steps_needed = len(targets) + np.count_nonzero(np.diff(targets) == 0)  # a blank parts repeated letters
+        if steps_needed <= len(emissions):
+            path, scores = forced_align(emissions[None], torch.tensor([targets], dtype=torch.int32), blank=self.blank)
+            for number, spike in zip(word_numbers, merge_tokens(path[0], scores[0], self.blank)):
+                if number is not None:
+                    spans[number, 0] = np.fmin(spans[number, 0], times[spike.start])
+                    spans[number, 1] = times[spike.end]
+        return _widen_to_words(words, spans, duration=times[-1])
+
+    def _spell(self, word: str) -> list[int]:
+        """Write a word in the model's alphabet, dropping the accents and letters that it lacks."""
+        spelling = []
+        for letter in word:
+            bare = "".join(part for part in unicodedata.normalize("NFKD", letter) if not unicodedata.combining(part))
+            for form in (letter, letter.upper(), letter.lower(), bare.upper(), bare.casefold()):
+                if all(part in self.alphabet for part in form):
+                    spelling += [self.alphabet[part] for part in form]
+                    break
+        return spelling
+
+    def _targets(self, spellings: list[list[int]]) -> tuple[list[int], list[int | None]]:
+        """Return all letters in a row, and the number of the word that each belongs to. Separators belong to none."""
+        targets: list[int] = []
+        word_numbers: list[int | None] = []
+        for number, spelling in enumerate(spellings):
+            targets += spelling
+            word_numbers += [number] * len(spelling)
+            if self.separator is not None:
+                targets.append(self.separator)
+                word_numbers.append(None)
+        return targets, word_numbers
+
+    def _emissions(self, samples: np.ndarray) -> "tuple[torch.Tensor, np.ndarray]":
+        """Return the letters' log probabilities at each step, and each step's time with one more for the end."""
+        import torch
+
+        emissions = []
+        times = []
+        start = 0.0
+        for piece in split_evenly(samples, LONGEST_PIECE):
+            values = self.extractor(pad_short(piece), sampling_rate=RATE, return_tensors="np").input_values
+            with torch.inference_mode():
+                emissions.append(self.model(on_device(values)).logits[0].log_softmax(-1).cpu())
+            steps = len(emissions[-1])
+            times.append(start + np.arange(steps) * len(piece) / RATE / steps)
+            start += len(piece) / RATE
+        return torch.cat(emissions), np.concatenate([*times, [start]])
 
 
-def _spread(tokens: list[str], spans: np.ndarray, duration: float) -> list[Interval]:
-    """Widen spikes to words. Words that could not be spelled, such as numbers, share the time between the others."""
+def _split_words(text: str) -> list[str]:
+    """Split at spaces. Free-standing punctuation joins the word before it."""
+    words: list[str] = []
+    for token in text.split():
+        if any(character.isalnum() for character in token):
+            words.append(token)
+        elif words:
+            words[-1] += token
+    return words
+
+
+def _widen_to_words(words: list[str], spans: np.ndarray, duration: float) -> list[Interval]:
+    """Widen each word's span of spikes. Words without one, such as numbers, share the time between the others."""
     edges = np.concatenate([[0], spans.ravel(), [duration]])
     known = np.flatnonzero(~np.isnan(edges))
-    starts, ends = np.interp(np.arange(len(edges)), known, edges[known])[1:-1].reshape(-1, 2).T
-    starts = np.maximum(starts - LEAD, np.append(0, ends[:-1]))
-    following = np.append(starts[1:], duration)
-    is_joined = np.append((following - ends < MAX_GAP)[:-1], False)
-    ends = np.where(is_joined, following, np.minimum(ends + TAIL, following))
-    return list(zip(starts.round(3).tolist(), ends.round(3).tolist(), tokens))
+    edges = np.interp(np.arange(len(edges)), known, edges[known])
+    starts, ends = edges[1:-1].reshape(-1, 2).T
+
+    previous_ends = np.append(0, ends[:-1])
+    starts = np.maximum(starts - LEAD_SECONDS, previous_ends)
+    next_starts = np.append(starts[1:], duration)
+    runs_into_next = next_starts - ends < SHORTEST_PAUSE
+    runs_into_next[-1] = False
+    ends = np.where(runs_into_next, next_starts, np.minimum(ends + TAIL_SECONDS, next_starts))
+    return list(zip(starts.round(3).tolist(), ends.round(3).tolist(), words))
+
+
+def fetch_aligner(source: str) -> Path:
+    """Return the folder of a whole aligner, fetching what is missing."""
+    require_transformers("aligning words")
+    require_extra("torchaudio", "aligning words")
+    return model_folder(source, [PREPROCESSOR, ("tokenizer_config.json",), ("vocab.json", "tokenizer.json")])
 
 
 @cache

@@ -21,7 +21,7 @@ CLIPS = Clips.of(speech("joy", pause=0.1))
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("EMEME_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture(params=["Whisper", "Wav2Vec2"])

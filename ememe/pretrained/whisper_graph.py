@@ -1,0 +1,134 @@
+"""Whisper's encoder as an ONNX graph, from unpadded samples to the moments of its layers.
+
+A state has the shape (1, steps, width). Tests hold the result to transformers' own.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ememe.audio import HOP, RATE
+from ememe.pretrained.onnx_graph import RUNTIME_DOMAIN, Graph, Value
+from ememe.pretrained.onnx_network import INPUT, OnnxFiles
+from ememe.pretrained.pooling import LONGEST_PIECE
+
+FFT_SIZE = 400
+MOST_STEPS = LONGEST_PIECE // (2 * HOP)
+_END = np.iinfo(np.int64).max  # for a slice that runs to the end
+
+Weights = Mapping[str, np.ndarray]
+
+
+def build_whisper(weights: Weights, config: dict[str, Any], depth: int, precision: str) -> OnnxFiles:
+    """Build the first `depth` layers in int8 or float32.
+
+    `weights` are float32, and named as in the state dict of transformers' WhisperEncoder.
+    """
+    graph = Graph(precision)
+    states = [_embedding(graph, weights, _log_mel(graph, config["num_mel_bins"]))]
+    for layer in range(depth):
+        state = _attention(graph, weights, f"layers.{layer}", states[-1], config["encoder_attention_heads"])
+        states.append(_feed_forward(graph, weights, f"layers.{layer}", state))
+    if depth == config["encoder_layers"]:
+        states[-1] = _layer_norm(graph, weights, "layer_norm", states[-1])
+    return graph.finish(_moments(graph, states), [depth + 1, 2, config["d_model"]])
+
+
+def _log_mel(graph: Graph, bands: int) -> Value:
+    """Compute (1, frames, bands). The transform is a convolution, since ONNX Runtime's is slow for this size."""
+    padding = [FFT_SIZE // 2, FFT_SIZE // 2 - HOP]  # frames are centred, and Whisper drops the last
+    signal = graph.op("Reshape", graph.op("Pad", INPUT, padding, mode="reflect"), [1, 1, -1])
+    spectrum = graph.op("Conv", signal, _fourier_kernels(), strides=[HOP])
+    power = graph.op("Add", *graph.split(graph.op("Mul", spectrum, spectrum), parts=2, axis=1))
+    mel = graph.op("MatMul", graph.op("Transpose", power, perm=[0, 2, 1]), _mel_filters(bands))
+    bels = graph.op("Div", graph.op("Log", graph.op("Max", mel, 1e-10)), math.log(10))
+    floor = graph.op("Sub", graph.op("ReduceMax", bels, keepdims=0), 8.0)
+    return graph.op("Div", graph.op("Add", graph.op("Max", bels, floor), 4.0), 4.0)
+
+
+def _fourier_kernels() -> np.ndarray:
+    """Return the cosines and then the sines of all bins, under a periodic Hann window: (2 * bins, 1, samples)."""
+    angles = 2 * np.pi * np.outer(np.arange(FFT_SIZE // 2 + 1), np.arange(FFT_SIZE)) / FFT_SIZE
+    window = np.hanning(FFT_SIZE + 1)[:-1]
+    return (np.vstack([np.cos(angles), np.sin(angles)]) * window)[:, None]
+
+
+def _mel_filters(bands: int) -> np.ndarray:
+    """Return (bins, bands) triangles of equal area on Slaney's scale, which is linear to 15 mel at 1 kHz."""
+    log_step = math.log(6.4) / 27
+    mels = np.linspace(0, 15 + math.log(RATE / 2 / 1000) / log_step, bands + 2)
+    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * log_step))
+    frequencies = np.fft.rfftfreq(FFT_SIZE, 1 / RATE)
+    filters = []
+    for low, centre, high in zip(edges, edges[1:], edges[2:]):
+        filters.append(np.interp(frequencies, [low, centre, high], [0, 2 / (high - low), 0]))
+    return np.column_stack(filters)
+
+
+def _embedding(graph: Graph, weights: Weights, log_mel: Value) -> Value:
+    """Apply the two convolutions and add the positions. As linear layers over windows, they can run in int8."""
+    windows = _windows(graph, log_mel, stride=1)
+    state = graph.op("Gelu", graph.linear(windows, _flat_kernel(weights["conv1.weight"]), weights["conv1.bias"]))
+    windows = _windows(graph, state, stride=2)
+    state = graph.linear_after_gelu(windows, _flat_kernel(weights["conv2.weight"]), weights["conv2.bias"])
+    state = graph.op("Gelu", state)
+    steps = graph.op("Shape", state, start=1, end=2)
+    positions = graph.op("Slice", weights["embed_positions.weight"][:MOST_STEPS], [0], steps)
+    return graph.op("Add", state, positions)
+
+
+def _windows(graph: Graph, state: Value, stride: int) -> Value:
+    """Put the step before, the step itself and the one after side by side."""
+    padded = graph.op("Pad", state, [0, 1, 0, 0, 1, 0])
+    time_axis = [1]
+    taps = []
+    for start, stop in ((0, -2), (1, -1), (2, _END)):
+        taps.append(graph.op("Slice", padded, [start], [stop], time_axis, [stride]))
+    return graph.op("Concat", *taps, axis=2)
+
+
+def _flat_kernel(kernel: np.ndarray) -> np.ndarray:
+    """Turn (outputs, inputs, taps) into the matrix that fits `_windows`."""
+    return kernel.transpose(0, 2, 1).reshape(len(kernel), -1)
+
+
+def _attention(graph: Graph, weights: Weights, layer: str, state: Value, heads: int) -> Value:
+    module = f"{layer}.self_attn"
+    weight = np.vstack([weights[f"{module}.{projection}.weight"] for projection in ("q_proj", "k_proj", "v_proj")])
+    query_bias = weights[f"{module}.q_proj.bias"]
+    bias = np.concatenate([query_bias, np.zeros_like(query_bias), weights[f"{module}.v_proj.bias"]])
+    normed = _layer_norm(graph, weights, f"{layer}.self_attn_layer_norm", state)
+    query, key, value = graph.split(graph.linear(normed, weight, bias), parts=3, axis=2)
+    attended = graph.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=RUNTIME_DOMAIN)
+    merged = graph.linear(attended, weights[f"{module}.out_proj.weight"], weights[f"{module}.out_proj.bias"])
+    return graph.op("Add", state, merged)
+
+
+def _feed_forward(graph: Graph, weights: Weights, layer: str, state: Value) -> Value:
+    normed = _layer_norm(graph, weights, f"{layer}.final_layer_norm", state)
+    expanded = graph.op("Gelu", graph.linear(normed, weights[f"{layer}.fc1.weight"], weights[f"{layer}.fc1.bias"]))
+    reduced = graph.linear_after_gelu(expanded, weights[f"{layer}.fc2.weight"], weights[f"{layer}.fc2.bias"])
+    return graph.op("Add", state, reduced)
+
+
+def _layer_norm(graph: Graph, weights: Weights, module: str, state: Value) -> Value:
+    return graph.op("LayerNormalization", state, weights[f"{module}.weight"], weights[f"{module}.bias"])
+
+
+def _moments(graph: Graph, states: list[Value]) -> Value:
+    """Compute (states, 2, width).
+
+    A mean is a product with a row of 1 / steps, since ReduceMean chooses its order of adding by the number of threads.
+    """
+    steps = graph.op("Shape", states[0], start=1, end=2)
+    share = graph.op("Reciprocal", graph.op("CastLike", steps, 1.0))
+    shares = graph.op("Expand", share, graph.op("Concat", [1, 1], steps, axis=0))
+    moments = []
+    for state in states:
+        mean = graph.op("MatMul", shares, state)
+        deviation = graph.op("Sub", state, mean)
+        variance = graph.op("MatMul", shares, graph.op("Mul", deviation, deviation))
+        moments.append(graph.op("Concat", mean, variance, axis=1))
+    return graph.op("Concat", *moments, axis=0)
