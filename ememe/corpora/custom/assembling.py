@@ -29,8 +29,8 @@ def assemble(annotation: Annotation, info: Info, folder: Path, ctm: str) -> Corp
         raise EmemeError(f"{info.name}: has no labelled spans")
     spans = pd.DataFrame(annotation.spans)
     recordings = _recordings(spans, folder)
-    durations = recordings[["id", "file", "file_channel", "duration"]].rename(columns={"id": "recording"})
-    spans = spans.merge(durations, left_on=["file", "channel"], right_on=["file", "file_channel"])
+    durations = recordings[["id", "file", "channel", "duration"]].rename(columns={"id": "recording"})
+    spans = spans.merge(durations, on=["file", "channel"])
     spans["end"] = spans["end"].astype(float).fillna(spans["duration"])
     check_times(spans)
     spans["end"] = spans[["end", "duration"]].min(axis=1)
@@ -95,8 +95,7 @@ def _recordings(spans: pd.DataFrame, folder: Path) -> pd.DataFrame:
             row = recording_row(ids[key], first.file, first.channel, decode_into=folder)
         except EmemeError as error:
             raise EmemeError(f"{first.place}: {error}") from None
-        # A decoded recording has a path and a channel of its own.
-        rows.append(row | {"file": first.file, "file_channel": first.channel, "name": name})
+        rows.append(row | {"file": first.file, "name": name})
     return pd.DataFrame(rows).drop_duplicates("id")
 
 
