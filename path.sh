@@ -26,7 +26,7 @@ ememe_install() {
   if [ -n "${EMEME_TORCH:-}" ] && [ "$(uname)" = Linux ]; then
     "${pip[@]}" --index-url "${EMEME_TORCH_INDEX:-https://download.pytorch.org/whl/cpu}" torch torchaudio >&2 || return 1
   fi
-  (cd "$EMEME_ROOT" && "${pip[@]}" --editable '.[test]' >&2) && ememe_state >"$venv/installed"
+  (cd "$EMEME_ROOT" && "${pip[@]}" --editable '.[recipes,test]' >&2) && ememe_state >"$venv/installed"
 }
 
 ememe_state() { echo "$EMEME_ROOT"; cat "$EMEME_ROOT/pyproject.toml"; }

@@ -8,7 +8,7 @@ from ememe.errors import EmemeError, unknown
 from ememe.features.registry import feature_settings
 from ememe.models import model_settings
 from ememe.settings import SHARE, Setting, Settings, section_of
-from ememe.units.names import unit_settings
+from ememe.units.registry import unit_settings
 
 GENERAL: dict[str, Setting] = {
     # What a protocol selects and how it splits

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -92,18 +93,22 @@ def recording_row(name: str, path: Path | str, channel: int = -1, decode_into: P
 
 def safe_ids(names: Iterable[str]) -> dict[str, str]:
     """Map names to distinct ids without spaces or hyphens, so that `speaker-rest` sorts by speaker."""
-    unsafe = re.compile(r"[^\w.]")
     ids: dict[str, str] = {}
     last_number: dict[str, int] = {}  # of each id that is taken
     # Names that are safe already come first, and so stay as they are.
-    for name in sorted(set(names), key=lambda name: (bool(unsafe.search(name)), name)):
-        base = candidate = unsafe.sub("_", name) or "_"
+    for name in sorted(set(names), key=lambda name: (_safe(name) != name, name)):
+        base = candidate = _safe(name) or "_"
         while candidate in last_number:
             last_number[base] += 1
             candidate = f"{base}_{last_number[base]}"
         ids[name] = candidate
         last_number[candidate] = 1
     return ids
+
+
+def _safe(name: str) -> str:
+    # The vowel signs of scripts such as Hindi and Thai are marks, which \w does not match.
+    return re.sub(r"[^\w.]", lambda sign: sign[0] if unicodedata.category(sign[0]).startswith("M") else "_", name)
 
 
 def with_turns(utterances: pd.DataFrame) -> pd.DataFrame:

@@ -3,8 +3,9 @@
 
 from pathlib import Path
 
+from ememe.recipe.arguments import step_parser
 from ememe.recipe.preparing import fresh_plan, prepare, read_any
-from ememe.recipe.step import run_step, step_parser
+from ememe.recipe.step import run_step
 
 
 def main() -> None:

@@ -4,9 +4,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ememe.recipe.arguments import step_parser
 from ememe.recipe.plan import Plan
 from ememe.recipe.preparing import fresh_plan, prepare
-from ememe.recipe.step import run_step, step_parser
+from ememe.recipe.step import run_step
 
 if TYPE_CHECKING:
     from ememe.corpus import Corpus

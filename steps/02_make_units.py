@@ -1,22 +1,29 @@
 #!/usr/bin/env python3
 """Stage 2: make folds, cut units and label them. Writes data/<protocol>/<unit>, each a Kaldi data directory."""
 
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError, say
 from ememe.files import write_json
 from ememe.recipe import sources
+from ememe.recipe.arguments import step_parser
+from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Output, outdated
 from ememe.recipe.plan import Plan
-from ememe.recipe.step import begin, run_step, step_parser, take_up
+from ememe.recipe.step import begin, continue_plan, run_step
+from ememe.recipe.word_finding import WordBatch, find_batch, with_found_words, word_tasks
+from ememe.units.registry import unit_named
 
 if TYPE_CHECKING:
     from ememe.corpus import Corpus
+    from ememe.evaluation.census import UnitCounts
 
 
 def main() -> None:
-    plan = take_up(2, step_parser(__doc__).parse_args())
+    plan = continue_plan(2, step_parser(__doc__).parse_args())
     protocols = {each.protocol: plan.protocol(each.protocol) for each in plan.experiments}
     begin(plan, [])
     for protocol, output in protocols.items():
@@ -34,43 +41,55 @@ def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
     from ememe.corpus import Corpus
     from ememe.evaluation.protocols import apply_protocol, write_protocol
 
-    corpus, *test = (Corpus.read(each.path) for each in plan.corpora())
     settings, options = plan.settings(protocol), plan.options
-    with output.building() as folder:
-        corpus, about = apply_protocol(
-            corpus, settings, folder, next(iter(test), None), options.class_map, options.folds
-        )
-        write_protocol(corpus, about, settings, folder, output.path)
-        sources.record_audio(folder, corpus.recordings["path"], [each.path for each in plan.corpora()])
+    corpus = Corpus.read(plan.corpus().path)
+    test = Corpus.read(test_output.path) if (test_output := plan.test_corpus()) else None
+    folder = output.start()
+    corpus, sides = apply_protocol(corpus, settings, folder, test, options.class_map, options.folds)
+    if settings["words.source"] != "corpus":
+        tasks = word_tasks(corpus, settings, folder / "found_words")
+        run_tasks(__file__, tasks, options, plan.data)
+        corpus = with_found_words(corpus, settings, tasks)
+    write_protocol(corpus, sides, settings, folder, output.path)
+    sources.record_audio(folder, corpus.recordings["path"], [each.path for each in plan.corpora()])
+    shutil.rmtree(folder / "found_words", ignore_errors=True)
+    output.finish()
     for note in corpus.info.notes:
         say(f"note: {note}")
 
 
 def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> None:
-    from ememe.annotation import UNLABELLED
-    from ememe.evaluation.census import census, in_words
-    from ememe.evaluation.published import Published
+    from ememe.evaluation.census import count_units
     from ememe.units import table
     from ememe.units.labels import Labeller
+    from ememe.units.stored import write_units
 
     settings, unit = plan.settings(protocol), output.settings["unit"]
-    spans = table.make_units(unit, corpus, settings, Labeller(corpus, settings))
+    spans = table.make_units(unit_named(unit), corpus, settings, Labeller(corpus, settings))
     is_unit = spans["left_out"] == ""
     if not is_unit.any():
         raise EmemeError(f"{corpus.info.name} gives no {unit} unit with a label; choose another unit")
     if "time" in settings["score.levels"]:  # a recogniser must also answer for spans that have no one label
         is_unit |= (spans["label"] == UNLABELLED) & (spans["left_out"] == spans["reason"])
-    found, name = census(spans, plan.about(protocol)["folds"]), output.path.relative_to(plan.data)
+    counts = count_units(spans, plan.about(protocol)["folds"])
     with output.building() as folder:
-        table.write_units(spans[is_unit], corpus, folder)
-        write_json(folder / "census.json", found)
-    say(f"{name}: {in_words(found)}")
-    published = Published(Path(plan.options.recipe, "conf", "published.toml"), corpus.info.complete)
-    paper = published.counts(*name.parts)
-    for side in (side for side in found["counts"] if side in paper):
-        ours = ", ".join(f"{label} {found['counts'][side].get(label, 0)} ({n})" for label, n in paper[side].items())
-        say(f"  {side}, with {paper['source']} in brackets: {ours}")
+        write_units(spans[is_unit], corpus, folder)
+        write_json(folder / "census.json", counts)
+    report_counts(plan, output.path.relative_to(plan.data), counts, corpus.info.complete)
+
+
+def report_counts(plan: Plan, name: Path, counts: "UnitCounts", is_complete: bool) -> None:
+    """Say how many units each class has, beside any counts that a paper gives."""
+    from ememe.evaluation.census import in_words
+    from ememe.evaluation.published import Published
+
+    say(f"{name}: {in_words(counts)}")
+    paper = Published(Path(plan.options.recipe, "conf", "published.toml"), is_complete).counts(*name.parts)
+    for side, ours in counts["counts"].items():
+        if side in paper:
+            listed = ", ".join(f"{label} {ours.get(label, 0)} ({theirs})" for label, theirs in paper[side].items())
+            say(f"  {side}, with {paper['source']} in brackets: {listed}")
 
 
 if __name__ == "__main__":
-    run_step(main)
+    run_step(main, WordBatch, find_batch)

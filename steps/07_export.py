@@ -4,45 +4,92 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
 
+from ememe.config import DEFAULTS
 from ememe.errors import say
-from ememe.files import write_text
+from ememe.evaluation.card import Card, card_text, make_card
+from ememe.evaluation.protocol_info import read_protocol_info
+from ememe.evaluation.results import Result, read_results
+from ememe.evaluation.selection import Choice, choose_best, choose_named
+from ememe.files import read_json, unused_name, write_text
+from ememe.recipe.arguments import step_parser
+from ememe.recipe.earlier_results import valid_scores
 from ememe.recipe.jobs import run_tasks
-from ememe.recipe.outputs import Input, Output
-from ememe.recipe.step import begin, run_step, step_parser, take_up
-from ememe.recipe.training import training_task
+from ememe.recipe.outputs import Input, Output, require
+from ememe.recipe.plan import Plan
+from ememe.recipe.step import begin, continue_plan, run_step
+from ememe.recipe.tasks import Training, training_task
 
 
 def main() -> None:
-    plan = take_up(7, step_parser(__doc__, with_exp=True).parse_args())
-    scores = [plan.scoring(*test) for test in plan.tests()]
-    begin(plan, scores)
-    output = Output(plan.exp / "final", 7, {"--export": plan.options.export}, [*map(Input, scores)])
-    if output.flaw():
-        from ememe.evaluation.card import card_text, choose, make_card
-        from ememe.evaluation.results import read_results
-
-        results = [result for each in scores for result in read_results(each.path, plan.exp)]
-        name, how = choose(results, plan.options.export)
-        if not name:
-            return say(f"Nothing is exported: {how}" + f". {output.path} is from an earlier run" * output.path.exists())
-        experiment = next(each for each in plan.experiments if plan.name(each) == name)
-        card = make_card([r for r in results if r.experiment == name], plan.about(experiment.protocol), how)
-        task = training_task(plan, experiment, None, output.partial, card=card)
-        write_text(output.start() / "README.md", card_text(card))
-        run_tasks(__file__, [task], plan.options, plan.exp)
-        output.finish()
-        say(f"Exported {name}: {how}")
-    command = [str(Path(sys.executable).with_name("ememe")), "predict", "--model", str(output.path)]
-    return say(f"Use it with: {shlex.join(command)} FILE...")
+    arguments = step_parser(__doc__, with_exp=True).parse_args()
+    plan = continue_plan(7, arguments)
+    final = plan.exp / "final"
+    require(plan.scoring(*test) for test in plan.tests())
+    results = [result for output in valid_scores(plan) for result in read_results(output.path, plan.exp)]
+    is_trial = arguments.first_stage != 1 and arguments.export is None
+    choice = choose(plan, results, exported_card(final) if is_trial else None)
+    begin(plan, [])  # only now, so that a mistyped --export is not remembered
+    if choice is None:
+        say(
+            "Nothing is exported: no experiment with the norm train needs audio alone. Add --units vad, or use --export"
+        )
+    else:
+        export(plan, choice, [result for result in results if result.experiment == choice.experiment], final)
+    if final.exists():
+        command = [str(Path(sys.executable).with_name("ememe")), "predict", "--model", str(final)]
+        say(f"Use {'it' if choice else 'the model of an earlier run'} with: {shlex.join(command)} FILE...")
 
 
-def work(task: dict[str, Any]) -> None:
-    from ememe.recipe.fitting import fit_task
+def exported_card(final: Path) -> Card | None:
+    try:
+        return read_json(final / "model.json")["card"] or None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
 
-    fit_task(task)
+
+def choose(plan: Plan, results: list[Result], present: Card | None) -> Choice | None:
+    """Choose what to export. Only an experiment that can be compared with the `present` model takes its place."""
+    if plan.options.export not in ("", "best"):
+        return choose_named(results, plan.options.export)
+    of_this_run = choose_best(results, [plan.name(experiment) for experiment in plan.experiments])
+    defended = choose_best(results, [present["experiment"]]) if present else None
+    if of_this_run and defended and of_this_run.experiment not in defended.rivals:
+        name = of_this_run.experiment
+        say(f"note: {name} was tested on other items than the exported model. To export it, add --export {name}")
+    return defended or of_this_run
+
+
+def export(plan: Plan, choice: Choice, results: list[Result], final: Path) -> None:
+    """Train the chosen experiment on all data, unless `final` has it already. Another model that is there is kept."""
+    scores = [Output.stored(folder) for folder in sorted({result.folder for result in results})]
+    output = Output(final, 7, {"experiment": choice.experiment}, [Input(each) for each in scores])
+    about = read_protocol_info(plan.data / results[0].protocol / "corpus")
+    card = make_card(results, about, choice.reason)
+    is_same_model = not output.flaw()
+    if is_same_model and (exported_card(final) == card or output.users_files()):
+        say(f"{final} is up to date with {choice.experiment}: {choice.reason}")
+        return
+    # The experiment may be an earlier run's, so its settings are taken from one of its folds' models.
+    models = Output.stored(plan.exp / choice.experiment / "model")
+    settings = DEFAULTS | read_json(models.path / "fold1" / "model.json")["settings"]
+    training = Training.of(models, settings, about["info"]["language"], [], settings["train.seed"], output.partial)
+    training.card = dict(card)
+    task = training_task(f"{choice.experiment}, all data", training, plan.options)
+    write_text(output.start() / "README.md", card_text(card))
+    run_tasks(__file__, [task], plan.options, plan.exp)
+    kept = unused_name(final.with_name("final.replaced")) if output.stamp and not is_same_model else None
+    output.finish(keep_old_as=kept)
+    say(f"Exported {choice.experiment}: {choice.reason}")
+    if kept:
+        say(f"The model that it replaces is kept in {kept}")
+
+
+def work(training: Training) -> None:
+    from ememe.recipe.training import train
+
+    train(training)
 
 
 if __name__ == "__main__":
-    run_step(main, work)
+    run_step(main, Training, work)

@@ -1,43 +1,87 @@
-"""A terminal's live view: finished units scroll up, above a level meter and a bar for each class."""
+"""How `ememe listen` shows its results."""
 
 import shutil
-import sys
+from typing import Protocol, TextIO
 
 import numpy as np
 
-from ememe.recognition.judge import Result
+from ememe.errors import say
+from ememe.formats.timelines import json_lines
+from ememe.recognition.results import Result
 
-QUIETEST_DB = -60
+QUIETEST_DB = -60.0
 
 
-class Display:
-    def __init__(self, classes: list[str]) -> None:
-        self._scores, self._level, self._drawn = dict.fromkeys(classes, 0.0), float(QUIETEST_DB), 0
+class Display(Protocol):
+    def show_level(self, samples: np.ndarray) -> None: ...
 
-    def hear(self, samples: np.ndarray) -> None:
-        power = np.square(samples / 32768).sum() / max(len(samples), 1)
+    def show(self, results: list[Result]) -> None: ...
+
+    def warn(self, message: str) -> None: ...
+
+
+class JsonLines:
+    """For a pipe: a flushed line for each result."""
+
+    def __init__(self, output: TextIO) -> None:
+        self._output = output
+
+    def show_level(self, samples: np.ndarray) -> None:
+        pass
+
+    def show(self, results: list[Result]) -> None:
+        if results:
+            print(json_lines(results), end="", file=self._output, flush=True)
+
+    def warn(self, message: str) -> None:
+        say(message)
+
+
+class Terminal:
+    """Finished units scroll up, above a level meter and a bar for each class."""
+
+    def __init__(self, output: TextIO, classes: list[str]) -> None:
+        self._output = output
+        self._scores = dict.fromkeys(classes, 0.0)
+        self._level = QUIETEST_DB
+        self._bars_on_screen = 0
+
+    def show_level(self, samples: np.ndarray) -> None:
+        full_scale = 32768 if samples.dtype == np.int16 else 1
+        power = np.square(samples / full_scale).sum() / max(len(samples), 1)
         self._level = max(QUIETEST_DB, 10 * np.log10(power + 1e-12))
 
-    def update(self, results: list[Result]) -> None:
-        self._scores = results[-1]["scores"] if results else self._scores
-        done = [result for result in results if not result.get("provisional")]
-        self._draw(
-            [f"{r['start']:7.2f} {r['end']:7.2f}  {r['label'] or '?'}  {max(r['scores'].values()):.0%}" for r in done]
-        )
+    def show(self, results: list[Result]) -> None:
+        lines = []
+        for result in results:
+            self._scores = result["scores"]
+            if not result.get("provisional"):
+                confidence = max(result["scores"].values())
+                lines.append(f"{result['start']:7.2f} {result['end']:7.2f}  {result['label'] or '?'}  {confidence:.0%}")
+        self._draw(lines)
 
-    def note(self, message: str) -> None:
+    def warn(self, message: str) -> None:
         self._draw([message])
 
     def _draw(self, lines: list[str]) -> None:
-        bars = [("level", 1 - self._level / QUIETEST_DB, f"{self._level:.0f} dB")]
-        bars += [(name, score, f"{score:.0%}") for name, score in self._scores.items()]
+        """Write `lines` over the old bars, and the new bars below them."""
+        if self._bars_on_screen:
+            self._output.write(f"\x1b[{self._bars_on_screen}F")
+        bars = self._bars()
+        for line in (*lines, *bars):
+            # A label must not be able to steer the terminal.
+            printable = "".join(character if character.isprintable() else "?" for character in line)
+            self._output.write(f"{printable}\x1b[K\n")
+        self._output.flush()
+        self._bars_on_screen = len(bars)
+
+    def _bars(self) -> list[str]:
+        meters = [("level", 1 - self._level / QUIETEST_DB, f"{self._level:.0f} dB")]
+        meters += [(name, score, f"{score:.0%}") for name, score in self._scores.items()]
         columns, rows = shutil.get_terminal_size()
-        width = min(20, max(len(name) for name, _, _ in bars))
+        width = min(20, max(len(name) for name, _, _ in meters))
         length = max(5, min(40, columns - width - 10))
-        live = [f"{name:{width}.{width}} {'█' * round(share * length):░<{length}} {text}" for name, share, text in bars]
-        live = live[: max(1, rows - 1)]
-        # A label must not be able to steer the terminal.
-        shown = ("".join(c if c.isprintable() else "?" for c in line) for line in (*lines, *live))
-        sys.stdout.write(f"\x1b[{self._drawn}F" * (self._drawn > 0) + "".join(f"{line}\x1b[K\n" for line in shown))
-        sys.stdout.flush()
-        self._drawn = len(live)
+        bars = [
+            f"{name:{width}.{width}} {'█' * round(share * length):░<{length}} {text}" for name, share, text in meters
+        ]
+        return bars[: max(1, rows - 1)]

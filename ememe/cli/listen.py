@@ -2,53 +2,53 @@
 
 import argparse
 import signal
-import sys
 import threading
 import time
 
-from ememe.cli import sources
-from ememe.cli.display import Display
-from ememe.errors import EmemeError, say
-from ememe.formats.timelines import json_lines
-from ememe.recognition.judge import Result
+from ememe.cli.display import Display, JsonLines, Terminal
+from ememe.cli.output import standard_output
+from ememe.cli.sources import Microphone, StandardInput
+from ememe.errors import EmemeError
 from ememe.recognition.storage import load
 
 LATE = 2.0  # seconds behind the microphone at which the user is told, and told again
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.stdin and not arguments.rate:
-        raise EmemeError("--stdin needs the sample rate, such as --rate 16000")
-    stop = threading.Event()
-    source = (
-        sources.StandardInput(arguments.rate)
-        if arguments.stdin
-        else sources.Microphone(arguments.device, arguments.rate)
-    )
+    if arguments.stdin and arguments.device is not None:
+        raise EmemeError("--device has no effect with --stdin; leave one of them out")
+    output = standard_output()
     recognizer = load(arguments.model)
-    choices = {name: getattr(arguments, name) for name in ("priors", "min_score", "adapt", "enrol")}
-    stream = recognizer.stream(source.rate, arguments.unit, arguments.provisional, **choices)
-    display = Display(recognizer.classes) if sys.stdout.isatty() else None
-    warn = display.note if display else say
+    source = StandardInput(arguments.rate) if arguments.stdin else Microphone(arguments.device, arguments.rate)
+    stream = recognizer.stream(
+        source.rate,
+        arguments.unit,
+        arguments.provisional,
+        priors=arguments.priors,
+        min_score=arguments.min_score,
+        adapt=arguments.adapt,
+        enrol=arguments.enrol,
+    )
+    display: Display = Terminal(output, recognizer.classes) if output.isatty() else JsonLines(output)
 
-    def show(results: list[Result]) -> None:
-        if display:
-            display.update(results)
-        elif results:
-            print(json_lines(results), end="", flush=True)
-
+    stop = threading.Event()
     for interruption in (signal.SIGINT, signal.SIGTERM):  # between blocks, so that the open unit can be finished
         signal.signal(interruption, lambda *_: stop.set())
-    told, lost = 0.0, 0
+    warned_at = 0.0
+    known_losses = 0
     for samples in source.blocks(stop):
-        if display:
-            display.hear(samples)
-        show(stream.feed(samples))
-        if (source.behind > LATE or source.losses > lost) and time.monotonic() - told > LATE:
-            gone = ", and audio was lost" * (source.losses > lost)
-            warn(f"overload: {source.behind:.1f} s behind the speaker{gone}. Use a smaller model, or longer units")
-            told, lost = time.monotonic(), source.losses
-    show(stream.close())
-    if source.losses:
-        warn(f"overload: audio was lost {source.losses} times")
-    return int(source.losses > 0)
+        display.show_level(samples)
+        display.show(stream.feed(samples))
+        has_lost = source.losses > known_losses
+        if (source.behind > LATE or has_lost) and time.monotonic() - warned_at > LATE:
+            loss = ", and audio was lost" if has_lost else ""
+            display.warn(
+                f"overload: {source.behind:.1f} s behind the speaker{loss}. Use a smaller model, or longer units"
+            )
+            warned_at = time.monotonic()
+            known_losses = source.losses
+    display.show(stream.close())
+    if not source.losses:
+        return 0
+    display.warn(f"overload: audio was lost {source.losses} times")
+    return 1

@@ -4,15 +4,19 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-from ememe import __version__
 from ememe.errors import run_program
+from ememe.version import __version__
 
 
 def _priors(text: str) -> dict[str, float]:
-    try:
-        return {name.strip(): float(share) for name, _, share in (pair.rpartition("=") for pair in text.split(","))}
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} should be like neutral=0.8, or neutral=0.8,anger=0.1") from None
+    priors = {}
+    for pair in text.split(","):
+        name, _, share = pair.rpartition("=")
+        try:
+            priors[name.strip()] = float(share)
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"{text!r} should be like neutral=0.8, or neutral=0.8,anger=0.1") from None
+    return priors
 
 
 def _add_files(parser: argparse.ArgumentParser) -> None:
@@ -56,8 +60,8 @@ def parser() -> argparse.ArgumentParser:
     listen = command("listen", "Label speech live, from the microphone or standard input")
     _add_recognition(listen, "vad or fixedN")
     add = listen.add_argument
-    add("--stdin", action="store_true", help="read 16-bit little-endian mono PCM from standard input")
-    add("--rate", type=int, metavar="HZ", help="needed with --stdin (default for a microphone: 16000, or its own)")
+    add("--stdin", action="store_true", help="read WAV, or raw 16-bit little-endian mono PCM, from standard input")
+    add("--rate", type=int, metavar="HZ", help="needed for raw PCM (default for a microphone: 16000, or its own)")
     add("--device", help="the microphone's name or number; see python -m sounddevice")
     add("--provisional", type=float, metavar="SECONDS", help="also label the open unit this often")
 

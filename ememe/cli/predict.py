@@ -1,56 +1,87 @@
 """`ememe predict`."""
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
 
 from ememe.audio import RATE
-from ememe.cli.batch import Batch, encoded, format_of, short_names, writing
+from ememe.cli import earlier_output
+from ememe.cli.batch import Batch
+from ememe.cli.output import check_replaceable, choose_format, encoded, is_standard_output, writing
 from ememe.errors import EmemeError, say
 from ememe.files import write_text
 from ememe.formats import timelines
-from ememe.recognition.prediction import Predictor
+from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.storage import load
+from ememe.recognition.transcripts import WordSource
 
+FORMATS = ("jsonl", "csv", "rttm", "textgrid")
 PICTURES = (".png", ".svg", ".pdf")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    batch, kind = Batch(arguments), format_of(arguments, ("jsonl", "csv", "rttm", "textgrid"))
-    is_one, output, plot = len(batch.items) == 1, arguments.output, arguments.plot
-    is_folder = kind == "textgrid" and output and (output.is_dir() or not is_one)
-    if not is_one and (
-        arguments.text is not None or (arguments.words and arguments.words.suffix.lower() == ".textgrid")
-    ):
-        raise EmemeError("a transcript or a TextGrid belongs to one recording; for several, give --words a CTM")
-    if not is_one and ((kind == "textgrid" and not output) or (plot and plot.suffix.lower() in PICTURES)):
-        raise EmemeError("a TextGrid or a picture holds one recording; for several, give --output or --plot a folder")
-    names = ("unit", "text", "words", "language", "aligner", "priors", "min_score", "adapt", "enrol")
-    predictor = Predictor(load(arguments.model), **{name: getattr(arguments, name) for name in names})
-    ids, classes = short_names([str(item.name) for item in batch.items]), predictor.recognizer.classes
-    with writing(None if is_folder else output) as file:
-        if kind == "csv":
-            file.write(encoded(timelines.csv_header(classes, predictor.gives_text)))
+    batch = Batch(arguments.files, arguments.allow_pipes)
+    ids = batch.short_names()
+    kind = choose_format(arguments.format, arguments.output, FORMATS)
+    textgrids = _textgrid_paths(arguments.output, ids) if kind == "textgrid" else {}
+    pictures = _picture_paths(arguments.plot, ids) if arguments.plot else {}
+    _check_outputs(list(textgrids.values()) or [arguments.output], list(pictures.values()), arguments.words)
+
+    recognizer = load(arguments.model)
+    scoring = ScoringOptions(arguments.priors, arguments.adapt, arguments.enrol)
+    word_source = WordSource(arguments.text, arguments.words, arguments.language, arguments.aligner)
+    predictor = recognizer.predictor(arguments.unit, scoring, word_source, arguments.min_score)
+    predictor.check_count(len(batch))
+
+    with ExitStack() as stack:
+        shared_file = None if textgrids else stack.enter_context(writing(arguments.output))
+        if shared_file and kind == "csv":
+            shared_file.write(encoded(timelines.csv_header(recognizer.classes, predictor.gives_text)))
         for item in batch:
             with batch.attempt():
-                audio, short = item.open(), ids[str(item.name)]
-                results = predictor.timeline(audio, item.name)
+                name = str(item.name)
+                audio = item.open()
+                results = predictor.timeline(audio, name)
                 if not results:
-                    say(f"note: no speech was found in {item.name}")
-                text = timelines.as_text(kind, results, short, len(audio) / RATE)
-                if is_folder:
-                    write_text(_new_textgrid(output / f"{short}.TextGrid"), text)
+                    say(f"note: no speech was found in {name}")
+                text = timelines.as_text(kind, results, ids[name], len(audio) / RATE)
+                if shared_file:
+                    shared_file.write(encoded(text))
+                    shared_file.flush()
                 else:
-                    file.write(encoded(text))
-                    file.flush()
-                if plot:
+                    write_text(textgrids[name], text)
+                if pictures:
                     from ememe.formats.picture import draw  # brings matplotlib
 
-                    draw(audio, results, classes, plot if plot.suffix.lower() in PICTURES else plot / f"{short}.png")
-    return batch.status()
+                    draw(audio, results, recognizer.classes, pictures[name])
+    return batch.exit_status()
 
 
-def _new_textgrid(path: Path) -> Path:
-    """A TextGrid that the user did not name may be their own annotation."""
-    if path.exists():
-        raise EmemeError(f"{path}: exists and is not overwritten; remove it, or give --output another folder")
-    return path
+def _textgrid_paths(output: Path | None, ids: dict[str, str]) -> dict[str, Path]:
+    """Return each recording's TextGrid if the output is a folder, and nothing if it is one file."""
+    if len(ids) == 1 and not (output and output.is_dir()):
+        return {}
+    if output is None or is_standard_output(output) or output.is_file() or output.suffix.lower() == ".textgrid":
+        raise EmemeError("a TextGrid holds one recording; for several, give --output a folder")
+    return {name: output / f"{short}.TextGrid" for name, short in ids.items()}
+
+
+def _picture_paths(plot: Path, ids: dict[str, str]) -> dict[str, Path]:
+    if plot.is_dir() or not plot.suffix:
+        return {name: plot / f"{short}.png" for name, short in ids.items()}
+    if plot.suffix.lower() not in PICTURES:
+        raise EmemeError(
+            f"--plot {plot}: {plot.suffix} is no format; end it in {', '.join(PICTURES)}, or name a folder"
+        )
+    if len(ids) > 1:
+        raise EmemeError("a picture holds one recording; for several, give --plot a folder")
+    return dict.fromkeys(ids, plot)
+
+
+def _check_outputs(timeline_paths: list[Path | None], picture_paths: list[Path], words: Path | None) -> None:
+    for path in timeline_paths:
+        if path and words and path.resolve() == words.resolve():
+            raise EmemeError(f"{path}: is an input, and would be overwritten; name another file")
+        check_replaceable(path, earlier_output.is_timeline)
+    for path in picture_paths:
+        check_replaceable(path, earlier_output.is_picture)

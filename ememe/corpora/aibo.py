@@ -23,7 +23,7 @@ from ememe.formats.sheet import read_sheet
 from ememe.formats.spelling import name_key
 from ememe.settings import Settings
 from ememe.text import legacy_encoding
-from ememe.units.chunker import AFTER_PAUSE, ALWAYS
+from ememe.units.chunk import AFTER_PAUSE, ALWAYS
 
 FULL = {"words": 48_401, "turns": 13_642, "chunks": 18_216, "Ohm chunks": 9_959, "Mont chunks": 8_257}
 MAX_PAUSE = 60  # seconds

@@ -5,6 +5,8 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
+from ememe.units import roles
+
 MAX_WORDS = 10  # the last bar of the histogram takes all longer units
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
@@ -20,9 +22,9 @@ class UnitCounts(TypedDict):
     words: dict[str, list[int]]  # for each class, its units of 1, 2, ... MAX_WORDS words
 
 
-def census(spans: pd.DataFrame, tested_folds: list[str]) -> UnitCounts:
+def count_units(spans: pd.DataFrame, tested_folds: list[str]) -> UnitCounts:
     """Count the units among a scheme's spans, and those that were left out."""
-    spans = spans[spans["role"] != "window"]
+    spans = spans[spans["role"] != roles.WINDOW]
     units = spans[spans["left_out"] == ""]
     left_out = spans[spans["left_out"] != ""]
 

@@ -9,6 +9,8 @@ from ememe.corpus import Corpus
 from ememe.errors import EmemeError, say
 from ememe.evaluation.folds import folds_from_file, speaker_folds, tested_folds
 from ememe.evaluation.leaks import check_audio_is_apart
+from ememe.evaluation.protocol_info import ProtocolInfo, Sides
+from ememe.evaluation.splicing import splice
 from ememe.files import write_json
 from ememe.settings import Settings
 from ememe.tables import write_csv
@@ -18,9 +20,9 @@ from ememe.units.labels import Labeller
 
 def apply_protocol(
     corpus: Corpus, settings: Settings, folder: Path, test: Corpus | None = None, class_map: str = "", folds: str = ""
-) -> tuple[Corpus, dict]:
+) -> tuple[Corpus, Sides]:
     """Return the corpus with its folds, and what later stages must know of it. Spliced audio goes into `folder`."""
-    names = {"corpus": corpus.info.name, "test_corpus": (test or corpus).info.name}
+    train_name, test_name = corpus.info.name, (test or corpus).info.name
     if test and folds:
         raise EmemeError("--folds and --test-corpus exclude each other: all of --corpus trains, the other is tested")
     _check_readable(corpus, settings)
@@ -35,31 +37,33 @@ def apply_protocol(
     tested = tested_folds(corpus.utterances["fold"])
     check_audio_is_apart(corpus)
     if settings["split.splice"]:
-        from ememe.evaluation.splicing import splice  # brings numba
-
         corpus = splice(corpus, folder)
-    if settings["words.source"] != "corpus":
-        from ememe.words.finding import with_found_words  # brings transformers
-
-        corpus = with_found_words(corpus, settings)
-    return corpus, names | {"folds": tested, "is_cross": bool(test)}
+    return corpus, Sides(corpus=train_name, test_corpus=test_name, folds=tested, is_cross=bool(test))
 
 
-def write_protocol(corpus: Corpus, about: dict, settings: Settings, folder: Path, home: Path) -> None:
+def write_protocol(corpus: Corpus, sides: Sides, settings: Settings, folder: Path, home: Path) -> None:
     labeller = Labeller(corpus, settings)
     reference = labeller.reference().join(corpus.turns[["recording", "speaker", "fold"]], on="turn")
-    if about["is_cross"]:
+    if sides["is_cross"]:
         known, asked = (set(reference["label"][reference["fold"] == side]) for side in ("train", "test"))
         if asked - known:
             raise EmemeError(
-                f"{about['test_corpus']} has the labels {', '.join(sorted(asked - known))}, and training has only"
+                f"{sides['test_corpus']} has the labels {', '.join(sorted(asked - known))}, and training has only"
                 f" {', '.join(sorted(known))}. Map them, or leave them out, with --class-map (docs/own-data.md)"
             )
     corpus.write(folder, home)
     write_csv(folder / "reference.csv", reference)
-    sizes = {"speakers": len(corpus.speakers), "hours": round(corpus.recordings["duration"].sum() / 3600, 3)}
-    described = {"info": asdict(corpus.info), "classes": labeller.classes, "has_words": len(corpus.words) > 0}
-    write_json(folder / "protocol.json", about | sizes | described)
+    classes_by_fold = reference.groupby("fold")["label"].nunique()
+    about = ProtocolInfo(
+        **sides,
+        speakers=len(corpus.speakers),
+        hours=round(corpus.recordings["duration"].sum() / 3600, 3),
+        info=asdict(corpus.info),
+        classes=labeller.classes,
+        has_words=len(corpus.words) > 0,
+        has_dev=bool(sides["folds"] == ["test"] and "dev" in classes_by_fold and classes_by_fold.get("train", 0) > 1),
+    )
+    write_json(folder / "protocol.json", about)
 
 
 def _check_readable(corpus: Corpus, settings: Settings) -> None:

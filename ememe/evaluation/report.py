@@ -86,7 +86,7 @@ def _systems_on_several_units(section: Section) -> list[list[Result]]:
 
 def _shown_turns(section: Section) -> list[ShownTurn]:
     """Return the turns on which the reference is drawn above each unit's best system."""
-    results = [result for result in section.at("time") if result.model != "majority"]
+    results = [result for result in section.at("time") if not result.is_baseline]
     if not results:
         return []
     results.sort(key=lambda result: -result.wa)

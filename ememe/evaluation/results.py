@@ -4,27 +4,51 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from ememe.annotation import greatest_need
 from ememe.evaluation import metrics
+from ememe.evaluation.protocol_info import ProtocolInfo
+from ememe.features.featurizer import Featurizer
+from ememe.features.registry import feature_sets
 from ememe.files import read_json
-from ememe.units import names
+from ememe.units.base import Unit
+from ememe.units.registry import unit_named
 
 COLUMNS = (
     *("experiment", "corpus", "test_corpus", "protocol", "unit", "test_unit", "feats", "model", "norm", "needs"),
     *("level", "n", "uar", "uar_low", "uar_high", "wa", "predictions"),
 )
+BASELINE = "majority"  # the model that always answers the commonest class
 
 
-def needs(unit: str, uses_bow: bool, about: dict[str, Any], snaps: bool) -> str:
-    """What the test side was given."""
+def needs(unit: Unit, uses_words: bool, about: ProtocolInfo) -> str:
+    """Say what the test side was given: audio, annotation or labels."""
     info = about["info"]
-    own = {"utterance": info["utterances_need"], "ememe": "labels"}.get(unit, info["turns_need"])
-    has_words = unit in names.WORD_UNITS or uses_bow or (unit == "episode" and snaps and about["has_words"])
-    return greatest_need([own, info["words_need"] if has_words else "audio"])
+    given = [info["utterances_need"] if unit.is_utterance else info["turns_need"]]
+    if unit.needs_words or uses_words:
+        given.append(info["words_need"])
+    if unit.needs_labels:
+        given.append("labels")
+    return greatest_need(given)
+
+
+class Description(TypedDict):
+    """What `scores.json` says of the system and the test that it scores."""
+
+    experiment: str
+    corpus: str
+    test_corpus: str
+    protocol: str
+    unit: str
+    test_unit: str
+    feats: str
+    model: str
+    norm: str
+    needs: str
+    items: str
 
 
 @dataclass(eq=False)
@@ -45,6 +69,15 @@ class Result:
     details: dict[str, Any]
     folder: Path
     predictions: str
+    dev: "Result | None" = None  # the same on the dev speakers, from a model that did not learn from them
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.model == BASELINE
+
+    @property
+    def featurizer(self) -> Featurizer:
+        return Featurizer(feature_sets(self.feats))
 
     @cached_property
     def confusions(self) -> np.ndarray:
@@ -72,8 +105,8 @@ class Result:
 
     @property
     def is_main_level(self) -> bool:
-        """The level at which systems on its test unit are compared. Episodes have only time."""
-        return self.level == ("time" if self.test_unit == "episode" else "unit")
+        """Whether systems on its test unit are compared at this level. Spans that were found have only time."""
+        return self.level == ("time" if unit_named(self.test_unit).decoder.finds_spans else "unit")
 
     @property
     def changes(self) -> str:
@@ -82,27 +115,40 @@ class Result:
 
     @property
     def system(self) -> str:
-        trained = f", trained on {self.unit}" * (self.unit != self.test_unit)
+        trained = "" if self.unit == self.test_unit else f", trained on {self.unit}"
         return f"{self.feats} with {self.model}{trained}{self.changes}"
 
     @property
     def marks(self) -> list[str]:
         """Why it looks better than a recogniser in use would."""
-        return ["oracle"] * (self.needs == "labels") + [f"test-normalised ({self.norm})"] * (self.norm != "train")
+        marks = []
+        if self.needs == "labels":
+            marks.append("oracle")
+        if self.norm != "train":
+            marks.append(f"test-normalised ({self.norm})")
+        return marks
 
     def row(self) -> dict[str, Any]:
+        """Return its row of results.csv."""
         scores = dict(zip(("uar", "uar_low", "uar_high", "wa"), (self.uar, *self.interval, self.wa)))
         computed = {"n": round(self.pooled.sum())} | {name: round(value, 2) for name, value in scores.items()}
         return {name: computed[name] if name in computed else getattr(self, name) for name in COLUMNS}
 
 
 def read_results(folder: Path, exp: Path) -> list[Result]:
+    """Read a score folder, which has a result for each level."""
     stored = read_json(folder / "scores.json")
-    return [
-        Result(
+    on_dev = read_results(folder / "dev", exp) if (folder / "dev" / "scores.json").is_file() else []
+    results = []
+    for level, details in stored["levels"].items():
+        result = Result(
             **stored["about"],
-            **{"level": level, "classes": stored["classes"], "details": details, "folder": folder},
+            level=level,
+            classes=stored["classes"],
+            details=details,
+            folder=folder,
             predictions=os.path.relpath(folder / f"{level}.csv", exp),
+            dev=next((each for each in on_dev if each.level == level), None),
         )
-        for level, details in stored["levels"].items()
-    ]
+        results.append(result)
+    return results

@@ -1,7 +1,7 @@
 """From a table of decisions to a score folder: predictions and a confusion matrix per level, and `scores.json`."""
 
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError
 from ememe.evaluation import metrics, timing
+from ememe.evaluation.results import Description
 from ememe.files import write_json
 from ememe.tables import read_csv, write_csv
 from ememe.units.timeline import label_runs
@@ -87,7 +88,7 @@ def score(
     return scores
 
 
-def write_scores(scores: Scores, about: dict[str, Any], folder: Path) -> None:
+def write_scores(scores: Scores, about: Description, folder: Path) -> None:
     """Write `scores.json`. `about` holds the fields of a `Result` that describe the experiment."""
     write_json(folder / "scores.json", {"about": about, **scores}, indent=None)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ememe.evaluation import tables
+from ememe.evaluation.protocol_info import read_protocol_info
 from ememe.evaluation.published import Published
 from ememe.evaluation.results import COLUMNS, Result
 from ememe.evaluation.tables import Section, Table
@@ -23,8 +24,8 @@ def sections(results: list[Result], data: Path, published: Path) -> list[Section
 
 
 def _section(protocol: str, results: list[Result], data: Path, published: Path) -> Section:
-    about = read_json(data / protocol / "corpus" / "protocol.json")
-    folders = {tables.unit_of(result): data / result.items for result in results if result.model != "majority"}
+    about = read_protocol_info(data / protocol / "corpus")
+    folders = {tables.unit_of(result): data / result.items for result in results if not result.is_baseline}
     unit_counts = {unit: read_json(folder / "census.json") for unit, folder in folders.items()}
     return Section(protocol, about, results, unit_counts, Published(published, applies=about["info"]["complete"]))
 

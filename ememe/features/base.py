@@ -12,6 +12,7 @@ from ememe.frontend.clips import Clips
 from ememe.settings import Setting, Settings
 
 Spec = dict[str, Any]  # all that decides a set's values, as JSON
+FORMAT_1_SPEC: Spec = {"version": 1}  # all that is known of the features in a model or a stamp of format 1
 
 
 class FeatureSet:
@@ -36,14 +37,21 @@ class FeatureSet:
     def restored(self, spec: Spec, model_folder: Path | None) -> Self:
         """Return the set that computes just what `spec` describes, or raise an error.
 
-        A model's `model_folder` holds whatever `export` put there. Models of format 1 give only {"version": 1}.
+        A model's `model_folder` holds whatever `export` put there.
         """
+        self.check_version(spec)
+        if spec not in (self.spec(), FORMAT_1_SPEC):
+            raise EmemeError(
+                f"it learned from features with {spec}, and this name now means {self.spec()}; train it again"
+            )
+        return self
+
+    def check_version(self, spec: Spec) -> None:
         if spec["version"] != self.version:
             raise EmemeError(
                 f"it learned from version {spec['version']} of these features, and this ememe computes version"
                 f" {self.version}; train it again, or use the ememe that trained it"
             )
-        return self
 
     def export(self, model_folder: Path) -> None:
         """Copy into a model's folder the files that computing the features needs."""

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from ememe.features.base import AcousticSet, Spec
+from ememe.features.base import FORMAT_1_SPEC, AcousticSet, Spec
 from ememe.frontend.clips import Clips
 from ememe.pretrained.device import expects_gpu
 from ememe.pretrained.encoders import export_network, load_network, prepare_network
@@ -16,7 +16,6 @@ from ememe.pretrained.spec import VERSION, EncoderSpec, describe
 from ememe.settings import Setting, Settings
 
 PREFIX = "hf:"
-FORMAT_1_SPEC = {"version": 1}  # such a model recorded nothing of its encoder, which ran in float32
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Encoder(AcousticSet):
         """Return the set that insists on `spec`. Its files are found and checked when they are first needed."""
         if spec == FORMAT_1_SPEC:
             return Encoder(self.source, self.depth, precision="float32", is_format_1=True)
-        super().restored(spec, model_folder)
+        self.check_version(spec)
         if model_folder is not None:
             model_folder = model_folder.absolute()  # the working directory may change before the first use
         return Encoder(self.source, self.depth, recorded=EncoderSpec(**spec), model_folder=model_folder)

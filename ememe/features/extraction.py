@@ -9,7 +9,8 @@ import numpy as np
 
 from ememe.audio import HOP, RATE, Audio, AudioLike, is_batch, open_audio
 from ememe.errors import EmemeError
-from ememe.features import names, sets
+from ememe.features.featurizer import Featurizer
+from ememe.features.registry import anchored, feature_sets
 from ememe.frontend.clips import Spans, batches
 
 if TYPE_CHECKING:
@@ -18,25 +19,20 @@ if TYPE_CHECKING:
 WINDOWS_AT_ONCE = 1024
 
 
-@cache
-def columns(feats: str) -> list[str]:
-    for part in {"bow", "given"} & set(names.parts(feats)):
-        raise EmemeError(f"{part} features come from a corpus and not from audio, so only a recipe can make them")
-    return sets.columns(feats)
+def acoustic_featurizer(feats: str) -> Featurizer:
+    """Look up features that audio alone gives."""
+    featurizer = Featurizer(feature_sets(anchored(feats)))
+    if featurizer.needs_words or not featurizer.from_audio:
+        raise EmemeError(f"{feats} features come from a corpus and not from audio, so only a recipe can make them")
+    return featurizer
 
 
-@cache
-def _header(feats: str) -> "pd.Index":
-    import pandas as pd
-
-    return pd.Index(columns(feats))
-
-
-def span_vectors(feats: str, recordings: Iterable[tuple[Audio, Spans]]) -> np.ndarray:
-    """A row for each span of each recording, in the order given."""
-    found = [(numbers, sets.fused_vectors(feats, clips)) for numbers, clips in batches(recordings)]
-    vectors = np.empty((sum(len(numbers) for numbers, _ in found), len(columns(feats))), np.float32)
-    for numbers, rows in found:
+def span_vectors(featurizer: Featurizer, recordings: Iterable[tuple[Audio, Spans]]) -> np.ndarray:
+    """Compute a row for each span of each recording, in the order given."""
+    computed = [(numbers, featurizer.vectors(clips)) for numbers, clips in batches(recordings)]
+    width = computed[0][1].shape[1] if computed else len(featurizer.columns())
+    vectors = np.empty((sum(len(numbers) for numbers, _ in computed), width), np.float32)
+    for numbers, rows in computed:
         vectors[numbers] = rows
     return vectors
 
@@ -49,15 +45,24 @@ def check_windows(window: float | None, hop: float | None) -> None:
 
 
 def window_vectors(
-    audio: Audio, feats: str, window: float, hop: float | None
+    audio: Audio, featurizer: Featurizer, window: float, hop: float | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Spans and their rows, in blocks of bounded size. Audio shorter than a window gives one row."""
-    hop, duration = hop or window, len(audio) / RATE
+    """Yield windows and their rows, in blocks of bounded size. Audio shorter than a window gives one row."""
+    hop = hop or window
+    duration = len(audio) / RATE
     count = max(1, int((duration - window) / hop + 1e-6) + 1)
     for first in range(0, count, WINDOWS_AT_ONCE):
         starts = (np.arange(first, min(count, first + WINDOWS_AT_ONCE)) * hop).round(2)
-        spans = np.column_stack([starts, np.minimum(starts + window, duration).round(7)])
-        yield spans, span_vectors(feats, [(audio, spans)])
+        times = np.column_stack([starts, np.minimum(starts + window, duration).round(7)])
+        yield times, span_vectors(featurizer, [(audio, times)])
+
+
+@cache
+def _header(feats: str) -> "pd.Index":
+    """Name the columns. For a short clip, that would take longer than its features."""
+    import pandas as pd
+
+    return pd.Index(acoustic_featurizer(feats).columns())
 
 
 def extract(
@@ -67,16 +72,29 @@ def extract(
     window: float | None = None,
     hop: float | None = None,
 ) -> "pd.DataFrame":
-    """Features of a path, an array (give its `rate`) or a list of them: a row each, or a row per `window` seconds."""
+    """Compute named features, with a row for each recording.
+
+    Args:
+        audio: A file, an array, or a list of them.
+        feats: A feature set such as "emovoice" or "whisper-base", or several as "a+b".
+        rate: The sample rate of arrays.
+        window: Give a row for each window of so many seconds, indexed by file, start and end.
+        hop: The seconds from one window to the next. By default, the window.
+    """
     import pandas as pd  # the command line does without it
 
-    header = _header(feats)
+    featurizer = acoustic_featurizer(feats)
     check_windows(window, hop)
+    header = _header(featurizer.name).copy()
     items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]
-    opened = (open_audio(item, rate, f"audio[{number}]") for number, item in enumerate(items))
+    recordings = (open_audio(item, rate, f"audio[{number}]") for number, item in enumerate(items))
     if window is None or not items:
-        return pd.DataFrame(span_vectors(feats, ((item, None) for item in opened)), columns=header.copy(), copy=False)
-    blocks = [(item.name, *block) for item in opened for block in window_vectors(item, feats, window, hop)]
-    places = [(name, *span) for name, spans, _ in blocks for span in spans.tolist()]
+        vectors = span_vectors(featurizer, ((recording, None) for recording in recordings))
+        return pd.DataFrame(vectors, columns=header, copy=False)
+    places, blocks = [], []
+    for recording in recordings:
+        for times, rows in window_vectors(recording, featurizer, window, hop):
+            places += [(recording.name, start, end) for start, end in times.tolist()]
+            blocks.append(rows)
     index = pd.MultiIndex.from_tuples(places, names=["file", "start", "end"])
-    return pd.DataFrame(np.vstack([rows for _, _, rows in blocks]), index, header.copy(), copy=False)
+    return pd.DataFrame(np.vstack(blocks), index, header, copy=False)

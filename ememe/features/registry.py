@@ -12,12 +12,13 @@ from ememe.features.given import Given
 from ememe.features.mfcc import Mfcc
 from ememe.settings import Setting
 
+EMOVOICE_TYPES = {f"emovoice.{kind}": emovoice.EmoVoiceType(kind) for kind in emovoice.TYPES}
 FEATURE_SETS: dict[str, FeatureSet] = {
     "mfcc": Mfcc(),
     "is09": Batliner(orders=2),
     "batliner": Batliner(orders=3),
     "emovoice": emovoice.EmoVoice(),
-    **{f"emovoice.{kind}": emovoice.EmoVoiceType(kind) for kind in emovoice.TYPES},
+    **EMOVOICE_TYPES,
     "bow": BagOfWords(),
     "whisper-tiny": Encoder("openai/whisper-tiny", depth=2),  # half the work for the same score on EmoDB
     "whisper-base": Encoder("openai/whisper-base"),

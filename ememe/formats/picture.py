@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ememe.audio import RATE, Audio
 from ememe.files import replacing
-from ememe.formats.timelines import Results
+from ememe.formats.timelines import PICTURE_TITLE, Results
 
 COLUMNS = 2000
 BLOCK_SECONDS = 60  # of audio read at once
@@ -39,7 +39,7 @@ def draw(audio: Audio, results: Results, classes: list[str], path: Path) -> None
     figure.legend(bars.values(), bars.keys(), loc="outside right upper", frameon=False)
 
     with replacing(path) as temporary:
-        figure.savefig(temporary, format=path.suffix[1:].lower())
+        figure.savefig(temporary, format=path.suffix[1:].lower(), metadata={"Title": PICTURE_TITLE})
 
 
 def _peaks(audio: Audio, column_samples: int) -> np.ndarray:

@@ -9,6 +9,8 @@ from ememe.tables import csv_rows
 
 Result = Mapping[str, Any]  # as a line of `ememe predict` has it
 Results = Sequence[Result]
+TIER = "emotion"
+PICTURE_TITLE = "ememe timeline"  # in a picture's metadata, by which a later run knows it
 
 
 def as_text(kind: str, results: Results, recording: str, duration: float) -> str:
@@ -23,7 +25,7 @@ def as_text(kind: str, results: Results, recording: str, duration: float) -> str
     labelled = [result for result in results if result["label"]]
     if kind == "textgrid":
         intervals = [(result["start"], result["end"], result["label"]) for result in labelled]
-        return textgrid_text("emotion", intervals, duration)
+        return textgrid_text(TIER, intervals, duration)
     return "".join(_rttm_line(result, recording) for result in labelled)
 
 

@@ -21,6 +21,14 @@ class Conf:
     defaults: Study = field(default_factory=dict)  # for whatever the command line or a study leaves open
     experiments: list[Study] = field(default_factory=list)
 
+    def add_studies(self, other: "Conf") -> None:
+        """Take over another file's protocols, defaults and experiments."""
+        for name, settings in other.protocols.items():
+            self.protocols[name] = self.protocols.get(name, {}) | settings
+        self.defaults |= other.defaults
+        if other.experiments or other.defaults.keys() - {"protocol"}:
+            self.experiments = other.experiments
+
 
 def read_conf(path: Path) -> Conf:
     try:
@@ -36,6 +44,10 @@ def read_conf(path: Path) -> Conf:
 
 
 def _study(values: dict[str, Any], path: Path) -> Study:
-    for key in values.keys() - set(CHOICES):
-        raise EmemeError(f"{path}: {unknown('key', key, CHOICES)}")
-    return {key: (value if isinstance(value, str) else " ".join(value)).split() for key, value in values.items()}
+    study = {}
+    for key, value in values.items():
+        if key not in CHOICES:
+            raise EmemeError(f"{path}: {unknown('key', key, CHOICES)}")
+        text = value if isinstance(value, str) else " ".join(value)
+        study[key] = text.split()
+    return study

@@ -1,17 +1,19 @@
 """Which experiments a run has: those in `conf/`, or the valid combinations of what the user named."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import product
 
 from ememe.errors import EmemeError, unknown
-from ememe.features import names as feature_names
+from ememe.features.featurizer import Featurizer
+from ememe.features.registry import anchored, feature_sets
 from ememe.models import model_class
 from ememe.recipe.conf import CHOICES, Conf, Study
 from ememe.recipe.options import SYNTHETIC, Options
-from ememe.units import names as unit_names
+from ememe.recognition.classifier import NORMS
+from ememe.units.registry import unit_name, unit_named
 
-NORMS = ("train", "partition", "speaker")
+FALLBACK_FEATS = "batliner"  # it has frames, and needs no download
 
 
 @dataclass(frozen=True)
@@ -25,66 +27,76 @@ class Experiment:
 
     @property
     def units(self) -> tuple[str, ...]:
+        """Its own unit, and any others that it is tested on."""
         return tuple(dict.fromkeys((self.unit, *self.test_units)))
 
     @property
-    def uses_bow(self) -> bool:
-        return "bow" in feature_names.parts(self.feats)
+    def finds_spans(self) -> bool:
+        return any(unit_named(unit).decoder.finds_spans for unit in self.units)
 
     def obstacle(self) -> str | None:
-        parts = feature_names.parts(self.feats)
-        if model_class(self.model).takes_frames and not feature_names.has_frames(self.feats):
+        """Say why its parts do not go together, if they do not."""
+        featurizer, model = _featurizer(self.feats), model_class(self.model)
+        if model.takes_frames and not featurizer.has_frames:
             return f"{self.model} needs frames, which only mfcc, is09 and batliner have"
-        if self.model == "late-fusion" and len(parts) < 2 and self.feats != "emovoice":
-            return "late-fusion needs several types of features: emovoice, or a+b"
-        if "episode" in self.units and (self.uses_bow or self.norm != "train"):
+        if model.needs_feature_types and not featurizer.has_several_types:
+            return f"{self.model} needs several types of features: emovoice, or a+b"
+        if self.finds_spans and (featurizer.needs_words or self.norm != "train"):
             return "episodes are found from audio alone, so they take neither bow nor a norm other than train"
-        if "given" in parts and self.units != ("utterance",):
+        if not featurizer.from_audio and not all(unit_named(unit).is_utterance for unit in self.units):
             return "a feats.scp gives features for utterances only"
         return None
 
 
-def is_chosen_by_user(options: Options) -> bool:
-    return bool(options.units or options.feats or options.models)
-
-
-def experiments(options: Options, conf: Conf) -> tuple[list[Experiment], list[str]]:
-    """The experiments, and why any combination was left out."""
-    given: Study = {key: value for key, value in asdict(options).items() if key in CHOICES and value}
-    found: dict[Experiment, tuple[str, ...]] = {}
+def list_experiments(options: Options, conf: Conf) -> tuple[list[Experiment], list[str]]:
+    """Return the experiments, and why any combination was left out."""
+    test_units: dict[Experiment, tuple[str, ...]] = {}  # studies that differ only in these share their models
     obstacles: list[str] = []
     for protocol in options.protocol or conf.defaults["protocol"]:
-        if protocol not in conf.protocols:
-            raise unknown("protocol", protocol, conf.protocols)
-        listed = [study for study in conf.experiments if protocol in study.get("protocol", [protocol])]
-        for study in [{}] if is_chosen_by_user(options) or not listed else listed:
-            chosen = conf.defaults | study | given
-            chosen["feats"] = options.feats or _usual_feats(chosen["feats"], options)
-            for each in _combinations(protocol, chosen):
-                if obstacle := each.obstacle():
+        for study in _studies(protocol, options, conf):
+            for experiment in _combinations(protocol, study):
+                if obstacle := experiment.obstacle():
                     obstacles.append(obstacle)
-                else:
-                    key = replace(each, test_units=())
-                    found[key] = tuple(dict.fromkeys(found.get(key, ()) + each.units))
-    if not found:
-        raise EmemeError(f"no valid experiment: {'; '.join(dict.fromkeys(obstacles))}")
-    return [replace(key, test_units=units) for key, units in found.items()], list(dict.fromkeys(obstacles))
+                    continue
+                key = replace(experiment, test_units=())
+                test_units[key] = tuple(dict.fromkeys(test_units.get(key, ()) + experiment.units))
+    obstacles = list(dict.fromkeys(obstacles))
+    if not test_units:
+        raise EmemeError(f"no valid experiment: {'; '.join(obstacles)}")
+    return [replace(key, test_units=units) for key, units in test_units.items()], obstacles
 
 
-def _usual_feats(listed: list[str], options: Options) -> list[str]:
-    """The recipe's own, unless the models named cannot take them, or a synthetic run would need a download."""
+def _featurizer(feats: str) -> Featurizer:
+    return Featurizer(feature_sets(feats))
+
+
+def _studies(protocol: str, options: Options, conf: Conf) -> Iterator[Study]:
+    """Yield a protocol's studies, completed by the defaults and overridden by the command line."""
+    if protocol not in conf.protocols:
+        raise unknown("protocol", protocol, conf.protocols)
+    listed = [study for study in conf.experiments if protocol in study.get("protocol", [protocol])]
+    if options.names_experiments or not listed:
+        listed = [{}]
+    typed = {choice: getattr(options, choice) for choice in CHOICES if getattr(options, choice)}
+    for study in listed:
+        complete = conf.defaults | study | typed
+        complete["feats"] = options.feats or _usable_feats(complete["feats"], options)
+        yield complete
+
+
+def _usable_feats(listed: list[str], options: Options) -> list[str]:
+    """Keep the recipe's own, unless the models named cannot take them, or a synthetic run would need a download."""
     if any(model_class(model).takes_frames for model in options.models):
-        listed = [feats for feats in listed if feature_names.has_frames(feats)]
+        listed = [feats for feats in listed if _featurizer(feats).has_frames]
     if options.corpus == [SYNTHETIC] and not options.config:
-        listed = [feats for feats in listed if not any(map(feature_names.is_encoder, feature_names.parts(feats)))]
-    return listed or ["batliner"]
+        listed = [feats for feats in listed if not _featurizer(feats).is_pretrained]
+    return listed or [FALLBACK_FEATS]
 
 
 def _combinations(protocol: str, study: Study) -> Iterator[Experiment]:
-    test_units = tuple(map(unit_names.checked, study.get("test_units", [])))
-    for unit, feats, model, norm in product(
-        study["units"], study["feats"], study["models"], study.get("norm", NORMS[:1])
-    ):
+    test_units = tuple(map(unit_name, study.get("test_units", [])))
+    norms = study.get("norm", ["train"])
+    for unit, feats, model, norm in product(study["units"], study["feats"], study["models"], norms):
         if norm not in NORMS:
             raise unknown("norm", norm, NORMS)
-        yield Experiment(protocol, unit_names.checked(unit), feature_names.anchored(feats), model, norm, test_units)
+        yield Experiment(protocol, unit_name(unit), anchored(feats), model, norm, test_units)

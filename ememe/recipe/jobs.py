@@ -1,121 +1,142 @@
 """Spreading a stage's tasks over jobs. A task ends by moving a file into place, so that a finished one is kept."""
 
 import json
-import math
 import os
 import re
-import resource
 import shlex
-import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Generic, TypeVar
 
 from ememe.errors import EmemeError
-from ememe.files import write_text
-from ememe.launchers.arguments import megabytes
-from ememe.launchers.logs import failure
+from ememe.files import read_json, write_text
+from ememe.launchers.logs import failure, wait_for
+from ememe.recipe.launching import is_local, job_count, launcher
 from ememe.recipe.options import Options
+from ememe.recipe.records import from_json, to_json
 
-OWN_LAUNCHERS = {"run_local.py": "local", "run_slurm.py": "slurm", "local": "local", "slurm": "slurm"}
-START_SECONDS = 2  # a job takes about this long to import what it needs, so it should get at least as much work
-JOB_BYTES = 500e6  # what those imports hold
+Work = TypeVar("Work")
 # One thread a job: sums then round alike on any machine, and for any number of jobs.
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-class Task(NamedTuple):
+@dataclass
+class Task(Generic[Work]):
     name: str
-    given: Any  # what the script's `work` gets, through JSON
+    work: Work  # a dataclass that says all that the job must know
     results: list[Path]
     seconds: float  # roughly
     memory: float = 0.0
 
-
-def launcher(options: Options) -> list[str]:
-    typed = options.cmd or os.environ.get("EMEME_CMD") or "local"
-    try:
-        program, *rest = [typed] if os.path.isfile(typed) else shlex.split(typed)
-    except ValueError:
-        raise EmemeError(f"--cmd {typed!r}: should be a launcher and its options, with quotes closed") from None
-    if own := OWN_LAUNCHERS.get(Path(program).name):
-        return [sys.executable, "-P", "-m", f"ememe.launchers.{own}", *rest]
-    if not (found := shutil.which(program) or shutil.which(Path(options.recipe, program))):
-        raise EmemeError(f"--cmd: there is no program {program!r}; use run_local.py, run_slurm.py or your site's own")
-    return [os.path.abspath(found), *rest]
+    @property
+    def is_done(self) -> bool:
+        return all(path.exists() for path in self.results)
 
 
-def _is_local(options: Options) -> bool:
-    return "ememe.launchers.local" in launcher(options)
+@dataclass
+class LogFiles:
+    """A stage's files: `NAME.sh`, `NAME.launcher.log`, and for each job `NAME.N.json` and `NAME.N.log`."""
 
+    folder: Path
+    name: str
 
-def _free_here() -> float:
-    import psutil
+    @classmethod
+    def claim(cls, folder: Path, name: str) -> "LogFiles":
+        """Clear the last run's files. If somebody else's have this name, take another."""
+        folder.mkdir(parents=True, exist_ok=True)
+        candidates = (cls(folder, name if number == 1 else f"{name}{number}") for number in count(1))
+        files = next(each for each in candidates if all(map(each._is_ours, each._existing())))
+        for path in files._existing():
+            path.unlink()
+        return files
 
-    limits = [psutil.virtual_memory().available]
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits)
+    def path(self, ending: str) -> Path:
+        return self.folder / f"{self.name}.{ending}"
 
+    def _existing(self) -> list[Path]:
+        pattern = re.compile(rf"{self.name}\.(sh|launcher\.log|\d+\.json|\d+\.log)")
+        return sorted(path for path in self.folder.iterdir() if pattern.fullmatch(path.name))
 
-def memory_per_job(options: Options) -> float:
-    """As far as it can be known here: a cluster's nodes tell nothing unless `--mem` does."""
-    asked = re.search(r"--mem[ =](\S+)", " ".join(launcher(options)))
-    limits = [megabytes(asked[1]) * 2.0**20 if asked else math.inf]
-    if _is_local(options):
-        address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
-        limits += [_free_here(), address_space if address_space > 0 else math.inf]
-    return min(limits)
-
-
-def _job_count(tasks: Sequence[Task], options: Options) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = options.nj or min(cores if _is_local(options) else 20, sum(task.seconds for task in tasks) / START_SECONDS)
-    if _is_local(options):
-        count = min(count, _free_here() / (JOB_BYTES + max(task.memory for task in tasks)))
-    return max(1, min(int(count), len(tasks)))
+    def _is_ours(self, path: Path) -> bool:
+        if not (self.path("sh").is_file() and b" --job " in self.path("sh").read_bytes()):
+            return False
+        if not re.search(r"\.\d+\.log$", path.name):
+            return True
+        with path.open("rb") as log:
+            head = log.read(4096)
+        return not head or f"{self.name}.sh".encode() in head
 
 
 def run_tasks(script: str, tasks: Sequence[Task], options: Options, home: Path) -> None:
-    """Run the tasks that lack a result through the `work` of `script`. Logs go to `home`/log."""
-    tasks = [task for task in tasks if not all(path.exists() for path in task.results)]
+    """Run the tasks that lack a result, by calling `script` with `--job`. Logs go to `home`/log."""
+    tasks = [task for task in tasks if not task.is_done]
     if not tasks:
         return
-    name, count, logs = Path(script).stem.partition("_")[2], _job_count(tasks, options), home / "log"
-    logs.mkdir(parents=True, exist_ok=True)
-    for old in logs.glob(f"{name}.[0-9]*.log"):
-        old.unlink()
-    for job in range(count):
-        write_text(logs / f"{name}.{job + 1}.json", json.dumps([task[:2] for task in tasks[job::count]]))
-    # Launchers replace JOB anywhere and requote their line, so the user's paths travel inside this file.
-    command = shlex.join([sys.executable, os.path.abspath(script), "--job", f"{logs}/{name}."])
-    write_text(logs / f"{name}.sh", f'export {" ".join(f"{v}=1" for v in THREADS)}\nexec {command}"$1".json\n')
+    seconds, memory = sum(task.seconds for task in tasks), max(task.memory for task in tasks)
+    jobs = range(1, min(job_count(options, seconds, memory), len(tasks)) + 1)
+    files = LogFiles.claim(home / "log", Path(script).stem.partition("_")[2])
+    _write_script(files, script)
+    for job in jobs:
+        share = [(task.name, task.work) for task in tasks[job - 1 :: len(jobs)]]
+        write_text(files.path(f"{job}.json"), json.dumps(share, default=to_json))
+    # Launchers replace JOB anywhere and requote their line, so it holds only short, plain, relative paths.
     start = home.parent if re.fullmatch("[a-z]+", home.name) else home
-    near = logs.relative_to(start)
-    line = [*launcher(options), f"JOB=1:{count}", f"{near}/{name}.JOB.log", "bash", f"{near}/{name}.sh", "JOB"]
-    status, said = _launch(line, start, logs / f"{name}.launcher.log", tasks)
-    if status or not all(path.exists() for task in tasks for path in task.results):
-        paths = [logs / f"{name}.{job + 1}.log" for job in range(count)]
-        reason = failure(paths) if any(path.exists() for path in paths) else None
-        raise EmemeError(reason or f"the launcher ended with status {status} before the jobs were done:\n{said}")
-    for job in range(count):
-        (logs / f"{name}.{job + 1}.json").unlink()
+    stem = f"{files.folder.relative_to(start)}/{files.name}"
+    line = [*launcher(options), f"JOB=1:{len(jobs)}", f"{stem}.JOB.log", "bash", f"{stem}.sh", "JOB"]
+    status = _launch(line, start, files.path("launcher.log"), tasks)
+    logs = [files.path(f"{job}.log") for job in jobs]
+    has_logs = any(log.exists() for log in logs)
+    if status == 0 and has_logs and not is_local(options):
+        wait_for([path for task in tasks for path in task.results])  # a shared file system shows them late
+    if status or not all(task.is_done for task in tasks):
+        said = files.path("launcher.log").read_text(errors="replace").strip()
+        if said.startswith("error: "):  # our own launchers name the log, and what the cluster says of the job
+            raise EmemeError(said.removeprefix("error: "))
+        if has_logs and (reason := failure(logs)):
+            raise EmemeError(reason)
+        raise EmemeError(f"the launcher ended with status {status} before the jobs were done:\n{said[-2000:]}")
+    for job in jobs:
+        files.path(f"{job}.json").unlink()
 
 
-def _launch(line: list[str], start: Path, log: Path, tasks: Sequence[Task]) -> tuple[int, str]:
-    from tqdm import tqdm
+def read_job(path: Path, kind: type[Work]) -> list[tuple[str, Work]]:
+    """Read one job's share of the tasks: each one's name and work."""
+    return [(name, from_json(kind, work)) for name, work in read_json(path)]
 
-    with log.open("wb") as file, tqdm(total=len(tasks), unit="task", leave=False, delay=1, disable=None) as progress:
+
+def _write_script(files: LogFiles, script: str) -> None:
+    command = shlex.join([sys.executable, os.path.abspath(script), "--job", str(files.path(""))])
+    lines = [
+        f'echo "# {files.name}.sh $1"',  # by which a later run knows the log as its own, under any launcher
+        f"export {' '.join(f'{variable}=1' for variable in THREADS)}",
+        f'exec {command}"$1".json',
+    ]
+    write_text(files.path("sh"), "\n".join(lines) + "\n")
+
+
+def _launch(line: list[str], start: Path, log: Path, tasks: Sequence[Task]) -> int:
+    """Run the launcher and return its exit status. A terminal is shown the progress."""
+    with log.open("wb") as file:
         process = subprocess.Popen(line, cwd=start, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         try:
-            while process.returncode is None:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(None if progress.disable else 0.5)
-                progress.update(sum(task.results[-1].exists() for task in tasks) - progress.n)
+            if sys.stderr and sys.stderr.isatty():
+                _show_progress(process, tasks)
+            return process.wait()
         finally:
             process.terminate()  # on Ctrl-C; the launcher then ends its jobs
             process.wait()
-    return process.returncode, log.read_text(errors="replace")[-2000:].strip()
+
+
+def _show_progress(process: subprocess.Popen, tasks: Sequence[Task]) -> None:
+    from tqdm import tqdm
+
+    with tqdm(total=len(tasks), unit="task", leave=False, delay=1) as progress:
+        while process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.5)
+            progress.update(sum(task.results[-1].exists() for task in tasks) - progress.n)

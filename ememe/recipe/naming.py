@@ -3,14 +3,19 @@
 import re
 from typing import Any
 
-from ememe.recipe.options import shown
-from ememe.recipe.outputs import digest_of
+from ememe.recipe.options import as_typed
+from ememe.recipe.stamps import digest_of
 
 LONGEST = 100
 
 
 def folder_name(name: str, changes: dict[str, Any] | None = None) -> str:
-    """Such as `vad+vad.min_pause=0.5`. Where something had to be left out, a digest keeps it distinct."""
-    whole = name + "".join(f"+{key}={shown(value).replace(' ', ',')}" for key, value in sorted((changes or {}).items()))
-    plain = re.sub(r"[^A-Za-z0-9_.,+=-]|^\.", "-", re.sub(r"[^:=+]*/", "", whole))
-    return whole if plain == whole and len(whole) <= LONGEST else f"{plain[:LONGEST]}-{digest_of(whole)[:8]}"
+    """Make a name such as `vad+vad.min_pause=0.5`. Where something had to be left out, a digest keeps it distinct."""
+    whole = name
+    for key, value in sorted((changes or {}).items()):
+        whole += f"+{key}={as_typed(value).replace(' ', ',')}"
+    without_folders = re.sub(r"[^:=+]*/", "", whole)
+    plain = re.sub(r"[^A-Za-z0-9_.,+=-]|^\.", "-", without_folders)
+    if plain == whole and len(whole) <= LONGEST:
+        return whole
+    return f"{plain[:LONGEST]}-{digest_of(whole)[:8]}"

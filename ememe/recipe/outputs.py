@@ -1,24 +1,20 @@
 """A stage's output is a folder that is whole or absent: built aside, stamped with what made it, and moved in."""
 
 import glob
-import hashlib
 import json
 import os
 import shutil
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ememe.errors import EmemeError, say
-from ememe.files import read_json, write_json
-from ememe.recipe import sources
-
-STAMP, FORMAT = ".stamp.json", 1
-BULKY = (".ark", ".npz", ".wav", ".safetensors")  # these count by their size, and by the stamp of their folder
-_known: dict[Path, dict[Any, Any]] = defaultdict(dict)  # per folder; the run's lock keeps it true
+from ememe.files import content_digest, unused_name
+from ememe.recipe import sources, stamps
+from ememe.recipe.stamps import BULKY, STAMP, Made, Stamp, StampedInput, digest_of
 
 
 class Flaw(NamedTuple):
@@ -31,22 +27,31 @@ class Input(NamedTuple):
     files: tuple[str, ...] = ()  # those that matter, if not all
 
 
-def digest_of(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+class _Folder:
+    """What is on disk. It is read once, and the run's lock keeps that true."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.digests: dict[tuple[str, ...], str] = {}
+
+    @cached_property
+    def stamp(self) -> Stamp | None:
+        return stamps.read_stamp(self.path)
+
+    @cached_property
+    def damage(self) -> str | None:
+        if self.stamp and (path := stamps.damaged_file(self.path, self.stamp)):
+            return f"{path} is missing or damaged"
+        if source := sources.changed_source(self.path):
+            return f"{source} has changed since it was read"
+        return None
 
 
-def _files(folder: Path) -> list[str]:
-    found = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names if name[0] != ".")
-    return sorted(path[len(str(folder)) + 1 :] for path in found)
+_folders: dict[Path, _Folder] = {}
 
 
-def _stamp(folder: Path) -> dict[str, Any] | None:
-    if "stamp" not in _known[folder]:
-        try:
-            _known[folder]["stamp"] = read_json(folder / STAMP)
-        except (OSError, ValueError):
-            _known[folder]["stamp"] = None
-    return _known[folder]["stamp"]
+def _folder(path: Path) -> _Folder:
+    return _folders.setdefault(path, _Folder(path))
 
 
 @dataclass
@@ -55,65 +60,69 @@ class Output:
     stage: int
     settings: dict[str, Any]
     inputs: list[Input] = field(default_factory=list)
+    assumed: dict[str, Any] = field(default_factory=dict)  # of the settings that an older stamp does not have
 
     @classmethod
     def stored(cls, path: Path) -> "Output":
-        """As its stamp describes it, whichever run made it."""
-        made = (_stamp(path) or {}).get("made", {"stage": 0, "settings": {}, "inputs": []})
-        inputs = [
-            Input(cls.stored(Path(os.path.normpath(path / i["path"]))), tuple(i["files"])) for i in made["inputs"]
-        ]
+        """Describe an output as its stamp does, whichever run made it."""
+        if not (stamp := _folder(path).stamp):
+            return cls(path, 0, {})
+        made = stamp["made"]
+        inputs = []
+        for each in made["inputs"]:
+            source = cls.stored(Path(os.path.normpath(path / each["path"])))
+            inputs.append(Input(source, tuple(each["files"])))
         return cls(path, made["stage"], made["settings"], inputs)
 
-    def digest(self, files: tuple[str, ...] = ()) -> str:
-        """Of what is there now, so that a table edited by hand counts as changed."""
-        if files not in _known[self.path]:
-            stamp = _stamp(self.path) or {}
-            paths = {name: self.path / name for name in files or stamp.get("files", ())}
-            parts = {n: sources.content_digest(p) for n, p in paths.items() if p.suffix not in BULKY and p.is_file()}
-            _known[self.path][files] = digest_of([parts, self.stage >= 3 and stamp])
-        return _known[self.path][files]
+    @property
+    def stamp(self) -> Stamp | None:
+        return _folder(self.path).stamp
 
-    def _made(self) -> dict[str, Any]:
-        inputs = [
-            {"path": os.path.relpath(source.path, self.path), "files": list(files), "digest": source.digest(files)}
-            for source, files in self.inputs
-        ]
-        return {"stage": self.stage, "settings": json.loads(json.dumps(self.settings)), "inputs": inputs}
+    def digest(self, files: tuple[str, ...] = ()) -> str:
+        """Digest what is there now, so that a table that was edited by hand counts as changed."""
+        folder = _folder(self.path)
+        if files not in folder.digests:
+            names = files or (folder.stamp["files"] if folder.stamp else ())
+            paths = {name: self.path / name for name in names}
+            contents = {name: content_digest(p) for name, p in paths.items() if p.suffix not in BULKY and p.is_file()}
+            # From stage 3 on there are bulky files, for which the stamp stands in.
+            folder.digests[files] = digest_of([contents, folder.stamp if self.stage >= 3 else False])
+        return folder.digests[files]
 
     def flaw(self) -> Flaw | None:
-        """Why it cannot be used, at the earliest stage that is at fault."""
+        """Say why it cannot be used, at the earliest stage that is at fault."""
         if earlier := [flaw for source, _ in self.inputs if (flaw := source.flaw())]:
             return min(earlier)
-        if not (stamp := _stamp(self.path)):
+        if not (stamp := self.stamp):
             return Flaw(self.stage, f"{self.path} has not been made")
-        if "damage" not in _known[self.path]:
-            _known[self.path]["damage"] = self._damage(stamp)
-        made, wanted = stamp["made"], self._made()
-        if made["settings"] != wanted["settings"]:
-            old, new = made["settings"], wanted["settings"]
-            key = min(key for key in old | new if old.get(key) != new.get(key))
-            return Flaw(self.stage, f"{self.path} was made with {key} = {old.get(key)!r}, not {new.get(key)!r}")
-        if reason := _known[self.path]["damage"]:
-            return Flaw(self.stage, reason)
-        return None if made == wanted else Flaw(self.stage, f"{self.path} was made from data that has since changed")
+        wanted = self._made()
+        old_settings = self.assumed | stamp["made"]["settings"]
+        # A format may drop a setting, and then only those that are wanted count.
+        keys = wanted["settings"] if stamp["format"] < stamps.FORMAT else wanted["settings"] | stamp["made"]["settings"]
+        for key in sorted(keys):
+            old, new = old_settings.get(key), wanted["settings"].get(key)
+            if old != new:
+                return Flaw(self.stage, f"{self.path} was made with {_difference(key, old, new)}")
+        if damage := _folder(self.path).damage:
+            return Flaw(self.stage, damage)
+        if stamp["made"]["inputs"] != wanted["inputs"]:
+            return Flaw(self.stage, f"{self.path} was made from data that has since changed")
+        return None
 
-    def _damage(self, stamp: dict[str, Any]) -> str | None:
-        if stamp["format"] > FORMAT:
-            raise EmemeError(f"{self.path}: was made by a newer ememe; upgrade, or use another --work-dir")
-        for name, size in stamp["files"].items():
-            path = self.path / name
-            if not path.is_file() or (path.suffix in BULKY and path.stat().st_size != size):
-                return f"{path} is missing or damaged"
-        changed = sources.changed_source(self.path)
-        return changed and f"{changed} has changed since it was read"
+    def _made(self) -> Made:
+        inputs = [
+            StampedInput(path=os.path.relpath(source.path, self.path), files=list(files), digest=source.digest(files))
+            for source, files in self.inputs
+        ]
+        return Made(stage=self.stage, settings=json.loads(json.dumps(self.settings)), inputs=inputs)
 
     @property
     def partial(self) -> Path:
-        """Named by what goes into it, so that finished parts are taken up only by the same work."""
+        """Where it is built. The name digests what goes into it, so that only the same work takes up its parts."""
         return self.path.with_name(f".{self.path.name}.{digest_of(self._made())}.partial")
 
     def start(self, resume: bool = True) -> Path:
+        """Make the folder that it is built in. With `resume`, what a killed run finished there is kept."""
         if self.path.exists() and not (self.path / STAMP).is_file() and any(self.path.iterdir()):
             raise EmemeError(f"{self.path}: was not made by this recipe, so it is not replaced; move it away")
         partial = self.partial
@@ -123,34 +132,38 @@ class Output:
         partial.mkdir(parents=True, exist_ok=True)
         return partial
 
-    def finish(self) -> None:
-        partial, old = self.partial, self.path.with_name(f".{self.path.name}.old")
+    def finish(self, keep_old_as: Path | None = None) -> None:
+        """Stamp it and move it into place. Of the folder that was there, the user's files are kept, or all of it."""
+        partial = self.partial
         for unfinished in partial.rglob(".[0-9]*.*"):  # what a killed job was writing
             unfinished.unlink(missing_ok=True)
-        files = {name: (partial / name).stat().st_size for name in _files(partial)}
-        write_json(partial / STAMP, {"format": FORMAT, "made": self._made(), "files": files})
+        stamps.write_stamp(partial, self._made())
+        old = self.path.with_name(f".{self.path.name}.old")
         shutil.rmtree(old, ignore_errors=True)
-        if self.path.exists():
-            self._keep_foreign(known=(_stamp(self.path) or {}).get("files", {}))
+        if self.path.exists() and keep_old_as:
+            self.path.rename(keep_old_as)
+        elif self.path.exists():
+            self._keep_users_files()
             self.path.rename(old)
         partial.rename(self.path)
         shutil.rmtree(old, ignore_errors=True)
-        _known.pop(self.path, None)
+        _folders.pop(self.path, None)
 
-    def _keep_foreign(self, known: Iterable[str]) -> None:
-        kept, ours = self.path.with_name(f"{self.path.name}.kept"), {*known, STAMP, sources.WATCHED}
-        while kept.exists():
-            kept = kept.with_name(f"{kept.name}_")
-        for path in sorted(self.path.rglob("*")):
-            if (path.is_symlink() or not path.is_dir()) and str(name := path.relative_to(self.path)) not in ours:
-                (kept / name).parent.mkdir(parents=True, exist_ok=True)
-                path.rename(kept / name)
-        if kept.exists():
-            say(f"Files that were added to {self.path} are now in {kept}")
+    def users_files(self) -> list[str]:
+        return stamps.users_files(self.path, self.stamp)
+
+    def _keep_users_files(self) -> None:
+        if not (names := self.users_files()):
+            return
+        kept = unused_name(self.path.with_name(f"{self.path.name}.kept"))
+        for name in names:
+            (kept / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).rename(kept / name)
+        say(f"Files that were added to {self.path}, or edited there, are now in {kept}")
 
     @contextmanager
     def building(self) -> Iterator[Path]:
-        """For an output that is made in one go."""
+        """Start and finish an output that is made in one go."""
         partial = self.start(resume=False)
         try:
             yield partial
@@ -160,11 +173,24 @@ class Output:
         self.finish()
 
 
+def _difference(key: str, old: Any, new: Any) -> str:
+    """Name a changed setting, or within a spec the part that changed."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        part = min(name for name in old | new if old.get(name) != new.get(name) or (name in old) != (name in new))
+        return _difference(f"{key}.{part}", old.get(part), new.get(part))
+    if isinstance(new, dict) and old is None:
+        return f"no {key}"
+    return f"{key} = {old!r}, not {new!r}"
+
+
 def outdated(outputs: Iterable[Output]) -> list[Output]:
-    return [output for output in {output.path: output for output in outputs}.values() if output.flaw()]
+    """Return those that must be made, each once."""
+    distinct = {output.path: output for output in outputs}
+    return [output for output in distinct.values() if output.flaw()]
 
 
 def require(outputs: Iterable[Output]) -> None:
+    """Refuse to go on if one of them is missing or stale."""
     if flaws := [flaw for output in outputs if (flaw := output.flaw())]:
         stage, reason = min(flaws)
         raise EmemeError(f"{reason}. Run stage {stage} first: repeat this command with --stage {stage}")

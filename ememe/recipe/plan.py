@@ -4,189 +4,211 @@ import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ememe.config import DEFAULTS
 from ememe.errors import EmemeError
-from ememe.features import names as feature_names
-from ememe.files import read_json
+from ememe.evaluation.protocol_info import ProtocolInfo, read_protocol_info
+from ememe.features.featurizer import Featurizer
+from ememe.files import content_digest, read_json
 from ememe.models import model_class
 from ememe.recipe import sources
 from ememe.recipe.conf import Conf, read_conf
-from ememe.recipe.experiments import Experiment, experiments, is_chosen_by_user
+from ememe.recipe.experiments import Experiment, list_experiments
+from ememe.recipe.feature_outputs import AcousticOutput, FeatureOutput, LexicalOutput
 from ememe.recipe.naming import folder_name
 from ememe.recipe.options import Options
 from ememe.recipe.outputs import Input, Output
-from ememe.settings import Settings, within
-from ememe.units import names as unit_names
+from ememe.settings import Settings, section_of, within
+from ememe.units.registry import unit_named
 
 PROTOCOL_SECTIONS = ("split", "labels", "words")
-SPANS = ("segments", "wav.scp", "reco2channel", "feats.scp")
+SPAN_TABLES = ("segments", "wav.scp", "reco2channel", "feats.scp")
+RESERVED_NAMES = ("corpus", "test_corpora", "synthetic", "log", "final")
+DEV = "dev"
+
+
+class Fold(NamedTuple):
+    folder: str  # of its model
+    tested: str
+    held_out: list[str]  # the folds that its model does not learn from
+    seed: int
 
 
 class Plan:
     def __init__(self, options: Options, data: Path, exp: Path) -> None:
-        self.options, self.data, self.exp = options, data, exp
+        self.options = options
+        self.data = data
+        self.exp = exp
         self.conf = read_conf(Path(options.recipe, "conf", "recipe.toml"))
-        own = read_conf(Path(options.config)) if options.config else Conf()
-        self.overrides = own.settings | options.set
-        self.conf.protocols |= {name: self.conf.protocols.get(name, {}) | new for name, new in own.protocols.items()}
-        self.conf.defaults |= own.defaults
-        self.conf.experiments = own.experiments or ([] if own.defaults.keys() - {"protocol"} else self.conf.experiments)
-        self._wanted, self.notices = experiments(options, self.conf)
+        users_conf = read_conf(Path(options.config)) if options.config else Conf()
+        self.conf.add_studies(users_conf)
+        self.overrides = users_conf.settings | options.set
+        self._wanted, self.notices = list_experiments(options, self.conf)
+
+    # Experiments and their settings
 
     @cached_property
     def experiments(self) -> list[Experiment]:
         """From stage 2 on. Where the corpus has no words, the recipe's own experiments that need them are left out."""
-        has = read_json(self.corpus().path / "corpus.json")
-        if (
-            is_chosen_by_user(self.options)
-            or has["has_words"]
-            or self.overrides.get("words.source", "corpus") != "corpus"
-        ):
+        if self.options.names_experiments or self.overrides.get("words.source", "corpus") != "corpus":
             return self._wanted
-        needs_words = set(unit_names.WORD_UNITS) - ({"chunk"} if has["info"]["utterances_are_chunks"] else set())
-        kept = [each for each in self._wanted if each.unit not in needs_words]
-        kept = [replace(each, test_units=tuple(u for u in each.units if u not in needs_words)) for each in kept]
-        if kept and kept != self._wanted:
-            self.notices.append("this copy of the corpus has no timed words, which some of the recipe's units need")
-        return kept or self._wanted
+        corpus = read_json(self.corpus().path / "corpus.json")
 
-    def _as_published(self, protocol: str) -> Settings:
-        return DEFAULTS | self.conf.settings | self.conf.protocols.get(protocol, {})
+        def is_possible(unit: str) -> bool:
+            return unit_named(unit).is_possible(corpus["has_words"], corpus["info"]["utterances_are_chunks"])
+
+        possible = [each for each in self._wanted if is_possible(each.unit)]
+        possible = [replace(each, test_units=tuple(filter(is_possible, each.units))) for each in possible]
+        if possible and possible != self._wanted:
+            self.notices.append("this copy of the corpus has no timed words, which some of the recipe's units need")
+        return possible or self._wanted
+
+    def tests(self) -> list[tuple[Experiment, str]]:
+        """List each experiment with each unit that it is tested on."""
+        return [(experiment, unit) for experiment in self.experiments for unit in experiment.units]
 
     def settings(self, protocol: str = "") -> Settings:
         settings = self._as_published(protocol) | self.overrides
         # Episodes can only be scored over time, so the units that run beside them are too.
-        if any("episode" in each.units for each in self._wanted if each.protocol == protocol):
+        if any(each.finds_spans for each in self._wanted if each.protocol == protocol):
             settings["score.levels"] = list(dict.fromkeys([*settings["score.levels"], "time"]))
         if "time" in settings["score.levels"]:
             settings["fixed.remainder"] = "join"
         return settings
 
+    def _as_published(self, protocol: str) -> Settings:
+        return DEFAULTS | self.conf.settings | self.conf.protocols.get(protocol, {})
+
     def _changes(self, protocol: str, *sections: str) -> Settings:
+        """Return the settings of some sections that differ from the protocol's own."""
         before = self._as_published(protocol)
         return {key: value for key, value in within(self.settings(protocol), *sections).items() if value != before[key]}
 
-    def corpus(self) -> Output:
-        named = {"recipe": Path(self.options.recipe).name, "--corpus": self.options.corpus}
-        return Output(self.data / "corpus", 1, named | within(self.settings(), "corpus", "synthetic"))
+    def featurizer(self, experiment: Experiment) -> Featurizer:
+        return Featurizer.named(experiment.feats, self.settings(experiment.protocol))
 
-    def test_corpus(self) -> Output | None:
-        if not (source := self.options.test_corpus):
-            return None
-        settings = {"--test-corpus": source} | within(self.settings(), "corpus")
-        return Output(self.data / "test_corpora" / folder_name(source), 1, settings)
+    def about(self, protocol: str) -> ProtocolInfo:
+        return read_protocol_info(self.protocol(protocol).path)
 
-    def corpora(self) -> list[Output]:
-        return [output for output in (self.corpus(), self.test_corpus()) if output]
+    def folds(self, protocol: str) -> list[Fold]:
+        """List the models that an experiment trains: one for each tested fold, and one to choose on `dev` with."""
+        about, seed = self.about(protocol), self.settings(protocol)["train.seed"]
+        folds = [Fold(f"fold{number}", name, [name], seed + number) for number, name in enumerate(about["folds"], 1)]
+        if about.get("has_dev"):
+            folds.append(Fold(DEV, DEV, [DEV, *about["folds"]], seed))
+        return folds
+
+    # Names
 
     def protocol_name(self, protocol: str) -> str:
         files = {"test": self.options.test_corpus, "classes": self.options.class_map, "folds": self.options.folds}
         changes = self._changes(protocol, *PROTOCOL_SECTIONS) | {key: path for key, path in files.items() if path}
         name = folder_name(protocol, changes)
-        if name in ("corpus", "test_corpora", "synthetic", "log", "final"):
+        if name in RESERVED_NAMES:
             raise EmemeError(f"a protocol cannot be named {name}, since a folder of the recipe is; rename it")
         return name
 
+    def name(self, experiment: Experiment) -> str:
+        """Return its folder below exp/, which is also its name in results.csv."""
+        words = [experiment.unit, folder_name(experiment.feats), experiment.model]
+        if experiment.norm != "train":
+            words.append(experiment.norm)
+        changes = self._unit_changes(experiment.protocol, experiment.unit)
+        changes |= self._changes(experiment.protocol, *self._training_sections(experiment))
+        return f"{self.protocol_name(experiment.protocol)}/{folder_name('_'.join(words), changes)}"
+
+    def _unit_changes(self, protocol: str, unit: str) -> Settings:
+        kind = unit_named(unit)
+        if kind.decoder.finds_spans:  # it is scored over time whatever `score.levels` says
+            return self._changes(protocol, *kind.sections)
+        return self._changes(protocol, *kind.sections, "score")
+
+    def _training_sections(self, experiment: Experiment) -> list[str]:
+        sets = self.featurizer(experiment).sets.values()
+        return ["train", experiment.model, *(section_of(key) for each in sets for key in each.settings)]
+
+    # Outputs, stage by stage
+
+    def corpus(self) -> Output:
+        named = {"recipe": Path(self.options.recipe).name, "--corpus": self.options.corpus}
+        return _output(self.data / "corpus", 1, named | within(self.settings(), "corpus", "synthetic"))
+
+    def test_corpus(self) -> Output | None:
+        if not (source := self.options.test_corpus):
+            return None
+        settings = {"--test-corpus": source} | within(self.settings(), "corpus")
+        return _output(self.data / "test_corpora" / folder_name(source), 1, settings)
+
+    def corpora(self) -> list[Output]:
+        return [output for output in (self.corpus(), self.test_corpus()) if output]
+
     def protocol(self, protocol: str) -> Output:
-        """The corpus as the protocol sees it: selected, with folds, and perhaps with found words."""
-        tables = {"--folds": self.options.folds, "--class-map": self.options.class_map}
-        for option, path in tables.items():
+        """Describe the corpus as the protocol sees it: selected, with folds, and perhaps with found words."""
+        settings = within(self.settings(protocol), *PROTOCOL_SECTIONS)
+        settings |= {key: self.settings()[key] for key in ("corpus.encoding", "corpus.numbers_are_classes")}
+        for option, path in {"--folds": self.options.folds, "--class-map": self.options.class_map}.items():
             if path and not os.path.isfile(path):
                 raise EmemeError(f"{option} {path}: no such file")
-        settings = within(self.settings(protocol), *PROTOCOL_SECTIONS)
-        settings |= {option: sources.content_digest(path) for option, path in tables.items() if path}
-        return Output(self.data / self.protocol_name(protocol) / "corpus", 2, settings, [*map(Input, self.corpora())])
+            if path:
+                settings[option] = content_digest(path)
+        return _output(self.data / self.protocol_name(protocol) / "corpus", 2, settings, *map(Input, self.corpora()))
 
     def units(self, protocol: str, unit: str) -> Output:
-        corpus, sections = self.protocol(protocol), (unit_names.section(unit), "score")
-        changes = self._changes(protocol, *sections)
-        if unit == "episode":
-            changes.pop("score.levels", None)
-        settings = {"unit": unit} | within(self.settings(protocol), *sections, "labels")
-        return Output(corpus.path.with_name(folder_name(unit, changes)), 2, settings, [Input(corpus)])
+        corpus, kind = self.protocol(protocol), unit_named(unit)
+        settings = {"unit": unit, "version": kind.version}
+        settings |= within(self.settings(protocol), *kind.sections, "score", "labels")
+        path = corpus.path.with_name(folder_name(unit, self._unit_changes(protocol, unit)))
+        return _output(path, 2, settings, Input(corpus))
 
-    def feature_sets(self, experiment: Experiment, unit: str, speed: float = 1) -> dict[str, Output]:
-        """Each part of `a+b`, with what stage 3 stores for it."""
+    def features(self, experiment: Experiment, unit: str, speed: float = 1) -> list[FeatureOutput]:
+        """Describe what stage 3 stores for each set of `a+b`."""
         units, corpus = self.units(experiment.protocol, unit), self.protocol(experiment.protocol)
-        home, frames = units.path.parent / "feats" / units.path.name, model_class(experiment.model).takes_frames
-        found = {}
-        for part in feature_names.parts(experiment.feats):
-            if part == "bow":
-                stemmer = self.settings(experiment.protocol)["bow.stemmer"]
+        home = units.path.parent / "feats" / units.path.name
+        featurizer, as_frames = self.featurizer(experiment), model_class(experiment.model).takes_frames
+        outputs: list[FeatureOutput] = []
+        for name, each in featurizer.sets.items():
+            if each is featurizer.lexical:
                 inputs = [Input(units, ("text",)), Input(corpus, ("corpus.json",))]
-                found[part] = Output(home / f"bow.{stemmer}", 3, {"set": part, "stemmer": stemmer}, inputs)
-            else:
-                stored = feature_names.stored_set(part)
-                inputs = [Input(units, SPANS), Input(corpus, (sources.AUDIO, "reco2dur"))]
-                inputs += [Input(self.corpus(), (sources.AUDIO,))] * (part == "given")
-                name = folder_name(stored + ".frames" * frames + f".speed{speed:g}" * (speed != 1))
-                found[part] = feature_output(home / name, stored, frames, inputs, speed)
-        return found
+                outputs.append(LexicalOutput.of(name, featurizer.lexical, home, inputs))
+                continue
+            inputs = [Input(units, SPAN_TABLES), Input(corpus, (sources.AUDIO, "reco2dur"))]
+            if not featurizer.acoustic[name].from_audio:
+                inputs.append(Input(self.corpus(), (sources.AUDIO,)))  # which also lists the corpus's arks
+            outputs.append(AcousticOutput.of(name, featurizer.acoustic[name], home, inputs, as_frames, speed))
+        return outputs
 
-    def training_copies(self, experiment: Experiment) -> list[dict[str, Output]]:
-        """The features of its units played slower and faster. Only encoders were found to gain from them."""
-        change, parts = self.settings(experiment.protocol)["train.speed_change"], feature_names.parts(experiment.feats)
-        can_change = experiment.unit != "episode" and not {"bow", "given"} & set(parts)
-        if not (change and can_change and any(map(feature_names.is_encoder, parts))):
+    def training_copies(self, experiment: Experiment) -> list[FeatureOutput]:
+        """Describe the features of its units played slower, and then faster. Only encoders gain from them."""
+        change, featurizer = self.settings(experiment.protocol)["train.speed_change"], self.featurizer(experiment)
+        can_change = featurizer.from_audio and not featurizer.needs_words
+        if not (change and can_change and featurizer.is_pretrained) or unit_named(experiment.unit).decoder.finds_spans:
             return []
-        return [self.feature_sets(experiment, experiment.unit, round(1 + sign * change, 4)) for sign in (-1, 1)]
-
-    def heard(self, experiment: Experiment, unit: str) -> list[Input]:
-        return [*map(Input, [self.units(experiment.protocol, unit), *self.feature_sets(experiment, unit).values()])]
-
-    def name(self, experiment: Experiment) -> str:
-        """Its folder below exp/, and its name in results.csv."""
-        sections = (unit_names.section(experiment.unit), *self._training_sections(experiment))
-        sections += ("score",) * (experiment.unit != "episode")
-        words = [experiment.unit, folder_name(experiment.feats), experiment.model]
-        words += [experiment.norm] * (experiment.norm != "train")
-        own = folder_name("_".join(words), self._changes(experiment.protocol, *sections))
-        return f"{self.protocol_name(experiment.protocol)}/{own}"
-
-    def _training_sections(self, experiment: Experiment) -> tuple[str, ...]:
-        return ("train", experiment.model, *["bow"] * experiment.uses_bow)
+        speeds = round(1 - change, 4), round(1 + change, 4)
+        return [output for speed in speeds for output in self.features(experiment, experiment.unit, speed)]
 
     def models(self, experiment: Experiment) -> Output:
+        """Its inputs are the units, the features of each set, and those of each copy, in this order."""
         settings = {key: getattr(experiment, key) for key in ("unit", "feats", "model", "norm")}
         settings |= within(self.settings(experiment.protocol), *self._training_sections(experiment))
-        inputs = self.heard(experiment, experiment.unit)
-        inputs += [Input(output) for copy in self.training_copies(experiment) for output in copy.values()]
-        return Output(self.exp / self.name(experiment) / "model", 4, settings, inputs)
+        if self.protocol(experiment.protocol).stamp and self.about(experiment.protocol).get("has_dev"):
+            settings["has_dev"] = True
+        units = self.units(experiment.protocol, experiment.unit)
+        features = self.features(experiment, experiment.unit) + self.training_copies(experiment)
+        return _output(self.exp / self.name(experiment) / "model", 4, settings, *map(Input, [units, *features]))
 
     def decoding(self, experiment: Experiment, unit: str) -> Output:
-        models, heard = self.models(experiment), self.heard(experiment, unit)
-        inputs = [Input(models), Input(self.protocol(experiment.protocol)), *heard]
-        settings = within(self.settings(experiment.protocol), "episode") if unit == "episode" else {}
-        return Output(models.path.with_name(f"decode_{heard[0].output.path.name}"), 5, settings, inputs)
+        models, units, kind = self.models(experiment), self.units(experiment.protocol, unit), unit_named(unit)
+        inputs = [models, self.protocol(experiment.protocol), units, *self.features(experiment, unit)]
+        settings = within(self.settings(experiment.protocol), *kind.sections) if kind.decoder.finds_spans else {}
+        return _output(models.path.with_name(f"decode_{units.path.name}"), 5, settings, *map(Input, inputs))
 
     def scoring(self, experiment: Experiment, unit: str) -> Output:
         decoding = self.decoding(experiment, unit)
         path = decoding.path.with_name(decoding.path.name.replace("decode", "score", 1))
-        return Output(path, 6, within(self.settings(experiment.protocol), "score"), [Input(decoding)])
-
-    def tests(self) -> list[tuple[Experiment, str]]:
-        return [(experiment, unit) for experiment in self.experiments for unit in experiment.units]
-
-    def about(self, protocol: str) -> dict[str, Any]:
-        """What stage 2 found: the corpus's info, its classes, and the folds that are tested."""
-        return read_json(self.protocol(protocol).path / "protocol.json")
-
-    def task(self, experiment: Experiment, unit: str) -> dict[str, Any]:
-        """What a job must know to read an experiment's units and features."""
-        return {
-            **{key: getattr(experiment, key) for key in ("unit", "feats", "model", "norm")},
-            "settings": self.settings(experiment.protocol),
-            "language": self.about(experiment.protocol)["info"]["language"],
-            "units": str(self.units(experiment.protocol, unit).path),
-            "stores": {part: str(output.path) for part, output in self.feature_sets(experiment, unit).items()},
-        }
+        return _output(path, 6, within(self.settings(experiment.protocol), "score"), Input(decoding))
 
 
-def feature_output(path: Path, stored: str, frames: bool, inputs: list[Input], speed: float = 1) -> Output:
-    settings: dict[str, Any] = {"set": stored, "frames": frames, "speed": speed}
-    if feature_names.is_encoder(stored):
-        source, settings["layers"] = feature_names.encoder_source(stored)
-        settings["weights"] = [sources.signature(file) for file in sorted(Path(source).glob("*.safetensors"))]
-    return Output(path, 3, settings, inputs)
+def _output(path: Path, stage: int, settings: Settings, *inputs: Input) -> Output:
+    # What an older ememe made without some setting, it made as with that setting's default.
+    return Output(path, stage, settings, list(inputs), assumed=DEFAULTS | {"version": 1})

@@ -1,4 +1,4 @@
-"""What the four scripts of stage 1 share. Each brings its corpus's reader."""
+"""What the scripts of stage 1 share. Each brings its corpus's reader."""
 
 import argparse
 from collections.abc import Callable
@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from ememe.config import TABLES
 from ememe.errors import EmemeError, say
 from ememe.files import read_json, write_text
-from ememe.recipe import sources
-from ememe.recipe.jobs import launcher
+from ememe.recipe import sources, stamps
+from ememe.recipe.launching import launcher
 from ememe.recipe.options import SYNTHETIC, Options
-from ememe.recipe.outputs import STAMP, Output
+from ememe.recipe.outputs import Output
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import lock
 
@@ -24,9 +24,10 @@ Reader = Callable[[Path, Path, Plan], "Corpus"]  # from a source, with a folder 
 
 
 def fresh_plan(arguments: argparse.Namespace, recipe: Path) -> Plan:
-    """A run from stage 1 starts from the defaults."""
+    """Make the plan of a run from stage 1, which starts from the defaults."""
     plan = Plan(Options(str(recipe)).changed(arguments), arguments.data, arguments.data.with_name("exp"))
-    launcher(plan.options)
+    launcher(plan.options)  # a mistyped --cmd fails now, not at stage 3
+    Options.saved(plan.data)  # and so does a file of that name that is not ours to replace
     if SYNTHETIC in plan.options.corpus and len(plan.options.corpus) > 1:
         raise EmemeError("--corpus synthetic cannot be joined with another corpus")
     for source in map(Path, [*plan.options.corpus, plan.options.test_corpus]):
@@ -37,13 +38,15 @@ def fresh_plan(arguments: argparse.Namespace, recipe: Path) -> Plan:
 
 
 def prepare(plan: Plan, read: Reader, generator: str) -> None:
-    """`generator` names the module of `corpora.synthetic` that serves `--corpus synthetic`."""
+    """Read the run's corpora. `generator` names the module of `corpora.synthetic` that serves `--corpus synthetic`."""
     if not plan.options.corpus:
         readme = Path(plan.options.recipe, "README.md")
         raise EmemeError(f"give your corpus with --corpus PATH (see {readme}), or try --corpus synthetic")
     if plan.options.corpus == [SYNTHETIC]:
         _protect_results(plan, None)
-    roots = [_synthetic(plan, generator) if name == SYNTHETIC else Path(name) for name in plan.options.corpus]
+        roots = [_synthetic(plan, generator)]
+    else:
+        roots = [Path(name) for name in plan.options.corpus]
     _read_into(plan.corpus(), roots, read, plan)
     if test := plan.test_corpus():
         _read_into(test, [Path(plan.options.test_corpus)], read_any, plan)
@@ -69,40 +72,61 @@ def _synthetic(plan: Plan, generator: str) -> Path:
     return output.path
 
 
+def _is_up_to_date(output: Output, listing: str, plan: Plan) -> bool:
+    if plan.options.allow_pipes:  # what a command in wav.scp reads cannot be watched
+        return False
+    if output.stamp is None or output.stamp["format"] < stamps.FORMAT:  # an older reader may have misread it
+        return False
+    return not output.flaw() and read_json(output.path / sources.WATCHED)["listing"] == listing
+
+
 def _read_into(output: Output, roots: list[Path], read: Reader, plan: Plan) -> None:
-    names = sources.listing(roots)
-    # What a command in wav.scp reads cannot be watched, so it runs again.
-    if not (output.flaw() or plan.options.allow_pipes) and read_json(output.path / sources.WATCHED)["listing"] == names:
+    listing = sources.listing(roots)
+    if _is_up_to_date(output, listing, plan):
         return
     from ememe.corpora.merging import merge
 
     with output.building() as folder:
         corpora = [read(root, folder / f"audio{number}", plan) for number, root in enumerate(roots, 1)]
-        for each in (each for each in corpora if each.info.synthetic and not each.info.name.startswith(SYNTHETIC)):
-            each.info = replace(each.info, name=f"{SYNTHETIC}-{each.info.name}", licence="Apache-2.0")
+        for each in corpora:
+            if each.info.synthetic and not each.info.name.startswith(SYNTHETIC):
+                each.info = replace(each.info, name=f"{SYNTHETIC}-{each.info.name}", licence="Apache-2.0")
         corpus = merge(corpora)
         corpus.write(folder, output.path)
         if output.path == plan.corpus().path:
             _protect_results(plan, folder)
-        tables = [path for key in TABLES if (path := plan.settings()[key])]
-        watched = {str(path): sources.signature(path) for path in (*corpus.sources, *tables)}
-        features = [str(path) for path in corpus.sources if path.suffix == ".ark"]
-        sources.watch(folder, watched | sources.record_audio(folder, [*corpus.recordings["path"], *features]), names)
+        _watch_sources(corpus, folder, listing, plan)
     hours = corpus.recordings["duration"].sum() / 3600
     say(f"{corpus.info.name}: {len(corpus.utterances)} utterances, {len(corpus.speakers)} speakers, {hours:.2f} h")
 
 
-def _protect_results(plan: Plan, new: Path | None) -> None:
-    """A corpus is the same one if it is named by the same path, or has the same recordings in another place."""
+def _watch_sources(corpus: "Corpus", folder: Path, listing: str, plan: Plan) -> None:
+    """Record every file that the corpus was read from, so that later stages notice a change."""
+    recordings = corpus.recordings
+    tables = [path for key in TABLES if (path := plan.settings()[key])]
+    decoded = recordings["source"][recordings["source"] != recordings["path"]]
+    originals = [path for path in decoded if not Path(path).is_relative_to(folder)]
+    watched = {str(path): sources.signature(path) for path in (*corpus.sources, *tables, *originals)}
+    arks = [str(path) for path in corpus.sources if path.suffix == ".ark"]
+    watched |= sources.record_audio(folder, [*recordings["path"], *arks])
+    sources.watch(folder, watched, listing)
+
+
+def _protect_results(plan: Plan, new_folder: Path | None) -> None:
+    """Refuse to replace results on a real corpus by another corpus's.
+
+    A corpus is the same one if it is named by the same path, or has the same recordings in another place.
+    """
     old = Output.stored(plan.corpus().path)
-    if not (old.path / "corpus.json").is_file() or not any(plan.exp.glob(f"*/*/*/{STAMP}")):
+    if not (old.path / "corpus.json").is_file() or not any(plan.exp.glob(f"*/*/*/{stamps.STAMP}")):
         return
     info, wanted = read_json(old.path / "corpus.json")["info"], plan.corpus().settings
-    is_same = all(old.settings.get(key) == wanted[key] for key in ("recipe", "--corpus"))
-    if new and not is_same:
-        is_same = all((old.path / name).read_bytes() == (new / name).read_bytes() for name in ("reco2dur", "votes.csv"))
-    if not (info["synthetic"] or is_same):
-        raise EmemeError(
-            f"{plan.exp} holds results on {info['name']} ({' '.join(old.settings.get('--corpus', []))}), which another"
-            " corpus would replace. Use another --work-dir, or --stage 2 to go on with that corpus"
-        )
+    if info["synthetic"] or all(old.settings.get(key) == wanted[key] for key in ("recipe", "--corpus")):
+        return
+    tables = ("reco2dur", "votes.csv")
+    if new_folder and all((old.path / name).read_bytes() == (new_folder / name).read_bytes() for name in tables):
+        return
+    raise EmemeError(
+        f"{plan.exp} holds results on {info['name']} ({' '.join(old.settings.get('--corpus', []))}), which another"
+        " corpus would replace. Use another --work-dir, or --stage 2 to go on with that corpus"
+    )

@@ -1,136 +1,189 @@
-"""Features on disk, made a shard of recordings at a time. All units of a recording share one pass over its frames."""
+"""Stage 3's work: features on disk, a shard of audio at a time. All units in a shard share one pass over its frames."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
+
+from ememe.audio import AudioFile
 from ememe.errors import EmemeError
-from ememe.features import names
+from ememe.features.base import AcousticSet, Spec
+from ememe.features.given import read_given
+from ememe.features.registry import feature_set
 from ememe.files import read_json, replacing, write_json, write_text
+from ememe.frontend.clips import batches
+from ememe.kaldi.ark import write_record
 from ememe.kaldi.datadir import DataDir
+from ememe.recipe.feature_outputs import AcousticOutput, write_shape
 from ememe.recipe.jobs import Task
-from ememe.recipe.outputs import Output
 
-if TYPE_CHECKING:
-    import numpy as np
-
-SHORTEST_SHARD, MOST_SHARDS = 120, 400  # seconds of audio, and a count; neither depends on the number of jobs
-ENCODER_COST, FRONT_END_COST = 0.02, 0.0005  # seconds of work per second of audio, roughly
+# Neither depends on the number of jobs, so the files do not.
+SHORTEST_SHARD = 120  # seconds of audio
+MOST_SHARDS = 400
+SHARD_BYTES = 1e9
 
 
-class Kind(NamedTuple):
-    set: str
-    frames: bool
+class Span(NamedTuple):
+    key: str
+    path: str
+    channel: int
+    start: float
+    end: float
+    given: str | None  # its entry in the corpus's feats.scp
+
+
+@dataclass
+class Extraction:
+    """One set's features for the units of one directory or several."""
+
+    name: str
+    spec: Spec
+    as_frames: bool
     speed: float
+    indexes: dict[str, Path]  # by the units' folder: the `feats.N.json` to write, with `feats.N.ark` beside it
+
+    def feature_set(self) -> AcousticSet:
+        restored = feature_set(self.name).restored(self.spec, None)
+        assert isinstance(restored, AcousticSet)
+        return restored
+
+
+@dataclass
+class Shard:
+    """It lists its own spans, so that a job reads no table of the whole corpus."""
+
+    extractions: list[Extraction]
+    spans: dict[str, list[Span]]  # by the units' folder
 
 
 class Target(NamedTuple):
-    output: Output
+    output: AcousticOutput
     units: Path
 
 
-def shard_tasks(targets: Sequence[Target], dirs: Mapping[Path, DataDir], durations: dict[str, float]) -> list[Task]:
-    """A task lists its own spans, so that a job reads no table of the whole corpus."""
-    size, now, shard_of = max(SHORTEST_SHARD, sum(durations.values()) / MOST_SHARDS), 0.0, {}
-    for recording in sorted(durations):
-        shard_of[recording], now = math.floor(now / size) + 1, now + durations[recording]
-    spans: dict[int, dict[str, list]] = defaultdict(lambda: defaultdict(list))
-    for folder, data in dirs.items():
-        channels, given = data.tables.get("reco2channel", {}), data.tables.get("feats.scp", {})
-        for key, segment in data.segments().items():
-            source = data.tables["wav.scp"][segment.recording], int(channels.get(segment.recording, segment.channel))
-            end = data.end_of(key, segment, durations[segment.recording])
-            spans[shard_of[segment.recording]][str(folder)].append((key, *source, segment.start, end, given.get(key)))
-    tasks, partials = [], [target.output.start() for target in targets]
-    for shard, own in sorted(spans.items()):
-        wanted = [
-            target.output.settings | {"units": str(target.units), "index": str(partial / f"feats.{shard}.json")}
-            for target, partial in zip(targets, partials)
-            if str(target.units) in own and not (partial / f"feats.{shard}.json").exists()
-        ]
-        cost = sum(ENCODER_COST if names.is_encoder(each["set"]) else FRONT_END_COST for each in wanted)
-        needed = {each["units"]: own[each["units"]] for each in wanted}
-        results = [Path(each["index"]) for each in wanted]
-        tasks.append(Task(f"shard {shard}", {"targets": wanted, "spans": needed}, results, cost * size, 1e9))
+def shard_tasks(
+    targets: Sequence[Target], dirs: Mapping[Path, DataDir], durations: dict[str, float]
+) -> list[Task[Shard]]:
+    """Start the targets' outputs, and make a task of each shard with what is not computed yet."""
+    size = max(SHORTEST_SHARD, sum(durations.values()) / MOST_SHARDS)
+    partials = [target.output.start() for target in targets]
+    tasks = []
+    for number, spans in sorted(_spans_by_shard(dirs, durations, size).items()):
+        extractions: dict[tuple[str, str, bool, float], Extraction] = {}
+        seconds = 0.0
+        for (output, units), partial in zip(targets, partials):
+            index = partial / f"feats.{number}.json"
+            if str(units) not in spans or index.exists():
+                continue
+            name, spec, as_frames, speed = (output.settings[key] for key in ("set", "spec", "frames", "speed"))
+            key = name, output.feature_set.variant, as_frames, speed
+            extractions.setdefault(key, Extraction(name, spec, as_frames, speed, {})).indexes[str(units)] = index
+            seconds += output.feature_set.cost * size
+        indexes = [index for each in extractions.values() for index in each.indexes.values()]
+        needed = {folder: spans[folder] for each in extractions.values() for folder in each.indexes}
+        tasks.append(Task(f"shard {number}", Shard(list(extractions.values()), needed), indexes, seconds, SHARD_BYTES))
     return tasks
 
 
-def extract_shard(task: dict[str, Any]) -> None:
-    """Writes `feats.N.ark`, and then `feats.N.json` with each unit's place in it."""
-    from ememe.kaldi.ark import write_record
+def _spans_by_shard(
+    dirs: Mapping[Path, DataDir], durations: dict[str, float], size: float
+) -> dict[int, dict[str, list[Span]]]:
+    """Share out the spans. A short recording stays in one shard, and a long one goes on into the next ones."""
+    first_shard = {}
+    seconds_before = 0.0
+    for recording in sorted(durations):
+        first_shard[recording] = math.floor(seconds_before / size) + 1
+        seconds_before += durations[recording]
+    shards: dict[int, dict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))
+    for folder, data in dirs.items():
+        channels, given = data.tables.get("reco2channel", {}), data.tables.get("feats.scp", {})
+        for key, segment in data.segments().items():
+            recording = segment.recording
+            channel = int(channels.get(recording, segment.channel))
+            end = data.end_of(key, segment, durations[recording])
+            span = Span(key, data.tables["wav.scp"][recording], channel, segment.start, end, given.get(key))
+            shards[first_shard[recording] + math.floor(segment.start / size)][str(folder)].append(span)
+    return shards
 
-    by_set = defaultdict[Kind, dict[str, Path]](dict)
-    for target in task["targets"]:
-        by_set[Kind(*(target[key] for key in Kind._fields))][target["units"]] = Path(target["index"])
-    passes = defaultdict[tuple[str, ...], list[Kind]](list)
-    for kind, own in by_set.items():
-        passes[tuple(sorted(own))].append(kind)
-    for folders, kinds in passes.items():
-        spans = [(folder, *span) for folder in folders for span in task["spans"][folder]]
-        places: dict[Path, dict[str, Any]] = {index: {} for kind in kinds for index in by_set[kind].values()}
+
+def extract_shard(shard: Shard) -> None:
+    """Write each `feats.N.ark`, and then `feats.N.json` with each unit's offset and shape in it."""
+    passes = defaultdict[tuple[str, ...], list[Extraction]](list)  # those of the same units share their clips
+    for extraction in shard.extractions:
+        passes[tuple(sorted(extraction.indexes))].append(extraction)
+    for folders, extractions in passes.items():
+        indexes = [index for extraction in extractions for index in extraction.indexes.values()]
+        places: dict[Path, dict[str, tuple[int, ...]]] = {index: {} for index in indexes}
         with ExitStack() as stack:
-            arks = {
-                i: stack.enter_context(stack.enter_context(replacing(i.with_suffix(".ark"))).open("wb")) for i in places
-            }
-            for kind, (folder, key, *_), values in _computed(kinds, spans):
-                index = by_set[kind][folder]
+            temporaries = {index: stack.enter_context(replacing(index.with_suffix(".ark"))) for index in indexes}
+            arks = {index: stack.enter_context(path.open("wb")) for index, path in temporaries.items()}
+            spans = [(folder, span) for folder in folders for span in shard.spans[folder]]
+            for index, key, values in _compute(extractions, spans):
                 places[index][key] = write_record(arks[index], key, values), *values.shape
-        for index, own_places in places.items():
-            write_json(index, own_places, indent=None)
+        for index in indexes:
+            write_json(index, places[index], indent=None)
 
 
-def _computed(kinds: list[Kind], spans: list[tuple]) -> Iterator[tuple[Any, tuple, "np.ndarray"]]:
-    import numpy as np
-
-    from ememe.audio import AudioFile
-    from ememe.features import sets
-    from ememe.frontend.clips import batches
-
-    for kind in (kind for kind in kinds if kind.set == "given"):
-        yield from ((kind, span, _given(span[1], span[-1], frames=kind.frames)) for span in spans)
-    if not (kinds := [kind for kind in kinds if kind.set != "given"]):
+def _compute(extractions: list[Extraction], spans: list[tuple[str, Span]]) -> Iterator[tuple[Path, str, np.ndarray]]:
+    """Yield each unit's features, with the index that they belong to and its key."""
+    computed = []
+    for extraction in extractions:
+        features = extraction.feature_set()
+        if features.from_audio:
+            computed.append((extraction, features))
+            continue
+        for folder, span in spans:
+            yield extraction.indexes[folder], span.key, read_given(span.key, span.given, extraction.as_frames)
+    if not computed:
         return
-    # Units of several schemes often are the same span, which is then computed once.
-    owners = defaultdict[tuple[str, int], dict[tuple[float, float], list]](lambda: defaultdict(list))
-    for span in sorted(spans, key=lambda span: span[2:6]):
-        owners[span[2:4]][span[4:6]].append(span)
-    numbered = [same for own in owners.values() for same in own.values()]
-    for numbers, clips in batches((AudioFile(*source), np.array(list(own))) for source, own in owners.items()):
-        for kind in sorted(kinds, key=lambda kind: kind.set != "emovoice"):  # its frames serve the smaller sets too
-            heard = clips if kind.speed == 1 else clips.at_speed(kind.speed)
-            computed = (sets.frames if kind.frames else sets.vectors)(kind.set, heard)
-            yield from ((kind, span, values) for n, values in zip(numbers, computed) for span in numbered[n])
+    # The costliest set goes first, since its frames serve the smaller ones too.
+    computed.sort(key=lambda pair: -pair[1].cost)
+    recordings, owners = _distinct_spans(spans)
+    for numbers, clips in batches((AudioFile(*source), np.array(times)) for source, times in recordings.items()):
+        at_speed = {speed: clips if speed == 1 else clips.at_speed(speed) for speed in {e.speed for e, _ in computed}}
+        for extraction, features in computed:
+            heard = at_speed[extraction.speed]
+            rows = features.frames(heard) if extraction.as_frames else features.vectors(heard)
+            for number, values in zip(numbers, rows):
+                for folder, key in owners[number]:
+                    yield extraction.indexes[folder], key, values
 
 
-def _given(key: str, entry: str | None, frames: bool) -> "np.ndarray":
-    """From a feats.scp. For a model on vectors, frames are pooled by the functionals of `batliner`."""
-    import numpy as np
+def _distinct_spans(
+    spans: list[tuple[str, Span]],
+) -> tuple[dict[tuple[str, int], list[tuple[float, float]]], list[list[tuple[str, str]]]]:
+    """Find the distinct times in each file, and for each the folder and key of every unit that has it.
 
-    from ememe.frontend.functionals import pooled
-    from ememe.kaldi.ark import read_entry
+    Units of several kinds are often the same span, which is then computed once.
+    """
+    units = defaultdict[tuple[str, int, float, float], list[tuple[str, str]]](list)
+    for folder, span in spans:
+        units[span.path, span.channel, span.start, span.end].append((folder, span.key))
+    recordings = defaultdict[tuple[str, int], list[tuple[float, float]]](list)
+    owners = []
+    for (path, channel, start, end), same in sorted(units.items()):
+        recordings[path, channel].append((start, end))
+        owners.append(same)
+    return recordings, owners
 
-    if not entry:
-        raise EmemeError("the features `given` need a Kaldi data directory with a feats.scp as the corpus")
-    with np.errstate(over="ignore"):
-        values = np.array(read_entry(entry), np.float32, order="C")
-    if not values.size or not np.isfinite(values).all():
-        raise EmemeError(f"{entry}: the features of {key} are empty or not finite; compute them again")
-    return np.atleast_2d(values) if frames else values if values.ndim == 1 else pooled(values)
 
-
-def finish_features(output: Output) -> None:
-    """Join the shards' indexes into feats.scp, and note the size that stage 4 must hold."""
-    partial, lines, rows, widths = output.partial, {}, 0, set()
-    for index in partial.glob("feats.*.json"):
+def finish_features(output: AcousticOutput) -> None:
+    """Join the shards' indexes into feats.scp, and move the output into place."""
+    lines = {}
+    rows = 0
+    widths = set()
+    for index in output.partial.glob("feats.*.json"):
         for key, (offset, *shape) in read_json(index).items():
             lines[key] = f"{key} {output.path / index.stem}.ark:{offset}\n"
-            rows += shape[0] if shape[1:] else 1
+            rows += shape[0] if len(shape) == 2 else 1
             widths.add(shape[-1])
     if len(widths) > 1:
         raise EmemeError(f"the features in feats.scp have {min(widths)} and {max(widths)} columns; make them alike")
-    write_text(partial / "feats.scp", "".join(lines[key] for key in sorted(lines)))
-    write_json(partial / "shape.json", {"rows": rows, "columns": max(widths, default=0)})
+    write_text(output.partial / "feats.scp", "".join(lines[key] for key in sorted(lines)))
+    write_shape(output.partial, rows, max(widths, default=0))
     output.finish()

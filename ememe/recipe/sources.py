@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ememe.files import read_json, write_json
+from ememe.audio import walk_files
+from ememe.files import content_digest, read_json, write_json
 
 AUDIO = "audio.json"  # features depend on this and on no label
 WATCHED = ".watched.json"
@@ -19,23 +20,20 @@ def signature(path: str | Path) -> str:
     return f"{status.st_size} bytes, {status.st_mtime_ns} ns"
 
 
-def content_digest(path: str | Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def listing(roots: Iterable[Path]) -> str:
-    """Changes when a file is added below one of the folders."""
-    names = [
-        os.path.join(top, name) for root in roots for top, _, own in os.walk(root) for name in own if name[0] != "."
-    ]
+    """Digest the names of the files below the folders among `roots`, so that one that is added is noticed."""
+    names = [str(path) for root in roots if root.is_dir() for path in walk_files(root) if not path.name.startswith(".")]
     return hashlib.sha256(os.fsencode("\n".join(sorted(names)))).hexdigest()
 
 
 def record_audio(folder: Path, paths: Iterable[str], earlier: Iterable[Path] = ()) -> dict[str, str]:
-    """Audio that a recipe makes is new on every run, so it counts by its content. Returns the other files."""
+    """Record what identifies each recording, and return that of those outside `folder`.
+
+    Audio that a recipe makes is new on every run, so it counts by its content. `earlier` folders have such records.
+    """
     known = {f"{home}/{name}": value for home in earlier for name, value in read_json(home / AUDIO).items()}
-    inside, paths = f"{folder}/", sorted(set(paths))
+    inside = f"{folder}/"
+    paths = sorted(set(paths))
     outside = {path: known.get(path) or signature(path) for path in paths if not path.startswith(inside)}
     made = {path.removeprefix(inside): content_digest(path) for path in paths if path.startswith(inside)}
     write_json(folder / AUDIO, outside | made)

@@ -1,67 +1,123 @@
-"""Reading back what stages 2 and 3 stored, as a recogniser's observations."""
+"""Reading back the features that stage 3 stored."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ememe.features import names
+from ememe.features.featurizer import Features, Featurizer
 from ememe.files import read_json
 from ememe.kaldi.ark import read_floats
 from ememe.kaldi.tables import read_table
-from ememe.models import model_class
-from ememe.recognition.observations import Observations
-from ememe.units.table import read_units
+from ememe.recipe.feature_outputs import read_shape
 
-stored_units = lru_cache(4)(lambda folder: read_units(Path(folder)))
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Place(NamedTuple):
+    ark: Path
+    offset: int
+    length: int  # a matrix's frames, or a vector's values
+
+
+class FeatureStore:
+    """The stored features of one kind of unit. `folders` has one for each set, and again for each training copy."""
+
+    def __init__(self, featurizer: Featurizer, folders: Sequence[Path], as_frames: bool) -> None:
+        self.featurizer = featurizer
+        self.as_frames = as_frames
+        count = len(featurizer.sets)
+        self.copies = [dict(zip(featurizer.sets, folders[i : i + count])) for i in range(0, len(folders), count)]
+        self._columns = {}  # each acoustic set's, among those that are stored for it
+        for name, each in featurizer.acoustic.items():
+            _, stored_width = read_shape(self.copies[0][name])
+            self._columns[name] = range(stored_width)[each.stored()[1]]
+
+    def size(self) -> tuple[int, int]:
+        """Return the rows (units or frames) and the columns of all that it holds."""
+        columns = sum(map(len, self._columns.values()))
+        for name, each in self.featurizer.sets.items():
+            rows, width = read_shape(self.copies[0][name])
+            if each is self.featurizer.lexical:
+                columns += self.featurizer.lexical.most_columns(width)
+        return rows * len(self.copies), columns
+
+    def type_widths(self) -> list[int]:
+        """Count the columns of each type of acoustic feature. A set is one type unless it says otherwise."""
+        widths = []
+        for name, each in self.featurizer.acoustic.items():
+            widths += each.type_widths() or [len(self._columns[name])]
+        return widths
+
+    def column_names(self) -> list[str]:
+        names = []
+        for name, each in self.featurizer.acoustic.items():
+            names += each.columns() or [f"{name}.{number}" for number in self._columns[name]]
+        return names
+
+    def read(self, units: "pd.DataFrame") -> Features:
+        """Read these units alone, into one matrix. Each copy of them follows the one before."""
+        ids = units.index.tolist()
+        acoustic, frame_counts = self._read_frames(ids) if self.as_frames else (self._read_vectors(ids), None)
+
+        def for_each_copy(values: np.ndarray) -> np.ndarray:
+            return np.tile(values, len(self.copies))
+
+        return Features(
+            acoustic,
+            tokens=for_each_copy(self._read_tokens(ids)),
+            durations=for_each_copy((units["end"] - units["start"]).to_numpy()),
+            offsets=for_each_copy(units["offset"].to_numpy(float)),
+            speakers=for_each_copy(units["speaker"].factorize(sort=True)[0]),
+            frame_counts=frame_counts,
+        )
+
+    def _read_frames(self, ids: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        ((name, columns),) = self._columns.items()
+        folder = self.copies[0][name]
+        frame_counts = np.array([_places(folder)[key].length for key in ids], np.int64)
+        frames = np.empty((frame_counts.sum(), len(columns)), np.float32)
+        _fill(np.split(frames, np.cumsum(frame_counts)), folder, ids)
+        return frames, frame_counts
+
+    def _read_vectors(self, ids: list[str]) -> np.ndarray:
+        vectors = np.empty((len(self.copies) * len(ids), sum(map(len, self._columns.values()))), np.float32)
+        for folders, rows in zip(self.copies, np.split(vectors, len(self.copies))):
+            first = 0
+            for name, columns in self._columns.items():
+                _fill(rows[:, first : first + len(columns)], folders[name], ids, skip=columns.start)
+                first += len(columns)
+        return vectors
+
+    def _read_tokens(self, ids: list[str]) -> np.ndarray:
+        for name, each in self.featurizer.sets.items():
+            if each is self.featurizer.lexical:
+                tokens = read_table(self.copies[0][name] / "tokens")
+                return np.array([tokens.get(key, "") for key in ids], object)
+        return np.full(len(ids), "", object)
 
 
 @lru_cache(8)
-def _places(folder: str) -> dict[str, tuple[Any, ...]]:
-    """Each unit's ark, offset and shape. Unlike feats.scp, these stay true when the work directory is moved."""
-    indexes = ((index.with_suffix(".ark"), read_json(index)) for index in Path(folder).glob("feats.*.json"))
-    return {key: (ark, *place) for ark, own in indexes for key, place in own.items()}
+def _places(folder: Path) -> dict[str, Place]:
+    """Find each unit's record. Unlike feats.scp, the shards' indexes stay true when the work directory is moved."""
+    places: dict[str, Place] = {}
+    for index in folder.glob("feats.*.json"):
+        ark = index.with_suffix(".ark")
+        places |= {key: Place(ark, offset, shape[0]) for key, (offset, *shape) in read_json(index).items()}
+    return places
 
 
-def _read(folder: str, ids: list[str], rows: Any, skip: int = 0) -> None:
-    """Fill `rows[i]` with the features of `ids[i]`."""
-    places, by_ark = _places(folder), defaultdict(list)
+def _fill(rows: np.ndarray | list[np.ndarray], folder: Path, ids: list[str], skip: int = 0) -> None:
+    """Fill `rows[i]` with the features of `ids[i]`, from the column `skip` on."""
+    places = _places(folder)
+    by_ark = defaultdict(list)
     for number, key in enumerate(ids):
-        by_ark[places[key][0]].append(number)
+        by_ark[places[key].ark].append(number)
     for ark, numbers in by_ark.items():
         with ark.open("rb") as file:
             for number in numbers:
-                read_floats(file, places[ids[number]][1], rows[number], skip)
-
-
-def widths(task: dict[str, Any]) -> dict[str, int]:
-    """The number of columns of each acoustic part."""
-    stored = {
-        part: read_json(Path(task["stores"][part], "shape.json"))["columns"]
-        for part in names.audio_parts(task["feats"])
-    }
-    return {part: names.width_within(part, width) for part, width in stored.items()}
-
-
-def observations(task: dict[str, Any], units: pd.DataFrame) -> Observations:
-    """`task` is from `Plan.task`. Only these units are read, into one matrix, and again for each of its `copies`."""
-    ids, own, lengths = units.index.tolist(), widths(task), None
-    copies = [task["stores"], *task.get("copies", [])]
-    if model_class(task["model"]).takes_frames:
-        folder = task["stores"][task["feats"]]
-        lengths = np.array([_places(folder)[key][2] for key in ids], np.int64)
-        acoustic = np.empty((lengths.sum(), own[task["feats"]]), np.float32)
-        _read(folder, ids, np.split(acoustic, np.cumsum(lengths)))
-    else:
-        acoustic = np.empty((len(copies) * len(ids), sum(own.values())), np.float32)
-        for stores, rows in zip(copies, np.split(acoustic, len(copies))):
-            for part, columns in zip(own, np.hsplit(rows, np.cumsum(list(own.values()), dtype=int))):
-                _read(stores[part], ids, columns, names.stored_columns(part).start or 0)
-    stems = read_table(Path(task["stores"]["bow"], "tokens")) if "bow" in task["stores"] else {}
-    tokens = np.array([stems.get(key, "") for key in ids], object)
-    durations, speakers = (units["end"] - units["start"]).to_numpy(), pd.factorize(units["speaker"], sort=True)[0]
-    per_unit = (np.tile(own, len(copies)) for own in (durations, units["offset"].to_numpy(float), tokens, speakers))
-    return Observations(acoustic, *per_unit, lengths=lengths)  # type: ignore[misc]
+                read_floats(file, places[ids[number]].offset, rows[number], skip)

@@ -1,46 +1,93 @@
-"""Tasks that fit a recogniser, refused at once where it cannot fit in memory."""
+"""Training a recogniser on stored features. Stage 4 does so for each fold, and stage 7 on everything."""
 
-from pathlib import Path
-from typing import Any
+import numpy as np
+import pandas as pd
 
-from ememe.errors import EmemeError
-from ememe.features import names
-from ememe.files import read_json
-from ememe.models import model_class
-from ememe.recipe.experiments import Experiment
-from ememe.recipe.jobs import JOB_BYTES, Task, memory_per_job
-from ememe.recipe.plan import Plan
+from ememe.annotation import UNLABELLED
+from ememe.decoders.base import Reference
+from ememe.decoders.viterbi import LOWEST_SCORE
+from ememe.errors import EmemeError, say
+from ememe.files import write_text
+from ememe.models import make_model
+from ememe.models.base import inner_folds
+from ememe.recipe.store import FeatureStore
+from ememe.recipe.tasks import Training
+from ememe.recognition.classifier import Classifier
+from ememe.recognition.recognizer import Recognizer
+from ememe.recognition.storage import save
+from ememe.units import roles
+from ememe.units.registry import unit_named
+from ememe.units.stored import cached_units, spans_of
 
-BYTES_PER_UNIT = 2000  # its rows in the tables
-
-
-def size_of(plan: Plan, experiment: Experiment, unit: str) -> tuple[int, int]:
-    """Rows (units, or frames) and columns of all its features."""
-    rows = columns = 0
-    for part, output in plan.feature_sets(experiment, unit).items():
-        shape = read_json(output.path / "shape.json")
-        width = names.width_within(part, shape["columns"])
-        rows = shape["rows"]
-        columns += min(width, plan.settings(experiment.protocol)["bow.max_words"]) if part == "bow" else width
-    return rows, columns
+INNER_FOLDS = 3
 
 
-def training_task(plan: Plan, experiment: Experiment, fold: str | None, target: Path, **more: Any) -> Task:
-    rows, columns = size_of(plan, experiment, experiment.unit)
-    copies = [{part: str(output.path) for part, output in own.items()} for own in plan.training_copies(experiment)]
-    rows *= 1 + len(copies)
-    memory = model_class(experiment.model).bytes_needed(rows, columns)
-    memory += 4 * rows * columns * (experiment.uses_bow or experiment.unit == "episode")
-    memory += 0 if model_class(experiment.model).takes_frames else BYTES_PER_UNIT * rows
-    if memory + JOB_BYTES > (limit := memory_per_job(plan.options)):
+def train(training: Training) -> None:
+    """Train one recogniser and save it."""
+    all_units = cached_units(training.units)
+    units = all_units[~all_units["fold"].isin(training.held_out)]
+    unit = unit_named(training.unit)
+    is_labelled = (units["label"] != UNLABELLED) & (units["conf"] >= training.settings["train.min_confidence"])
+    units = units.assign(is_example=is_labelled & unit.examples(units, training.settings))
+    examples = units[units["is_example"]]
+    _check_classes(training, set(examples["label"]), set(all_units["label"]) - {UNLABELLED})
+
+    store = training.store()
+    classifier = _fit(training, store, examples)
+    recognizer = Recognizer(
+        training.unit, training.model, training.language, store.featurizer, classifier, training.settings
+    )
+    recognizer.card = training.card
+    if unit.decoder.is_tuned:
+        recognizer.decoder = _tune_decoder(training, store, units, classifier.classes)
+    _write_selected_columns(training, store, classifier)
+    if not training.held_out:  # an exported model goes to other machines
+        for feature_set in store.featurizer.sets.values():
+            feature_set.export(training.target)
+    save(recognizer, training.target)
+
+
+def _check_classes(training: Training, learned: set[str], all_classes: set[str]) -> None:
+    if len(learned) < 2:
         raise EmemeError(
-            f"{plan.name(experiment)} would hold about {(memory + JOB_BYTES) / 1e9:.1f} GB ({rows} rows of {columns}),"
-            f" and a job has {limit / 1e9:.1f} GB. Give it more (--mem in --cmd, or a larger machine), or choose fewer"
-            " features, longer units, or one of the models nb, dmnb and linear"
+            f"without fold {' and '.join(training.held_out)}, the {training.unit} units have only the classes"
+            f" {sorted(learned)}; each class needs speakers in several folds, and units above train.min_confidence"
         )
-    folds = plan.about(experiment.protocol)["folds"]
-    seed = plan.settings(experiment.protocol)["train.seed"] + (folds.index(fold) + 1 if fold else 0)
-    given = plan.task(experiment, experiment.unit) | {"fold": fold, "seed": seed, "target": str(target)} | more
-    given["copies"] = copies
-    name = f"{plan.name(experiment)}, {f'fold {fold}' if fold else 'all data'}"
-    return Task(name, given, [target / "model.json"], 0.05 + rows * columns * 2e-7, memory)
+    if missing := sorted(all_classes - learned):
+        say(f"note: no training unit is {', '.join(missing)}, so its test units will count as errors")
+
+
+def _fit(training: Training, store: FeatureStore, examples: pd.DataFrame) -> Classifier:
+    model = make_model(training.model, training.settings, random_state=training.seed)
+    classifier = Classifier(model, store.featurizer.lexical, training.norm)
+    labels = np.tile(examples["label"].to_numpy(), len(store.copies))
+    classifier.fit(store.read(examples), labels, store.type_widths())
+    return classifier
+
+
+def _tune_decoder(training: Training, store: FeatureStore, units: pd.DataFrame, classes: list[str]) -> dict[str, float]:
+    """Tune the decoder on the training speakers, each scored by a classifier that never saw them."""
+    spans = spans_of(units)
+    is_reference = (units["role"] == roles.REFERENCE).to_numpy()
+    scores = np.full((len(units), len(classes)), LOWEST_SCORE)
+    folds = inner_folds(spans.speakers, INNER_FOLDS)
+    for fold in np.unique(folds):
+        examples = units[units["is_example"] & (folds != fold)]
+        is_scored = (folds == fold) & ~is_reference
+        if examples["label"].nunique() > 1 and is_scored.any():
+            inner = _fit(training, store, examples)
+            columns = np.searchsorted(classes, inner.classes)
+            scores[np.ix_(is_scored, columns)] = inner.log_probabilities(store.read(units[is_scored]))
+    is_true = is_reference & (units["label"] != UNLABELLED).to_numpy()
+    reference = Reference(spans.take(is_true), pd.Index(classes).get_indexer(units["label"][is_true]))
+    return unit_named(training.unit).decoder.tune(spans.take(~is_reference), scores[~is_reference], reference)
+
+
+def _write_selected_columns(training: Training, store: FeatureStore, classifier: Classifier) -> None:
+    selected = classifier.model.selected_columns()
+    if selected is None:
+        return
+    names = store.column_names()
+    if classifier.lexical:
+        names += classifier.lexical.columns(classifier.vocabulary)
+    write_text(training.target / "selected.txt", "".join(f"{names[column]}\n" for column in selected))

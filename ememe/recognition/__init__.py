@@ -1,1 +1,1 @@
-"""The recogniser: fitted, stored, and put to use on files and streams."""
+"""The recogniser: one chain of parts that is trained, stored, and run on corpora, files and streams."""

@@ -1,120 +1,178 @@
-"""A unit scheme, features, fitted transforms and a model. A fold's and the exported one are fitted alike."""
+"""A trained recogniser, and the ways to run it."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ememe.config import DEFAULTS
-from ememe.features import bow, names
-from ememe.models import make_model
-from ememe.models.base import Model, group_moments, log_softmax, row_blocks
-from ememe.recognition.observations import Observations
+from ememe.audio import RATE, Audio, AudioArray, AudioLike, is_batch, open_audio
+from ememe.errors import EmemeError, say
+from ememe.features.featurizer import Featurizer
+from ememe.inputs import inputs
+from ememe.recognition.adaptation import Adapter
+from ememe.recognition.classifier import Classifier
+from ememe.recognition.pipeline import Pipeline
+from ememe.recognition.prediction import Predictor
+from ememe.recognition.priors import prior_bias
+from ememe.recognition.results import Reporter, Result
+from ememe.recognition.stream import Stream
+from ememe.recognition.transcripts import WordSource
+from ememe.segmentation.live import LiveSegmenter
+from ememe.segmentation.spans import Recording, Spans
+from ememe.segmentation.windows import sliding_windows
 from ememe.settings import Settings
+from ememe.units.base import LiveUnit
+from ememe.units.registry import LIVE_DEFAULT, unit_name, unit_named
 
-if TYPE_CHECKING:
-    from ememe.audio import AudioLike
-    from ememe.recognition.judge import Result
-    from ememe.recognition.stream import Stream
+
+@dataclass
+class ScoringOptions:
+    """How a user wants units scored. `Recognizer.predict` explains each."""
+
+    priors: Mapping[str, float] | None = None
+    adapt: bool = False
+    enrol: AudioLike | None = None
+    enrol_rate: float | None = None
 
 
 @dataclass
 class Recognizer:
-    """`fit` and `log_probabilities` standardise their observations in place, to spare a copy of the corpus."""
+    """A unit, features and a fitted classifier. A fold's and the exported one are alike; `ememe.load` opens one."""
 
     unit: str
-    feats: str
     model_name: str
-    norm: str = "train"
-    language: str = "english"
-    settings: Settings = field(default_factory=DEFAULTS.copy, repr=False)
-    vocabulary: dict[str, float] = field(default_factory=dict, repr=False)
-    decoder: dict[str, float] = field(default_factory=dict, repr=False)  # what episodes learned, if anything
+    language: str
+    featurizer: Featurizer = field(repr=False)
+    classifier: Classifier = field(repr=False)
+    settings: Settings = field(repr=False)
+    decoder: dict[str, float] = field(default_factory=dict, repr=False)  # what tuning its unit's decoder gave
     card: dict[str, Any] = field(default_factory=dict, repr=False)
-    model: Model = field(init=False, repr=False)
-    center: np.ndarray = field(init=False, repr=False)
-    scale: np.ndarray = field(init=False, repr=False)
-    priors: np.ndarray = field(init=False, repr=False)  # those that the model's probabilities assume
 
     @property
     def classes(self) -> list[str]:
-        return self.model.classes_.tolist()
+        return self.classifier.classes
 
     @property
-    def uses_words(self) -> bool:
-        return "bow" in names.parts(self.feats)
-
-    def fit(self, seen: Observations, labels: np.ndarray, seed: int = 0, widths: Sequence[int] = ()) -> Self:
-        """`widths` are those of the feature types, which late fusion tells apart."""
-        if self.uses_words:
-            limits = self.settings["bow.min_count"], self.settings["bow.max_words"]
-            self.vocabulary = bow.fit_vocabulary(seen.tokens.tolist(), *limits)
-        matrix = self._matrix(seen)
-        groups = self._groups(seen)
-        means, variances = group_moments(matrix, groups)
-        shares = np.bincount(groups) / len(groups)
-        self.center, self.scale = (shares @ means).astype(np.float32), _deviation(shares @ variances, shares @ means)
-        self._standardise(matrix, groups, means, variances)
-        types = (*widths, matrix.shape[1] - sum(widths)) if self.uses_words else tuple(widths)
-        self.model = make_model(self.model_name, self.settings, random_state=seed, widths=types)
-        self.model.fit(_units(matrix, seen), labels, seen.speakers)
-        counts = np.unique(labels, return_counts=True)[1]
-        counts = np.ones_like(counts) if getattr(self.model, "balanced", True) else counts
-        self.priors = counts / counts.sum()
-        return self
-
-    def log_probabilities(self, seen: Observations, as_test_set: bool = False) -> np.ndarray:
-        """`as_test_set` applies the norm `partition` or `speaker` with these units' own statistics."""
-        matrix = self._matrix(seen)
-        if as_test_set and self.norm != "train":
-            self._standardise(matrix, self._groups(seen), *group_moments(matrix, self._groups(seen)))
-        else:
-            matrix -= self.center
-            matrix /= self.scale
-        return log_softmax(self.model.log_scores(_units(matrix, seen)).astype(np.float64))
+    def feats(self) -> str:
+        return self.featurizer.name
 
     def predict(
-        self, audio: "AudioLike | Sequence[AudioLike]", unit: str | None = None, **options: Any
-    ) -> list["Result"]:
-        """The timeline of a file, an array (give `rate`), a folder, a wav.scp or a list of them. See docs/live.md."""
-        from ememe.recognition.prediction import predict  # brings torch, which training and decoding do without
+        self,
+        audio: AudioLike | Sequence[AudioLike],
+        unit: str | None = None,
+        *,
+        rate: float | None = None,
+        priors: Mapping[str, float] | None = None,
+        min_score: float = 0.0,
+        adapt: bool = False,
+        enrol: AudioLike | None = None,
+        enrol_rate: float | None = None,
+        text: str | None = None,
+        words: str | os.PathLike | None = None,
+        language: str | None = None,
+        aligner: str | None = None,
+        allow_pipes: bool = False,
+    ) -> list[Result]:
+        """Label recordings, and return the results of their units in order.
 
-        return predict(self, audio, unit, **options)
+        Args:
+            audio: A file, an array, a folder, a wav.scp, or a list of them.
+            unit: What to cut, such as "vad", "fixed2" or "episode". By default, the unit that it was trained on.
+            rate: The sample rate of arrays.
+            priors: How common classes are, such as {"neutral": 0.8}. The others share the rest.
+            min_score: The label is None where the best probability is lower.
+            adapt: Adapt to each recording's speaker as speech is heard.
+            enrol: A recording of the speaker to adapt to. If it is an array, `enrol_rate` is its rate.
+            text: The transcript of one recording, to be aligned.
+            words: A CTM or a TextGrid of timed words.
+            language: Of speech that is transcribed, such as "english".
+            aligner: The name or folder of a CTC model, for the language spoken.
+            allow_pipes: Run the commands in a wav.scp.
+        """
+        scoring = ScoringOptions(priors, adapt, enrol, enrol_rate)
+        word_source = WordSource(text, Path(words) if words else None, language, aligner)
+        predictor = self.predictor(unit, scoring, word_source, min_score)
+        items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]
+        recordings = list(inputs(items, rate, allow_pipes))
+        predictor.check_count(len(recordings))
+        return [result for each in recordings for result in predictor.timeline(each.open(), each.name)]
 
     def stream(
-        self, rate: float, unit: str | None = None, provisional: float | None = None, **options: Any
-    ) -> "Stream":
-        """Feed it blocks of samples, and it returns each unit's result as soon as the unit ends."""
-        from ememe.recognition.judge import Judge
-        from ememe.recognition.stream import open_stream
+        self,
+        rate: float,
+        unit: str | None = None,
+        provisional: float | None = None,
+        *,
+        priors: Mapping[str, float] | None = None,
+        min_score: float = 0.0,
+        adapt: bool = False,
+        enrol: AudioLike | None = None,
+        enrol_rate: float | None = None,
+    ) -> Stream:
+        """Open a stream, which takes blocks of samples and returns each unit's result as soon as the unit ends.
 
-        return open_stream(Judge(self, **options), rate, unit, provisional)
+        Args:
+            rate: The sample rate of the blocks.
+            unit: "vad" or a fixed length. By default, the model's own if it is one of those, and else "vad".
+            provisional: Also label the open unit, every so many seconds.
 
-    def _matrix(self, seen: Observations) -> np.ndarray:
-        if not self.uses_words:
-            return seen.acoustic
-        timing = [seen.durations, seen.offsets, seen.offsets + seen.durations]
-        timing = timing if self.settings["bow.positions"] else timing[:1]
-        words = bow.weigh(seen.tokens.tolist(), self.vocabulary)
-        return np.hstack([seen.acoustic, words, np.column_stack(timing)], dtype=np.float32)
+        The other arguments are those of `predict`.
+        """
+        if unit is None:
+            unit = self.unit if isinstance(unit_named(self.unit), LiveUnit) else LIVE_DEFAULT
+        live_unit = unit_named(unit)
+        if not isinstance(live_unit, LiveUnit) or self.featurizer.needs_words:
+            raise EmemeError("a stream takes vad or fixed units and a model without bow; for others use predict")
+        self._note_if_unmeasured(unit)
+        segmenter = LiveSegmenter(live_unit.cutter(self.settings, can_wait=False))
+        pipeline = self.pipeline(unit, ScoringOptions(priors, adapt, enrol, enrol_rate))
+        stream = Stream(rate, segmenter, pipeline, Reporter(self.classes, min_score), provisional)
+        self._warm_up(unit)
+        return stream
 
-    def _groups(self, seen: Observations) -> np.ndarray:
-        by_speaker = self.norm == "speaker"
-        return seen.per_row(np.unique(seen.speakers, return_inverse=True)[1] * by_speaker)
+    def predictor(
+        self, unit: str | None, scoring: ScoringOptions, word_source: WordSource, min_score: float
+    ) -> Predictor:
+        """Prepare to label recordings one at a time."""
+        unit = unit or self.unit
+        predictor = Predictor(unit_named(unit), self.settings, self.pipeline(unit, scoring), word_source, min_score)
+        self._note_if_unmeasured(unit)
+        return predictor
 
-    def _standardise(self, matrix: np.ndarray, groups: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
-        centers, scales = means.astype(np.float32), _deviation(variances, means, self.scale)
-        for rows in row_blocks(*matrix.shape):
-            own = groups[rows] if len(centers) > 1 else 0
-            matrix[rows] -= centers[own]
-            matrix[rows] /= scales[own]
+    def pipeline(self, unit: str, scoring: ScoringOptions | None = None) -> Pipeline:
+        """Put together the chain that labels the spans of `unit`."""
+        scoring = scoring or ScoringOptions()
+        pipeline = Pipeline(self.featurizer, self.classifier, unit_named(unit).decoder(self.decoder), self.language)
+        if scoring.priors:
+            pipeline.bias = prior_bias(scoring.priors, self.classes, self.classifier.priors)
+        if scoring.adapt:
+            pipeline.adapter = Adapter(self.classifier.center)
+            pipeline.keeps_adapting = True
+        if scoring.enrol is not None:
+            pipeline.enrol(self._enrolment_spans(open_audio(scoring.enrol, scoring.enrol_rate, "enrol")))
+        elif scoring.enrol_rate is not None:
+            raise EmemeError("enrol_rate has no effect without enrol; leave it out")
+        return pipeline
 
+    def _enrolment_spans(self, audio: Audio) -> Spans:
+        speech = unit_named(LIVE_DEFAULT).find_spans(audio, 0, len(audio) / RATE, self.settings)
+        if not len(speech):
+            raise EmemeError(f"{audio.name}: has no speech to adapt to; enrol with another recording")
+        # Features such as the range grow with a unit's length, so they are compared at the length of training.
+        if length := unit_named(self.unit).length:
+            speech = np.vstack([start + sliding_windows(end - start, length, length) for start, end in speech])
+        return Spans.of(Recording(audio), speech)
 
-def _deviation(variance: np.ndarray, mean: np.ndarray, otherwise: np.ndarray | float = 1.0) -> np.ndarray:
-    deviation = np.sqrt(variance)
-    return np.where(deviation > 1e-6 * np.abs(mean) + 1e-15, deviation, otherwise).astype(np.float32)
+    def _warm_up(self, unit: str) -> None:
+        """Load the kernels and the encoder now, not while a stream's first unit waits."""
+        tone = Recording(AudioArray(0.1 * np.sin(np.arange(RATE // 2) / 10), RATE))
+        list(unit_named(unit).segmenter(self.settings).segment(tone))
+        self.pipeline(unit).run(Spans.of(tone, np.array([[0.0, 0.5]])))
 
-
-def _units(matrix: np.ndarray, seen: Observations) -> np.ndarray | list[np.ndarray]:
-    return matrix if seen.lengths is None else np.split(matrix, np.cumsum(seen.lengths))[:-1]
+    def _note_if_unmeasured(self, unit: str) -> None:
+        measured = sorted({score["test_unit"] for score in self.card.get("scores", [])})
+        if measured and unit_name(unit) not in measured:
+            say(f"note: this model was not measured on {unit} units; its card's scores are for {', '.join(measured)}")

@@ -4,87 +4,111 @@ import hashlib
 import io
 import json
 import os
-import shutil
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ememe import __version__
 from ememe.config import DEFAULTS
 from ememe.errors import EmemeError
-from ememe.features import names
+from ememe.features.base import FORMAT_1_SPEC
+from ememe.features.encoder import Encoder
+from ememe.features.featurizer import Featurizer
 from ememe.files import read_json, replacing, write_json
 from ememe.models import make_model
+from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
+from ememe.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 READY = Path(__file__).parents[1] / "ready"
-_FIELDS = ("unit", "feats", "model_name", "norm", "language", "vocabulary", "decoder", "card")
-_ARRAYS = ("center", "scale", "priors")
-_OWN_ENCODER = "hf:./encoders/"
+_CLASSIFIER_ARRAYS = ("center", "scale", "priors")
+_MODEL_PREFIX = "model."
+_PRIVATE_SECTIONS = ("corpus.", "split.")  # these hold paths and speakers, and prediction needs neither
 
 
-def save(recognizer: Recognizer, folder: Path, with_encoders: bool = False) -> None:
-    """`with_encoders` copies in those that came from a folder, so that the recogniser can be moved."""
-    arrays = io.BytesIO()
-    state = {f"model.{name}": value for name, value in recognizer.model.get_state().items()}
-    np.savez(arrays, allow_pickle=False, **state, **{name: getattr(recognizer, name) for name in _ARRAYS})
-    settings = {key: value for key, value in recognizer.settings.items() if not key.startswith(("corpus.", "split."))}
-    described = {"format": FORMAT, "ememe": __version__, "settings": settings}
-    described |= {name: getattr(recognizer, name) for name in _FIELDS}
-    if with_encoders:
-        described["feats"] = "+".join(_copied(part, folder) for part in names.parts(recognizer.feats))
+def save(recognizer: Recognizer, folder: Path) -> None:
+    classifier = recognizer.classifier
+    arrays = {_MODEL_PREFIX + name: value for name, value in classifier.model.get_state().items()}
+    arrays |= {name: getattr(classifier, name) for name in _CLASSIFIER_ARRAYS}
+    packed = io.BytesIO()
+    np.savez(packed, allow_pickle=False, **arrays)
+    description = {
+        "format": FORMAT,
+        "ememe": __version__,
+        "settings": {key: value for key, value in recognizer.settings.items() if not key.startswith(_PRIVATE_SECTIONS)},
+        "unit": recognizer.unit,
+        "feats": recognizer.feats,
+        "specs": recognizer.featurizer.specs(),
+        "model_name": recognizer.model_name,
+        "norm": classifier.norm,
+        "language": recognizer.language,
+        "vocabulary": classifier.vocabulary,
+        "decoder": recognizer.decoder,
+        "card": recognizer.card,
+    }
     with replacing(folder / "arrays.npz") as temporary:
-        temporary.write_bytes(arrays.getvalue())
-    write_json(folder / "model.json", described | {"sha256": _checksum(described, arrays.getvalue())})
+        temporary.write_bytes(packed.getvalue())
+    # Written last, so that a folder with this file is whole.
+    write_json(folder / "model.json", description | {"sha256": _checksum(description, packed.getvalue())})
 
 
 def load(folder: str | os.PathLike | None = None) -> Recognizer:
-    """A recogniser that stage 7 exported. Without a folder, the ready model."""
+    """Open a recogniser that stage 7 exported, or without a folder the ready model."""
     folder = READY if folder is None else Path(folder)
     if not (folder / "model.json").is_file():
         raise EmemeError(f"{folder}: is no model folder, since it has no model.json; stage 7 writes one to exp/final")
     try:
-        described = read_json(folder / "model.json")
-        if described["format"] > FORMAT:
+        description = read_json(folder / "model.json")
+        if description["format"] > FORMAT:
             raise EmemeError(
-                f"{folder}: has model format {described['format']}, and ememe {__version__} reads up to {FORMAT};"
+                f"{folder}: has model format {description['format']}, and ememe {__version__} reads up to {FORMAT};"
                 " upgrade ememe"
             )
         packed = (folder / "arrays.npz").read_bytes()
-        if described.pop("sha256") != _checksum(described, packed):
+        if description.pop("sha256") != _checksum(description, packed):
             raise ValueError("its checksum does not match")
-        return _restore(described, packed, folder)
+        if description["format"] == 1:
+            description = _from_format_1(description, folder)
+        return _restore(description, _unpack(packed), folder)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, MemoryError, zipfile.BadZipFile) as error:
         raise EmemeError(f"{folder}: the model is damaged ({error}); copy it again, or rerun stage 7") from None
 
 
-def _restore(described: dict[str, Any], packed: bytes, folder: Path) -> Recognizer:
+def _from_format_1(description: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Format 1 had no specs, since every feature set had version 1, and it named its own encoder by a relative path."""
+    encoders = Encoder(str(folder.absolute() / "encoders")).name
+    feats = description["feats"].replace("hf:./encoders/", f"{encoders}/")
+    return description | {"feats": feats, "specs": [FORMAT_1_SPEC for _ in feats.split("+")]}
+
+
+def _unpack(packed: bytes) -> dict[str, np.ndarray]:
     with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
         if sum(member.file_size for member in archive.zip.infolist()) > len(packed):
             raise ValueError("its arrays are compressed")
-        arrays = dict(archive)
-    recognizer = Recognizer(**{name: described[name] for name in _FIELDS}, settings=DEFAULTS | described["settings"])
-    recognizer.feats = recognizer.feats.replace(_OWN_ENCODER, f"hf:{names.escaped(folder.absolute())}/encoders/")
-    for name in _ARRAYS:
-        setattr(recognizer, name, arrays.pop(name))
-    state = {name.removeprefix("model."): value for name, value in arrays.items()}
-    recognizer.model = make_model(recognizer.model_name, recognizer.settings).set_state(state)
-    return recognizer
+        return dict(archive)
 
 
-def _checksum(described: dict[str, Any], arrays: bytes) -> str:
-    return hashlib.sha256(json.dumps(described).encode() + arrays).hexdigest()
+def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder: Path) -> Recognizer:
+    settings = DEFAULTS | description["settings"]
+    featurizer = Featurizer.named(description["feats"], settings).restored(description["specs"], folder)
+    state = {name.removeprefix(_MODEL_PREFIX): arrays[name] for name in arrays if name.startswith(_MODEL_PREFIX)}
+    model = make_model(description["model_name"], settings).set_state(state)
+    classifier = Classifier(model, featurizer.lexical, description["norm"], description["vocabulary"])
+    for name in _CLASSIFIER_ARRAYS:
+        setattr(classifier, name, arrays[name])
+    return Recognizer(
+        description["unit"],
+        description["model_name"],
+        description["language"],
+        featurizer,
+        classifier,
+        settings,
+        description["decoder"],
+        description["card"],
+    )
 
 
-def _copied(part: str, folder: Path) -> str:
-    source, depth = names.encoder_source(part)
-    if not part.startswith("hf:") or not Path(source).is_dir():
-        return part
-    target = folder / "encoders" / hashlib.sha256(source.encode()).hexdigest()[:8]
-    target.mkdir(parents=True, exist_ok=True)
-    for path in (*Path(source).glob("*.json"), *Path(source).glob("*.safetensors")):
-        shutil.copyfile(path, target / path.name)
-    return _OWN_ENCODER + target.name + (f"@{depth}" if depth else "")
+def _checksum(description: dict[str, Any], arrays: bytes) -> str:
+    return hashlib.sha256(json.dumps(description).encode() + arrays).hexdigest()

@@ -1,1 +1,1 @@
-"""Unit schemes cut time spans; label rules give each span a class."""
+"""Units, and the rules that label them. A new unit is a module and a line in `registry.py`."""

@@ -1,4 +1,6 @@
-"""Label rules: from the votes inside a span to a class and a confidence. docs/units.md states them."""
+"""From the votes inside a span to a class and a confidence. docs/units.md states the rules."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -7,32 +9,22 @@ from ememe.annotation import UNLABELLED
 from ememe.corpus import Corpus
 from ememe.errors import EmemeError
 from ememe.settings import Settings
-from ememe.units import names
-from ememe.units.timeline import Timeline, label_runs, runs
-
-RULE_CLASSES = {"valence": ["P", "N", "R", "I"], "amen": ["M", "A", "E", "N"]}  # in the order that settles ties
-EPSILON = 1e-6
-
-
-def valence(shares: np.ndarray, settings: Settings) -> np.ndarray:
-    """Batliner's rule for a chunk. Columns and result follow `RULE_CLASSES`."""
-    shares = shares + EPSILON
-    marked, idle = shares[:, :3], shares[:, 3]
-    majority, purity = settings["labels.majority"], settings["labels.purity"]
-    wins = (marked >= majority) | ((marked >= settings["labels.minority"]) & (marked + idle[:, None] >= purity))
-    is_idle = (idle >= purity) | ((idle >= majority) & ((marked > 2 * EPSILON).sum(1) == 1))
-    return np.where(wins.any(1), wins.argmax(1), np.where(is_idle, 3, 2))
+from ememe.units import rules
+from ememe.units.rules import EPSILON, RULE_CLASSES
+from ememe.units.timeline import Timeline, label_runs, singles
+from ememe.units.voting import Extent, Voting
 
 
-def amen(shares: np.ndarray, neutral_share: float) -> np.ndarray:
-    motherese, angry, emphatic, neutral = shares.T
-    tests = [neutral + EPSILON >= neutral_share, motherese + EPSILON >= angry + emphatic, angry + EPSILON >= emphatic]
-    return np.select(tests, [3, 0, 1], 2)
+class Tally(NamedTuple):
+    votes: np.ndarray  # a row for each span, and a column for each class
+    rivals: dict[str, np.ndarray]  # whatever else may win a span, and so leave it out
 
 
 class Labeller:
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
-        self.corpus, self.settings, self.rule = corpus, settings, settings["labels.rule"]
+        self.corpus = corpus
+        self.settings = settings
+        self.rule = settings["labels.rule"]
         self.timeline = Timeline(corpus.turns)
         votes = corpus.votes[corpus.votes["layer"] == settings["labels.layer"]]
         mapping = settings["labels.classes"] or {label: label for label in sorted(votes["label"].unique())}
@@ -44,41 +36,45 @@ class Labeller:
                 " classes; the recipe's README names the files that hold them"
             )
 
-    def label(self, spans: pd.DataFrame, unit: str) -> pd.DataFrame:
-        """`label` and `conf`; for a span that gets no label, the `reason` and the class that was `leading`."""
-        if unit == "ememe":
-            chosen = self._choose(self._word_votes(), "word")[spans["first"]]
-            votes, rivals = self._votes_of_words(spans), dict[str, np.ndarray]()
+    def label(self, spans: pd.DataFrame, voting: Voting) -> pd.DataFrame:
+        """Give each span a `label` and a `conf`. One that gets no label has a `reason`, and a class was `leading`."""
+        if voting.words_agree:
+            votes, rivals = Tally(self._votes_of_words(spans), {})
+            winners = self._winners(self._word_votes(), Extent.WORD)[spans["first"]]
         else:
-            votes, rivals = self._votes(spans, unit)
-            chosen = self._choose(votes, unit)
-        won = votes[np.arange(len(votes)), chosen]
-        reason = np.where(votes.sum(1) > 0, "", "no label").astype(object)
-        if rivals and unit != "ememe":
+            votes, rivals = self._tally(spans, voting)
+            winners = self._winners(votes, voting.extent)
+        won = votes[np.arange(len(votes)), winners]
+        reasons = np.where(votes.sum(1) > 0, "", "no label").astype(object)
+        if rivals:
             strength = np.column_stack(list(rivals.values()))
             beaten = strength.max(1) > won + EPSILON
-            reason[beaten] = np.array(list(rivals))[strength.argmax(1)][beaten]
-        length = (spans["end"] - spans["start"]).to_numpy()
-        total = length if self.rule == "given" else votes.sum(1) + sum(rivals.values())
+            reasons[beaten] = np.array(list(rivals))[strength.argmax(1)][beaten]
+        if self.rule == "given":  # a vote's weight is its confidence
+            total = (spans["end"] - spans["start"]).to_numpy()
+        else:
+            total = votes.sum(1) + sum(rivals.values())
         conf = (won / np.maximum(total, EPSILON)).round(4).clip(0, 1)
-        labels = np.where(reason == "", np.array(self.classes, object)[chosen], UNLABELLED)
-        leading = np.where(won > 0, np.array(self.classes, object)[chosen], labels)
-        return pd.DataFrame({"label": labels, "conf": conf, "reason": reason, "leading": leading}, spans.index)
+        names = np.array(self.classes, object)[winners]
+        labels = np.where(reasons == "", names, UNLABELLED)
+        leading = np.where(won > 0, names, labels)
+        return pd.DataFrame({"label": labels, "conf": conf, "reason": reasons, "leading": leading}, spans.index)
 
     def word_labels(self) -> np.ndarray:
-        return self.label(runs(self.corpus.words, True), "word")["label"].to_numpy()
+        return self.label(singles(self.corpus.words), Voting(Extent.WORD))["label"].to_numpy()
 
     def reference(self) -> pd.DataFrame:
-        """Which class holds when: the rule for a word, on each stretch between two edges of votes."""
+        """Tell which class holds when, by the rule for a word on each stretch between two edges of votes."""
         edges = pd.concat([self.votes[["turn", edge]].rename(columns={edge: "start"}) for edge in ("start", "end")])
         edges = edges.assign(start=edges["start"].round(6)).drop_duplicates().sort_values(["turn", "start"])
         pieces = edges.assign(end=edges.groupby("turn")["start"].shift(-1)).dropna().reset_index(drop=True)
         votes = self.timeline.tally(pieces, self.votes, "label", self.classes)
-        labels = np.where(votes.sum(1) > 0, np.array(self.classes, object)[self._choose(votes, "word")], UNLABELLED)
-        joined = label_runs(pieces.assign(label=labels))
+        names = np.array(self.classes, object)[self._winners(votes, Extent.WORD)]
+        joined = label_runs(pieces.assign(label=np.where(votes.sum(1) > 0, names, UNLABELLED)))
         return joined[joined["label"] != UNLABELLED][["turn", "start", "end", "label"]].reset_index(drop=True)
 
     def _word_votes(self) -> np.ndarray:
+        """Count each word's votes: raters under the papers' rules, and otherwise seconds."""
         words = self.corpus.words
         seconds = self.timeline.tally(words, self.votes, "label", self.classes)
         if self.rule not in RULE_CLASSES:
@@ -89,39 +85,44 @@ class Labeller:
         sums = np.vstack([np.zeros(len(self.classes)), self._word_votes().cumsum(0)])
         return (sums[spans["stop"]] - sums[spans["first"]]).round(6)
 
-    def _votes(self, spans: pd.DataFrame, unit: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Each class's votes, and those of whatever else may win and so leave the span out."""
-        by_overlap = names.is_live(unit) or unit == "episode" or not len(self.corpus.words)
-        if self.rule in RULE_CLASSES and not by_overlap:
-            return self._votes_of_words(spans), {}
+    def _tally(self, spans: pd.DataFrame, voting: Voting) -> Tally:
+        has_words = len(self.corpus.words) > 0
+        if self.rule in RULE_CLASSES and has_words and not voting.by_overlap:
+            return Tally(self._votes_of_words(spans), {})
         if self.rule != "majority":
-            return self.timeline.tally(spans, self.votes, "label", self.classes), {}
+            return Tally(self.timeline.tally(spans, self.votes, "label", self.classes), {})
         length = (spans["end"] - spans["start"]).to_numpy()
-        votes, silence = self.votes, np.zeros(len(spans))
-        if self.settings["labels.silence_competes"] and names.fixed_length(unit) and len(self.corpus.words):
-            votes, speech = self._spoken(votes)
+        votes = self.votes
+        silence = np.zeros(len(spans))
+        if self.settings["labels.silence_competes"] and voting.may_be_silent and has_words:
+            speech = self._speech()
+            votes = _overlaps(votes, speech)
             silence = length - self.timeline.covered(spans, speech)
         seconds = self.timeline.tally(spans, votes, "label", [*self.classes, UNLABELLED])
         unlabelled = (length - silence - seconds.sum(1)).clip(0)
-        return seconds[:, :-1], {"silence": silence, "other label": seconds[:, -1], "no label": unlabelled}
+        return Tally(seconds[:, :-1], {"silence": silence, "other label": seconds[:, -1], "no label": unlabelled})
 
-    def _spoken(self, votes: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Votes cut down to the time inside words, and that time. A turn without timed words is all speech."""
+    def _speech(self) -> pd.DataFrame:
+        """Return the time inside words. A turn without timed words is all speech."""
         turns, words = self.corpus.turns.reset_index(), self.corpus.words
-        speech = pd.concat([words, turns[~turns["turn"].isin(words["turn"])]])[["turn", "start", "end"]]
-        pairs = votes.merge(speech, on="turn", suffixes=("", "_word"))
-        pairs["start"], pairs["end"] = (
-            pairs[["start", "start_word"]].max(axis=1),
-            pairs[["end", "end_word"]].min(axis=1),
-        )
-        return pairs[pairs["start"] < pairs["end"]], speech
+        return pd.concat([words, turns[~turns["turn"].isin(words["turn"])]])[["turn", "start", "end"]]
 
-    def _choose(self, votes: np.ndarray, unit: str) -> np.ndarray:
+    def _winners(self, votes: np.ndarray, extent: Extent) -> np.ndarray:
         shares = votes / np.maximum(votes.sum(1, keepdims=True), EPSILON)
-        is_word, length = unit in ("word", "word3"), names.fixed_length(unit)
+        if self.rule == "valence" and extent is Extent.WORD:
+            return rules.valence_of_words(shares)
         if self.rule == "valence":
-            return np.where(shares.max(1) > 0.5, shares.argmax(1), 2) if is_word else valence(shares, self.settings)
-        if self.rule == "amen" and not is_word and not (length and length <= 0.5):
-            is_long = unit == "turn" or (length and length >= 2)
-            return amen(shares, self.settings["labels.neutral_long" if is_long else "labels.neutral_short"])
+            return rules.valence(shares, self.settings)
+        if self.rule == "amen" and extent is Extent.MEDIUM:
+            return rules.amen(shares, self.settings["labels.neutral_short"])
+        if self.rule == "amen" and extent is Extent.LONG:
+            return rules.amen(shares, self.settings["labels.neutral_long"])
         return shares.round(5).argmax(1)
+
+
+def _overlaps(votes: pd.DataFrame, speech: pd.DataFrame) -> pd.DataFrame:
+    """Cut votes down to the time that they share with `speech`."""
+    pairs = votes.merge(speech, on="turn", suffixes=("", "_speech"))
+    pairs["start"] = pairs[["start", "start_speech"]].max(axis=1)
+    pairs["end"] = pairs[["end", "end_speech"]].min(axis=1)
+    return pairs[pairs["start"] < pairs["end"]]

@@ -1,82 +1,64 @@
-"""Units as one table: spans on the grid with their words and labels, stored as a Kaldi data directory."""
+"""Units as one table: spans on the 10 ms grid, with their words and labels.
 
-from pathlib import Path
+A unit's `cut` gives the columns turn, start and end. It may add:
+
+    id, text, feats     where the corpus has them
+    left_out            why a span is only counted
+    first, stop         its range of rows in the corpus's words
+    heard_*             start, end, first and stop of what is heard, if that is more than what is labelled
+    role, offset        see `roles`; the seconds from the start of its turn
+"""
 
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import UNLABELLED
 from ememe.corpus import Corpus
-from ememe.kaldi.datadir import DataDir
 from ememe.settings import Settings
+from ememe.units import roles
+from ememe.units.base import Unit
 from ememe.units.labels import Labeller
-from ememe.units.schemes import cut
 from ememe.units.timeline import Timeline
 
-# Columns that are stored as utt2*, with what a directory from elsewhere gets in their place.
-EXTRA = {"label": UNLABELLED, "conf": 1.0, "fold": "test", "words": 1.0, "offset": 0.0, "turn": "", "role": "unit"}
-CORE = ["core_start", "core_end"]  # the time that a unit answers for, where it hears more
+CORE = ["core_start", "core_end"]  # the time that a unit's label is for, where it hears more
 
 
-def make_units(unit: str, corpus: Corpus, settings: Settings, labeller: Labeller | None = None) -> pd.DataFrame:
-    """Every span of the scheme. `left_out` is empty for those that are units."""
-    spans = cut(unit, corpus, settings, labeller).sort_values(["turn", "start"], kind="stable", ignore_index=True)
+def make_units(unit: Unit, corpus: Corpus, settings: Settings, labeller: Labeller | None = None) -> pd.DataFrame:
+    """Cut a corpus, and with a `labeller` label it. `left_out` is empty for the spans that are units."""
+    spans = unit.cut(corpus, settings, labeller).sort_values(["turn", "start"], kind="stable", ignore_index=True)
     if "first" not in spans:
         spans["first"], spans["stop"] = Timeline(corpus.turns).members(spans, corpus.words)
-    spans = spans.assign(**{c: v for c, v in (("left_out", ""), ("role", "unit"), ("text", "")) if c not in spans})
+    for column, default in {"left_out": "", "role": roles.UNIT, "text": "", "offset": np.nan}.items():
+        if column not in spans:
+            spans[column] = default
     if labeller:
-        spans = spans.join(labeller.label(spans, unit))
+        spans = spans.join(labeller.label(spans, unit.voting))
         spans["left_out"] = spans["left_out"].where(spans["left_out"] != "", spans["reason"])
     spans["words"] = spans["stop"] - spans["first"]
     if "heard_start" in spans:
         spans[CORE] = spans[["start", "end"]].round(7)
         for column in ("start", "end", "first", "stop"):
             spans[column] = spans[f"heard_{column}"]
-    words = corpus.words["word"].tolist()
-    spans["text"] = [" ".join(words[a:b]) or text for a, b, text in zip(spans["first"], spans["stop"], spans["text"])]
+    spans["text"] = _texts(spans, corpus.words["word"].tolist())
     spans = spans.join(corpus.turns.drop(columns="end").rename(columns={"start": "turn_start"}), on="turn")
-    _snap(spans, spans["recording"].map(corpus.recordings.set_index("id")["duration"]).to_numpy(float))
-    spans["offset"] = (spans["start"] - spans["turn_start"]).clip(0).round(2)
+    _move_to_grid(spans, spans["recording"].map(corpus.recordings.set_index("id")["duration"]).to_numpy(float))
+    spans["offset"] = spans["offset"].fillna(spans["start"] - spans["turn_start"]).clip(0).round(2)
     if "id" not in spans:
         numbers = spans.groupby("turn").cumcount().astype(str)
         spans["id"] = spans["turn"] + "-" + numbers.str.zfill(max(4, len(str(len(spans)))))
     return spans
 
 
-def _snap(spans: pd.DataFrame, durations: np.ndarray) -> None:
-    """To the 10 ms grid, inside the recording and never empty. An end that is the recording's stays exact."""
-    start = np.minimum(spans["start"].round(2), (np.ceil(durations * 100 - 1e-6) - 1) / 100).clip(0)
+def _texts(spans: pd.DataFrame, words: list[str]) -> list[str]:
+    """Return each span's timed words, or without any the text that it came with."""
+    ranges = zip(spans["first"], spans["stop"], spans["text"])
+    return [" ".join(words[first:stop]) or text for first, stop, text in ranges]
+
+
+def _move_to_grid(spans: pd.DataFrame, durations: np.ndarray) -> None:
+    """Round times to 10 ms, inside the recording and never empty. An end that is the recording's stays exact."""
+    last_start = (np.ceil(durations * 100 - 1e-6) - 1) / 100
+    start = np.minimum(spans["start"].round(2), last_start).clip(0)
     end = np.maximum(spans["end"].round(2), (start + 0.01).round(2))
-    spans["start"], spans["end"] = start, np.where(np.maximum(end, spans["end"]) > durations - 1e-6, durations, end)
-
-
-def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path) -> None:
-    data = corpus.data_dir(units, [column for column in (*EXTRA, *CORE) if column in units])
-    if "feats" in units and (units["feats"] != "").all():
-        data.tables["feats.scp"] = dict(zip(units["id"], units["feats"]))
-    data.write(folder)
-
-
-def read_units(folder: Path) -> pd.DataFrame:
-    data = DataDir.read(folder)
-    data.check()
-    return units_of(data)
-
-
-def units_of(data: DataDir) -> pd.DataFrame:
-    """Indexed by id, in the order of time within each turn. Tables are joined by key."""
-    segments, tables = data.segments(), data.tables
-    ids = list(segments)
-    units = pd.DataFrame(list(segments.values()), ids, ["recording", "start", "end", "channel"])
-    if "reco2channel" in tables:
-        units["channel"] = units["recording"].map(tables["reco2channel"]).astype(int)
-    units["path"] = units["recording"].map(tables.get("wav.scp", {}))
-    files = {"speaker": "utt2spk", "text": "text"} | {column: f"utt2{column}" for column in (*EXTRA, *CORE)}
-    defaults = EXTRA | {"text": "", "turn": units["recording"], "core_start": units["start"], "core_end": units["end"]}
-    for column, name in files.items():
-        units[column] = [tables[name][key] for key in ids] if name in tables else defaults[column]
-    for column in ("conf", "words", "offset", *CORE):
-        units[column] = pd.to_numeric(units[column], errors="coerce")
-        if len(bad := units.index[units[column].isna()]):
-            raise data.error(f"utt2{column}", bad[0], "should be a number")
-    return units.rename_axis("id").sort_values(["turn", "start", "id"])
+    reaches_end = np.maximum(end, spans["end"]) > durations - 1e-6
+    spans["start"] = start
+    spans["end"] = np.where(reaches_end, durations, end)

@@ -1,42 +1,50 @@
-"""All turns laid end to end on one axis, so that sums over spans need no loop."""
+"""Sums and runs over tables of spans, with the columns turn, start and end."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Timeline:
-    """Its methods take tables with the columns turn, start and end."""
+    """All turns laid end to end on one axis, so that sums over spans need no loop."""
 
     def __init__(self, turns: pd.DataFrame) -> None:
         self._index = turns.index
-        self._starts, self._ends = turns["start"].to_numpy(), turns["end"].to_numpy()
+        self._starts = turns["start"].to_numpy()
+        self._ends = turns["end"].to_numpy()
         self._offsets = np.concatenate([[0], np.cumsum(np.ceil(self._ends - self._starts) + 1)[:-1]])
 
     def place(self, spans: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Starts and ends in whole microseconds, which keeps ties exact. What passes its turn's edge is cut off."""
+        """Return starts and ends on the axis, in whole microseconds so that ties are exact. Turns' edges clip them."""
         turn = self._index.get_indexer(spans["turn"])
         first, last = self._starts[turn], self._ends[turn]
         start, end = (spans[edge].to_numpy(float).clip(first, last) - first for edge in ("start", "end"))
         return np.rint((start + self._offsets[turn]) * 1e6), np.rint((end + self._offsets[turn]) * 1e6)
 
     def covered(self, spans: pd.DataFrame, by: pd.DataFrame) -> np.ndarray:
-        """For each span, the seconds that it shares with the rows of `by`, times their weight if they have one."""
+        """Sum the seconds that each span shares with the rows of `by`, times their weight if they have one."""
         if not len(by):
             return np.zeros(len(spans))
         weights = by["weight"].to_numpy() if "weight" in by else np.ones(len(by))
-        edges, where = np.unique(np.concatenate(self.place(by)), return_inverse=True)
-        height = np.cumsum(np.bincount(where, np.concatenate([weights, -weights]))).round(9)
+        edges, edge_numbers = np.unique(np.concatenate(self.place(by)), return_inverse=True)
+        height = np.cumsum(np.bincount(edge_numbers, np.concatenate([weights, -weights]))).round(9)
         area = np.concatenate([[0], np.cumsum(height[:-1] * np.diff(edges))])
         start, end = self.place(spans)
         return np.rint(np.interp(end, edges, area) - np.interp(start, edges, area)) / 1e6
 
     def tally(self, spans: pd.DataFrame, by: pd.DataFrame, column: str, values: list[str]) -> np.ndarray:
-        """`covered`, with a column for each value that `by[column]` takes."""
+        """Do as `covered`, with a column for each of the `values` that `by[column]` takes."""
         return np.column_stack([self.covered(spans, by[by[column] == value]) for value in values])
 
     def members(self, spans: pd.DataFrame, words: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """The range of `words` whose middle lies in each span."""
-        middles = np.maximum.accumulate(np.add(*self.place(words)) / 2)
+        """Return the range of `words` whose middle lies in each span."""
+        word_starts, word_ends = self.place(words)
+        middles = np.maximum.accumulate((word_starts + word_ends) / 2)
         start, end = self.place(spans)
         return np.searchsorted(middles, start), np.searchsorted(middles, end)
 
@@ -49,12 +57,17 @@ def pauses_before(spans: pd.DataFrame) -> np.ndarray:
     return (spans["start"] - spans["end"].shift()).to_numpy().round(6)
 
 
-def runs(spans: pd.DataFrame, breaks: np.ndarray | bool) -> pd.DataFrame:
-    """Join neighbours. A new run starts with each turn and at each of `breaks`; first and stop are its rows."""
-    first = np.flatnonzero(breaks | starts_turn(spans))
+def runs(spans: pd.DataFrame, breaks: np.ndarray) -> pd.DataFrame:
+    """Join neighbours. A new run starts with each turn and at each of `breaks`; `first` and `stop` are its rows."""
+    edges = np.append(np.flatnonzero(breaks | starts_turn(spans)), len(spans))
+    first, stop = edges[:-1], edges[1:]
     ends = np.maximum.reduceat(spans["end"].to_numpy(), first) if len(first) else np.zeros(0)
-    joined = spans.iloc[first][["turn", "start"]].reset_index(drop=True)
-    return joined.assign(end=ends, first=first, stop=np.append(first[1:], len(spans))[: len(first)])
+    return spans.iloc[first][["turn", "start"]].reset_index(drop=True).assign(end=ends, first=first, stop=stop)
+
+
+def singles(spans: pd.DataFrame) -> pd.DataFrame:
+    """Make each row a run of its own."""
+    return runs(spans, np.ones(len(spans), bool))
 
 
 def label_runs(spans: pd.DataFrame, column: str = "label") -> pd.DataFrame:

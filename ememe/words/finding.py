@@ -1,56 +1,56 @@
 """Timed words for a stretch of audio, with or without its transcript."""
 
-from dataclasses import replace
-
-from tqdm import tqdm
-
 from ememe.audio import RATE, Audio
-from ememe.corpus import Corpus, table
 from ememe.errors import EmemeError
 from ememe.formats.textgrid import Interval
 from ememe.segmentation.vad import detect_speech
 from ememe.settings import Settings
-from ememe.words.alignment import MAX_SECONDS, load_aligner
-from ememe.words.placing import spoken_words
-from ememe.words.transcription import load_transcriber
+from ememe.words.alignment import MAX_SECONDS, fetch_aligner, load_aligner
+from ememe.words.transcription import fetch_transcriber, load_transcriber
 
-MARGIN = 0.1  # heard around detected speech, for soft onsets
+MARGIN = 0.1  # seconds that are heard around detected speech, for soft onsets
+MIN_PAUSE = 0.6
+MAX_LENGTH = 25  # Whisper hears 30 s
 
 
 def find_words(
     audio: Audio, start: float, end: float, text: str | None, language: str, settings: Settings
 ) -> list[Interval]:
     """Align `text`. Without one, transcribe the speech between pauses and align that."""
-    aligner = load_aligner(settings["words.aligner"])
-    if text is not None and end - start > MAX_SECONDS:
+    if text is not None:
+        return words_in(audio, start, end, text, language, settings)
+    fetch_models(settings, with_transcriber=True)  # so that what is missing is named, speech or no speech
+    phrases = find_phrases(audio, start, end)
+    return [word for first, last in phrases for word in words_in(audio, first, last, None, language, settings)]
+
+
+def fetch_models(settings: Settings, with_transcriber: bool) -> None:
+    fetch_aligner(settings["words.aligner"])
+    if with_transcriber:
+        fetch_transcriber(settings["words.transcriber"])
+
+
+def find_phrases(audio: Audio, start: float, end: float) -> list[tuple[float, float]]:
+    """Find the stretches of speech that are transcribed one by one. Their margins never overlap."""
+    speech = detect_speech(audio, start, end, MIN_PAUSE, MAX_LENGTH).tolist()
+    previous_ends = [start, *(last for _, last in speech)]
+    starts = [max(first - MARGIN, previous) for (first, _), previous in zip(speech, previous_ends)]
+    ends = [min(last + MARGIN, following) for (_, last), following in zip(speech, [*starts[1:], end])]
+    return list(zip(starts, ends))
+
+
+def words_in(
+    audio: Audio, start: float, end: float, text: str | None, language: str, settings: Settings
+) -> list[Interval]:
+    """Align one stretch with its text, which is transcribed first if it is None."""
+    if end - start > MAX_SECONDS:
         raise EmemeError(
             f"{audio.name}: a transcript is aligned to at most {MAX_SECONDS} s at once, not {end - start:.0f} s;"
             " cut the audio, give timed words, or have it transcribed"
         )
-    stretches = [(start, end)]
+    aligner = load_aligner(settings["words.aligner"])
+    first_sample = round(start * RATE)
+    samples = audio.read(first_sample, max(round(end * RATE), first_sample + 1))
     if text is None:
-        speech = detect_speech(audio, start, end, 0.6, 25).tolist()
-        starts = [max(first - MARGIN, before) for (first, _), before in zip(speech, [start, *(b for _, b in speech)])]
-        stretches = [(a, min(b + MARGIN, limit)) for a, (_, b), limit in zip(starts, speech, [*starts[1:], end])]
-    words = []
-    for first, last in stretches:
-        samples = audio.read(round(first * RATE), max(round(last * RATE), round(first * RATE) + 1))
-        said = load_transcriber(settings["words.transcriber"]).transcribe(samples, language) if text is None else text
-        words += [(first + a, first + b, word) for a, b, word in aligner.align(samples, said, audio.name)]
-    return words
-
-
-def with_found_words(corpus: Corpus, settings: Settings) -> Corpus:
-    aligning = settings["words.source"] == "align"
-    if aligning and (corpus.utterances["text"] == "").all():
-        raise EmemeError(f"{corpus.info.name} has no transcripts to align; add them, or --set words.source=transcribe")
-    spans = corpus.utterances if aligning else corpus.turns.reset_index().assign(text=None)
-    words = []
-    for span in tqdm(spans.itertuples(), "finding words", len(spans), disable=None):
-        found = find_words(
-            corpus.audio(span.recording), span.start, span.end, span.text, corpus.info.language, settings
-        )
-        words += [word | {"turn": span.turn} for word in spoken_words(found)]
-    info = replace(corpus.info, words_need="annotation" if aligning else "audio", utterances_are_chunks=False)
-    texts = corpus.utterances["text"] if aligning else ""
-    return replace(corpus, info=info, words=table("words", words), utterances=corpus.utterances.assign(text=texts))
+        text = load_transcriber(settings["words.transcriber"]).transcribe(samples, language)
+    return [(start + first, start + last, word) for first, last, word in aligner.align(samples, text, audio.name)]

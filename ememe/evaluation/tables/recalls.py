@@ -6,7 +6,7 @@ from ememe.evaluation.published import PublishedScores
 from ememe.evaluation.results import Result
 from ememe.evaluation.tables.cells import citing, marked, marked_system, percent, significance, unit_of
 from ememe.evaluation.tables.records import Section, Table, grouped
-from ememe.features.names import EMOVOICE_TYPES
+from ememe.features.registry import EMOVOICE_TYPES
 
 EMOVOICE_SETS = (*EMOVOICE_TYPES, "emovoice")  # each type alone, then all together
 MIN_COMPARED_SETS = 3

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ememe.evaluation.census import UnitCounts
+from ememe.evaluation.protocol_info import ProtocolInfo
 from ememe.evaluation.published import Published
 from ememe.evaluation.results import Result
 
@@ -27,7 +28,7 @@ class Section:
     """The results of one protocol."""
 
     name: str
-    about: dict[str, Any]  # what protocol.json holds
+    about: ProtocolInfo
     results: list[Result]
     unit_counts: dict[str, UnitCounts]  # by the name of the units' folder
     published: Published

@@ -14,7 +14,7 @@ from ememe.evaluation.tables.cells import (
 )
 from ememe.evaluation.tables.records import Section, Table, grouped
 from ememe.evaluation.timing import BOUNDARY_TOLERANCE
-from ememe.features.names import EMOVOICE_TYPES
+from ememe.features.registry import EMOVOICE_TYPES
 
 
 def rankings(section: Section) -> list[list[Result]]:
@@ -110,7 +110,7 @@ def time_ranking(section: Section) -> Table:
 
 
 def _time_row(result: Result) -> list[str]:
-    system = "always the commonest class" if result.model == "majority" else marked_system(result)
+    system = "always the commonest class" if result.is_baseline else marked_system(result)
     boundaries = result.details["boundaries"]
     return [
         unit_of(result),

@@ -3,8 +3,7 @@
 from ememe.evaluation.census import MAX_WORDS, ClassCounts
 from ememe.evaluation.tables.cells import citing, percent
 from ememe.evaluation.tables.records import Section, Table
-
-CHUNK_UNITS = ("chunk", "ememe", "pause")
+from ememe.units.registry import unit_named
 
 
 def unit_counts(section: Section) -> Table:
@@ -46,7 +45,7 @@ def words_per_chunk(section: Section) -> Table:
     rows = []
     shades = []
     for unit, counts in section.unit_counts.items():
-        if unit.partition("+")[0] not in CHUNK_UNITS:
+        if not unit_named(unit.partition("+")[0]).groups_words:
             continue
         for name, histogram in counts["words"].items():
             total = max(sum(histogram), 1)

@@ -1,0 +1,42 @@
+"""The last part of the chain: from spans and a model's outputs to decisions."""
+
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ememe.segmentation.spans import Spans
+
+Scorer = Callable[[Spans], np.ndarray]  # gives any spans' log probabilities
+
+
+class Decisions(NamedTuple):
+    spans: Spans
+    log_probabilities: np.ndarray  # a row for each span, and a column for each class
+    origins: np.ndarray  # for each span, the number of the first span that went into it
+
+
+class Reference(NamedTuple):
+    """Which class truly holds when, for tuning a decoder."""
+
+    spans: Spans
+    targets: np.ndarray  # each span's column among the log probabilities, or -1 for a class that has none
+
+
+class Decoder:
+    """Leaves spans as they are. `learned` is what `tune` returned in training."""
+
+    finds_spans: ClassVar[bool] = False  # its spans are not those that it was given, so only time can score them
+    uses_words: ClassVar[bool] = False  # it does better with a recording's timed words
+    is_tuned: ClassVar[bool] = False
+
+    def __init__(self, learned: dict[str, float]) -> None:
+        self.learned = learned
+
+    def decode(self, spans: Spans, log_probabilities: np.ndarray, score: Scorer) -> Decisions:
+        return Decisions(spans, log_probabilities, np.arange(len(spans)))
+
+    @classmethod
+    def tune(cls, spans: Spans, log_probabilities: np.ndarray, reference: Reference) -> dict[str, float]:
+        """Choose its parameters, from the scores of speakers that their model never saw."""
+        return {}

@@ -1,0 +1,113 @@
+"""Episodes from any model: decode the scores of its windows, then score each episode whole."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ememe.decoders.base import Decisions, Decoder, Reference, Scorer
+from ememe.decoders.viterbi import STEP, Costs, ScoredTurn, best_path, decode_turn, score_turn
+from ememe.errors import EmemeError
+from ememe.models.base import log_softmax
+from ememe.segmentation.spans import Recording, Spans
+
+LONGEST_PART = 10.0  # seconds; a longer episode is scored in parts, like those that the model learned from
+CHANGE_COSTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+LOUD_COSTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
+TOLERANCE = 0.005  # among costs this close to the least error, those that cut least win
+TUNING_STEPS = 100_000
+
+
+class Trial(NamedTuple):
+    changes: int
+    error: float
+    costs: Costs
+
+
+class EpisodeDecoder(Decoder):
+    """Takes the windows of whole turns, as `WindowSegmenter` cuts them."""
+
+    finds_spans = True
+    uses_words = True
+    is_tuned = True
+
+    def decode(self, spans: Spans, log_probabilities: np.ndarray, score: Scorer) -> Decisions:
+        all_times, all_scores, origins = [], [], []
+        for rows in spans.by_turn():
+            recording = spans.recordings[spans.sources[rows[0]]]
+            turn = score_turn(recording.audio, spans.times[rows], log_probabilities[rows])
+            times, window_scores = decode_turn(turn, Costs(**self.learned), _word_edges(recording, turn))
+            scores = (_whole_scores(recording, times, score) + window_scores) / 2
+            times, scores = _join_neighbours(times, scores)
+            all_times.append(times)
+            all_scores.append(scores)
+            origins += [rows[0]] * len(times)
+        episodes = spans.take(np.array(origins)).with_times(np.vstack(all_times))
+        return Decisions(episodes, np.vstack(all_scores), np.array(origins))
+
+    @classmethod
+    def tune(cls, spans: Spans, log_probabilities: np.ndarray, reference: Reference) -> dict[str, float]:
+        """Take the least duration from the true episodes, and try every pair of costs."""
+        if not len(reference.spans) or not len(spans):
+            raise EmemeError("the training speakers have no labelled episode in which speech was found")
+        min_length = round(float(np.clip(0.8 * np.quantile(reference.spans.durations, 0.05), 2 * STEP, 2.0)), 2)
+        turns, truth = _tuning_sample(spans, log_probabilities, reference)
+        is_known = truth >= 0
+        trials = []
+        for change_cost, loud_cost in product(CHANGE_COSTS, LOUD_COSTS):
+            costs = Costs(min_length, change_cost, loud_cost)
+            path = np.concatenate([best_path(turn, costs) for turn in turns])
+            error = float(np.mean(path[is_known] != truth[is_known])) if is_known.any() else 0.0
+            trials.append(Trial(int(np.count_nonzero(np.diff(path))), error, costs))
+        least_error = min(trial.error for trial in trials)
+        return min(trial for trial in trials if trial.error <= least_error + TOLERANCE).costs._asdict()
+
+
+def _word_edges(recording: Recording, turn: ScoredTurn) -> np.ndarray:
+    """Return the times half-way between the turn's neighbouring words."""
+    words = [word for word in recording.words if word.end > turn.start and word.start < turn.end]
+    return np.sort([(before.end + after.start) / 2 for before, after in zip(words, words[1:])])
+
+
+def _whole_scores(recording: Recording, times: np.ndarray, score: Scorer) -> np.ndarray:
+    """Score each span as one unit, or as the mean of equal parts if it is long."""
+    counts = np.ceil((times[:, 1] - times[:, 0]) / LONGEST_PART).astype(int)
+    parts = []
+    for (start, end), count in zip(times, counts):
+        edges = np.linspace(start, end, count + 1)
+        parts.append(np.column_stack([edges[:-1], edges[1:]]))
+    part_scores = score(Spans.of(recording, np.vstack(parts)))
+    return np.add.reduceat(part_scores, np.cumsum(counts) - counts) / counts[:, None]
+
+
+def _join_neighbours(times: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Make one episode of neighbours that turned out to have the same class."""
+    firsts = np.flatnonzero(np.diff(scores.argmax(1), prepend=-1))
+    lengths = np.diff(times)
+    joined_scores = np.add.reduceat(scores * lengths, firsts) / np.add.reduceat(lengths, firsts)
+    ends = np.append(times[firsts[1:], 0], times[-1, 1])
+    return np.column_stack([times[firsts, 0], ends]), log_softmax(joined_scores)
+
+
+def _tuning_sample(
+    spans: Spans, log_probabilities: np.ndarray, reference: Reference
+) -> tuple[list[ScoredTurn], np.ndarray]:
+    """Draw turns until they have `TUNING_STEPS`. Return them, and the true class of each of their steps, or -1."""
+    true_rows = {int(reference.spans.sources[rows[0]]): rows for _, rows in reference.spans.by_recording()}
+    all_rows = spans.by_turn()
+    turns, truths, steps = [], [], 0
+    for number in np.random.default_rng(0).permutation(len(all_rows)):
+        rows = all_rows[number]
+        source = int(spans.sources[rows[0]])
+        turn = score_turn(spans.recordings[source].audio, spans.times[rows], log_probabilities[rows])
+        step_times = turn.start + (np.arange(len(turn.scores)) + 0.5) * STEP
+        truth = np.full(len(step_times), -1)
+        for row in true_rows.get(source, ()):
+            first, stop = np.searchsorted(step_times, reference.spans.times[row])
+            truth[first:stop] = reference.targets[row]
+        turns.append(turn)
+        truths.append(truth)
+        steps += len(truth)
+        if steps >= TUNING_STEPS:
+            break
+    return turns, np.concatenate(truths)

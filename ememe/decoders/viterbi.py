@@ -1,0 +1,126 @@
+"""Which class holds when within a turn: an HMM with a least duration, decoded over the scores of sliding windows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ememe.audio import Audio, read_blocks
+from ememe.kernels import kernel
+from ememe.segmentation.vad import FRAMES_PER_SECOND, LevelMeter
+
+STEP = 0.05  # seconds
+FRAMES_PER_STEP = round(STEP * FRAMES_PER_SECOND)
+LOWEST_SCORE = -8.0  # no single window may veto a class
+DIP_DB = 40.0  # a change is cheapest where the level lies this far below the speech around it
+
+
+class Costs(NamedTuple):
+    """What a change of class costs, in log probability times seconds."""
+
+    min_length: float = 0.8  # the seconds that a class holds at least
+    change_cost: float = 0.5
+    loud_cost: float = 1.0  # more, for a change in the middle of a sound
+
+
+class ScoredTurn(NamedTuple):
+    """One turn, with a row for each step."""
+
+    scores: np.ndarray
+    loudness: np.ndarray  # at the step's start: 0 in a deep dip, 1 at a peak
+    quietest: np.ndarray  # the time of the lowest level near the step's start
+    start: float
+    end: float
+
+
+def score_turn(audio: Audio, windows: np.ndarray, window_scores: np.ndarray) -> ScoredTurn:
+    """Spread the scores of a turn's windows over its steps, and measure the level at each."""
+    start, end = windows[0, 0], windows[-1, 1]
+    steps = max(1, round((end - start) / STEP))
+    scores = _step_scores(windows - start, window_scores, steps)
+    depth = _depth_below_peaks(audio, start, end)
+    near = (np.arange(steps)[:, None] * FRAMES_PER_STEP + np.arange(-2, 3)).clip(0, len(depth) - 1)
+    deepest = near[np.arange(steps), depth[near].argmax(1)]
+    loudness = 1 - (depth[deepest] / DIP_DB).clip(0, 1)
+    return ScoredTurn(scores, loudness, start + deepest / FRAMES_PER_SECOND, start, end)
+
+
+def _step_scores(windows: np.ndarray, window_scores: np.ndarray, steps: int) -> np.ndarray:
+    """Average the windows that cover each step. A window weighs most at its middle."""
+    total = np.zeros((steps, window_scores.shape[1]))
+    weight = np.zeros((steps, 1))
+    for (first, stop), scores in zip((windows / STEP).round().astype(int), window_scores.clip(LOWEST_SCORE)):
+        first = min(max(first, 0), steps - 1)
+        stop = min(max(stop, first + 1), steps)
+        taper = np.hanning(stop - first + 2)[1:-1, None]
+        total[first:stop] += taper * scores
+        weight[first:stop] += taper
+    return total / np.maximum(weight, 1e-9)
+
+
+def _depth_below_peaks(audio: Audio, start: float, end: float) -> np.ndarray:
+    """Measure how many dB each frame lies below the loudest one within half a second."""
+    meter = LevelMeter()
+    blocks = [meter.feed(block) for block in read_blocks(audio, start, end)]
+    levels = np.concatenate([np.zeros(0), *blocks])[1:]  # the meter's smoothing lags by one frame
+    if not len(levels):
+        return np.zeros(1)
+    padded = np.pad(levels, FRAMES_PER_SECOND // 2, "edge")
+    return sliding_window_view(padded, FRAMES_PER_SECOND + 1).max(1) - levels
+
+
+def best_path(turn: ScoredTurn, costs: Costs) -> np.ndarray:
+    """Find each step's class."""
+    entry_costs = (costs.change_cost + costs.loud_cost * turn.loudness) / STEP
+    return _viterbi(turn.scores, entry_costs, max(1, round(costs.min_length / STEP)))
+
+
+@kernel()
+def _viterbi(scores: np.ndarray, entry_costs: np.ndarray, shortest: int) -> np.ndarray:
+    """Find the best path on which a class holds `shortest` steps or more. Entering one at t costs `entry_costs[t]`."""
+    steps, classes = scores.shape
+    shortest = min(shortest, steps)
+    sums = np.zeros((steps + 1, classes))
+    best = np.zeros((steps + 1, classes))  # of the paths through t steps that end in class k
+    entered = np.zeros((steps + 1, classes), np.bool_)  # that path entered k just `shortest` steps ago
+    leader = np.zeros(steps + 1, np.int64)  # the class in which the best of them ends
+    for t in range(1, steps + 1):
+        entry = t - shortest
+        for k in range(classes):
+            sums[t, k] = sums[t - 1, k] + scores[t - 1, k]
+            held = fresh = -np.inf
+            if entry == 0:
+                fresh = sums[t, k]
+            elif entry > 0:
+                held = best[t - 1, k] + scores[t - 1, k]
+                fresh = best[entry, leader[entry]] - entry_costs[entry] + sums[t, k] - sums[entry, k]
+            best[t, k] = max(held, fresh)
+            entered[t, k] = fresh > held
+            if best[t, k] > best[t, leader[t]]:
+                leader[t] = k
+    path = np.zeros(steps, np.int64)
+    t, k = steps, int(leader[steps])
+    while t > 0:
+        first = t - shortest if entered[t, k] else t - 1
+        for step in range(first, t):
+            path[step] = k
+        if entered[t, k]:
+            k = int(leader[first])
+        t = first
+    return path
+
+
+def decode_turn(turn: ScoredTurn, costs: Costs, word_edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cut a turn into spans of one class, and average each one's scores. Boundaries move to any `word_edges`."""
+    changes = np.flatnonzero(np.diff(best_path(turn, costs))) + 1
+    times = turn.quietest[changes]
+    if len(word_edges):
+        nearest = np.searchsorted((word_edges[1:] + word_edges[:-1]) / 2, times)
+        times = word_edges[nearest]
+    times = np.unique(times.round(2))
+    inside = times[(times > turn.start + STEP) & (times < turn.end - STEP)]
+    edges = np.concatenate([[turn.start], inside, [turn.end]])
+    first_steps = ((edges[:-1] - turn.start) / STEP).round().astype(int).clip(0, len(turn.scores) - 1)
+    step_counts = np.maximum(1, np.diff(np.append(first_steps, len(turn.scores))))
+    mean_scores = np.add.reduceat(turn.scores, first_steps) / step_counts[:, None]
+    return np.column_stack([edges[:-1], edges[1:]]), mean_scores

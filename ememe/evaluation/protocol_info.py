@@ -1,0 +1,26 @@
+"""What stage 2 found out about a protocol, as `protocol.json` holds it."""
+
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from ememe.files import read_json
+
+
+class Sides(TypedDict):
+    corpus: str
+    test_corpus: str
+    folds: list[str]  # those that are tested
+    is_cross: bool  # one corpus trains, and another is tested
+
+
+class ProtocolInfo(Sides):
+    speakers: int
+    hours: float
+    info: dict[str, Any]  # the fields of `corpus.Info`
+    classes: list[str]
+    has_words: bool
+    has_dev: NotRequired[bool]  # there are speakers to choose on, apart from those that are tested
+
+
+def read_protocol_info(folder: Path) -> ProtocolInfo:
+    return read_json(folder / "protocol.json")

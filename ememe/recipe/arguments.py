@@ -1,0 +1,106 @@
+"""The command line of `run.sh` and of every numbered script."""
+
+import argparse
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from ememe.config import DEFAULTS
+from ememe.errors import EmemeError
+from ememe.features.encoder import PREFIX
+from ememe.features.registry import FEATURE_SETS, anchored
+from ememe.models import MODELS
+from ememe.recipe.options import SYNTHETIC
+from ememe.units.registry import UNITS
+
+
+def step_parser(description: str | None, with_exp: bool = False) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=folder, help="the recipe's data folder")
+    if with_exp:
+        parser.add_argument("exp", type=folder, help="the recipe's exp folder")
+    _add_options(parser)
+    return parser
+
+
+def refuse_other_options(arguments: argparse.Namespace, *allowed: str) -> None:
+    """Refuse the recipe's options that a script has no use for when it works on a data directory by itself."""
+    for name, value in vars(arguments).items():
+        if value not in (None, False) and name not in ("data", "exp", *allowed):
+            raise EmemeError(f"--{name.replace('_', '-')} has no effect on a single data directory; leave it out")
+
+
+def folder(text: str) -> Path:
+    return Path(os.path.abspath(text))
+
+
+def _path(text: str) -> str:
+    return os.path.abspath(os.path.expanduser(text)) if text else ""
+
+
+def _corpus(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("is empty; give a path, or synthetic")
+    return text if text == SYNTHETIC else _path(text)
+
+
+def _names(text: str) -> list[str]:
+    """Split names at spaces and commas. A comma may be part of an encoder's folder."""
+    words = []
+    for word in text.split():
+        words += [word] if PREFIX in word else [part for part in word.split(",") if part]
+    if not words:
+        raise argparse.ArgumentTypeError("is empty; give one name or more")
+    return list(dict.fromkeys(words))
+
+
+def _feature_sets(text: str) -> list[str]:
+    if text.startswith(PREFIX) and os.path.isdir(text.removeprefix(PREFIX)):  # one folder, whose path may hold spaces
+        return [anchored(text)]
+    return [anchored(feats) for feats in _names(text)]
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} should be a whole number, 1 or more")
+    return int(text)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} should be like hmm.states=5")
+    if isinstance(DEFAULTS.get(key, ""), str):
+        return key, value.strip("\"'")
+    if isinstance(DEFAULTS[key], list) and not value.startswith("["):
+        return key, value.replace(",", " ").split()
+    toml_value = value.lower() if value.isalpha() else value  # True is true
+    try:
+        return key, tomllib.loads(f"value = {toml_value}")["value"]
+    except ValueError:
+        return key, value  # `checked` says what it should be like
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--corpus", type=_corpus, action="append", metavar="PATH|synthetic", help="repeat it to train on several")
+    add("--protocol", type=_names, metavar="NAME", help="from the recipe's conf/recipe.toml")
+    add("--units", type=_names, metavar='"A B"', help=" ".join([*UNITS, "fixedN"]))
+    add("--test-units", type=_names, metavar='"A B"', help="test each model on these too")
+    add("--feats", type=_feature_sets, metavar='"A B"', help=" ".join([*FEATURE_SETS, "hf:MODEL", "a+b"]))
+    add("--models", type=_names, metavar='"A B"', help=" ".join(MODELS))
+    add("--norm", type=_names, metavar="train|partition|speaker", help="whose statistics standardise the test side")
+    add("--config", type=_path, metavar="FILE", help="settings and experiments, in TOML")
+    add("--set", type=_setting, action="append", metavar="KEY=VALUE", help="one setting; see docs/settings.md")
+    add("--folds", type=_path, metavar="FILE", help="a table with the columns speaker and fold")
+    add("--test-corpus", type=_path, metavar="PATH", help="train on all of --corpus, and test on this")
+    add("--class-map", type=_path, metavar="FILE", help="a table with the columns label and class")
+    add("--export", metavar="EXPERIMENT", help="what stage 7 exports, as results.csv names it, or `best`")
+    add("--allow-pipes", action="store_true", default=None, help="run the commands in a wav.scp")
+    add("--nj", type=_count, metavar="N", help="jobs at once (default: as cores, memory and the work allow)")
+    add("--cmd", metavar="LAUNCHER", help='such as "run_slurm.py --mem 4G" (default: from cmd.sh)')
+    add("--recipe", type=_path, help=argparse.SUPPRESS)
+    add("--first-stage", type=int, help=argparse.SUPPRESS)

@@ -1,0 +1,100 @@
+"""Stage 6's work: from a folder of decisions to a folder of scores."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ememe.annotation import UNLABELLED
+from ememe.errors import EmemeError, say
+from ememe.evaluation import scoring, tables
+from ememe.evaluation.results import BASELINE, Description, needs, read_results
+from ememe.kaldi.datadir import DataDir
+from ememe.recipe.experiments import Experiment
+from ememe.recipe.outputs import Output
+from ememe.recipe.plan import DEV, Plan
+from ememe.tables import read_csv
+from ememe.units.registry import unit_named
+
+
+def score_test(plan: Plan, experiment: Experiment, unit: str, output: Output) -> None:
+    """Score one experiment on one unit, and also on the dev speakers if there are any."""
+    about, settings, kind = plan.about(experiment.protocol), plan.settings(experiment.protocol), unit_named(unit)
+    levels = ["time"] if kind.decoder.finds_spans else list(dict.fromkeys(["unit", *settings["score.levels"]]))
+    uses_words = plan.featurizer(experiment).needs_words or (about["has_words"] and kind.decodes_with_words(settings))
+    description = _describe(plan, experiment, unit, uses_words, output)
+    decoded = output.inputs[0].output.path
+    parts = {Path(): about["folds"]}
+    if about.get("has_dev"):
+        parts[Path(DEV)] = [DEV]
+    with output.building() as folder:
+        for subfolder, folds in parts.items():
+            reference = _reference(plan, experiment.protocol, folds) if "time" in levels else None
+            decisions = scoring.read_decisions(decoded / subfolder)
+            scores = scoring.score(decisions, levels, about["classes"], reference, folder / subfolder)
+            scoring.write_scores(scores, description, folder / subfolder)
+
+
+def score_baseline(plan: Plan, protocol: str, output: Output) -> None:
+    """Score, over time, a system that always answers the commonest class."""
+    about = plan.about(protocol)
+    description = _describe(plan, Experiment(protocol, "turn", "none", BASELINE, "train"), "turn", False, output)
+    decisions = scoring.majority_decisions(_reference(plan, protocol), about["folds"])
+    with output.building() as folder:
+        tested = _reference(plan, protocol, about["folds"])
+        scoring.write_scores(scoring.score(decisions, ["time"], about["classes"], tested, folder), description, folder)
+
+
+def _reference(plan: Plan, protocol: str, folds: list[str] | None = None) -> pd.DataFrame:
+    """Read which class holds when, in some folds or in all."""
+    reference = read_csv(plan.protocol(protocol).path / "reference.csv", ("start", "end"))
+    return reference if folds is None else reference[reference["fold"].isin(folds)]
+
+
+def _describe(plan: Plan, experiment: Experiment, unit: str, uses_words: bool, output: Output) -> Description:
+    about, protocol = plan.about(experiment.protocol), plan.protocol_name(experiment.protocol)
+    return Description(
+        experiment=str(output.path.parent.relative_to(plan.exp)),
+        corpus=about["corpus"],
+        test_corpus=about["test_corpus"],
+        protocol=protocol,
+        unit=experiment.unit,
+        test_unit=unit,
+        feats=experiment.feats,
+        model=experiment.model,
+        norm=experiment.norm,
+        needs=needs(unit_named(unit), uses_words, about),
+        items=f"{protocol}/{output.path.name.removeprefix('score_')}",
+    )
+
+
+def score_data_dir(folder: Path, decoded: Path) -> None:
+    """Score what `05_decode.py --model` decided, against a data directory's utt2label."""
+    decisions, data = scoring.read_decisions(decoded), DataDir.read(folder)
+    data.check()
+    if set(decisions["id"]) != data.tables.get("utt2label", {}).keys():
+        raise EmemeError(f"{folder}: needs a utt2label with just the utterances decoded in {decoded}")
+    classes = [column[2:-1] for column in decisions if column.startswith("p(")]
+    spelling = {name.casefold(): name for name in classes}
+    labels = decisions["id"].map(data.tables["utt2label"])
+    decisions["ref"] = [spelling.get(label.casefold(), label) for label in labels]
+    if unknown := sorted(set(decisions["ref"]) - {*classes, UNLABELLED}):
+        raise EmemeError(f"{folder / 'utt2label'}: the model knows {classes}, not {unknown}; map or remove them")
+    description = Description(
+        experiment=decoded.name,
+        corpus=folder.name,
+        test_corpus=folder.name,
+        protocol="given",
+        unit="utterance",
+        test_unit="utterance",
+        feats="its features",
+        model="its model",
+        norm="train",
+        needs="audio",
+        items=folder.name,
+    )
+    output = Output(decoded.with_name(f"{decoded.name}_score"), 6, {})
+    with output.building() as partial:
+        scoring.write_scores(scoring.score(decisions, ["unit"], classes, None, partial), description, partial)
+    (result,) = read_results(output.path, output.path)
+    print(f"UAR {tables.with_interval(result)}, WA {result.wa:.1f}, on {result.pooled.sum():.0f} units")
+    say(f"Predictions and confusions are in {output.path}")

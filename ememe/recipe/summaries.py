@@ -1,0 +1,48 @@
+"""exp/results.csv, RESULTS and report.html. They lie among the user's own files, so it is recorded which are ours."""
+
+import hashlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ememe.errors import EmemeError, say
+from ememe.files import content_digest, read_json, unused_name, write_json, write_text
+
+NAMES = ("results.csv", "RESULTS", "report.html")
+RECORD = ".summarised"
+
+
+@dataclass
+class Record:
+    source: str = ""  # a digest of what the files were made from
+    digests: list[str] = field(default_factory=list)  # of their contents
+
+
+def check_summaries_are_ours(exp: Path) -> None:
+    for name in NAMES:
+        if (exp / name).exists() and not (exp / RECORD).exists():
+            raise EmemeError(f"{exp / name}: was not made by this recipe, so it is not replaced; move it away")
+
+
+def are_up_to_date(exp: Path, source: str) -> bool:
+    return _read_record(exp).source == source and all((exp / name).is_file() for name in NAMES)
+
+
+def write_summaries(exp: Path, source: str, texts: dict[str, str]) -> None:
+    """Write the files. One that was edited since it was written is kept under another name."""
+    new = [hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest() for text in texts.values()]
+    known = _read_record(exp).digests + new
+    write_json(exp / RECORD, asdict(Record("", known)))  # so that either version is known after a kill
+    for name, text in texts.items():
+        path = exp / name
+        if path.exists() and content_digest(path) not in known:
+            kept = path.rename(unused_name(path.with_name(f"{name}.kept")))
+            say(f"{path} may have been edited, so it is kept as {kept.name}")
+        write_text(path, text)
+    write_json(exp / RECORD, asdict(Record(source, new)))
+
+
+def _read_record(exp: Path) -> Record:
+    try:
+        return Record(**read_json(exp / RECORD))
+    except (OSError, ValueError, TypeError):  # with stamps of format 1, it held only `source`
+        return Record()

@@ -1,0 +1,121 @@
+"""The tasks of training and decoding: what their jobs are told, and what they will cost."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ememe.errors import EmemeError
+from ememe.features.base import Spec
+from ememe.features.featurizer import Featurizer
+from ememe.models import model_class
+from ememe.recipe.experiments import Experiment
+from ememe.recipe.feature_outputs import spec_of
+from ememe.recipe.jobs import Task
+from ememe.recipe.launching import JOB_BYTES, memory_per_job
+from ememe.recipe.options import Options
+from ememe.recipe.outputs import Output
+from ememe.recipe.plan import DEV, Plan
+from ememe.recipe.store import FeatureStore
+from ememe.settings import Settings
+from ememe.units.registry import unit_named
+
+BYTES_PER_UNIT = 2000  # its rows in the tables
+TRAINING_COST = 2e-7  # seconds for each stored value, roughly
+DECODING_COST = 3e-8
+FINDING_COST = 2e-6  # where the decoder finds spans, and so reads audio again
+
+
+@dataclass
+class Training:
+    """Train one recogniser, and save it."""
+
+    unit: str
+    feats: str
+    specs: list[Spec]
+    model: str
+    norm: str
+    language: str
+    settings: Settings
+    units: Path
+    features: list[Path]  # as `FeatureStore` takes them
+    held_out: list[str]  # folds; an exported model holds out none
+    seed: int
+    target: Path
+    card: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, models: Output, settings: Settings, language: str, held_out: list[str], seed: int, target: Path
+    ) -> "Training":
+        """Describe the training of an experiment, as stage 4's output `models` defines it."""
+        unit, feats, model, norm = (models.settings[key] for key in ("unit", "feats", "model", "norm"))
+        units, *features = (source.output for source in models.inputs)
+        specs = [spec_of(output) for output in features[: len(feats.split("+"))]]
+        folders = [output.path for output in features]
+        return cls(unit, feats, specs, model, norm, language, settings, units.path, folders, held_out, seed, target, {})
+
+    def store(self) -> FeatureStore:
+        featurizer = Featurizer.named(self.feats, self.settings).restored(self.specs)
+        return FeatureStore(featurizer, self.features, model_class(self.model).takes_frames)
+
+
+@dataclass
+class Decoding:
+    """Label one fold's units with its recogniser, and write the decisions."""
+
+    recognizer: Path
+    unit: str
+    units: Path
+    features: list[Path]
+    fold: str
+    classes: list[str]  # of the whole protocol
+    words: list[Path]  # the corpus's table of words, if the decoder is to have them
+    target: Path
+
+
+def training_task(name: str, training: Training, options: Options) -> Task[Training]:
+    """Make a task, or refuse at once if the training cannot fit in memory."""
+    store, model = training.store(), model_class(training.model)
+    rows, columns = store.size()
+    memory = model.bytes_needed(rows, columns)
+    if store.featurizer.needs_words or unit_named(training.unit).decoder.is_tuned:
+        memory += 4 * rows * columns  # a second copy of the features
+    if not model.takes_frames:
+        memory += BYTES_PER_UNIT * rows
+    limit = memory_per_job(options)
+    if memory + JOB_BYTES > limit:
+        raise EmemeError(
+            f"{name} would hold about {(memory + JOB_BYTES) / 1e9:.1f} GB ({rows} rows of {columns}),"
+            f" and a job has {limit / 1e9:.1f} GB. Give it more (--mem in --cmd, or a larger machine), or choose fewer"
+            " features, longer units, or one of the models nb, dmnb and linear"
+        )
+    return Task(name, training, [training.target / "model.json"], 0.05 + rows * columns * TRAINING_COST, memory)
+
+
+def fold_training_tasks(plan: Plan, experiment: Experiment, output: Output) -> list[Task[Training]]:
+    settings = plan.settings(experiment.protocol)
+    language = plan.about(experiment.protocol)["info"]["language"]
+    partial, name = output.partial, plan.name(experiment)
+    tasks = []
+    for fold in plan.folds(experiment.protocol):
+        training = Training.of(output, settings, language, fold.held_out, fold.seed, partial / fold.folder)
+        tasks.append(training_task(f"{name}, fold {fold.tested}", training, plan.options))
+    return tasks
+
+
+def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: Path) -> list[Task[Decoding]]:
+    protocol, kind = experiment.protocol, unit_named(unit)
+    folds = plan.folds(protocol)
+    models, units = plan.models(experiment).path, plan.units(protocol, unit).path
+    features = [output.path for output in plan.features(experiment, unit)]
+    words = [plan.protocol(protocol).path / "words.csv"] if kind.decodes_with_words(plan.settings(protocol)) else []
+    rows, columns = FeatureStore(plan.featurizer(experiment), features, as_frames=False).size()
+    values = rows * columns / len(folds)
+    seconds = 0.02 + values * (FINDING_COST if kind.decoder.finds_spans else DECODING_COST)
+    classes, name = plan.about(protocol)["classes"], plan.name(experiment)
+    tasks = []
+    for fold in folds:
+        target = partial / DEV / "fold1.csv" if fold.folder == DEV else partial / f"{fold.folder}.csv"
+        decoding = Decoding(models / fold.folder, unit, units, features, fold.tested, classes, words, target)
+        tasks.append(Task(f"{name} on {unit}, fold {fold.tested}", decoding, [target], seconds, 6 * values))
+    return tasks

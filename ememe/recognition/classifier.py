@@ -1,0 +1,88 @@
+"""The third part of the chain, and all that is fitted in it: a vocabulary, a standardisation and a model."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ememe.features.base import LexicalSet
+from ememe.features.featurizer import Features
+from ememe.models.base import Model, group_moments, log_softmax, row_blocks
+
+NORMS = ("train", "partition", "speaker")  # whose statistics standardise a test set
+
+
+@dataclass
+class Classifier:
+    """`fit` and `log_probabilities` standardise their features in place, to spare a copy of the corpus."""
+
+    model: Model
+    lexical: LexicalSet | None
+    norm: str
+    vocabulary: dict[str, float] = field(default_factory=dict, repr=False)
+    center: np.ndarray = field(init=False, repr=False)
+    scale: np.ndarray = field(init=False, repr=False)
+    priors: np.ndarray = field(init=False, repr=False)  # those that the model's probabilities assume
+
+    @property
+    def classes(self) -> list[str]:
+        return self.model.classes_.tolist()
+
+    def fit(self, features: Features, labels: np.ndarray, type_widths: list[int]) -> None:
+        """Fit all three. `type_widths` count the columns of each type of acoustic feature."""
+        if self.lexical:
+            self.vocabulary = self.lexical.fit(features.tokens.tolist())
+            type_widths = [*type_widths, len(self.lexical.columns(self.vocabulary))]
+        matrix = self._matrix(features)
+        groups = self._groups(features)
+        means, variances = group_moments(matrix, groups)
+        shares = np.bincount(groups) / len(groups)
+        self.center = (shares @ means).astype(np.float32)
+        self.scale = _deviation(shares @ variances, shares @ means, if_constant=1.0)
+        self._standardise(matrix, groups, means, variances)
+        if self.model.needs_feature_types:
+            self.model.set_params(widths=tuple(type_widths))
+        self.model.train(_examples(matrix, features), labels, features.speakers)
+        self.priors = self.model.assumed_priors(np.unique(labels, return_counts=True)[1])
+
+    def log_probabilities(self, features: Features, is_test_set: bool = False) -> np.ndarray:
+        """Score units. A whole test set is standardised with its own statistics if the norm asks for that."""
+        matrix = self._matrix(features)
+        if is_test_set and self.norm != "train":
+            groups = self._groups(features)
+            self._standardise(matrix, groups, *group_moments(matrix, groups))
+        else:
+            matrix -= self.center
+            matrix /= self.scale
+        return log_softmax(self.model.log_scores(_examples(matrix, features)).astype(np.float64))
+
+    def _matrix(self, features: Features) -> np.ndarray:
+        if not self.lexical:
+            return features.acoustic
+        words = self.lexical.vectors(features.tokens.tolist(), self.vocabulary, features.durations, features.offsets)
+        return np.hstack([features.acoustic, words], dtype=np.float32)
+
+    def _groups(self, features: Features) -> np.ndarray:
+        """Number each row by the group that it is standardised in."""
+        if self.norm == "speaker":
+            return features.per_row(np.unique(features.speakers, return_inverse=True)[1])
+        return features.per_row(np.zeros(len(features), np.int64))
+
+    def _standardise(self, matrix: np.ndarray, groups: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
+        centers = means.astype(np.float32)
+        scales = _deviation(variances, means, if_constant=self.scale)
+        for rows in row_blocks(*matrix.shape):
+            group = groups[rows] if len(centers) > 1 else 0
+            matrix[rows] -= centers[group]
+            matrix[rows] /= scales[group]
+
+
+def _deviation(variance: np.ndarray, mean: np.ndarray, if_constant: np.ndarray | float) -> np.ndarray:
+    deviation = np.sqrt(variance)
+    return np.where(deviation > 1e-6 * np.abs(mean) + 1e-15, deviation, if_constant).astype(np.float32)
+
+
+def _examples(matrix: np.ndarray, features: Features) -> np.ndarray | list[np.ndarray]:
+    """Give a model what it takes: the matrix itself, or a matrix of frames for each unit."""
+    if features.frame_counts is None:
+        return matrix
+    return np.split(matrix, np.cumsum(features.frame_counts))[:-1]

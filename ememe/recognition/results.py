@@ -1,0 +1,47 @@
+"""Decisions as users get them."""
+
+from dataclasses import dataclass
+from typing import NotRequired, TypedDict
+
+import numpy as np
+
+from ememe.decoders.base import Decisions
+from ememe.errors import EmemeError
+
+
+class Result(TypedDict):
+    """One unit of a timeline. Times are seconds."""
+
+    file: NotRequired[str]
+    start: float
+    end: float
+    label: str | None  # None where the recogniser abstains
+    scores: dict[str, float]  # each class's probability
+    text: NotRequired[str]
+    provisional: NotRequired[bool]
+
+
+@dataclass
+class Reporter:
+    """Turns decisions into results."""
+
+    classes: list[str]
+    min_score: float  # it abstains where the best probability is lower
+    with_text: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_score <= 1:
+            raise EmemeError(f"the minimum score is a probability from 0 to 1, not {self.min_score}")
+
+    def results(self, decisions: Decisions) -> list[Result]:
+        spans = decisions.spans
+        results = []
+        for (start, end), text, scores in zip(
+            spans.cores.round(7).tolist(), spans.texts, np.exp(decisions.log_probabilities)
+        ):
+            label = self.classes[scores.argmax()] if scores.max() >= self.min_score else None
+            result = Result(start=start, end=end, label=label, scores=dict(zip(self.classes, scores.round(6).tolist())))
+            if self.with_text:
+                result["text"] = text
+            results.append(result)
+        return results

@@ -1,0 +1,71 @@
+"""What travels along the chain: recordings, and spans of time in them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ememe.annotation import Word
+from ememe.audio import Audio
+
+
+@dataclass
+class Recording:
+    """Audio, with whatever is known of what is said in it."""
+
+    audio: Audio
+    words: Sequence[Word] = ()
+    text: str | None = None
+
+
+@dataclass
+class Spans:
+    """Spans of time in one recording or several. Every array has a row for each span, and times are in seconds."""
+
+    recordings: Sequence[Recording]
+    sources: np.ndarray  # the number of its recording
+    times: np.ndarray  # start and end of what is heard
+    cores: np.ndarray  # start and end of what the label is for; `word3` hears more than that
+    offsets: np.ndarray  # from the start of its turn
+    texts: np.ndarray
+    speakers: np.ndarray  # numbers; spans with the same one are the same person
+
+    @classmethod
+    def of(cls, recording: Recording, times: np.ndarray) -> "Spans":
+        """Make spans of one recording and one speaker, with no text."""
+        zeros = np.zeros(len(times), np.int64)
+        return cls([recording], zeros, times, times, np.zeros(len(times)), np.full(len(times), "", object), zeros)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def durations(self) -> np.ndarray:
+        return self.times[:, 1] - self.times[:, 0]
+
+    def take(self, rows: np.ndarray) -> "Spans":
+        """Select spans by their numbers, or by a mask."""
+        return Spans(
+            self.recordings,
+            self.sources[rows],
+            self.times[rows],
+            self.cores[rows],
+            self.offsets[rows],
+            self.texts[rows],
+            self.speakers[rows],
+        )
+
+    def with_times(self, times: np.ndarray) -> "Spans":
+        return replace(self, times=times, cores=times)
+
+    def by_recording(self) -> Iterator[tuple[Recording, np.ndarray]]:
+        """Yield each recording that has spans, with their numbers."""
+        order = np.argsort(self.sources, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(self.sources[order])) + 1):
+            if len(rows):
+                yield self.recordings[self.sources[rows[0]]], rows
+
+    def by_turn(self) -> list[np.ndarray]:
+        """Return the numbers of each turn's spans, which must be in the order of time. Offsets grow within a turn."""
+        starts_turn = (np.diff(self.offsets) <= 0) | (np.diff(self.sources) != 0)
+        return np.split(np.arange(len(self)), np.flatnonzero(starts_turn) + 1) if len(self) else []
