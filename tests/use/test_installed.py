@@ -22,7 +22,7 @@ from tests.helpers import EMEME, ENVIRONMENT, RATE, ROOT, need_module, need_prog
 from tests.use.test_predict import EMOTIONS, TALK
 
 ALLOWED = re.compile(
-    r"ememe-[\d.]+\.dist-info/.*|ememe/(?!checkout)[\w/]+\.py|ememe/evaluation/report\.html\.jinja"
+    r"ememe-[\d.]+\.dist-info/.*|ememe/(?!checkout)[\w/]+\.py|ememe/evaluation/report\.html\.jinja|ememe/py\.typed"
     r"|ememe/ready/(model\.json|arrays\.npz|README\.md)"
     r"|ememe/checkout/(cmd\.sh|(local|steps|utils)/\w+\.(py|sh)|egs/\w+/(run\.sh|path\.sh|README\.md|conf/[\w-]+\.(toml|csv)))"
 )

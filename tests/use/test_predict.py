@@ -17,7 +17,7 @@ from ememe.kaldi.ark import read_entry
 from ememe.kaldi.tables import read_table
 from ememe.models import MODELS
 from ememe.recipe.decoding import decode_audio
-from ememe.units.table import read_units
+from ememe.units.stored import read_units
 from tests.helpers import EMEME, RATE, need_module, recipe, run, speech
 
 EMOTIONS = ["sadness", "anger", "sadness"]
@@ -59,7 +59,7 @@ def test_a_stream_holds_little_and_can_answer_early(recognizer):
     stream, results = recognizer.stream(RATE, provisional=0.5), []
     for block in np.split(np.tile(TALK[: 6 * RATE], 20), 1200):
         results += stream.feed(block)
-        assert sum(map(len, stream._blocks)) < 6 * RATE
+        assert sum(map(len, stream._segmenter._audio._blocks)) < 6 * RATE
     final = [result for result in results if not result.get("provisional")]
     assert (
         results[0]["provisional"]
@@ -187,7 +187,7 @@ def test_extract_writes_the_features_of_the_python_call(talk, tmp_path):
     table = pd.read_csv(tmp_path / "a.csv", index_col=[0, 1, 2]).astype(np.float32)
     assert table.equals(wanted)
     assert np.array_equal([read_entry(entry) for entry in read_table(tmp_path / "a.scp").values()], wanted)
-    assert "would be overwritten" in run(*EMEME, "extract", "-o", talk, talk, ok=False).said
+    assert "would be overwritten" in run(*EMEME, "extract", "--format", "csv", "-o", talk, talk, ok=False).said
     assert len(AudioFile(str(talk))) == len(TALK)
 
 
