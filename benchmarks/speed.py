@@ -21,12 +21,13 @@ from benchmarks.common import (
     process,
     recipe,
     results,
+    smile,
     smile_seconds,
     sounds,
     talk,
 )
 from ememe.audio import AudioFile
-from ememe.features import sets
+from ememe.features.registry import feature_set
 from ememe.frontend.clips import Clips
 from ememe.models import DMNB, GMM, HMM
 from ememe.models.cfs import select_features
@@ -51,7 +52,9 @@ def features():
         ("`whisper-tiny`, 360 utterances", "whisper-tiny", "ComParE_2016", utterances),
     ):
         ours = best(lambda: ememe.extract(clips, feats, RATE), 2 if "whisper" in feats else 4)
-        yield row(work, f"openSMILE {peer}", ours, smile_seconds(peer, clips, 2 if peer == "IS09" else 1))
+        theirs = smile_seconds(peer, clips, 2 if peer == "IS09" else 1)
+        note = f"{len(feature_set(feats).columns()):,} features against {smile(peer).num_features:,}"
+        yield row(work, f"openSMILE {peer}", ours, theirs, note)
 
 
 def mfcc():
@@ -94,7 +97,7 @@ def corpus_to_scores():
 
 def _two_classes():
     paths = [path for path in files(EMODB) if path.name[5] in "LW"]  # digital silence, as in RAVDESS, breaks hmmlearn
-    units = [sets.frames("is09", Clips.of(AudioFile(str(path)).read()))[0] for path in paths]
+    units = [feature_set("is09").frames(Clips.of(AudioFile(str(path)).read()))[0] for path in paths]
     frames, labels = np.vstack(units), np.array([path.name[5] for path in paths])
     units = [(unit - frames.mean(0)) / frames.std(0) for unit in units]
     return units, labels, [[unit for unit, label in zip(units, labels) if label == name] for name in "LW"]

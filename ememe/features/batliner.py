@@ -7,6 +7,9 @@ import numpy as np
 from ememe.features.base import AcousticSet, Spec
 from ememe.frontend import names
 from ememe.frontend.clips import Clips
+from ememe.frontend.contours import contours
+from ememe.frontend.descriptors import CONTOURS, describe
+from ememe.frontend.functionals import pooled_contours
 
 
 @dataclass(frozen=True)
@@ -20,11 +23,9 @@ class Batliner(AcousticSet):
         return super().spec() | {"orders": self.orders}
 
     def frame_columns(self) -> list[str]:
-        return names.CONTOURS["batliner"][: 16 * self.orders]
+        return names.CONTOURS["batliner"][: CONTOURS * self.orders]
 
     def frames(self, clips: Clips) -> list[np.ndarray]:
-        from ememe.frontend.descriptors import contours, describe
-
         values, index = describe(clips)
         return [contours(unit, self.orders) for unit in index.split(values)]
 
@@ -32,8 +33,5 @@ class Batliner(AcousticSet):
         return names.statistics_of(self.frame_columns(), names.FUNCTIONALS)
 
     def vectors(self, clips: Clips) -> np.ndarray:
-        from ememe.frontend.descriptors import describe
-        from ememe.frontend.functionals import pool_contours
-
         values, index = describe(clips)
-        return pool_contours(values, index.first, index.counts, self.orders)
+        return pooled_contours(values, index, self.orders)

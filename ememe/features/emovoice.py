@@ -7,6 +7,7 @@ import numpy as np
 from ememe.features.base import AcousticSet
 from ememe.frontend import names
 from ememe.frontend.clips import Clips
+from ememe.frontend.emovoice import emovoice
 
 TYPES = tuple(names.EMOVOICE)
 
@@ -19,8 +20,6 @@ class EmoVoice(AcousticSet):
         return names.emovoice_columns("emovoice")
 
     def vectors(self, clips: Clips) -> np.ndarray:
-        from ememe.frontend.series import emovoice
-
         return emovoice(clips)
 
     def type_widths(self) -> list[int]:

@@ -7,6 +7,8 @@ import numpy as np
 from ememe.errors import EmemeError
 from ememe.features.base import AcousticSet
 from ememe.frontend.clips import Clips
+from ememe.frontend.functionals import pooled
+from ememe.kaldi.ark import read_entry
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,6 @@ class Given(AcousticSet):
 
 def read_given(key: str, entry: str | None, as_frames: bool) -> np.ndarray:
     """Read a unit's entry of feats.scp. Unless they are wanted as frames, frames are pooled by the functionals."""
-    from ememe.frontend.functionals import pooled
-    from ememe.kaldi.ark import read_entry
-
     if not entry:
         raise EmemeError("the features `given` need a Kaldi data directory with a feats.scp as the corpus")
     with np.errstate(over="ignore"):

@@ -6,7 +6,9 @@ import numpy as np
 
 from ememe.features.base import AcousticSet
 from ememe.frontend import names
+from ememe.frontend.cepstrum import kaldi_mfcc
 from ememe.frontend.clips import Clips
+from ememe.frontend.functionals import pooled
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,6 @@ class Mfcc(AcousticSet):
         return names.CONTOURS["mfcc"]
 
     def frames(self, clips: Clips) -> list[np.ndarray]:
-        from ememe.frontend.cepstrum import kaldi_mfcc
-
         values, index = kaldi_mfcc(clips)
         return index.split(values)
 
@@ -26,6 +26,4 @@ class Mfcc(AcousticSet):
         return names.statistics_of(self.frame_columns(), names.FUNCTIONALS)
 
     def vectors(self, clips: Clips) -> np.ndarray:
-        from ememe.frontend.functionals import pooled
-
         return np.stack([pooled(series) for series in self.frames(clips)])

@@ -1,89 +1,112 @@
-"""Short-time spectra and mel cepstra of a block of frames."""
+"""Short-time spectra and mel cepstra, and Kaldi's MFCCs."""
 
-from collections.abc import Iterator
+import math
 from functools import cache
 
 import numpy as np
-import torch
-from torch.nn.functional import pad
-from torchaudio.compliance.kaldi import get_mel_banks
-from torchaudio.functional import create_dct
 
 from ememe.audio import RATE
 from ememe.frontend.clips import Clips, FrameIndex
-from ememe.kernels import kernel
-from ememe.pretrained.device import device, on_device, on_host
+from ememe.frontend.fft import real_fft
+from ememe.frontend.frames import read_frames, write_rows
+from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels.lanes import LANES, Block, Lanes, full, log, maximum, new_block
 
 WINDOW = 400
 FFT_SIZE = 512
-BLOCK = 1024  # frames at a time: enough to outweigh torch's cost per call, and still within the processor's cache
-BLOCK_STEP = 64  # blocks are whole tiles of the matrix kernels, so a frame rounds alike wherever it lies
+BINS = FFT_SIZE // 2 + 1
+CEPSTRA = 13  # coefficients 0 to 12
 PRE_EMPHASIS = np.float32(0.97)
 LIFTER = 22
 FLOOR = float(np.finfo(np.float32).eps)
 PCM_SCALE = 32768.0  # Kaldi and HTK work on 16-bit values
 
-
-def blocks(count: int) -> Iterator[tuple[slice, int]]:
-    """Slices of `count` frames, each with the number of rows to compute for it."""
-    for start in range(0, count, BLOCK):
-        rows = min(BLOCK, count - start)
-        yield slice(start, start + rows), -(-rows // BLOCK_STEP) * BLOCK_STEP
-
-
-@kernel(fastmath={"reassoc", "contract"})
-def cut_windows(signal: np.ndarray, offsets: np.ndarray, taper: np.ndarray, block: np.ndarray) -> np.ndarray:
-    """Fill `block` with centred, pre-emphasised, tapered frames. Returns each frame's energy before and after."""
-    energies = np.empty((len(offsets), 2), np.float32)
-    for row, offset in enumerate(offsets):
-        frame, out = signal[offset : offset + WINDOW], block[row]
-        mean = before = after = np.float32(0)
-        for i in range(WINDOW):
-            mean += frame[i]
-        mean /= np.float32(WINDOW)
-        for i in range(WINDOW):
-            before += (frame[i] - mean) * (frame[i] - mean)
-        out[0] = (frame[0] - mean) * (np.float32(1) - PRE_EMPHASIS) * taper[0]
-        for i in range(WINDOW - 1):
-            out[i + 1] = (frame[i + 1] - mean - PRE_EMPHASIS * (frame[i] - mean)) * taper[i + 1]
-        for i in range(WINDOW):
-            after += out[i] * out[i]
-        energies[row, 0], energies[row, 1] = before, after
-    return energies
-
-
-def power_spectrum(block: np.ndarray) -> torch.Tensor:
-    squares = torch.view_as_real(torch.fft.rfft(on_device(block))).square_()
-    return squares[..., 0] + squares[..., 1]
-
-
-@cache
-def _mel_matrices(bands: int, low_hz: float) -> tuple[torch.Tensor, torch.Tensor]:
-    filters = get_mel_banks(bands, FFT_SIZE, RATE, low_hz, 0.0, 100.0, -500.0, 1.0)[0]
-    lifter = 1 + LIFTER / 2 * torch.sin(torch.pi * torch.arange(13) / LIFTER)
-    dct = create_dct(13, bands, "ortho") * lifter
-    empty = (0, 0, 0, -bands % 8)  # the product is nearly twice as fast with whole vectors of bands
-    return pad(filters, empty).T.contiguous().to(device()), pad(dct, empty).contiguous().to(device())
-
-
-def mel_cepstra(spectrum: torch.Tensor, bands: int, low_hz: float) -> np.ndarray:
-    """Coefficients 0 to 12."""
-    filters, dct = _mel_matrices(bands, low_hz)
-    return on_host((spectrum[:, :-1] @ filters).clamp_min_(FLOOR).log_() @ dct)
-
-
 _POVEY = (np.hanning(WINDOW) ** 0.85 * PCM_SCALE).astype(np.float32)
 
 
+@kernel(error_model="numpy")
+def power_spectrum(block: Block, mean: Lanes, taper: np.ndarray, power: Block) -> tuple[Lanes, Lanes]:
+    """Centre, pre-emphasise and taper the frames in a block of FFT_SIZE rows, and write their power spectra.
+
+    Return the frames' energies once centred, and once tapered.
+    """
+    centred_energy = full(0)
+    tapered_energy = full(0)
+    previous = block[0] - mean
+    for i in range(WINDOW):
+        centred = block[i] - mean
+        tapered = (centred - previous * PRE_EMPHASIS) * taper[i]
+        centred_energy += centred * centred
+        tapered_energy += tapered * tapered
+        block[i] = tapered
+        previous = centred
+    for i in range(WINDOW, FFT_SIZE):
+        block[i] = full(0)
+    real_fft(block, FFT_SIZE, True, power)
+    return centred_energy, tapered_energy
+
+
+@cache
+def mel_tables(bands: int, low_hz: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return Kaldi's triangular filters, the first bin and the end of each, and the liftered cosine transform."""
+    lowest, highest = (1127 * math.log(1 + hz / 700) for hz in (low_hz, RATE / 2))
+    corners = lowest + np.arange(bands + 2, dtype=np.float32) * ((highest - lowest) / (bands + 1))
+    left, centre, right = corners[:-2, None], corners[1:-1, None], corners[2:, None]
+    bin_hz = np.arange(BINS - 1, dtype=np.float32) * (RATE / FFT_SIZE)
+    bin_mel = 1127 * np.log(1 + bin_hz / 700, dtype=float).astype(np.float32)  # float32's log differs by processor
+    filters = np.minimum((bin_mel - left) / (centre - left), (right - bin_mel) / (right - centre)).clip(min=0)
+    extents = np.searchsorted(bin_mel, np.hstack([left, right]))
+
+    order = np.arange(CEPSTRA, dtype=np.float32)[:, None]
+    angles = np.pi / bands * (np.arange(bands, dtype=np.float32) + 0.5) * order
+    cosines = math.sqrt(2 / bands) * np.cos(angles, dtype=float)
+    cosines[0] /= math.sqrt(2)
+    lifter = 1 + LIFTER / 2 * np.sin(np.pi * order / LIFTER, dtype=float)
+    return filters, extents, (cosines * lifter).astype(np.float32)
+
+
+@kernel(error_model="numpy")
+def mel_cepstra(spectrum: Block, filters: np.ndarray, extents: np.ndarray, cosines: np.ndarray, out: Block) -> None:
+    """Write the CEPSTRA coefficients of a spectrum, given the `mel_tables`."""
+    bands = len(filters)
+    energies = new_block(bands)
+    for band in range(bands):
+        energy = full(0)
+        for i in range(extents[band, 0], extents[band, 1]):
+            energy += spectrum[i] * filters[band, i]
+        energies[band] = log(maximum(energy, FLOOR))
+    for order in range(CEPSTRA):
+        coefficient = full(0)
+        for band in range(bands):
+            coefficient += energies[band] * cosines[order, band]
+        out[order] = coefficient
+
+
+@standalone_kernel()
+def _kaldi_frames(
+    signal: np.ndarray,
+    offsets: np.ndarray,
+    filters: np.ndarray,
+    extents: np.ndarray,
+    cosines: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    block = new_block(FFT_SIZE)
+    power = new_block(BINS)
+    cepstra = new_block(CEPSTRA)
+    for first in range(0, len(offsets), LANES):
+        mean = read_frames(signal, offsets[first:], WINDOW, block)
+        energy, _ = power_spectrum(block, mean, _POVEY, power)
+        mel_cepstra(power, filters, extents, cosines, cepstra)
+        cepstra[0] = log(maximum(energy * (PCM_SCALE * PCM_SCALE), FLOOR))
+        write_rows(cepstra, first, out)
+
+
 def kaldi_mfcc(clips: Clips) -> tuple[np.ndarray, FrameIndex]:
-    """What `compute-mfcc-feats --dither=0` gives: log energy and 12 coefficients."""
+    """Compute what `compute-mfcc-feats --dither=0` gives: log energy and 12 coefficients."""
     if "mfcc" not in clips.analyses:
         index = clips.frame_index(WINDOW)
-        frames = np.empty((len(index.offsets), 13), np.float32)
-        block = np.zeros((next(blocks(len(frames)))[1], FFT_SIZE), np.float32)
-        for part, rows in blocks(len(frames)):
-            energies = cut_windows(clips.signal, index.offsets[part], _POVEY, block)
-            frames[part] = mel_cepstra(power_spectrum(block[:rows]), 23, 20.0)[: len(energies)]
-            frames[part, 0] = np.log(np.maximum(energies[:, 0] * PCM_SCALE**2, FLOOR))
+        frames = np.empty((len(index.offsets), CEPSTRA), np.float32)
+        _kaldi_frames(clips.signal, index.offsets, *mel_tables(bands=23, low_hz=20.0), frames)
         clips.analyses["mfcc"] = frames, index
     return clips.analyses["mfcc"]

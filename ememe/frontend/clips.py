@@ -1,7 +1,9 @@
 """Units' samples in batches of bounded size, and the frames that lie inside them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,42 +14,52 @@ LONGEST_WINDOW = 800
 BATCH_SAMPLES = 60 * RATE
 MAX_GAP = 2 * RATE  # reading across a shorter gap is cheaper than opening the file again
 
+Spans = np.ndarray | None  # rows of (start, end) in seconds; None is the whole recording
+
 
 @dataclass
 class FrameIndex:
-    """Where each distinct frame starts, and which run of them belongs to each clip."""
+    """The distinct frames of some clips, and which run of them belongs to each clip."""
 
-    offsets: np.ndarray
-    first: np.ndarray
-    counts: np.ndarray
+    offsets: np.ndarray  # where each frame starts in the signal, in rising order
+    first: np.ndarray  # each clip's first frame
+    counts: np.ndarray  # each clip's number of frames
 
     def split(self, frames: np.ndarray) -> list[np.ndarray]:
         return [frames[first : first + count] for first, count in zip(self.first, self.counts)]
 
 
 class Clips:
-    """Spans of one signal that start on the grid. Overlapping spans share their frames."""
+    """Spans of one signal that start on the grid of frames. Overlapping spans share their frames."""
 
     def __init__(self, signal: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
-        self.starts, self.lengths = starts.copy(), stops - starts
+        self.signal = np.ascontiguousarray(signal, np.float32)
+        self.starts = starts.copy()
+        self.lengths = stops - starts
+        self.analyses: dict[str, tuple[np.ndarray, FrameIndex]] = {}  # frames that several feature sets can use
         short = np.flatnonzero(self.lengths < LONGEST_WINDOW)
-        if len(short):  # a unit hears only itself, so silence fills its one window, not its neighbours
-            tail = _on_grid(len(signal))
-            padded = np.zeros(tail + len(short) * LONGEST_WINDOW, np.float32)
-            padded[: len(signal)] = signal
-            self.starts[short] = tail + np.arange(len(short)) * LONGEST_WINDOW
-            for clip in short:
-                padded[self.starts[clip] :][: self.lengths[clip]] = signal[starts[clip] : stops[clip]]
-            signal = padded
-        self.signal = signal if signal.flags.writeable else signal.copy()
-        self.analyses: dict[str, tuple[np.ndarray, FrameIndex]] = {}
+        if len(short):
+            self._set_apart(short)
+
+    def _set_apart(self, clips: np.ndarray) -> None:
+        """Copy clips to the signal's end, so that silence fills their one window, and not their neighbours."""
+        end = _on_grid(len(self.signal))
+        padded = np.zeros(end + len(clips) * LONGEST_WINDOW, np.float32)
+        padded[: len(self.signal)] = self.signal
+        for clip in clips:
+            start, length = self.starts[clip], self.lengths[clip]
+            padded[end : end + length] = self.signal[start : start + length]
+            self.starts[clip] = end
+            end += LONGEST_WINDOW
+        self.signal = padded
 
     @classmethod
     def of(cls, samples: np.ndarray) -> "Clips":
+        """Return all the samples as one clip."""
         return cls(samples, np.array([0]), np.array([len(samples)]))
 
     def at_speed(self, speed: float) -> "Clips":
-        """As a tape played faster or slower: tempo, pitch and formants all change."""
+        """Return the clips as a tape played faster or slower: tempo, pitch and formants all change."""
         played = [resample(samples, RATE * speed) for samples in self]
         lengths = np.array([max(1, len(samples)) for samples in played])
         padded = [np.pad(samples, (0, _on_grid(length) - len(samples))) for samples, length in zip(played, lengths)]
@@ -61,43 +73,61 @@ class Clips:
         return (self.signal[start : start + length] for start, length in zip(self.starts, self.lengths))
 
     def frame_index(self, window: int) -> FrameIndex:
+        """Find the frames of `window` samples that lie inside a clip. Every clip has at least one."""
         counts = np.maximum(1, (self.lengths - window) // HOP + 1)
         first = self.starts // HOP
         if len(self) == 1:
             return FrameIndex((first + np.arange(counts[0])) * HOP, np.zeros(1, np.int64), counts)
         size = len(self.signal) // HOP + 2
-        used = np.flatnonzero(np.cumsum(np.bincount(first, minlength=size) - np.bincount(first + counts, None, size)))
+        opened = np.bincount(first, minlength=size)
+        closed = np.bincount(first + counts, minlength=size)
+        used = np.flatnonzero(np.cumsum(opened - closed))
         return FrameIndex(used * HOP, np.searchsorted(used, first), counts)
 
 
-Spans = np.ndarray | None  # rows of (start, end) in seconds; None is the whole recording
+class _Span(NamedTuple):
+    """A span in samples, with its running number."""
+
+    start: int
+    stop: int
+    number: int
+
+
+class _Read(NamedTuple):
+    """A stretch of a recording, and the spans in it, counted from its beginning."""
+
+    samples: np.ndarray
+    spans: list[_Span]
 
 
 def batches(recordings: Iterable[tuple[Audio, Spans]]) -> Iterator[tuple[np.ndarray, Clips]]:
-    """Clips for every span, with each span's running number over all recordings. Small ones share a batch."""
-    pending: list[tuple[np.ndarray, list[int], list[int], list[int]]] = []
-    size = seen = 0
+    """Yield clips for every span, with each span's running number over all recordings. Small ones share a batch."""
+    pending: list[_Read] = []
+    pending_samples = 0
+    first_number = 0
     for audio, spans in recordings:
-        for samples, own, starts, stops in _reads(audio, spans):
-            pending.append((samples, [seen + i for i in own], [size + i for i in starts], [size + i for i in stops]))
-            size += _on_grid(len(samples))
-            if size >= BATCH_SAMPLES:
+        for read in _reads(audio, spans, first_number):
+            pending.append(read)
+            pending_samples += _on_grid(len(read.samples))
+            if pending_samples >= BATCH_SAMPLES:
                 yield _joined(pending)
-                pending, size = [], 0
-        seen += 1 if spans is None else len(spans)
+                pending = []
+                pending_samples = 0
+        first_number += 1 if spans is None else len(spans)
     if pending:
         yield _joined(pending)
 
 
-def _on_grid(samples: int) -> int:
-    return -(-samples // HOP) * HOP
-
-
 def whole(audio: Audio) -> np.ndarray:
-    """A recording as one unit. A short file is opened only once."""
+    """Read a recording as one unit. A short file is opened only once."""
     head = audio.read(0, BATCH_SAMPLES)
     _check_length(audio, len(audio))
     return head if len(audio) <= BATCH_SAMPLES else audio.read()
+
+
+def _on_grid(samples: int) -> int:
+    """Round up to whole frames."""
+    return math.ceil(samples / HOP) * HOP
 
 
 def _check_length(audio: Audio, samples: int) -> None:
@@ -108,40 +138,53 @@ def _check_length(audio: Audio, samples: int) -> None:
         )
 
 
-def _reads(audio: Audio, spans: Spans) -> Iterator[tuple[np.ndarray, list[int], list[int], list[int]]]:
-    """Samples, with the numbers of the spans in them and where those start and stop."""
+def _reads(audio: Audio, spans: Spans, first_number: int) -> Iterator[_Read]:
+    """Read the stretches of a recording that hold its spans."""
     if spans is None:
         samples = whole(audio)
-        yield samples, [0], [0], [len(samples)]
+        yield _Read(samples, [_Span(0, len(samples), first_number)])
         return
-    starts = [round(start * RATE / HOP) * HOP for start in spans[:, 0].tolist()]
-    stops = [max(round(end * RATE), start + 1) for start, end in zip(starts, spans[:, 1].tolist())]
-    _check_length(audio, max((stop - start for start, stop in zip(starts, stops)), default=0))
-    for group in _neighbours(starts, stops):
-        begin = starts[group[0]]
-        samples = audio.read(begin, max(stops[i] for i in group))
-        yield samples, group, [starts[i] - begin for i in group], [min(stops[i] - begin, len(samples)) for i in group]
+    in_samples = []
+    for number, (start_time, end_time) in enumerate(spans[:, :2].tolist(), first_number):
+        start = round(start_time * RATE / HOP) * HOP
+        stop = max(round(end_time * RATE), start + 1)
+        _check_length(audio, stop - start)
+        in_samples.append(_Span(start, stop, number))
+    for group in _neighbours(in_samples):
+        begin = group[0].start
+        samples = audio.read(begin, max(span.stop for span in group))
+        inside = [_Span(start - begin, min(stop - begin, len(samples)), number) for start, stop, number in group]
+        yield _Read(samples, inside)
 
 
-def _neighbours(starts: list[int], stops: list[int]) -> Iterator[list[int]]:
-    """Groups of spans that one read serves."""
-    group: list[int] = []
+def _neighbours(spans: list[_Span]) -> Iterator[list[_Span]]:
+    """Group the spans that one read serves."""
+    group: list[_Span] = []
     reach = 0
-    for span in sorted(range(len(starts)), key=starts.__getitem__):
-        too_far = bool(group) and stops[span] > reach and starts[span] - starts[group[0]] > BATCH_SAMPLES
-        if group and (too_far or starts[span] > reach + MAX_GAP):
-            yield group
-            group, reach = [], 0
+    for span in sorted(spans, key=lambda span: span.start):
+        if group:
+            is_full = span.stop > reach and span.start - group[0].start > BATCH_SAMPLES
+            if is_full or span.start > reach + MAX_GAP:
+                yield group
+                group = []
+                reach = 0
         group.append(span)
-        reach = max(reach, stops[span])
+        reach = max(reach, span.stop)
     if group:
         yield group
 
 
-def _joined(pending: list[tuple[np.ndarray, list[int], list[int], list[int]]]) -> tuple[np.ndarray, Clips]:
-    numbers, starts, stops = (np.array([n for part in pending for n in part[column]]) for column in (1, 2, 3))
-    if len(pending) == 1:
-        return numbers, Clips(pending[0][0], starts, stops)
-    filler = np.zeros(HOP, np.float32)
-    signal = np.concatenate([piece for part in pending for piece in (part[0], filler[: -len(part[0]) % HOP])])
+def _joined(reads: list[_Read]) -> tuple[np.ndarray, Clips]:
+    """Join reads into one signal, each starting on the grid. Return the spans' numbers and their clips."""
+    silence = np.zeros(HOP, np.float32)
+    pieces = []
+    rows = []
+    position = 0
+    for samples, spans in reads:
+        rows += [(number, position + start, position + stop) for start, stop, number in spans]
+        size = _on_grid(len(samples))
+        pieces += [samples, silence[: size - len(samples)]]
+        position += size
+    numbers, starts, stops = np.array(rows).T
+    signal = reads[0].samples if len(reads) == 1 else np.concatenate(pieces)  # one read may be long: spare its copy
     return numbers, Clips(signal, starts, stops)

@@ -1,141 +1,126 @@
-"""Frame descriptors, each a function of its own 50 ms window, and the contours a unit makes of them."""
+"""Frame descriptors, each a function of its own 50 ms window."""
+
+import math
 
 import numpy as np
 
 from ememe.audio import RATE
-from ememe.frontend import cepstrum, pitch
+from ememe.frontend import pitch
+from ememe.frontend.cepstrum import BINS, CEPSTRA, FFT_SIZE, PCM_SCALE, WINDOW, mel_cepstra, mel_tables, power_spectrum
 from ememe.frontend.clips import Clips, FrameIndex
-from ememe.kernels import kernel
-from ememe.pretrained.device import on_host
+from ememe.frontend.frames import read_frames, write_rows
+from ememe.frontend.harmonicity import harmonics_to_noise
+from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels.lanes import LANES, Block, Lanes, full, log, maximum, new_block, sqrt, where
 
-ZCR, RMS, F0, HNR, MFCC = 0, 1, 2, 3, 4
-CONTOURS = 16  # the columns so far, with 12 MFCCs
-STRENGTH, LEVEL, SHAPE = 16, 17, 18  # of the F0 candidate; RMS before pre-emphasis; five values of spectral shape
-VOICING_THRESHOLD = 0.55
-QUIET = 0.03  # frames under this share of the unit's highest level are unvoiced
+# The columns of a frame. The first CONTOURS become a unit's contours.
+ZCR, RMS, F0, HNR, MFCC = range(5)
+MFCCS = CEPSTRA - 1  # columns from MFCC on; coefficient 0 is left out
+CONTOURS = MFCC + MFCCS
+STRENGTH = CONTOURS  # of the F0 candidate
+LEVEL = CONTOURS + 1  # RMS before pre-emphasis
+SHAPE = CONTOURS + 2  # where the spectral shape begins, if it was asked for
+WIDTH, EXTREMES_SLOPE, CENTROID, REGRESSION_OFFSET, REGRESSION_SLOPE = range(SHAPE, SHAPE + 5)
+COLUMNS = REGRESSION_SLOPE + 1
 
-_HAMMING = (np.hamming(cepstrum.WINDOW) * cepstrum.PCM_SCALE).astype(np.float32)
-_CENTRE = (pitch.WINDOW - cepstrum.WINDOW) // 2
-_BINS = cepstrum.FFT_SIZE // 2 + 1
-_KHZ = np.linspace(0, RATE / 2000, _BINS).astype(np.float32)
-_SLOPE = ((_KHZ - _KHZ.mean()) / ((_KHZ - _KHZ.mean()) ** 2).sum()).astype(np.float32)
+FRAMES_AT_ONCE = 4096  # enough to outweigh the cost of a call, and their samples still stay in the processor's cache
+MIN_MAGNITUDE = 1e-3
+
+_HAMMING = (np.hamming(WINDOW) * PCM_SCALE).astype(np.float32)
+_CENTRE = (pitch.WINDOW - WINDOW) // 2  # the 25 ms of the spectrum lie in the middle of the 50 ms of the pitch
+_KHZ = np.linspace(0, RATE / 2000, BINS).astype(np.float32)
+_MIDDLE_KHZ = RATE / 4000
+_SLOPE_WEIGHTS = (_KHZ - _MIDDLE_KHZ) / ((_KHZ - _MIDDLE_KHZ) ** 2).sum()
+_TO_DECIBELS = 20 / math.log(10)
 
 
 def describe(clips: Clips, with_shape: bool = False) -> tuple[np.ndarray, FrameIndex]:
-    """The descriptors of every frame inside a clip, computed once however many feature sets ask."""
+    """Return the descriptors of every frame inside a clip. They are computed once, however many feature sets ask."""
+    width = COLUMNS if with_shape else SHAPE
     known = clips.analyses.get("descriptors")
-    if known and (known[0].shape[1] > SHAPE or not with_shape):
+    if known and known[0].shape[1] >= width:
         return known
     index = clips.frame_index(pitch.WINDOW)
-    frames = np.empty((len(index.offsets), SHAPE + 5 * with_shape), np.float32)
-    low = pitch.decimate(clips.signal)
-    most = next(cepstrum.blocks(len(frames)))[1]
-    block = np.zeros((most, cepstrum.FFT_SIZE), np.float32)
-    low_block = np.zeros((most, pitch.LOW_FFT_SIZE), np.float32)
-    for part, rows in cepstrum.blocks(len(frames)):
-        offsets, out = index.offsets[part], frames[part]
-        energies = cepstrum.cut_windows(clips.signal, offsets + _CENTRE, _HAMMING, block)
-        magnitudes = cepstrum.power_spectrum(block[:rows]).sqrt_()
-        cepstra = cepstrum.mel_cepstra(magnitudes, 26, 0.0)
-        periods = pitch.periodicity(clips.signal, low, offsets, low_block[:rows])
-        _fill(clips.signal, offsets, energies, cepstra, periods, out)
-        if with_shape:
-            decibels = magnitudes.clamp_min_(1e-3).log10().mul_(20)
-            _spectral_shape(on_host(magnitudes), on_host(decibels), out[:, SHAPE:])
+    frames = np.empty((len(index.offsets), width), np.float32)
+    for first in range(0, len(frames), FRAMES_AT_ONCE):
+        part = slice(first, first + FRAMES_AT_ONCE)
+        _describe_frames(clips.signal, index.offsets[part], frames[part])
     clips.analyses["descriptors"] = frames, index
     return frames, index
 
 
-@kernel()
-def _fill(
+def _describe_frames(signal: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
+    periods, strengths = pitch.best_periods(signal, offsets)
+    _describe_spectra(signal[_CENTRE:], offsets, *mel_tables(bands=26, low_hz=0.0), out)
+    np.divide(RATE, periods, out=out[:, F0], where=periods > 0)
+    out[:, STRENGTH] = strengths
+    out[:, HNR] = harmonics_to_noise(signal, offsets, periods)
+
+
+@standalone_kernel()
+def _describe_spectra(
     signal: np.ndarray,
     offsets: np.ndarray,
-    energies: np.ndarray,
-    cepstra: np.ndarray,
-    periods: np.ndarray,
+    filters: np.ndarray,
+    extents: np.ndarray,
+    cosines: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    for row, offset in enumerate(offsets):
-        frame = signal[offset + _CENTRE :]
-        crossings = np.int32(0)
-        for i in range(cepstrum.WINDOW - 1):
-            crossings = np.int32(crossings + ((frame[i] < 0) != (frame[i + 1] < 0)))
-        out[row, ZCR] = crossings / cepstrum.WINDOW
-        out[row, LEVEL] = np.sqrt(energies[row, 0] / cepstrum.WINDOW)
-        out[row, RMS] = np.sqrt(energies[row, 1] / cepstrum.WINDOW) / cepstrum.PCM_SCALE
-        out[row, F0], out[row, STRENGTH], out[row, HNR] = periods[row, 0], periods[row, 1], periods[row, 2]
-        for i in range(12):
-            out[row, MFCC + i] = cepstra[row, i + 1]
+    """Fill `out` with the descriptors of the 25 ms windows, and zeros for those of the pitch."""
+    block = new_block(FFT_SIZE)
+    spectrum = new_block(BINS)
+    cepstra = new_block(CEPSTRA)
+    columns = new_block(COLUMNS)
+    columns[F0] = columns[HNR] = columns[STRENGTH] = full(0)
+    for first in range(0, len(offsets), LANES):
+        mean = read_frames(signal, offsets[first:], WINDOW, block)
+        columns[ZCR] = _zero_crossings(block) / WINDOW
+        centred_energy, tapered_energy = power_spectrum(block, mean, _HAMMING, spectrum)
+        columns[LEVEL] = sqrt(centred_energy / WINDOW)
+        columns[RMS] = sqrt(tapered_energy / WINDOW) / PCM_SCALE
+        for i in range(BINS):
+            spectrum[i] = sqrt(spectrum[i])
+        mel_cepstra(spectrum, filters, extents, cosines, cepstra)
+        for i in range(MFCCS):
+            columns[MFCC + i] = cepstra[i + 1]
+        if out.shape[1] > SHAPE:
+            _spectral_shape(spectrum, columns)
+        write_rows(columns, first, out)
 
 
-@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
-def _spectral_shape(magnitudes: np.ndarray, decibels: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(out)):
-        magnitude, level = magnitudes[row], decibels[row]
-        total = moment = mean = slope = np.float32(0)
-        for i in range(_BINS):
-            total += magnitude[i]
-            moment += magnitude[i] * _KHZ[i]
-            mean += level[i]
-            slope += level[i] * _SLOPE[i]
-        running, between, weakest, strongest = np.float32(0), 0, 0, 0
-        lowest = highest = level[0]
-        for i in range(_BINS):
-            running += magnitude[i]
-            between += (running >= 0.1 * total) & (running < 0.9 * total)
-            if level[i] < lowest:
-                lowest, weakest = level[i], i
-            if level[i] > highest:
-                highest, strongest = level[i], i
-        out[row, 0] = between * _KHZ[1]
-        out[row, 1] = (highest - lowest) / (_KHZ[strongest] - _KHZ[weakest]) if strongest != weakest else 0
-        out[row, 2] = moment / total
-        out[row, 3] = mean / _BINS - slope * RATE / 4000
-        out[row, 4] = slope
+@kernel(error_model="numpy")
+def _zero_crossings(block: Block) -> Lanes:
+    crossings = full(0)
+    for i in range(1, WINDOW):
+        crossings += where((block[i - 1] < 0) ^ (block[i] < 0), full(1), 0)
+    return crossings
 
 
-@kernel()
-def voiced_f0(frames: np.ndarray) -> np.ndarray:
-    """A unit's F0 in Hz, 0 where it is unvoiced."""
-    loudest = np.float32(0)
-    for t in range(len(frames)):
-        loudest = max(loudest, frames[t, LEVEL])
-    f0 = np.zeros(len(frames), np.float32)
-    for t in range(len(frames)):
-        if frames[t, STRENGTH] > VOICING_THRESHOLD and frames[t, LEVEL] > QUIET * loudest:
-            f0[t] = frames[t, F0]
-    # A voice does not jump: a candidate that agrees with neither neighbour is chance.
-    kept = f0.copy()
-    for t in range(len(f0) if len(f0) > 2 else 0):
-        before, after = f0[t - 1] if t else 0.0, f0[t + 1] if t + 1 < len(f0) else 0.0
-        if min(abs(f0[t] - before), abs(f0[t] - after)) > 0.2 * f0[t]:
-            kept[t] = 0
-    return kept
+@kernel(error_model="numpy")
+def _spectral_shape(magnitudes: Block, columns: Block) -> None:
+    """Write the columns from SHAPE on. Frequencies are in kHz and levels in dB."""
+    total = moment = level_sum = slope = full(0)
+    lowest, lowest_at = full(math.inf), full(0)
+    highest, highest_at = full(-math.inf), full(0)
+    for i in range(BINS):
+        magnitude = maximum(magnitudes[i], MIN_MAGNITUDE)
+        level = _TO_DECIBELS * log(magnitude)
+        total += magnitude
+        moment += magnitude * _KHZ[i]
+        level_sum += level
+        slope += level * _SLOPE_WEIGHTS[i]
+        lowest_at = where(level < lowest, _KHZ[i], lowest_at)
+        lowest = where(level < lowest, level, lowest)
+        highest_at = where(level > highest, _KHZ[i], highest_at)
+        highest = where(level > highest, level, highest)
 
+    running = width = full(0)  # the band that holds all but the outer tenths of the magnitudes
+    for i in range(BINS):
+        running += maximum(magnitudes[i], MIN_MAGNITUDE)
+        width = where((running >= 0.1 * total) & (running < 0.9 * total), width + _KHZ[1], width)
 
-@kernel()
-def add_deltas(series: np.ndarray, width: int) -> None:
-    """Fill the rest of each row with deltas of its first `width` columns, then theirs: regression over 5 frames."""
-    last = len(series) - 1
-    for source in range(0, series.shape[1] - width, width):
-        for t in range(last + 1):
-            back2, back = series[max(t - 2, 0), source:], series[max(t - 1, 0), source:]
-            ahead, ahead2 = series[min(t + 1, last), source:], series[min(t + 2, last), source:]
-            out = series[t, source + width :]
-            for i in range(width):
-                out[i] = (ahead[i] - back[i] + np.float32(2) * (ahead2[i] - back2[i])) * np.float32(0.1)
-
-
-@kernel()
-def contours(frames: np.ndarray, orders: int) -> np.ndarray:
-    """A unit's 16 descriptors smoothed over 3 frames, followed by `orders - 1` orders of deltas."""
-    f0 = voiced_f0(frames)
-    last = len(frames) - 1
-    series = np.empty((last + 1, CONTOURS * orders), np.float32)
-    for t in range(last + 1):
-        back, ahead = max(t - 1, 0), min(t + 1, last)
-        for i in range(CONTOURS):
-            series[t, i] = (frames[back, i] + frames[t, i] + frames[ahead, i]) * np.float32(1 / 3)
-        series[t, F0] = (f0[back] + f0[t] + f0[ahead]) * np.float32(1 / 3)
-    add_deltas(series, CONTOURS)
-    return series
+    columns[WIDTH] = width
+    columns[EXTREMES_SLOPE] = where(highest > lowest, (highest - lowest) / (highest_at - lowest_at), 0)
+    columns[CENTROID] = moment / total
+    columns[REGRESSION_OFFSET] = level_sum / BINS - slope * _MIDDLE_KHZ
+    columns[REGRESSION_SLOPE] = slope

@@ -1,68 +1,99 @@
 """The 12 functionals of the 2009 challenge, pooled over a unit's contours."""
 
+import math
+
 import numpy as np
 
-from ememe.frontend.descriptors import CONTOURS, contours
-from ememe.kernels import kernel
+from ememe.frontend import names
+from ememe.frontend.clips import FrameIndex
+from ememe.frontend.contours import fill_contours
+from ememe.frontend.descriptors import CONTOURS
+from ememe.frontend.frames import write_rows
+from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels.lanes import LANES, Block, full, load, maximum, minimum, narrow, new_block, sqrt, where, widen
 
-COUNT = 12  # in the order of `names.FUNCTIONALS`
-
-
-@kernel(error_model="numpy")
-def pool(series: np.ndarray, out: np.ndarray) -> None:
-    """Write the functionals of each column of `series` into `out`, column after column."""
-    length, width = series.shape
-    mean, low, high = np.zeros(width), series[0].copy(), series[0].copy()
-    low_at, high_at = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    for t in range(length):
-        row, now = series[t], np.float32(t)
-        for i in range(width):
-            mean[i] += row[i]
-        for i in range(width):
-            low_at[i] = now if row[i] < low[i] else low_at[i]
-            low[i] = min(low[i], row[i])
-        for i in range(width):
-            high_at[i] = now if row[i] > high[i] else high_at[i]
-            high[i] = max(high[i], row[i])
-    for i in range(width):
-        mean[i] /= length
-    second, third, fourth, trend = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
-    middle = (length - 1) / 2
-    for t in range(length):
-        row = series[t]
-        for i in range(width):
-            deviation = row[i] - mean[i]
-            square = deviation * deviation
-            second[i] += square
-            third[i] += square * deviation
-            fourth[i] += square * square
-            trend[i] += deviation * (t - middle)
-    time_spread = length * (length * length - 1.0) / 12
-    for i in range(width):
-        variance = second[i] / length
-        deviation = np.sqrt(variance)
-        varies = deviation > 1e-6 * abs(mean[i]) + 1e-12  # otherwise the higher moments would describe rounding
-        slope = trend[i] / time_spread if length > 1 else 0.0
-        values = out[i * COUNT :]
-        values[0], values[1] = mean[i], deviation
-        values[2] = third[i] / length / (variance * deviation) if varies else 0.0
-        values[3] = fourth[i] / length / (variance * variance) if varies else 0.0
-        values[4], values[5] = low[i], high[i]
-        values[6], values[7] = low_at[i] / max(length - 1, 1), high_at[i] / max(length - 1, 1)
-        values[8] = high[i] - low[i]
-        values[9], values[10] = mean[i] - slope * middle, slope
-        values[11] = max(0.0, variance - slope * slope * time_spread / length)
-
-
-@kernel()
-def pool_contours(frames: np.ndarray, first: np.ndarray, counts: np.ndarray, orders: int) -> np.ndarray:
-    vectors = np.empty((len(first), CONTOURS * orders * COUNT), np.float32)
-    for unit in range(len(first)):
-        pool(contours(frames[first[unit] : first[unit] + counts[unit]], orders), vectors[unit])
-    return vectors
+COUNT = len(names.FUNCTIONALS)
+MEAN, STD, SKEWNESS, KURTOSIS, MIN, MAX, MIN_POSITION, MAX_POSITION, RANGE, OFFSET, SLOPE, ERROR = range(COUNT)
 
 
 def pooled(series: np.ndarray) -> np.ndarray:
-    vector = np.empty(series.shape[1] * COUNT, np.float32)
-    pool(series, vector)
-    return vector
+    """Return the functionals of each column of `series`, column after column."""
+    length, width = series.shape
+    padded = np.zeros((length, math.ceil(width / LANES) * LANES), np.float32)
+    padded[:, :width] = series
+    functionals = np.empty((width, COUNT), np.float32)
+    _pool(padded, functionals)
+    return functionals.reshape(-1)
+
+
+def pooled_contours(frames: np.ndarray, index: FrameIndex, orders: int) -> np.ndarray:
+    """Return a row for each unit, with the functionals of its contours."""
+    longest = index.counts.max()
+    f0 = np.empty(longest, np.float32)
+    series = np.empty((longest, CONTOURS * orders), np.float32)
+    functionals = np.empty((len(index.counts), CONTOURS * orders, COUNT), np.float32)
+    _pool_units(frames, index.first, index.counts, f0, series, functionals)
+    return functionals.reshape(len(functionals), -1)
+
+
+@standalone_kernel()
+def _pool_units(
+    frames: np.ndarray, firsts: np.ndarray, counts: np.ndarray, f0: np.ndarray, series: np.ndarray, out: np.ndarray
+) -> None:
+    for unit in range(len(firsts)):
+        first, count = firsts[unit], counts[unit]
+        fill_contours(frames[first : first + count], f0, series[:count])
+        _pool(series[:count], out[unit])
+
+
+@standalone_kernel()
+def _pool(series: np.ndarray, out: np.ndarray) -> None:
+    """Write a row of functionals for each column of `series`, whose width is a multiple of LANES."""
+    functionals = new_block(COUNT)
+    for column in range(0, series.shape[1], LANES):
+        _pool_lanes(series, column, functionals)
+        write_rows(functionals, column, out)
+
+
+@kernel(error_model="numpy")
+def _pool_lanes(series: np.ndarray, column: int, out: Block) -> None:
+    length = len(series)
+    total = widen(0)
+    low = high = load(series, (0, column))
+    low_at = high_at = full(0)
+    for t in range(length):
+        values = load(series, (t, column))
+        total += values
+        low_at = where(values < low, t, low_at)
+        high_at = where(values > high, t, high_at)
+        low = minimum(low, values)
+        high = maximum(high, values)
+    mean = total / length
+
+    squares = cubes = fourth_powers = trend = widen(0)
+    middle = (length - 1) / 2
+    for t in range(length):
+        deviation = load(series, (t, column)) - mean
+        square = deviation * deviation
+        squares += square
+        cubes += square * deviation
+        fourth_powers += square * square
+        trend += deviation * (t - middle)
+    variance = squares / length
+    std = sqrt(variance)
+    varies = std > 1e-6 * sqrt(mean * mean) + 1e-12  # otherwise the higher moments would describe rounding
+    time_spread = length * (length * length - 1.0) / 12
+    slope = trend / time_spread if length > 1 else widen(0)
+
+    out[MEAN] = narrow(mean)
+    out[STD] = narrow(std)
+    out[SKEWNESS] = narrow(where(varies, cubes / length / (variance * std), 0))
+    out[KURTOSIS] = narrow(where(varies, fourth_powers / length / (variance * variance), 0))
+    out[MIN] = low
+    out[MAX] = high
+    out[MIN_POSITION] = low_at / max(length - 1, 1)
+    out[MAX_POSITION] = high_at / max(length - 1, 1)
+    out[RANGE] = high - low
+    out[OFFSET] = narrow(mean - slope * middle)
+    out[SLOPE] = narrow(slope)
+    out[ERROR] = narrow(maximum(variance - slope * slope * time_spread / length, 0))

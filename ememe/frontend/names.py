@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 FUNCTIONALS = (
     *("mean", "std", "skewness", "kurtosis", "min", "max", "min_position", "max_position", "range"),
@@ -9,45 +10,50 @@ FUNCTIONALS = (
 )
 STATISTICS = ("mean", "min", "max", "range", "std", "median", "q1", "q3", "iqr")
 MFCCS = tuple(f"mfcc{number}" for number in range(1, 13))
+DESCRIPTORS = ("zcr", "rms", "f0", "hnr", *MFCCS)
 ORDERS = ("", "_delta", "_delta2")
 CONTOURS = {
     "mfcc": ["log_energy", *MFCCS],
-    "is09": [name + order for order in ORDERS[:2] for name in ("zcr", "rms", "f0", "hnr", *MFCCS)],
-    "batliner": [name + order for order in ORDERS for name in ("zcr", "rms", "f0", "hnr", *MFCCS)],
+    "is09": [name + order for order in ORDERS[:2] for name in DESCRIPTORS],
+    "batliner": [name + order for order in ORDERS for name in DESCRIPTORS],
 }
 
 
-def _with_extrema(*series: str) -> list[str]:
-    return [name + part for name in series for part in ("", "_maxima", "_minima")]
+class FeatureType(NamedTuple):
+    series: list[str]  # each gives the nine STATISTICS
+    singles: list[str]  # values that follow them
 
 
-_PITCH_SERIES = [
-    scale + part
-    for scale in ("raw", "log", "relative")
-    for part in ("", "_maxima", "_minima", "_delta", "_delta2", "_extrema_difference", "_extrema_slope")
-]
-# Per type: the series that take the nine statistics, then the single values.
-EMOVOICE: dict[str, tuple[list[str], list[str]]] = {
-    "pitch": (
-        [*_PITCH_SERIES, "extrema_distance"],
-        [
+def _suffixed(names: Sequence[str], suffixes: Sequence[str]) -> list[str]:
+    return [name + suffix for name in names for suffix in suffixes]
+
+
+_EXTREMA = ("", "_maxima", "_minima")
+_PITCH_SERIES = (*_EXTREMA, "_delta", "_delta2", "_extrema_difference", "_extrema_slope")
+
+EMOVOICE = {
+    "pitch": FeatureType(
+        series=[*_suffixed(["raw", "log", "relative"], _PITCH_SERIES), "extrema_distance"],
+        singles=[
             *("mean_in_range", "median_in_range", "q1_in_range", "q3_in_range", "max_position", "min_position"),
             *("maxima_share", "minima_share", "rising_share", "falling_share"),
         ],
     ),
-    "energy": (
-        [
-            *_with_extrema("level"),
+    "energy": FeatureType(
+        series=[
+            *_suffixed(["level"], _EXTREMA),
             *("extrema_difference", "extrema_slope", "extrema_distance"),
-            *_with_extrema("level_delta", "level_delta2"),
+            *_suffixed(["level_delta", "level_delta2"], _EXTREMA),
         ],
-        ["max_position", "maxima_share"],
+        singles=["max_position", "maxima_share"],
     ),
-    "duration": ([], ["seconds", "zcr", "pause_share", "unvoiced_share"]),
-    "spectrum": (["width", "extremes_slope", "centroid", "regression_offset", "regression_slope"], []),
-    "cepstrum": (_with_extrema(*(name + order for name in (*MFCCS, "average") for order in ORDERS)), []),
-    "voicing": (["voiced_run", "unvoiced_run"], ["runs_share"]),
-    "quality": (["hnr"], ["jitter", "shimmer", "pulse_rate"]),
+    "duration": FeatureType(series=[], singles=["seconds", "zcr", "pause_share", "unvoiced_share"]),
+    "spectrum": FeatureType(
+        series=["width", "extremes_slope", "centroid", "regression_offset", "regression_slope"], singles=[]
+    ),
+    "cepstrum": FeatureType(series=_suffixed(_suffixed([*MFCCS, "average"], ORDERS), _EXTREMA), singles=[]),
+    "voicing": FeatureType(series=["voiced_run", "unvoiced_run"], singles=["runs_share"]),
+    "quality": FeatureType(series=["hnr"], singles=["jitter", "shimmer", "pulse_rate"]),
 }
 
 
@@ -57,5 +63,9 @@ def statistics_of(series: Sequence[str], statistics: Sequence[str] = STATISTICS)
 
 @cache
 def emovoice_columns(part: str) -> list[str]:
-    kinds = [kind for kind in EMOVOICE if part in ("emovoice", f"emovoice.{kind}")]
-    return [f"{kind}.{name}" for kind in kinds for name in statistics_of(EMOVOICE[kind][0]) + EMOVOICE[kind][1]]
+    """Name the columns of `emovoice`, or of one type such as `emovoice.pitch`."""
+    columns = []
+    for kind, (series, singles) in EMOVOICE.items():
+        if part in ("emovoice", f"emovoice.{kind}"):
+            columns += [f"{kind}.{name}" for name in statistics_of(series) + singles]
+    return columns

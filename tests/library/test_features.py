@@ -4,9 +4,10 @@ from scipy import stats
 
 import ememe
 from ememe.audio import AudioArray
-from ememe.features import bow, names, sets
-from ememe.features.extraction import span_vectors
-from ememe.frontend.clips import Clips
+from ememe.features import bow
+from ememe.features.registry import feature_set
+from ememe.frontend import names
+from ememe.frontend.clips import Clips, batches
 from tests.helpers import RATE, speech
 
 SIZES = {"mfcc": 156, "is09": 384, "batliner": 576, "emovoice": 1451}
@@ -34,14 +35,16 @@ def test_a_unit_in_a_recording_equals_the_clip(feats):
     sound = speech("joy", "anger", "sadness")
     spans = np.array([[0.7, 1.9], [1.0, 1.03], [0.0, 4.5], [1.23, 2.47], [0.7, 1.9]])
     clips = [sound[round(start * RATE) : round(end * RATE)] for start, end in spans]
-    inside = span_vectors(feats, [(AudioArray(sound, RATE), spans)])
+    [(numbers, together)] = batches([(AudioArray(sound, RATE), spans)])
+    inside = feature_set(feats).vectors(together)
     alone = np.vstack([ememe.extract(clip, feats, RATE) for clip in clips])
-    np.testing.assert_allclose(inside, alone, rtol=1e-4, atol=1e-4)
+    np.testing.assert_array_equal(inside, alone[numbers])
 
 
 def test_functionals_equal_numpys_and_scipys():
     sound = speech("joy", pause=0.05)
-    table, frames = ememe.extract(sound, "batliner", RATE).iloc[0], sets.frames("batliner", Clips.of(sound))[0]
+    table = ememe.extract(sound, "batliner", RATE).iloc[0]
+    frames = feature_set("batliner").frames(Clips.of(sound))[0]
     for name, values in zip(names.CONTOURS["batliner"], frames.T.astype(float)):
         time, last = np.arange(len(values)), len(values) - 1
         slope, offset = np.polyfit(time, values, 1)

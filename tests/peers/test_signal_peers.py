@@ -5,9 +5,11 @@ import pytest
 import soundfile
 
 import ememe
-from ememe.features import names, sets
+from ememe.features.registry import feature_set
+from ememe.frontend import names
 from ememe.frontend.clips import Clips
-from ememe.frontend.descriptors import describe, voiced_f0
+from ememe.frontend.contours import fill_contours
+from ememe.frontend.descriptors import CONTOURS, describe
 from tests.helpers import RATE, need_module
 
 
@@ -19,7 +21,9 @@ def sample(emodb_wavs):
 def test_f0_has_few_gross_errors_against_praat(sample):
     parselmouth, ratios, praat_voiced = need_module("parselmouth"), [], 0
     for samples in sample:
-        ours = voiced_f0(describe(Clips.of(samples))[0])
+        frames, _ = describe(Clips.of(samples))
+        ours = np.empty(len(frames), np.float32)
+        fill_contours(frames, ours, np.empty((len(frames), CONTOURS), np.float32))
         pitch = parselmouth.Sound(samples, RATE).to_pitch(0.01, 60, 500)
         theirs = np.nan_to_num([pitch.get_value_at_time(0.025 + t / 100) for t in range(len(ours))])
         both = (ours > 0) & (theirs > 0)
@@ -48,7 +52,7 @@ def test_contours_follow_opensmiles(sample):
     smile = opensmile.Smile(opensmile.FeatureSet.IS09, opensmile.FeatureLevel.LowLevelDescriptors)
     pairs = []
     for samples in sample[::3]:
-        ours = sets.frames("is09", Clips.of(samples))[0]
+        ours = feature_set("is09").frames(Clips.of(samples))[0]
         theirs = smile.process_signal(samples[200:], RATE)  # our 25 ms lie in the middle of the 50 ms for pitch
         pairs.append((ours[2:-2], theirs.iloc[2 : len(ours) - 2]))
     ours, theirs = (np.vstack(side) for side in zip(*pairs))
