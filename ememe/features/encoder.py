@@ -70,7 +70,7 @@ class Encoder(AcousticSet):
         self.check_version(spec)
         if model_folder is not None:
             model_folder = model_folder.absolute()  # the working directory may change before the first use
-        return Encoder(self.source, self.depth, recorded=EncoderSpec(**spec), model_folder=model_folder)
+        return Encoder(self.source, self.depth, self.precision, recorded=EncoderSpec(**spec), model_folder=model_folder)
 
     def export(self, model_folder: Path) -> None:
         export_network(self.source, self._encoder_spec(), self.model_folder, model_folder)

@@ -10,12 +10,16 @@ from pathlib import Path
 from ememe.files import write_text
 
 SETTLED_SECONDS = 2  # file times can be this coarse, so a younger file could change again without showing it
+SMALL_FILE_BYTES = 1_000_000  # such a file is hashed as quickly as its digest is looked up
 
 
 def cache_folder() -> Path:
     if chosen := os.environ.get("EMEME_CACHE"):
         return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "ememe")
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    if not os.path.isabs(base):  # a user with no home gets no cache, rather than a folder named ~
+        base = os.devnull
+    return Path(base, "ememe")
 
 
 def file_digest(path: Path) -> str:
@@ -28,6 +32,8 @@ def file_digest(path: Path) -> str:
 
 @cache
 def _remembered_digest(path: Path, size: int, modified: int, changed: int) -> str:
+    if size < SMALL_FILE_BYTES:
+        return _sha256(path)
     key = hashlib.sha256(os.fsencode(f"{path} {size} {modified} {changed}")).hexdigest()
     note = cache_folder() / "digests" / key
     with suppress(OSError, ValueError):

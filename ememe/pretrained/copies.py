@@ -1,7 +1,7 @@
 """An encoder's files in a folder of ours, in a model or in the cache: whole or absent, and checked before use."""
 
+import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,7 +31,7 @@ def is_intact(folder: Path, spec: EncoderSpec) -> bool:
 @contextmanager
 def writing_copy(folder: Path, spec: EncoderSpec) -> Iterator[Path]:
     """Yield an empty folder to fill, which then becomes `folder`. Several jobs may write the same copy at once."""
-    draft = folder.with_name(f".{uuid.uuid4().hex}")
+    draft = folder.with_name(f".{os.urandom(8).hex()}")
     draft.mkdir(parents=True)
     try:
         yield draft

@@ -79,6 +79,7 @@ def test_versions_of_the_spec(folder):
 
 def test_a_digest_is_remembered_between_processes_until_the_file_changes(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "SETTLED_SECONDS", -1)
+    monkeypatch.setattr(cache, "SMALL_FILE_BYTES", 0)
     path = tmp_path / "weights"
     path.write_bytes(b"abc")
     digest = cache.file_digest(path)
