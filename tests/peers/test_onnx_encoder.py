@@ -18,7 +18,7 @@ from ememe.pretrained import device
 from ememe.pretrained.encoders import load_network
 from ememe.pretrained.onnx_graph import quantize
 from ememe.pretrained.onnx_network import GRAPH_FILE, INPUT, OUTPUT, WEIGHTS_FILE, OnnxFiles, OnnxNetwork
-from tests.helpers import ENVIRONMENT, RATE, ROOT, need_hub, small_encoder, speech
+from tests.helpers import ENVIRONMENT, RATE, ROOT, need_hub, need_program, run, small_encoder, speech
 
 SOUND = speech("joy", pause=0.1)
 CLIPS = Clips.of(SOUND)
@@ -187,6 +187,24 @@ print(json.dumps([hashlib.sha256(rows).hexdigest(), psutil.Process().num_threads
     digests, threads = zip(*runs)
     assert len(set(digests)) == 1
     assert threads[0] == 1 < threads[2]
+
+
+def test_values_are_the_same_without_vnni(tmp_path):
+    """Valgrind's processor has AVX2 but no VNNI. Weights that use all 8 bits move these values by 8 % there."""
+    need_hub()
+    encoder = Encoder("openai/whisper-tiny", 2, "int8")
+    encoder.export(tmp_path)
+    np.save(tmp_path / "second.npy", SOUND[:RATE])
+    code = """
+import pathlib, numpy as np
+from ememe.pretrained.onnx_network import OnnxFiles, OnnxNetwork
+network = OnnxNetwork(OnnxFiles.read(next(pathlib.Path("encoders").iterdir())), "tiny")
+np.save("means.npy", network.moments(np.load("second.npy"))[:, 0])
+"""
+    variables = {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
+    run(need_program("valgrind"), "--tool=none", sys.executable, "-c", code, cwd=tmp_path, env=variables)
+    means = encoder.vectors(Clips.of(SOUND[:RATE])).reshape(3, 2, -1)[:, 0]
+    assert np.linalg.norm(np.load(tmp_path / "means.npy") - means) < 0.01 * np.linalg.norm(means)
 
 
 def test_what_needs_torch_says_so_in_one_line(tmp_path):
