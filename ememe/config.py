@@ -33,6 +33,7 @@ GENERAL: dict[str, Setting] = {
     "words.transcriber": Setting("openai/whisper-base"),
     "score.levels": Setting(["unit"], choices=("unit", "word", "time")),
     # Reading a corpus
+    "corpus.targets": Setting([]),
     "corpus.channel": Setting("h"),
     "corpus.speakers": Setting(""),
     "corpus.pauses": Setting(""),
@@ -88,6 +89,8 @@ def _checked_value(key: str, value: Any, origin: str) -> Any:
         raise EmemeError(f"{origin}: {key} = {value!r} should be one of {', '.join(choices)}")
     if key == "split.speakers" and not all(isinstance(item, str) for item in value):
         raise EmemeError(f'{origin}: {key} lists each fold as text, as in ["03 08", "09 10"]')
+    if key == "corpus.targets" and not all(isinstance(item, str) and item for item in value):
+        raise EmemeError(f'{origin}: {key} lists the names of columns, as in ["arousal", "valence"]')
     if key == "labels.classes" and not all(isinstance(item, str) for item in value.values()):
         raise EmemeError(f"{origin}: {key} maps each label to the name of its class")
     if key == "corpus.encoding" and value and not _is_encoding(value):

@@ -1,4 +1,4 @@
-"""What every corpus reader yields: recordings, utterances, timed words and timed votes."""
+"""What every corpus reader yields: recordings, utterances, timed words, and timed votes and ratings."""
 
 import hashlib
 import re
@@ -20,6 +20,7 @@ from ememe.kaldi.tables import seconds
 from ememe.tables import read_csv, write_csv
 
 REQUIRED = None
+_TIMED = {"turn": REQUIRED, "start": REQUIRED, "end": REQUIRED}
 # Each table's columns, with the value that a reader may leave to the default.
 COLUMNS: dict[str, dict[str, Any]] = {
     # `path` is the file to read. `source` is the user's own, which differs where it was decoded into `path`.
@@ -36,11 +37,14 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "subsets": "",
         "feats": "",
     },
-    "words": {"turn": REQUIRED, "start": REQUIRED, "end": REQUIRED, "word": REQUIRED, "boundary": ""},
-    "votes": {"turn": REQUIRED, "start": REQUIRED, "end": REQUIRED, "label": REQUIRED, "weight": 1.0, "layer": "votes"},
+    "words": {**_TIMED, "word": REQUIRED, "boundary": ""},
+    # A row is one rater's vote, or with a `weight` the count of several. `rater` is empty where nobody is named.
+    "votes": {**_TIMED, "label": REQUIRED, "weight": 1.0, "layer": "votes", "rater": ""},
+    # A row is one rater's number on one scale, such as arousal.
+    "ratings": {**_TIMED, "rater": "", "target": REQUIRED, "value": REQUIRED},
     "speakers": {"id": REQUIRED, "gender": "", "group": ""},
 }
-NUMBERS = {"start": float, "end": float, "duration": float, "weight": float, "channel": int}
+NUMBERS = {"start": float, "end": float, "duration": float, "weight": float, "value": float, "channel": int}
 
 
 @dataclass
@@ -122,7 +126,7 @@ def with_turns(utterances: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass
 class Corpus:
-    """Times count from the recording's start. Words and votes belong to a turn, and a turn to one speaker."""
+    """Times count from the recording's start. Words, votes and ratings belong to a turn, which is one speaker's."""
 
     info: Info
     recordings: pd.DataFrame
@@ -132,6 +136,7 @@ class Corpus:
     speakers: pd.DataFrame = field(default_factory=lambda: table("speakers"))
     sources: list[Path] = field(default_factory=list)  # files read, other than the recordings themselves
     opened: dict[str, Audio] = field(default_factory=dict)  # recordings that need no path
+    ratings: pd.DataFrame = field(default_factory=lambda: table("ratings"))
 
     def __post_init__(self) -> None:
         if not len(self.utterances):
@@ -164,8 +169,9 @@ class Corpus:
         utterances = self.utterances[self.utterances["turn"].isin(turns)]
         words = self.words[self.words["turn"].isin(turns)]
         votes = self.votes[self.votes["turn"].isin(turns)]
+        ratings = self.ratings[self.ratings["turn"].isin(turns)]
         recordings = self.recordings[self.recordings["id"].isin(utterances["recording"])]
-        return replace(self, recordings=recordings, utterances=utterances, words=words, votes=votes)
+        return replace(self, recordings=recordings, utterances=utterances, words=words, votes=votes, ratings=ratings)
 
     def data_dir(self, spans: pd.DataFrame, extra: Iterable[str] = ()) -> DataDir:
         """Make Kaldi tables of spans (id, recording, speaker, start, end, text). `extra` columns become utt2*."""
@@ -205,6 +211,9 @@ class Corpus:
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Read a folder that `write` made."""
-        tables = {name: read_csv(folder / f"{name}.csv", NUMBERS) for name in COLUMNS}
-        tables["recordings"] = table("recordings", tables["recordings"])  # older folders have no `source`
+        # Older folders have no `ratings`, and lack the columns `source` and `rater`.
+        names = [name for name in COLUMNS if name != "ratings" or (folder / "ratings.csv").is_file()]
+        tables = {name: read_csv(folder / f"{name}.csv", NUMBERS) for name in names}
+        for name in ("recordings", "votes"):
+            tables[name] = table(name, tables[name])
         return cls(Info(**read_json(folder / "corpus.json")["info"]), **tables)

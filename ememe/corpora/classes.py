@@ -69,9 +69,9 @@ def check_labels_are_classes(labels: Collection[str], corpus_name: str) -> None:
         return
     if not _are_codes(numbers):
         raise EmemeError(
-            f"{corpus_name}: the labels {_some(numbers)} look like ratings, and ememe learns classes. Group them with"
-            " --class-map FILE, a table with the columns label and class and rows such as `1..2.5,low`."
-            " If each number is a class, --set corpus.numbers_are_classes=true"
+            f"{corpus_name}: the labels {_some(numbers)} look like ratings, not classes. Learn them as numbers with"
+            " --target label, or group them with --class-map FILE, a table with the columns label and class and rows"
+            " such as `1..2.5,low`. If each number is a class, --set corpus.numbers_are_classes=true"
         )
     say(f"note: {corpus_name}: the labels {_some(numbers)} are taken as classes, which have no order")
 

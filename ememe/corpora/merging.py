@@ -95,6 +95,7 @@ def _renamed_tables(corpus: Corpus, key: str, speakers: dict[str, str]) -> dict[
         ),
         "words": corpus.words.assign(turn=corpus.words["turn"].map(turns).astype(str)),
         "votes": corpus.votes.assign(turn=corpus.votes["turn"].map(turns).astype(str)),
+        "ratings": corpus.ratings.assign(turn=corpus.ratings["turn"].map(turns).astype(str)),
         "speakers": corpus.speakers.assign(id=corpus.speakers["id"].map(speakers)),
     }
 

@@ -38,6 +38,7 @@ def splice(corpus: Corpus, folder: Path) -> Corpus:
         _moved(corpus.votes, moved_turns),
         _moved(corpus.words, moved_turns),
         corpus.speakers,
+        ratings=_moved(corpus.ratings, moved_turns),
     )
 
 
@@ -47,7 +48,7 @@ def _turn_samples(corpus: Corpus, turns: pd.DataFrame) -> Iterator[np.ndarray]:
 
 
 def _moved(rows: pd.DataFrame, moved_turns: pd.DataFrame) -> pd.DataFrame:
-    """Move utterances, votes or words with their turns, and drop those that trimming has cut off."""
+    """Move utterances, votes, ratings or words with their turns, and drop those that trimming has cut off."""
     turns = moved_turns.loc[rows["turn"]].set_index(rows.index)
     rows = rows.assign(turn=turns["new_turn"])
     for edge in ("start", "end"):
