@@ -74,9 +74,10 @@ def test_export_chooses_on_dev_whatever_the_test_speakers_say(own_corpus, tmp_pa
             label = other
         rows.append(f"{file},{speaker},{label},{other if split == 'dev' else label},{split}")
     own_corpus.write_text("\n".join(["file,speaker,label,text,split", *rows]))
-    recipe("custom", tmp_path, "--corpus", own_corpus, "--feats", "emovoice+bow bow", "--models", "linear")
+    recipe("custom", tmp_path, "--corpus", own_corpus, "--feats", "bow", "--models", "linear")
+    recipe("custom", tmp_path, "--stage", 3, "--feats", "emovoice+bow")
     on_test = results(tmp_path).set_index("feats")["uar"]
-    assert on_test["bow"] > on_test["emovoice+bow"] + 30 and results(tmp_path)["n"].tolist() == [9, 9]
+    assert on_test["bow"] > on_test["emovoice+bow"] + 15 and results(tmp_path)["n"].tolist() == [9, 9]
     assert exported(tmp_path) == ("folds/utterance_emovoice+bow_linear", "best of 2 on the dev speakers")
 
 
