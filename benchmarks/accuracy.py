@@ -17,11 +17,13 @@ from benchmarks.common import (
     sounds,
     with_interval,
 )
+from ememe.config import DEFAULTS
 from ememe.corpora.emodb import MEN, WOMEN
 from ememe.corpus import Corpus
+from ememe.features.featurizer import Featurizer
 from ememe.models import LinearSVM, SelectiveNaiveBayes
-from ememe.recipe.store import observations, stored_units
-from ememe.recognition.adaptation import Adapter
+from ememe.recipe.store import FeatureStore
+from ememe.units.stored import read_units
 
 TIMED, HEADER = False, ["Study", "System", "Result"]
 LIGHT, FUSED = "whisper-tiny whisper-base", "whisper-tiny+whisper-base"
@@ -88,14 +90,11 @@ def vogts_differences():
     random = np.random.default_rng(0)
     for unit, pause in (("utterance", 0.3), ("vad", 0.3), ("vad", 0.2)):
         options = ("--units", unit, "--feats", "emovoice", "--set", f"vad.min_pause={pause}")
-        work, name = run("EmoDB", *options, protocol="vogt"), unit + "+vad.min_pause=0.2" * (pause == 0.2)
-        units = stored_units(str(work / "data/vogt" / name))
-        task = {
-            "feats": "emovoice",
-            "model": "nb",
-            "stores": {"emovoice": str(work / f"data/vogt/feats/{name}/emovoice")},
-        }
-        X, labels, scores = observations(task, units).acoustic, units["label"].to_numpy(), []
+        work = run("EmoDB", *options, protocol="vogt")
+        name = unit if pause == DEFAULTS["vad.min_pause"] else f"{unit}+vad.min_pause={pause}"
+        units = read_units(work / "data/vogt" / name)
+        store = FeatureStore(Featurizer.named("emovoice", DEFAULTS), [work / f"data/vogt/feats/{name}/emovoice"], False)
+        X, labels, scores = store.read(units).acoustic, units["label"].to_numpy(), []
         for _ in range(30):
             right = np.zeros(len(X))
             for held in (units["speaker"].isin(pair).to_numpy() for pair in zip(MEN, random.permutation(WOMEN))):
@@ -127,7 +126,7 @@ def over_time():
 def one_emotion():
     """Each fold's episode model, on its test speakers' files as they are."""
     work = run("EmoDB", "--units", "episode", "--feats", "whisper-base", protocol="spliced")
-    folds = stored_units(str(work / "data/spliced/episode")).groupby("speaker")["fold"].first()
+    folds = read_units(work / "data/spliced/episode").groupby("speaker")["fold"].first()
     models = {
         fold: ememe.load(work / f"exp/spliced/episode_whisper-base_linear/model/fold{fold}") for fold in set(folds)
     }
@@ -139,9 +138,11 @@ def found_words():
     true = None
     for source in ("corpus", "align", "transcribe"):
         options = ("--units", "word word3", "--feats", "batliner", "--set", f"words.source={source}")
-        options += ("--set", "words.transcriber=openai/whisper-tiny") * (source == "transcribe")
-        work, name = run("EmoDB", *options, protocol="vogt"), "vogt" + f"+words.source={source}" * (source != "corpus")
-        name += "+words.transcriber=whisper-tiny" * (source == "transcribe")
+        name = "vogt" if source == "corpus" else f"vogt+words.source={source}"
+        if source == "transcribe":
+            options += ("--set", "words.transcriber=openai/whisper-tiny")
+            name += "+words.transcriber=whisper-tiny"
+        work = run("EmoDB", *options, protocol="vogt")
         name = next(path.name for path in sorted(work.glob(f"data/{name}*")))
         for row in results(work, protocol=name, feats="batliner").itertuples():
             yield [f"EmoDB `vogt`, words from {source}", f"{row.n} `{row.unit}` units, `batliner`", with_interval(row)]
@@ -155,49 +156,6 @@ def found_words():
             ]
 
 
-def _adapted(recognizer, seen, labels, enrolled):
-    """Right or wrong, for the units other than those enrolled with."""
-    adapter, rest = Adapter(recognizer.center), np.ones(len(seen), bool)
-    rest[enrolled] = False
-    adapter.learn(seen.take(~rest))
-    adapter.apply(tested := seen.take(rest), learning=False)
-    return zip(
-        labels[rest], np.array(recognizer.classes)[recognizer.log_probabilities(tested).argmax(1)] == labels[rest]
-    )
-
-
-def _speakers(corpus, feats):
-    """Each speaker's observations and labels, with a recogniser that never heard them."""
-    work, protocol = run(corpus, "--feats", feats, *speeds(0)), CORPORA[corpus][1]
-    task = {
-        "feats": feats,
-        "model": "linear",
-        "stores": {feats: str(work / f"data/{protocol}/feats/utterance/{feats}")},
-    }
-    for number, (_, fold) in enumerate(stored_units(str(work / f"data/{protocol}/utterance")).groupby("fold"), 1):
-        name = f"utterance_{feats}_linear" + "+train.speed_change=0" * (corpus == "RAVDESS")
-        recognizer = ememe.load(work / "exp" / protocol / name / f"model/fold{number}")
-        for _, own in fold.groupby("speaker"):
-            yield recognizer, observations(task, own), own["label"].to_numpy()
-
-
-def adaptation():
-    for corpus, feats in ((corpus, feats) for corpus in CORPORA for feats in ("batliner", "whisper-base")):
-        random, outcomes = np.random.default_rng(0), {}
-        for recognizer, seen, labels in _speakers(corpus, feats):
-            for seconds in (0, 10, 30, 60) * 10:
-                order = random.permutation(len(seen))
-                enrolled = order[: np.searchsorted(np.cumsum(seen.durations[order]), seconds) + (seconds > 0)]
-                outcomes.setdefault(f"after {seconds} s", []).extend(_adapted(recognizer, seen, labels, enrolled))
-            for label in set(labels):
-                own = seen.take(labels == label)
-                Adapter(recognizer.center).apply(own, learning=True)
-                guesses = np.array(recognizer.classes)[recognizer.log_probabilities(own).argmax(1)]
-                outcomes.setdefault("running, on one emotion", []).extend((label, guess == label) for guess in guesses)
-        scores = {name: 100 * pd.DataFrame(own).groupby(0)[1].mean().mean() for name, own in outcomes.items()}
-        yield [f"Adaptation on {corpus}", f"`{feats}`", "; ".join(f"{name} {uar:.1f}" for name, uar in scores.items())]
-
-
 PARTS = (
     encoders,
     whisper_small,
@@ -208,5 +166,4 @@ PARTS = (
     over_time,
     one_emotion,
     found_words,
-    adaptation,
 )
