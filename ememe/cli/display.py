@@ -56,8 +56,7 @@ class Terminal:
         for result in results:
             self._scores = result["scores"]
             if not result.get("provisional"):
-                confidence = max(result["scores"].values())
-                lines.append(f"{result['start']:7.2f} {result['end']:7.2f}  {result['label'] or '?'}  {confidence:.0%}")
+                lines.append(_line(result))
         self._draw(lines)
 
     def warn(self, message: str) -> None:
@@ -85,3 +84,11 @@ class Terminal:
             f"{name:{width}.{width}} {'█' * round(share * length):░<{length}} {text}" for name, share, text in meters
         ]
         return bars[: max(1, rows - 1)]
+
+
+def _line(result: Result) -> str:
+    parts = [f"{result['start']:7.2f} {result['end']:7.2f}"]
+    if result["scores"]:
+        parts += [result["label"] or "?", f"{max(result['scores'].values()):.0%}"]
+    parts += [f"{target} {value:.2f}" for target, value in result.get("values", {}).items()]
+    return "  ".join(parts)

@@ -14,6 +14,7 @@ class Decisions(NamedTuple):
     spans: Spans
     log_probabilities: np.ndarray  # a row for each span, and a column for each class
     origins: np.ndarray  # for each span, the number of the first span that went into it
+    values: np.ndarray = np.zeros((0, 0))  # a column for each target; the pipeline adds them
 
 
 class Reference(NamedTuple):

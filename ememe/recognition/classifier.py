@@ -1,24 +1,39 @@
 """The third part of the chain, and all that is fitted in it: a vocabulary, a standardisation and a model."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from ememe.features.base import LexicalSet
 from ememe.features.featurizer import Features
 from ememe.models.base import Model, group_moments, log_softmax, row_blocks
+from ememe.models.regression import Regressor
 
 NORMS = ("train", "partition", "speaker")  # whose statistics standardise a test set
 
 
+class Outputs(NamedTuple):
+    """What a classifier says of some units, with a row for each."""
+
+    log_probabilities: np.ndarray  # a column for each class
+    values: np.ndarray  # a column for each target of the regressor
+
+
 @dataclass
 class Classifier:
-    """`fit` and `log_probabilities` standardise their features in place, to spare a copy of the corpus."""
+    """Gives classes, numbers or both. The numbers come from a `regressor`, or from the classes' `coordinates`.
+
+    Fitting and scoring standardise their features in place, to spare a copy of the corpus.
+    """
 
     model: Model
     lexical: LexicalSet | None
     norm: str
     vocabulary: dict[str, float] = field(default_factory=dict, repr=False)
+    regressor: Regressor | None = field(default=None, repr=False)
+    # For each target, each class's value. A unit gets their mean, weighted by its probabilities.
+    coordinates: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
     center: np.ndarray = field(init=False, repr=False)
     scale: np.ndarray = field(init=False, repr=False)
     priors: np.ndarray = field(init=False, repr=False)  # those that the model's probabilities assume
@@ -27,8 +42,22 @@ class Classifier:
     def classes(self) -> list[str]:
         return self.model.classes_.tolist()
 
-    def fit(self, features: Features, labels: np.ndarray, type_widths: list[int]) -> None:
-        """Fit all three. `type_widths` count the columns of each type of acoustic feature."""
+    @property
+    def targets(self) -> list[str]:
+        """The names of its numbers."""
+        return self.regressor.targets.tolist() if self.regressor else list(self.coordinates)
+
+    def fit(
+        self,
+        features: Features,
+        labels: np.ndarray | None,
+        type_widths: list[int],
+        values: dict[str, np.ndarray] | None = None,
+    ) -> None:
+        """Fit everything to the labels, the values of some targets, or both.
+
+        `type_widths` count the columns of each type of acoustic feature.
+        """
         if self.lexical:
             self.vocabulary = self.lexical.fit(features.tokens.tolist())
             type_widths = [*type_widths, len(self.lexical.columns(self.vocabulary))]
@@ -39,12 +68,21 @@ class Classifier:
         self.center = (shares @ means).astype(np.float32)
         self.scale = _deviation(shares @ variances, shares @ means, if_constant=1.0)
         self._standardise(matrix, groups, means, variances)
+        if values:
+            self.regressor = Regressor.train(_vectors(matrix, features), values, features.speakers)
+        if labels is None:
+            self.model.classes_ = np.array([], str)
+            self.priors = np.zeros(0)
+            return
         if self.model.needs_feature_types:
             self.model.set_params(widths=tuple(type_widths))
         self.model.train(_examples(matrix, features), labels, features.speakers)
         self.priors = self.model.assumed_priors(np.unique(labels, return_counts=True)[1])
 
     def log_probabilities(self, features: Features, is_test_set: bool = False) -> np.ndarray:
+        return self.outputs(features, is_test_set).log_probabilities
+
+    def outputs(self, features: Features, is_test_set: bool = False) -> Outputs:
         """Score units. A whole test set is standardised with its own statistics if the norm asks for that."""
         matrix = self._matrix(features)
         if is_test_set and self.norm != "train":
@@ -53,7 +91,17 @@ class Classifier:
         else:
             matrix -= self.center
             matrix /= self.scale
-        return log_softmax(self.model.log_scores(_examples(matrix, features)).astype(np.float64))
+        scores = values = np.zeros((len(features), 0))
+        if self.classes:
+            scores = log_softmax(self.model.log_scores(_examples(matrix, features)).astype(np.float64))
+        if self.regressor:
+            values = self.regressor.predict(_vectors(matrix, features))
+        return Outputs(scores, values)
+
+    def expected_coordinates(self, log_probabilities: np.ndarray) -> np.ndarray:
+        """Weigh the classes' coordinates by their probabilities."""
+        table = [[places[name] for places in self.coordinates.values()] for name in self.classes]
+        return np.exp(log_probabilities) @ np.array(table)
 
     def _matrix(self, features: Features) -> np.ndarray:
         if not self.lexical:
@@ -86,3 +134,11 @@ def _examples(matrix: np.ndarray, features: Features) -> np.ndarray | list[np.nd
     if features.frame_counts is None:
         return matrix
     return np.split(matrix, np.cumsum(features.frame_counts))[:-1]
+
+
+def _vectors(matrix: np.ndarray, features: Features) -> np.ndarray:
+    """Give a regressor one row for each unit: its own, or the mean and the deviation of its frames."""
+    if features.frame_counts is None:
+        return matrix
+    rows = [np.concatenate([frames.mean(axis=0), frames.std(axis=0)]) for frames in _examples(matrix, features)]
+    return np.reshape(rows, (len(features), 2 * matrix.shape[1]))

@@ -1,21 +1,21 @@
 """The one driver of the chain, for a recipe's decoding, a file and a stream.
 
-Segmenter -> spans -> Featurizer -> features -> Classifier -> scores -> Decoder -> decisions
+Segmenter -> spans -> Featurizer -> features -> Classifier -> outputs -> Decoder -> decisions
 """
 
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from ememe.decoders.base import Decisions, Decoder
+from ememe.decoders.values import pooled_values
 from ememe.errors import EmemeError
 from ememe.features.featurizer import Features, Featurizer
 from ememe.models.base import log_softmax
 from ememe.recognition.adaptation import Adapter
-from ememe.recognition.classifier import Classifier
+from ememe.recognition.classifier import Classifier, Outputs
 from ememe.segmentation.spans import Spans
 
 
@@ -36,10 +36,13 @@ class Pipeline:
         adapts to them.
         """
         if stored is None:
-            scores = self._score(spans, learn=self.keeps_adapting and not is_provisional)
+            outputs = self._outputs(spans, learn=self.keeps_adapting and not is_provisional)
         else:
-            scores = log_softmax(self.classifier.log_probabilities(stored, is_test_set=True) + self.bias)
-        return self.decoder.decode(spans, scores, partial(self._score, learn=False))
+            outputs = self.classifier.outputs(stored, is_test_set=True)
+        decisions = self.decoder.decode(spans, self._scores(outputs), self._score_spans)
+        if not self.classifier.classes:
+            decisions = decisions._replace(log_probabilities=np.zeros((len(decisions.spans), 0)))
+        return decisions._replace(values=self._values(spans, outputs, decisions))
 
     def for_new_speaker(self) -> "Pipeline":
         """Return a copy whose adaptation leaves this one's alone."""
@@ -51,15 +54,34 @@ class Pipeline:
         for _, features in self._extract(spans):
             self.adapter.learn(features)
 
-    def _score(self, spans: Spans, learn: bool) -> np.ndarray:
+    def _scores(self, outputs: Outputs) -> np.ndarray:
+        """Return what the decoder decodes: the classes' log probabilities, or else those of the numbers' levels."""
+        if self.classifier.regressor and not self.classifier.classes:
+            return log_softmax(self.classifier.regressor.level_scores(outputs.values))
+        return log_softmax(outputs.log_probabilities + self.bias)
+
+    def _score_spans(self, spans: Spans) -> np.ndarray:
+        return self._scores(self._outputs(spans, learn=False))
+
+    def _values(self, spans: Spans, outputs: Outputs, decisions: Decisions) -> np.ndarray:
+        """Return the numbers of each decision."""
+        if not self.classifier.regressor:
+            return self.classifier.expected_coordinates(decisions.log_probabilities)
+        if self.decoder.finds_spans:
+            return pooled_values(spans, outputs.values, decisions)
+        return outputs.values
+
+    def _outputs(self, spans: Spans, learn: bool) -> Outputs:
+        regressor = self.classifier.regressor
         scores = np.zeros((len(spans), len(self.classifier.classes)))
+        values = np.zeros((len(spans), len(regressor.targets) if regressor else 0))
         for rows, features in self._extract(spans):
             if self.adapter and learn:
                 self.adapter.apply_and_learn(features)
             elif self.adapter:
                 self.adapter.apply(features)
-            scores[rows] = self.classifier.log_probabilities(features)
-        return log_softmax(scores + self.bias)
+            scores[rows], values[rows] = self.classifier.outputs(features)
+        return Outputs(scores, values)
 
     def _extract(self, spans: Spans) -> Iterator[tuple[np.ndarray, Features]]:
         if not self.featurizer.from_audio:

@@ -29,7 +29,8 @@ class Predictor:
         if self.unit.decoder.finds_spans and self.pipeline.featurizer.needs_words:
             raise EmemeError("episodes need a model that takes no words; use the unit chunk or pause")
         self._refuse_idle_options()
-        self._reporter = Reporter(self.pipeline.classifier.classes, self.min_score, with_text=self.gives_text)
+        classifier = self.pipeline.classifier
+        self._reporter = Reporter(classifier.classes, self.min_score, self.gives_text, classifier.targets)
 
     @property
     def gives_text(self) -> bool:

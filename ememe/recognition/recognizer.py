@@ -56,6 +56,11 @@ class Recognizer:
         return self.classifier.classes
 
     @property
+    def targets(self) -> list[str]:
+        """The names of the numbers in its results' `values`."""
+        return self.classifier.targets
+
+    @property
     def feats(self) -> str:
         return self.featurizer.name
 
@@ -129,7 +134,7 @@ class Recognizer:
         self._note_if_unmeasured(unit)
         segmenter = LiveSegmenter(live_unit.cutter(self.settings, can_wait=False))
         pipeline = self.pipeline(unit, ScoringOptions(priors, adapt, enrol, enrol_rate))
-        stream = Stream(rate, segmenter, pipeline, Reporter(self.classes, min_score), provisional)
+        stream = Stream(rate, segmenter, pipeline, Reporter(self.classes, min_score, targets=self.targets), provisional)
         self._warm_up(unit)
         return stream
 
@@ -146,6 +151,8 @@ class Recognizer:
         """Put together the chain that labels the spans of `unit`."""
         scoring = scoring or ScoringOptions()
         pipeline = Pipeline(self.featurizer, self.classifier, unit_named(unit).decoder(self.decoder), self.language)
+        if scoring.priors and not self.classes:
+            raise EmemeError("priors have no effect, since this model gives numbers only; leave them out")
         if scoring.priors:
             pipeline.bias = prior_bias(scoring.priors, self.classes, self.classifier.priors)
         if scoring.adapt:

@@ -1,6 +1,6 @@
 """Decisions as users get them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -15,8 +15,9 @@ class Result(TypedDict):
     file: NotRequired[str]
     start: float
     end: float
-    label: str | None  # None where the recogniser abstains
+    label: str | None  # None where the recogniser abstains, or has numbers only
     scores: dict[str, float]  # each class's probability
+    values: NotRequired[dict[str, float]]  # each target's number, if the recogniser has any
     text: NotRequired[str]
     provisional: NotRequired[bool]
 
@@ -28,19 +29,24 @@ class Reporter:
     classes: list[str]
     min_score: float  # it abstains where the best probability is lower
     with_text: bool = False
+    targets: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_score <= 1:
             raise EmemeError(f"the minimum score is a probability from 0 to 1, not {self.min_score}")
+        if self.min_score and not self.classes:
+            raise EmemeError("the minimum score has no effect, since this model gives numbers only; leave it out")
 
     def results(self, decisions: Decisions) -> list[Result]:
         spans = decisions.spans
         results = []
-        for (start, end), text, scores in zip(
-            spans.cores.round(7).tolist(), spans.texts, np.exp(decisions.log_probabilities)
+        for (start, end), text, scores, values in zip(
+            spans.cores.round(7).tolist(), spans.texts, np.exp(decisions.log_probabilities), decisions.values
         ):
-            label = self.classes[scores.argmax()] if scores.max() >= self.min_score else None
+            label = self.classes[scores.argmax()] if self.classes and scores.max() >= self.min_score else None
             result = Result(start=start, end=end, label=label, scores=dict(zip(self.classes, scores.round(6).tolist())))
+            if self.targets:
+                result["values"] = dict(zip(self.targets, values.round(6).tolist()))
             if self.with_text:
                 result["text"] = text
             results.append(result)

@@ -17,6 +17,7 @@ from ememe.features.encoder import Encoder
 from ememe.features.featurizer import Featurizer
 from ememe.files import read_json, replacing, write_json
 from ememe.models import make_model
+from ememe.models.regression import Regressor
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
 from ememe.version import __version__
@@ -25,6 +26,7 @@ FORMAT = 2
 READY = Path(__file__).parents[1] / "ready"
 _CLASSIFIER_ARRAYS = ("center", "scale", "priors")
 _MODEL_PREFIX = "model."
+_REGRESSOR_PREFIX = "regressor."
 _PRIVATE_SECTIONS = ("corpus.", "split.")  # these hold paths and speakers, and prediction needs neither
 
 
@@ -32,6 +34,8 @@ def save(recognizer: Recognizer, folder: Path) -> None:
     classifier = recognizer.classifier
     arrays = {_MODEL_PREFIX + name: value for name, value in classifier.model.get_state().items()}
     arrays |= {name: getattr(classifier, name) for name in _CLASSIFIER_ARRAYS}
+    if classifier.regressor:
+        arrays |= {_REGRESSOR_PREFIX + name: value for name, value in vars(classifier.regressor).items()}
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **arrays)
     description = {
@@ -45,6 +49,7 @@ def save(recognizer: Recognizer, folder: Path) -> None:
         "norm": classifier.norm,
         "language": recognizer.language,
         "vocabulary": classifier.vocabulary,
+        "coordinates": classifier.coordinates,
         "decoder": recognizer.decoder,
         "card": recognizer.card,
     }
@@ -93,11 +98,13 @@ def _unpack(packed: bytes) -> dict[str, np.ndarray]:
 def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder: Path) -> Recognizer:
     settings = DEFAULTS | description["settings"]
     featurizer = Featurizer.named(description["feats"], settings).restored(description["specs"], folder)
-    state = {name.removeprefix(_MODEL_PREFIX): arrays[name] for name in arrays if name.startswith(_MODEL_PREFIX)}
-    model = make_model(description["model_name"], settings).set_state(state)
+    model = make_model(description["model_name"], settings).set_state(_with_prefix(arrays, _MODEL_PREFIX))
     classifier = Classifier(model, featurizer.lexical, description["norm"], description["vocabulary"])
     for name in _CLASSIFIER_ARRAYS:
         setattr(classifier, name, arrays[name])
+    if state := _with_prefix(arrays, _REGRESSOR_PREFIX):
+        classifier.regressor = Regressor(**state)
+    classifier.coordinates = description.get("coordinates", {})
     return Recognizer(
         description["unit"],
         description["model_name"],
@@ -108,6 +115,10 @@ def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder:
         description["decoder"],
         description["card"],
     )
+
+
+def _with_prefix(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _checksum(description: dict[str, Any], arrays: bytes) -> str:
