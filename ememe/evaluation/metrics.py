@@ -52,12 +52,17 @@ def interval(matrices: np.ndarray) -> tuple[float, float]:
     speakers = len(matrices)
     if speakers < 2:  # one speaker says nothing about the next
         return 0.0, 100.0
-    times_drawn = np.random.default_rng(0).multinomial(speakers, np.full(speakers, 1 / speakers), RESAMPLES)
+    times_drawn = resampled_speakers(speakers)
     correct = times_drawn @ matrices.diagonal(axis1=1, axis2=2)
     totals = times_drawn @ matrices.sum(axis=2)
     uars = np.nanmean(_percentages(correct, totals), axis=1)
     low, high = np.quantile(uars, [0.025, 0.975])
     return float(low), float(high)
+
+
+def resampled_speakers(speakers: int) -> np.ndarray:
+    """Return how often each speaker is drawn, with a row for each resample."""
+    return np.random.default_rng(0).multinomial(speakers, np.full(speakers, 1 / speakers), RESAMPLES)
 
 
 def chance_of_lead(first: np.ndarray, second: np.ndarray) -> float:
