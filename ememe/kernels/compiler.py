@@ -30,8 +30,10 @@ def dispatcher(function: Callable[..., Any], options: dict[str, Any], fingerprin
         numba.config.CACHE_DIR = users_folder
 
 
-def c_function(kernel: Callable[..., Any], signature: Signature, returns_int: bool) -> tuple[str, str]:
-    """Compile a C function that calls a registered kernel. Return its LLVM module and its name there."""
+def c_function(
+    function: Callable[..., Any], options: dict[str, Any], signature: Signature, returns_int: bool
+) -> tuple[str, str]:
+    """Compile `function` as a C function. Return its LLVM module and its name there."""
     parameters = {}
     arguments = []
     for number, (dtype, dimensions) in enumerate(signature):
@@ -46,7 +48,8 @@ def c_function(kernel: Callable[..., Any], signature: Signature, returns_int: bo
             arguments.append(name)
     # numba compiles only functions with a fixed list of parameters, so this one is written out.
     source = f"lambda {', '.join(parameters)}: kernel({', '.join(arguments)})"
+    kernel = numba.njit(inline="always")(function)  # or LLVM would optimise it twice
     entry = eval(source, {"__name__": __name__, "kernel": kernel, "carray": numba.carray})
     result = numba.int64 if returns_int else numba.void
-    compiled = numba.cfunc(result(*parameters.values()), error_model="numpy")(entry)
+    compiled = numba.cfunc(result(*parameters.values()), **options)(entry)
     return compiled.inspect_llvm(), compiled.native_name

@@ -118,7 +118,7 @@ class StandaloneKernel(Kernel):
             from ememe.kernels import compiler
 
             self._register()
-            code = machine_code.assemble(*compiler.c_function(self, signature, returns_int))
+            code = machine_code.assemble(*compiler.c_function(self._function, self._options, signature, returns_int))
             write_cached(name, code)
         return machine_code.load(code, signature, returns_int) if code else None
 
