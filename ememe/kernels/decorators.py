@@ -99,9 +99,10 @@ class StandaloneKernel(Kernel):
 
     def __call__(self, *arguments: Any) -> Any:
         signature, values = flatten(arguments)
-        if signature not in self._loaded:
-            self._loaded[signature] = self._load(signature)
-        entry = self._loaded[signature]
+        try:
+            entry = self._loaded[signature]
+        except KeyError:
+            entry = self._loaded[signature] = self._load(signature)
         return self._dispatcher(*arguments) if entry is None else entry(*values)
 
     def _load(self, signature: Signature) -> Callable[..., Any] | None:
