@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError, say
+from ememe.evaluation.protocol_info import has_classes
 from ememe.files import write_json
+from ememe.models import MODELS
 from ememe.recipe import sources
 from ememe.recipe.arguments import step_parser
 from ememe.recipe.jobs import run_tasks
@@ -29,6 +31,7 @@ def main() -> None:
     for protocol, output in protocols.items():
         if output.flaw():
             make_protocol(plan, protocol, output)
+        check_models_learn_numbers(plan, protocol)
         if wanted := outdated(plan.units(protocol, unit) for each, unit in plan.tests() if each.protocol == protocol):
             from ememe.corpus import Corpus
 
@@ -58,11 +61,22 @@ def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
         say(f"note: {note}")
 
 
+def check_models_learn_numbers(plan: Plan, protocol: str) -> None:
+    """Refuse a choice of classifiers where there are no classes, since it would have no effect."""
+    if has_classes(plan.about(protocol)):
+        return
+    for experiment in plan.experiments:
+        if experiment.protocol == protocol and not MODELS[experiment.model].learns_numbers:
+            able = " or ".join(name for name, model in MODELS.items() if model.learns_numbers)
+            raise EmemeError(f"{experiment.model} learns classes, and the corpus has numbers only; use --models {able}")
+
+
 def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> None:
     from ememe.evaluation.census import count_units
     from ememe.units import table
     from ememe.units.labels import Labeller
     from ememe.units.stored import write_units
+    from ememe.units.values import values_of, write_values
 
     settings, unit = plan.settings(protocol), output.settings["unit"]
     spans = table.make_units(unit_named(unit), corpus, settings, Labeller(corpus, settings))
@@ -71,10 +85,16 @@ def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> N
         raise EmemeError(f"{corpus.info.name} gives no {unit} unit with a label; choose another unit")
     if "time" in settings["score.levels"]:  # a recogniser must also answer for spans that have no one label
         is_unit |= (spans["label"] == UNLABELLED) & (spans["left_out"] == spans["reason"])
+    values = None
+    if targets := settings["corpus.targets"]:  # a span that is rated needs no class
+        values = values_of(spans[spans["left_out"] == spans["reason"]], corpus, targets)
+        is_unit |= spans["id"].isin(values["id"])
     counts = count_units(spans, plan.about(protocol)["folds"])
     with output.building() as folder:
         write_units(spans[is_unit], corpus, folder)
         write_json(folder / "census.json", counts)
+        if values is not None:
+            write_values(folder, values)
     report_counts(plan, output.path.relative_to(plan.data), counts, corpus.info.complete)
 
 

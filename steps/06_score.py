@@ -7,10 +7,11 @@ By itself, after 05_decode.py --model:  06_score.py DIR exp/decode_new
 from pathlib import Path
 
 from ememe.errors import say
+from ememe.evaluation.protocol_info import has_classes
 from ememe.files import content_digest
 from ememe.recipe import summaries
 from ememe.recipe.arguments import refuse_other_options, step_parser
-from ememe.recipe.earlier_results import valid_scores
+from ememe.recipe.earlier_results import read_scores, valid_scores
 from ememe.recipe.outputs import Input, Output
 from ememe.recipe.plan import Plan
 from ememe.recipe.stamps import digest_of
@@ -37,12 +38,12 @@ def main() -> None:
     for protocol in dict.fromkeys(experiment.protocol for experiment in plan.experiments):
         path = plan.exp / plan.protocol_name(protocol) / "majority" / "score_turn"
         baseline = Output(path, 6, {}, [Input(plan.protocol(protocol))])
-        if "time" in plan.settings(protocol)["score.levels"] and baseline.flaw():
+        if "time" in plan.settings(protocol)["score.levels"] and has_classes(plan.about(protocol)) and baseline.flaw():
             from ememe.recipe.scoring import score_baseline
 
             score_baseline(plan, protocol, baseline)
     summarise(plan, valid_scores(plan))
-    say(f"Results are in {plan.exp}: {', '.join(summaries.NAMES)}")
+    say(f"Results are in {plan.exp}: {', '.join(summaries.written(plan.exp))}")
 
 
 def summarise(plan: Plan, scores: list[Output]) -> None:
@@ -52,14 +53,17 @@ def summarise(plan: Plan, scores: list[Output]) -> None:
         return
     from ememe.evaluation import summary, tables
     from ememe.evaluation.report import report_html
-    from ememe.evaluation.results import read_results
 
-    results = [result for output in scores for result in read_results(output.path, plan.exp)]
+    results = read_scores(plan, scores)
     sections = summary.sections(results, plan.data, published)
-    texts = summary.results_csv(results), summary.results_text(sections), report_html(sections)
-    summaries.write_summaries(plan.exp, source, dict(zip(summaries.NAMES, texts)))
+    texts = summary.csv_files(results) | {
+        "RESULTS": summary.results_text(sections),
+        "report.html": report_html(sections),
+    }
+    summaries.write_summaries(plan.exp, source, texts)
     for section in sections:
-        print(summary.heading(section), summary.as_text(tables.all_scores(section)), sep="\n", flush=True)
+        shown = [table for table in (tables.all_scores(section), tables.dimension_scores(section)) if table.rows]
+        print(summary.heading(section), *map(summary.as_text, shown), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

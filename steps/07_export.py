@@ -9,11 +9,11 @@ from ememe.config import DEFAULTS
 from ememe.errors import say
 from ememe.evaluation.card import Card, card_text, make_card
 from ememe.evaluation.protocol_info import read_protocol_info
-from ememe.evaluation.results import Result, read_results
+from ememe.evaluation.results import Scored
 from ememe.evaluation.selection import Choice, choose_best, choose_named
 from ememe.files import read_json, unused_name, write_text
 from ememe.recipe.arguments import step_parser
-from ememe.recipe.earlier_results import valid_scores
+from ememe.recipe.earlier_results import read_scores, valid_scores
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Input, Output, require
 from ememe.recipe.plan import Plan
@@ -26,7 +26,7 @@ def main() -> None:
     plan = continue_plan(7, arguments)
     final = plan.exp / "final"
     require(plan.scoring(*test) for test in plan.tests())
-    results = [result for output in valid_scores(plan) for result in read_results(output.path, plan.exp)]
+    results = read_scores(plan, valid_scores(plan))
     is_trial = arguments.first_stage != 1 and arguments.export is None
     choice = choose(plan, results, exported_card(final) if is_trial else None)
     begin(plan, [])  # only now, so that a mistyped --export is not remembered
@@ -48,7 +48,7 @@ def exported_card(final: Path) -> Card | None:
         return None
 
 
-def choose(plan: Plan, results: list[Result], present: Card | None) -> Choice | None:
+def choose(plan: Plan, results: list[Scored], present: Card | None) -> Choice | None:
     """Choose what to export. Only an experiment that can be compared with the `present` model takes its place."""
     if plan.options.export not in ("", "best"):
         return choose_named(results, plan.options.export)
@@ -60,7 +60,7 @@ def choose(plan: Plan, results: list[Result], present: Card | None) -> Choice | 
     return defended or of_this_run
 
 
-def export(plan: Plan, choice: Choice, results: list[Result], final: Path) -> None:
+def export(plan: Plan, choice: Choice, results: list[Scored], final: Path) -> None:
     """Train the chosen experiment on all data, unless `final` has it already. Another model that is there is kept."""
     scores = [Output.stored(folder) for folder in sorted({result.folder for result in results})]
     output = Output(final, 7, {"experiment": choice.experiment}, [Input(each) for each in scores])

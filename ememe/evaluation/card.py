@@ -2,8 +2,9 @@
 
 from typing import Any, TypedDict
 
+from ememe.evaluation.dimensions import Dimensions
 from ememe.evaluation.protocol_info import ProtocolInfo
-from ememe.evaluation.results import Result
+from ememe.evaluation.results import Result, Scored
 from ememe.evaluation.summary import as_text
 from ememe.evaluation.tables import Table
 
@@ -19,6 +20,18 @@ SCORE_COLUMNS = {
     "uar_high": "High",
     "wa": "WA",
 }
+DIMENSION_COLUMNS = {
+    "target": "Target",
+    "test_unit": "Test unit",
+    "test_corpus": "Corpus",
+    "needs": "Needs",
+    "n": "n",
+    "ccc": "CCC",
+    "ccc_low": "Low",
+    "ccc_high": "High",
+    "correlation": "Correlation",
+    "mean_error": "Mean error",
+}
 
 
 class Card(TypedDict):
@@ -29,10 +42,11 @@ class Card(TypedDict):
     protocol: str
     classes: list[str]
     scores: list[dict[str, Any]]  # with the keys of SCORE_COLUMNS
+    dimensions: list[dict[str, Any]]  # with the keys of DIMENSION_COLUMNS
     notes: list[str]
 
 
-def make_card(results: list[Result], about: ProtocolInfo, reason: str) -> Card:
+def make_card(results: list[Scored], about: ProtocolInfo, reason: str) -> Card:
     """Describe the experiment that gave `results`, and the `reason` for which it was chosen."""
     first, info = results[0], about["info"]
     licences = {"data": info["licence"]}
@@ -43,7 +57,9 @@ def make_card(results: list[Result], about: ProtocolInfo, reason: str) -> Card:
         notes.insert(0, "Trained on SYNTHETIC data: it is of no use on real speech.")
     if first.norm != "train":
         notes.append(f"Its scores used the test side's statistics ({first.norm}); prediction uses those of training.")
-    test_counts = dict(zip(first.classes, first.pooled.sum(1)))
+    of_classes = [result for result in results if isinstance(result, Result)]
+    dimension_rows = [row for result in results if isinstance(result, Dimensions) for row in result.rows()]
+    test_counts = dict(zip(of_classes[0].classes, of_classes[0].pooled.sum(1))) if of_classes else {}
     return Card(
         experiment=first.experiment,
         chosen=reason,
@@ -51,7 +67,8 @@ def make_card(results: list[Result], about: ProtocolInfo, reason: str) -> Card:
         licences=licences,
         protocol=first.protocol,
         classes=sorted(name for name, count in test_counts.items() if count or len(about["folds"]) == 1),
-        scores=[{key: result.row()[key] for key in SCORE_COLUMNS} for result in results],
+        scores=[{key: result.row()[key] for key in SCORE_COLUMNS} for result in of_classes],
+        dimensions=[{key: row[key] for key in DIMENSION_COLUMNS} for row in dimension_rows],
         notes=notes,
     )
 
@@ -62,19 +79,29 @@ def card_text(card: Card) -> str:
         "Chosen as": card["chosen"],
         "Trained on all of": card["data"],
         "Classes": ", ".join(card["classes"]),
+        "Numbers": ", ".join(dict.fromkeys(row["target"] for row in card["dimensions"])),
         "Protocol": card["protocol"],
         "Licences": "; ".join(f"{part}: {licence}" for part, licence in card["licences"].items()),
     }
-    rows = [[str(score[key]) for key in SCORE_COLUMNS] for score in card["scores"]]
-    note = (
-        "Percent, from the folds' models on the speaker ids that they did not learn from, with the UAR's 95 % interval."
-    )
-    heading, _, table = as_text(Table("Scores", note, list(SCORE_COLUMNS.values()), rows, 4)).partition("\n\n")
+    unseen = "the folds' models on the speaker ids that they did not learn from"
+    card_tables = [
+        _table("Scores", f"Percent, from {unseen}, with the UAR's 95 % interval.", SCORE_COLUMNS, card["scores"]),
+        _table("Numbers", f"From {unseen}, with the CCC's 95 % interval.", DIMENSION_COLUMNS, card["dimensions"]),
+    ]
     paragraphs = [
         f"# ememe model {card['experiment']}",
-        "\n".join(f"- {name}: {value}" for name, value in facts.items()),
+        "\n".join(f"- {name}: {value}" for name, value in facts.items() if value),
         *card["notes"],
-        heading,
-        f"```\n{table}```\n",
+        *(_as_block(table) for table in card_tables if table.rows),
     ]
-    return "\n\n".join(paragraphs)
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _table(title: str, note: str, columns: dict[str, str], records: list[dict[str, Any]]) -> Table:
+    rows = [[str(record[key]) for key in columns] for record in records]
+    return Table(title, note, list(columns.values()), rows, text_columns=4)
+
+
+def _as_block(table: Table) -> str:
+    heading, _, body = as_text(table).partition("\n\n")
+    return f"{heading}\n\n```\n{body}```"

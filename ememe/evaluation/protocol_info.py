@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
+from ememe.annotation import RATED
 from ememe.files import read_json
 
 
@@ -20,6 +21,11 @@ class ProtocolInfo(Sides):
     classes: list[str]
     has_words: bool
     has_dev: NotRequired[bool]  # there are speakers to choose on, apart from those that are tested
+
+
+def has_classes(about: ProtocolInfo) -> bool:
+    """Tell whether there are classes to learn, and not only numbers."""
+    return about["classes"] != [RATED]
 
 
 def read_protocol_info(folder: Path) -> ProtocolInfo:

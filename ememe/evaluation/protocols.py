@@ -16,6 +16,7 @@ from ememe.settings import Settings
 from ememe.tables import write_csv
 from ememe.text import legacy_encoding
 from ememe.units.labels import Labeller
+from ememe.units.values import check_targets, values_of, with_rated_class, write_values
 
 
 def apply_protocol(
@@ -26,10 +27,14 @@ def apply_protocol(
     if test and folds:
         raise EmemeError("--folds and --test-corpus exclude each other: all of --corpus trains, the other is tested")
     _check_readable(corpus, settings)
+    for side in filter(None, (corpus, test)):
+        check_targets(side, settings["corpus.targets"])
     corpus = _subset(corpus, settings["split.subset"])
     if test:
         corpus = _train_and_test(corpus, test)
     corpus = replace(corpus, info=replace(corpus.info, notes=list(corpus.info.notes)))
+    if settings["corpus.targets"] and corpus.votes.empty:
+        corpus = with_rated_class(corpus)
     with legacy_encoding(settings["corpus.encoding"]):
         corpus = _with_classes(corpus, settings, class_map)
         if not test:
@@ -53,7 +58,10 @@ def write_protocol(corpus: Corpus, sides: Sides, settings: Settings, folder: Pat
             )
     corpus.write(folder, home)
     write_csv(folder / "reference.csv", reference)
+    if targets := settings["corpus.targets"]:
+        write_values(folder, values_of(corpus.utterances, corpus, targets))
     classes_by_fold = reference.groupby("fold")["label"].nunique()
+    can_train = classes_by_fold.get("train", 0) >= min(2, len(labeller.classes))
     about = ProtocolInfo(
         **sides,
         speakers=len(corpus.speakers),
@@ -61,7 +69,7 @@ def write_protocol(corpus: Corpus, sides: Sides, settings: Settings, folder: Pat
         info=asdict(corpus.info),
         classes=labeller.classes,
         has_words=len(corpus.words) > 0,
-        has_dev=bool(sides["folds"] == ["test"] and "dev" in classes_by_fold and classes_by_fold.get("train", 0) > 1),
+        has_dev=bool(sides["folds"] == ["test"] and "dev" in classes_by_fold and can_train),
     )
     write_json(folder / "protocol.json", about)
 

@@ -1,12 +1,9 @@
 """report.html: one file, with no script, no audio and nothing fetched. Jinja escapes every label and id."""
 
 import math
-from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
-
-from ememe.evaluation import tables
+from ememe.evaluation import figures, tables
 from ememe.evaluation.census import QUANTILES
 from ememe.evaluation.results import Result
 from ememe.evaluation.scoring import LabelledSpan
@@ -35,14 +32,8 @@ class ShownTurn(NamedTuple):
 
 def report_html(sections: list[Section]) -> str:
     """Return the text of report.html."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.globals.update(tables=tables, colour=_colour, length_chart=_length_chart, shown_turns=_shown_turns)
+    environment = figures.templates()
+    environment.globals.update(figures=figures, colour=_colour, length_chart=_length_chart, shown_turns=_shown_turns)
     return environment.get_template("report.html.jinja").render(sections=sections)
 
 

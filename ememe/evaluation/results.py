@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
@@ -52,7 +52,9 @@ class Description(TypedDict):
 
 
 @dataclass(eq=False)
-class Result:
+class Scored:
+    """A system on a test, as its `Description` has them. Subclasses add the scores of classes or of numbers."""
+
     experiment: str
     corpus: str
     test_corpus: str
@@ -65,11 +67,13 @@ class Result:
     needs: str
     items: str  # the test units' folder below data/: results that share it can be compared item by item
     level: str
-    classes: list[str]
-    details: dict[str, Any]
     folder: Path
-    predictions: str
-    dev: "Result | None" = None  # the same on the dev speakers, from a model that did not learn from them
+    dev: Self | None  # the same on the dev speakers, from a model that did not learn from them
+
+    @property
+    def merit(self) -> float:
+        """The score by which it is ranked."""
+        raise NotImplementedError
 
     @property
     def is_baseline(self) -> bool:
@@ -78,6 +82,47 @@ class Result:
     @property
     def featurizer(self) -> Featurizer:
         return Featurizer(feature_sets(self.feats))
+
+    @property
+    def is_main_level(self) -> bool:
+        """Whether systems on its test unit are compared at this level. Spans that were found have only time."""
+        return self.level == ("time" if unit_named(self.test_unit).decoder.finds_spans else "unit")
+
+    @property
+    def changes(self) -> str:
+        """The settings that the user changed for it, as its folder's name gives them."""
+        return "".join(f" +{part}" for part in self.experiment.partition("/")[2].split("+") if "=" in part)
+
+    @property
+    def system(self) -> str:
+        trained = "" if self.unit == self.test_unit else f", trained on {self.unit}"
+        return f"{self.feats} with {self.method}{trained}{self.changes}"
+
+    @property
+    def method(self) -> str:
+        """What learned the outputs that were scored."""
+        return self.model
+
+    @property
+    def marks(self) -> list[str]:
+        """Why it looks better than a recogniser in use would."""
+        marks = []
+        if self.needs == "labels":
+            marks.append("oracle")
+        if self.norm != "train":
+            marks.append(f"test-normalised ({self.norm})")
+        return marks
+
+
+@dataclass(eq=False)
+class Result(Scored):
+    classes: list[str]
+    details: dict[str, Any]
+    predictions: str
+
+    @property
+    def merit(self) -> float:
+        return self.uar
 
     @cached_property
     def confusions(self) -> np.ndarray:
@@ -103,31 +148,6 @@ class Result:
     def recalls(self) -> dict[str, float]:
         return dict(zip(self.classes, metrics.recalls(self.pooled).tolist()))
 
-    @property
-    def is_main_level(self) -> bool:
-        """Whether systems on its test unit are compared at this level. Spans that were found have only time."""
-        return self.level == ("time" if unit_named(self.test_unit).decoder.finds_spans else "unit")
-
-    @property
-    def changes(self) -> str:
-        """The settings that the user changed for it, as its folder's name gives them."""
-        return "".join(f" +{part}" for part in self.experiment.partition("/")[2].split("+") if "=" in part)
-
-    @property
-    def system(self) -> str:
-        trained = "" if self.unit == self.test_unit else f", trained on {self.unit}"
-        return f"{self.feats} with {self.model}{trained}{self.changes}"
-
-    @property
-    def marks(self) -> list[str]:
-        """Why it looks better than a recogniser in use would."""
-        marks = []
-        if self.needs == "labels":
-            marks.append("oracle")
-        if self.norm != "train":
-            marks.append(f"test-normalised ({self.norm})")
-        return marks
-
     def row(self) -> dict[str, Any]:
         """Return its row of results.csv."""
         scores = dict(zip(("uar", "uar_low", "uar_high", "wa"), (self.uar, *self.interval, self.wa)))
@@ -136,9 +156,11 @@ class Result:
 
 
 def read_results(folder: Path, exp: Path) -> list[Result]:
-    """Read a score folder, which has a result for each level."""
+    """Read a score folder, which has a result for each level, or none if there are no classes."""
+    if not (folder / "scores.json").is_file():
+        return []
     stored = read_json(folder / "scores.json")
-    on_dev = read_results(folder / "dev", exp) if (folder / "dev" / "scores.json").is_file() else []
+    on_dev = read_results(folder / "dev", exp)
     results = []
     for level, details in stored["levels"].items():
         result = Result(

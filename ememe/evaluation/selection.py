@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ememe.errors import EmemeError, unknown
-from ememe.evaluation.results import Result
+from ememe.evaluation.results import Result, Scored
 from ememe.evaluation.tables import grouped, unit_of
 from ememe.units.registry import LIVE_DEFAULT, unit_named
 
@@ -14,7 +14,7 @@ class Choice(NamedTuple):
     rivals: list[str]  # the experiments that it was compared with, itself included
 
 
-def choose_named(results: list[Result], name: str) -> Choice:
+def choose_named(results: list[Scored], name: str) -> Choice:
     """Find an experiment by its name in results.csv, or by the part after its protocol."""
     experiments = grouped(results, lambda result: result.experiment)
     name = name.rstrip("/").removeprefix("exp/")
@@ -29,7 +29,7 @@ def choose_named(results: list[Result], name: str) -> Choice:
     return Choice(matches[0], "named by the user", matches)
 
 
-def choose_best(results: list[Result], wanted: list[str]) -> Choice | None:
+def choose_best(results: list[Scored], wanted: list[str]) -> Choice | None:
     """Choose the best of all `results` that can be compared with the `wanted` experiments, if one of those will do."""
     candidates = _candidates(results)
     leads = [candidates[name] for name in wanted if name in candidates]
@@ -50,16 +50,20 @@ def choose_best(results: list[Result], wanted: list[str]) -> Choice | None:
         return Choice(names[0], "the only experiment" if len(candidates) == 1 else "the only one of its kind", names)
     on_dev = [each.dev for each in rivals if each.dev]
     if len(on_dev) == len(rivals):
-        best = max(on_dev, key=lambda each: each.uar)
+        best = max(on_dev, key=lambda each: each.merit)
         return Choice(best.experiment, f"best of {len(rivals)} on the dev speakers", names)
-    best = max(rivals, key=lambda each: each.uar)
+    best = max(rivals, key=lambda each: each.merit)
     reason = f"best of {len(rivals)} by its score on the test speakers, which is therefore a little optimistic"
     return Choice(best.experiment, reason, names)
 
 
-def _candidates(results: list[Result]) -> dict[str, Result]:
-    """Take one result of each experiment that can hear audio: on its own unit, and over time if it was so scored."""
-    candidates: dict[str, Result] = {}
+def _candidates(results: list[Scored]) -> dict[str, Scored]:
+    """Take one result of each experiment that can hear audio: on its own unit, and over time if it was so scored.
+
+    Where there are classes, they decide, and not any numbers beside them.
+    """
+    results = [result for result in results if isinstance(result, Result)] or results
+    candidates: dict[str, Scored] = {}
     for result in results:
         if result.is_baseline or result.unit != result.test_unit or not result.featurizer.from_audio:
             continue
@@ -70,20 +74,20 @@ def _candidates(results: list[Result]) -> dict[str, Result]:
     return candidates
 
 
-def _test_items(result: Result) -> tuple[str, str]:
+def _test_items(result: Scored) -> tuple[str, str]:
     """Name what a result was tested on. Over time, that is the same for every unit."""
     return result.protocol, "time" if result.level == "time" else unit_of(result)
 
 
-def _conditions(result: Result) -> tuple[str, str, bool]:
+def _conditions(result: Scored) -> tuple[str, str, bool]:
     return result.needs, result.norm, result.featurizer.needs_words
 
 
-def _needs_audio_alone(result: Result) -> bool:
+def _needs_audio_alone(result: Scored) -> bool:
     return result.norm == "train" and result.needs == "audio"
 
 
-def _is_usable(result: Result) -> bool:
+def _is_usable(result: Scored) -> bool:
     """Tell whether it works on new audio. Units that the signal cuts do, even inside turns that were annotated."""
     is_from_signal = unit_named(result.unit).from_signal and not result.featurizer.needs_words
     return _needs_audio_alone(result) or (result.norm == "train" and is_from_signal)

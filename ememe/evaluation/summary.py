@@ -1,4 +1,4 @@
-"""results.csv and RESULTS."""
+"""results.csv, dimensions.csv and RESULTS."""
 
 import textwrap
 from collections.abc import Iterator
@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from ememe.evaluation import tables
+from ememe.evaluation import dimensions, tables
+from ememe.evaluation.dimensions import Dimensions
 from ememe.evaluation.protocol_info import read_protocol_info
 from ememe.evaluation.published import Published
-from ememe.evaluation.results import COLUMNS, Result
+from ememe.evaluation.results import COLUMNS, Result, Scored
 from ememe.evaluation.tables import Section, Table
 from ememe.files import read_json
 from ememe.tables import csv_text
@@ -17,22 +18,29 @@ from ememe.tables import csv_text
 WIDTH = 120
 
 
-def sections(results: list[Result], data: Path, published: Path) -> list[Section]:
+def sections(results: list[Scored], data: Path, published: Path) -> list[Section]:
     """Make a section for each protocol, from its results and what stage 2 wrote below `data`."""
     by_protocol = tables.grouped(results, lambda result: result.protocol)
     return [_section(protocol, group, data, published) for protocol, group in by_protocol.items()]
 
 
-def _section(protocol: str, results: list[Result], data: Path, published: Path) -> Section:
+def _section(protocol: str, results: list[Scored], data: Path, published: Path) -> Section:
     about = read_protocol_info(data / protocol / "corpus")
     folders = {tables.unit_of(result): data / result.items for result in results if not result.is_baseline}
     unit_counts = {unit: read_json(folder / "census.json") for unit, folder in folders.items()}
-    return Section(protocol, about, results, unit_counts, Published(published, applies=about["info"]["complete"]))
+    of_classes = [result for result in results if isinstance(result, Result)]
+    of_numbers = [result for result in results if isinstance(result, Dimensions)]
+    papers = Published(published, applies=about["info"]["complete"])
+    return Section(protocol, about, of_classes, unit_counts, papers, of_numbers)
 
 
-def results_csv(results: list[Result]) -> str:
-    """Return the text of results.csv."""
-    return csv_text(pd.DataFrame([result.row() for result in results], columns=COLUMNS))
+def csv_files(results: list[Scored]) -> dict[str, str]:
+    """Return the text of results.csv, and of dimensions.csv if there are numbers."""
+    rows = [result.row() for result in results if isinstance(result, Result)]
+    files = {"results.csv": csv_text(pd.DataFrame(rows, columns=COLUMNS))}
+    if rows := [row for result in results if isinstance(result, Dimensions) for row in result.rows()]:
+        files["dimensions.csv"] = csv_text(pd.DataFrame(rows, columns=dimensions.COLUMNS))
+    return files
 
 
 def results_text(all_sections: list[Section]) -> str:
@@ -51,6 +59,7 @@ def heading(section: Section) -> str:
 def _tables(section: Section) -> Iterator[Table]:
     yield tables.leaders(section)
     yield tables.all_scores(section)
+    yield tables.dimension_scores(section)
     yield tables.time_ranking(section)
     yield from tables.feature_types(section)
     yield tables.class_recalls(section)

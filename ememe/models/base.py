@@ -24,6 +24,7 @@ class Model(Estimator):
 
     takes_frames: ClassVar[bool] = False  # a matrix of frames for each unit, not one vector
     needs_feature_types: ClassVar[bool] = False  # it tells types of features apart, and so needs several
+    learns_numbers: ClassVar[bool] = False  # it is of the regressor's own kind, and so its name will do for that alone
     copies: ClassVar[float] = 1.1  # of the float32 training data that fitting holds, the data itself included
     # The constructor's parameters that are also settings, each with its limits if it is a number.
     tunable: ClassVar[dict[str, tuple[float, float] | None]] = {}

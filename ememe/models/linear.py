@@ -18,6 +18,7 @@ class Linear(Model):
     the inner folds.
     """
 
+    learns_numbers = True
     tunable = {"alpha": (0, 1e6), "balanced": None}
 
     def __init__(self, alpha: float = 0.0, balanced: bool = True) -> None:

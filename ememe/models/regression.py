@@ -7,7 +7,7 @@ import numpy as np
 from ememe.models.arrays import inner_folds, row_blocks
 from ememe.models.ridge import DualRidge, PrimalRidge
 
-ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)  # times the number of features, which are standardised
+ALPHAS = [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]  # times the number of features, which are standardised
 
 
 @dataclass
@@ -23,8 +23,8 @@ class Regressor:
     highest: np.ndarray
 
     @classmethod
-    def train(cls, X: np.ndarray, values: dict[str, np.ndarray], speakers: np.ndarray) -> "Regressor":
-        """Fit each target to the examples that have it. The others hold NaN there."""
+    def train(cls, X: np.ndarray, values: dict[str, np.ndarray], speakers: np.ndarray, alpha: float = 0) -> "Regressor":
+        """Fit each target to the examples that have it, while others hold NaN. An `alpha` of 0 is chosen."""
         Y = np.column_stack(list(values.values())).astype(np.float64)
         coef = np.zeros((X.shape[1], Y.shape[1]), np.float32)
         intercept = np.zeros(Y.shape[1])
@@ -33,7 +33,8 @@ class Regressor:
         for number, is_rated in enumerate(patterns.T):
             columns = pattern_of_target.ravel() == number
             rows = slice(None) if is_rated.all() else is_rated  # a slice spares a copy of the corpus
-            coef[:, columns], intercept[columns] = _calibrated_ridge(X[rows], Y[rows][:, columns], speakers[rows])
+            fit = _calibrated_ridge(X[rows], Y[rows][:, columns], speakers[rows], [alpha] if alpha else ALPHAS)
+            coef[:, columns], intercept[columns] = fit
         names = np.array(list(values))
         return cls(names, coef, intercept, np.nanmean(Y, 0), np.nanstd(Y, 0), np.nanmin(Y, 0), np.nanmax(Y, 0))
 
@@ -53,7 +54,9 @@ class Regressor:
         return -0.5 * np.square(standardised[:, None] - levels).sum(axis=2)
 
 
-def _calibrated_ridge(X: np.ndarray, Y: np.ndarray, speakers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _calibrated_ridge(
+    X: np.ndarray, Y: np.ndarray, speakers: np.ndarray, alphas: list[float]
+) -> tuple[np.ndarray, np.ndarray]:
     """Return coefficients and intercepts, with each target's penalty and scale chosen on unseen speakers.
 
     A ridge shrinks its outputs towards the mean. They agree best with the truth, as the concordance correlation
@@ -64,11 +67,11 @@ def _calibrated_ridge(X: np.ndarray, Y: np.ndarray, speakers: np.ndarray) -> tup
     centered = Y - mean
     solver = DualRidge if examples < features else PrimalRidge
     ridge = solver(X, centered, np.ones(examples), inner_folds(speakers))
-    held_out = ridge.held_out_outputs([alpha * features for alpha in ALPHAS])
+    held_out = ridge.held_out_outputs([alpha * features for alpha in alphas])
     spread = np.maximum(held_out.std(axis=1), 1e-12)
     best = ((held_out * centered).mean(axis=1) / spread).argmax(axis=0)  # the highest correlation
 
-    fits = {choice: ridge.solve(ALPHAS[choice] * features) for choice in set(best)}
+    fits = {choice: ridge.solve(alphas[choice] * features) for choice in set(best)}
     coef = np.column_stack([fits[choice][0][:, column] for column, choice in enumerate(best)])
     intercept = np.array([fits[choice][1][column] for column, choice in enumerate(best)])
     stretch = centered.std(axis=0) / spread[best, np.arange(len(best))]

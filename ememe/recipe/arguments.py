@@ -63,6 +63,12 @@ def _feature_sets(text: str) -> list[str]:
     return [anchored(feats) for feats in _names(text)]
 
 
+def _targets(text: str) -> tuple[str, list[str]]:
+    """Turn --target into the setting that it stands for. Commas part names that hold spaces."""
+    names = [name.strip() for name in text.split(",")] if "," in text else text.split()
+    return "corpus.targets", list(dict.fromkeys(filter(None, names)))
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} should be a whole number, 1 or more")
@@ -92,6 +98,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add("--test-units", type=_names, metavar='"A B"', help="test each model on these too")
     add("--feats", type=_feature_sets, metavar='"A B"', help=" ".join([*FEATURE_SETS, "hf:MODEL", "a+b"]))
     add("--models", type=_names, metavar='"A B"', help=" ".join(MODELS))
+    add("--target", type=_targets, action="append", dest="set", metavar='"A B"', help="columns of numbers to learn")
     add("--norm", type=_names, metavar="train|partition|speaker", help="whose statistics standardise the test side")
     add("--config", type=_path, metavar="FILE", help="settings and experiments, in TOML")
     add("--set", type=_setting, action="append", metavar="KEY=VALUE", help="one setting; see docs/settings.md")

@@ -27,7 +27,7 @@ def decode(decoding: Decoding) -> None:
     units = units[(units["fold"] == decoding.fold) & (units["role"] != roles.REFERENCE)]
     store = FeatureStore(recognizer.featurizer, decoding.features, recognizer.classifier.model.takes_frames)
     spans = spans_of(units, _words_by_turn(decoding.words))
-    classes = sorted({*decoding.classes, *recognizer.classes})
+    classes = sorted({*decoding.classes, *recognizer.classes}) if recognizer.classes else []
     write_csv(decoding.target, _decide(recognizer.pipeline(decoding.unit), units, spans, store.read(units), classes))
 
 
@@ -40,12 +40,12 @@ def decode_audio(recognizer: Recognizer, units: pd.DataFrame) -> pd.DataFrame:
 def _decide(
     pipeline: Pipeline, units: pd.DataFrame, spans: Spans, stored: Features | None, classes: list[str]
 ) -> pd.DataFrame:
-    """Make a row for each decision: who and when, the reference, the decision, and each class's probability."""
-    known = pipeline.classifier.classes
+    """Make a row for each decision: who and when, the reference, the decision, each class's probability, any values."""
+    known, targets = pipeline.classifier.classes, pipeline.classifier.targets
     if len(spans):
         decisions = pipeline.run(spans, stored)
     else:
-        decisions = Decisions(spans, np.zeros((0, len(known))), np.zeros(0, int))
+        decisions = Decisions(spans, np.zeros((0, len(known))), np.zeros(0, int), np.zeros((0, len(targets))))
     rows = units.iloc[decisions.origins].reset_index()
     if pipeline.decoder.finds_spans:
         numbers = rows.groupby("turn").cumcount().astype(str).str.zfill(4)
@@ -54,14 +54,16 @@ def _decide(
     scores[:, pd.Index(classes).get_indexer(known)] = decisions.log_probabilities
     table = rows[["id", "speaker", "fold"]].assign(
         ref=rows["label"],
-        hyp=np.array(classes, object)[scores.argmax(1)],
+        hyp=np.array(classes, object)[scores.argmax(1)] if classes else UNLABELLED,
         file=rows["recording"],
         turn=rows["turn"],
         start=decisions.spans.cores[:, 0],
         end=decisions.spans.cores[:, 1],
         words=rows["words"].astype(int),
     )
-    return table.join(pd.DataFrame(np.exp(scores).round(4), columns=[f"p({name})" for name in classes]))
+    probabilities = pd.DataFrame(np.exp(scores).round(4), columns=[f"p({name})" for name in classes])
+    values = pd.DataFrame(decisions.values.round(5), columns=[f"value({name})" for name in targets])
+    return pd.concat([table, probabilities, values], axis=1)
 
 
 def _words_by_turn(tables: list[Path]) -> dict[str, list[Word]]:

@@ -1,5 +1,7 @@
 """The scores of all runs in a work directory that still hold."""
 
+from typing import TYPE_CHECKING
+
 from ememe.errors import EmemeError
 from ememe.features.registry import feature_set
 from ememe.recipe.feature_outputs import spec_of
@@ -7,6 +9,9 @@ from ememe.recipe.outputs import Output
 from ememe.recipe.plan import Plan
 from ememe.recipe.stamps import STAMP
 from ememe.units.registry import unit_named
+
+if TYPE_CHECKING:
+    from ememe.evaluation.results import Scored
 
 
 def valid_scores(plan: Plan) -> list[Output]:
@@ -16,6 +21,16 @@ def valid_scores(plan: Plan) -> list[Output]:
         if stamp.parent not in scores:
             scores[stamp.parent] = Output.stored(stamp.parent)
     return [output for output in scores.values() if not output.flaw() and _is_current(output)]
+
+
+def read_scores(plan: Plan, scores: list[Output]) -> "list[Scored]":
+    """Read the scores of classes, and then those of numbers, from some of stage 6's outputs."""
+    from ememe.evaluation.dimensions import read_dimensions  # these bring pandas
+    from ememe.evaluation.results import read_results
+
+    of_classes = [result for output in scores for result in read_results(output.path, plan.exp)]
+    of_numbers = [read_dimensions(output.path, plan.exp) for output in scores]
+    return [*of_classes, *filter(None, of_numbers)]
 
 
 def _is_current(output: Output) -> bool:

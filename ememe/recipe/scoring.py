@@ -6,7 +6,8 @@ import pandas as pd
 
 from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError, say
-from ememe.evaluation import scoring, tables
+from ememe.evaluation import dimensions, scoring, tables
+from ememe.evaluation.protocol_info import has_classes
 from ememe.evaluation.results import BASELINE, Description, needs, read_results
 from ememe.kaldi.datadir import DataDir
 from ememe.recipe.experiments import Experiment
@@ -14,6 +15,7 @@ from ememe.recipe.outputs import Output
 from ememe.recipe.plan import DEV, Plan
 from ememe.tables import read_csv
 from ememe.units.registry import unit_named
+from ememe.units.values import read_values
 
 
 def score_test(plan: Plan, experiment: Experiment, unit: str, output: Output) -> None:
@@ -26,12 +28,17 @@ def score_test(plan: Plan, experiment: Experiment, unit: str, output: Output) ->
     parts = {Path(): about["folds"]}
     if about.get("has_dev"):
         parts[Path(DEV)] = [DEV]
+    rated = plan.protocol(experiment.protocol) if kind.decoder.finds_spans else plan.units(experiment.protocol, unit)
+    values = read_values(rated.path)
     with output.building() as folder:
         for subfolder, folds in parts.items():
-            reference = _reference(plan, experiment.protocol, folds) if "time" in levels else None
             decisions = scoring.read_decisions(decoded / subfolder)
-            scores = scoring.score(decisions, levels, about["classes"], reference, folder / subfolder)
-            scoring.write_scores(scores, description, folder / subfolder)
+            if has_classes(about):
+                reference = _reference(plan, experiment.protocol, folds) if "time" in levels else None
+                scores = scoring.score(decisions, levels, about["classes"], reference, folder / subfolder)
+                scoring.write_scores(scores, description, folder / subfolder)
+            if values:
+                dimensions.score(decisions, values, folds, levels[0], description, folder / subfolder)
 
 
 def score_baseline(plan: Plan, protocol: str, output: Output) -> None:
@@ -74,6 +81,8 @@ def score_data_dir(folder: Path, decoded: Path) -> None:
     if set(decisions["id"]) != data.tables.get("utt2label", {}).keys():
         raise EmemeError(f"{folder}: needs a utt2label with just the utterances decoded in {decoded}")
     classes = [column[2:-1] for column in decisions if column.startswith("p(")]
+    if not classes:
+        raise EmemeError(f"{decoded}: holds numbers only, and utt2label gives classes; score numbers with a recipe")
     spelling = {name.casefold(): name for name in classes}
     labels = decisions["id"].map(data.tables["utt2label"])
     decisions["ref"] = [spelling.get(label.casefold(), label) for label in labels]

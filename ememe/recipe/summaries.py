@@ -1,4 +1,4 @@
-"""exp/results.csv, RESULTS and report.html. They lie among the user's own files, so it is recorded which are ours."""
+"""exp/results.csv, the report and their like. They lie among the user's own files, so it is recorded which are ours."""
 
 import hashlib
 from dataclasses import asdict, dataclass, field
@@ -7,7 +7,7 @@ from pathlib import Path
 from ememe.errors import EmemeError, say
 from ememe.files import content_digest, read_json, unused_name, write_json, write_text
 
-NAMES = ("results.csv", "RESULTS", "report.html")
+NAMES = ("results.csv", "RESULTS", "report.html")  # every run has these
 RECORD = ".summarised"
 
 
@@ -15,6 +15,7 @@ RECORD = ".summarised"
 class Record:
     source: str = ""  # a digest of what the files were made from
     digests: list[str] = field(default_factory=list)  # of their contents
+    names: list[str] = field(default_factory=lambda: list(NAMES))  # their paths below exp/
 
 
 def check_summaries_are_ours(exp: Path) -> None:
@@ -24,21 +25,32 @@ def check_summaries_are_ours(exp: Path) -> None:
 
 
 def are_up_to_date(exp: Path, source: str) -> bool:
-    return _read_record(exp).source == source and all((exp / name).is_file() for name in NAMES)
+    record = _read_record(exp)
+    return record.source == source and all((exp / name).is_file() for name in record.names)
+
+
+def written(exp: Path) -> list[str]:
+    """Name the files and the folders of files that were last written."""
+    return list(dict.fromkeys(Path(name).parts[0] for name in _read_record(exp).names))
 
 
 def write_summaries(exp: Path, source: str, texts: dict[str, str]) -> None:
-    """Write the files. One that was edited since it was written is kept under another name."""
+    """Write the files, and remove ours that no longer hold. What the user wrote or edited is never lost."""
     new = [hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest() for text in texts.values()]
-    known = _read_record(exp).digests + new
-    write_json(exp / RECORD, asdict(Record("", known)))  # so that either version is known after a kill
+    old = _read_record(exp)
+    known = old.digests + new
+    either = Record("", known, sorted({*old.names, *texts}))
+    write_json(exp / RECORD, asdict(either))  # so that either version is known after a kill
+    for name in set(old.names) - texts.keys():
+        if (exp / name).is_file() and content_digest(exp / name) in known:
+            (exp / name).unlink()
     for name, text in texts.items():
         path = exp / name
         if path.exists() and content_digest(path) not in known:
             kept = path.rename(unused_name(path.with_name(f"{name}.kept")))
             say(f"{path} may have been edited, so it is kept as {kept.name}")
         write_text(path, text)
-    write_json(exp / RECORD, asdict(Record(source, new)))
+    write_json(exp / RECORD, asdict(Record(source, new, list(texts))))
 
 
 def _read_record(exp: Path) -> Record:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import UNLABELLED
+from ememe.annotation import RATED, UNLABELLED
 from ememe.decoders.base import Reference
 from ememe.decoders.viterbi import LOWEST_SCORE
 from ememe.errors import EmemeError, say
@@ -18,8 +18,10 @@ from ememe.recognition.storage import save
 from ememe.units import roles
 from ememe.units.registry import unit_named
 from ememe.units.stored import cached_units, spans_of
+from ememe.units.values import read_values
 
 INNER_FOLDS = 3
+LEAST_RATED = 4  # units; inner folds need some to hold out
 
 
 def train(training: Training) -> None:
@@ -28,17 +30,20 @@ def train(training: Training) -> None:
     units = all_units[~all_units["fold"].isin(training.held_out)]
     unit = unit_named(training.unit)
     is_labelled = (units["label"] != UNLABELLED) & (units["conf"] >= training.settings["train.min_confidence"])
-    units = units.assign(is_example=is_labelled & unit.examples(units, training.settings))
-    examples = units[units["is_example"]]
-    _check_classes(training, set(examples["label"]), set(all_units["label"]) - {UNLABELLED})
+    is_wanted = unit.examples(units, training.settings)
+    units = units.assign(is_example=is_labelled & is_wanted)
+    values = _values(training, units[is_wanted])
+    examples = units[units["is_example"] | units.index.isin(values.index)]
+    if (all_classes := set(all_units["label"]) - {UNLABELLED}) != {RATED}:
+        _check_classes(training, set(units["label"][units["is_example"]]), all_classes)
 
     store = training.store()
-    classifier = _fit(training, store, examples)
+    classifier = _fit(training, store, examples, values)
     recognizer = Recognizer(
         training.unit, training.model, training.language, store.featurizer, classifier, training.settings
     )
     recognizer.card = training.card
-    if unit.decoder.is_tuned:
+    if unit.decoder.is_tuned and classifier.classes:
         recognizer.decoder = _tune_decoder(training, store, units, classifier.classes)
     _write_selected_columns(training, store, classifier)
     if not training.held_out:  # an exported model goes to other machines
@@ -57,11 +62,31 @@ def _check_classes(training: Training, learned: set[str], all_classes: set[str])
         say(f"note: no training unit is {', '.join(missing)}, so its test units will count as errors")
 
 
-def _fit(training: Training, store: FeatureStore, examples: pd.DataFrame) -> Classifier:
+def _values(training: Training, units: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each of the units that is rated, and a column for each target."""
+    rated = {target: rows.set_index("id")["value"] for target, rows in read_values(training.units).items()}
+    values = pd.DataFrame(rated).reindex(units.index).dropna(how="all")
+    for target, count in values.count().items():
+        if count < LEAST_RATED:
+            raise EmemeError(
+                f"without fold {' and '.join(training.held_out)}, only {count} {training.unit} units are rated on"
+                f" {target}; each target needs rated speech of speakers in several folds"
+            )
+    return values
+
+
+def _fit(
+    training: Training, store: FeatureStore, examples: pd.DataFrame, values: pd.DataFrame | None = None
+) -> Classifier:
     model = make_model(training.model, training.settings, random_state=training.seed)
     classifier = Classifier(model, store.featurizer.lexical, training.norm)
-    labels = np.tile(examples["label"].to_numpy(), len(store.copies))
-    classifier.fit(store.read(examples), labels, store.type_widths())
+    copies = len(store.copies)
+    labels = np.tile(examples["label"].where(examples["is_example"], UNLABELLED).to_numpy(), copies)
+    numbers = {}
+    if values is not None:
+        numbers = {target: np.tile(values[target].reindex(examples.index), copies) for target in values}
+    has_classes = not examples["label"].isin([RATED]).any()
+    classifier.fit(store.read(examples), labels if has_classes else None, store.type_widths(), numbers)
     return classifier
 
 

@@ -1,10 +1,11 @@
 """The third part of the chain, and all that is fitted in it: a vocabulary, a standardisation and a model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ememe.annotation import UNLABELLED
 from ememe.features.base import LexicalSet
 from ememe.features.featurizer import Features
 from ememe.models.base import Model, group_moments, log_softmax, row_blocks
@@ -56,7 +57,7 @@ class Classifier:
     ) -> None:
         """Fit everything to the labels, the values of some targets, or both.
 
-        `type_widths` count the columns of each type of acoustic feature.
+        A unit may lack its label or some values. `type_widths` count the columns of each type of acoustic feature.
         """
         if self.lexical:
             self.vocabulary = self.lexical.fit(features.tokens.tolist())
@@ -69,11 +70,16 @@ class Classifier:
         self.scale = _deviation(shares @ variances, shares @ means, if_constant=1.0)
         self._standardise(matrix, groups, means, variances)
         if values:
-            self.regressor = Regressor.train(_vectors(matrix, features), values, features.speakers)
+            alpha = self.model.get_params()["alpha"] if self.model.learns_numbers else 0
+            self.regressor = Regressor.train(_vectors(matrix, features), values, features.speakers, alpha)
         if labels is None:
             self.model.classes_ = np.array([], str)
             self.priors = np.zeros(0)
             return
+        if not (is_labelled := labels != UNLABELLED).all():
+            features = replace(features, acoustic=matrix).take(is_labelled)
+            matrix = features.acoustic
+            labels = labels[is_labelled]
         if self.model.needs_feature_types:
             self.model.set_params(widths=tuple(type_widths))
         self.model.train(_examples(matrix, features), labels, features.speakers)

@@ -180,6 +180,7 @@ class Recognizer:
         self.pipeline(unit).run(Spans.of(tone, np.array([[0.0, 0.5]])))
 
     def _note_if_unmeasured(self, unit: str) -> None:
-        measured = sorted({score["test_unit"] for score in self.card.get("scores", [])})
+        scores = self.card.get("scores") or self.card.get("dimensions", [])
+        measured = sorted({score["test_unit"] for score in scores})
         if measured and unit_name(unit) not in measured:
             say(f"note: this model was not measured on {unit} units; its card's scores are for {', '.join(measured)}")

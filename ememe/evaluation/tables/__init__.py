@@ -9,6 +9,7 @@ from ememe.evaluation.tables.cells import (
     with_interval,
 )
 from ememe.evaluation.tables.details import accuracy_by_length, selected_features, speaker_recalls
+from ememe.evaluation.tables.numbers import best_dimensions, dimension_scores
 from ememe.evaluation.tables.recalls import class_recalls, confusion, feature_types
 from ememe.evaluation.tables.records import Section, Table, grouped
 from ememe.evaluation.tables.scores import all_scores, leaders, rankings, time_ranking, unit_grids
@@ -19,8 +20,10 @@ __all__ = [
     "Table",
     "accuracy_by_length",
     "all_scores",
+    "best_dimensions",
     "class_recalls",
     "confusion",
+    "dimension_scores",
     "feature_types",
     "grouped",
     "leaders",

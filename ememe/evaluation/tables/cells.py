@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from ememe.evaluation import metrics
-from ememe.evaluation.results import Result
+from ememe.evaluation.results import Result, Scored
 
 SIGNIFICANT = 0.05
 
@@ -31,7 +31,7 @@ def significance(first: Result, second: Result) -> str:
     return f"{verdict} ({p_text})"
 
 
-def unit_of(result: Result) -> str:
+def unit_of(result: Scored) -> str:
     """Name the test unit, with any of its settings that were changed."""
     folder_name = result.items.rpartition("/")[2]
     return "+".join(part for part in folder_name.split("+") if not part.startswith("score."))
@@ -47,7 +47,7 @@ def marked_if_oracle(name: str, result: Result) -> str:
     return marked(name, [mark for mark in result.marks if mark == "oracle"])
 
 
-def marked_system(result: Result) -> str:
+def marked_system(result: Scored) -> str:
     """Name a result's system with all its marks."""
     return marked(result.system, result.marks)
 

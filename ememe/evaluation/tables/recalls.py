@@ -24,7 +24,8 @@ def class_recalls(section: Section) -> Table:
         rows.append([unit_of(result), marked_system(result), result.level, *_recall_cells(result, paper)])
         shades.append([recall / 100 for recall in result.recalls.values()])
         sources.append(paper.recalls_source)
-    header = ["Unit", "System", "Level", *section.results[0].classes]
+    classes = section.results[0].classes if section.results else []
+    header = ["Unit", "System", "Level", *classes]
     return Table("Recall per class", citing("Percent.", sources), header, rows, text_columns=3, shades=shades)
 
 

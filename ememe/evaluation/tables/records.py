@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ememe.evaluation.census import UnitCounts
+from ememe.evaluation.dimensions import Dimensions
 from ememe.evaluation.protocol_info import ProtocolInfo
 from ememe.evaluation.published import Published
-from ememe.evaluation.results import Result
+from ememe.evaluation.results import Result, Scored
 
 Key = TypeVar("Key")
+AnyScored = TypeVar("AnyScored", bound=Scored)
 
 
 @dataclass
@@ -32,6 +34,7 @@ class Section:
     results: list[Result]
     unit_counts: dict[str, UnitCounts]  # by the name of the units' folder
     published: Published
+    dimensions: list[Dimensions] = field(default_factory=list)
 
     def at(self, level: str) -> list[Result]:
         """Return the results that were scored at one level."""
@@ -55,7 +58,7 @@ class Section:
         return notes + self.about["info"]["notes"]
 
 
-def grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+def grouped(results: Iterable[AnyScored], key: Callable[[AnyScored], Key]) -> dict[Key, list[AnyScored]]:
     """Group results by a key, keeping their order."""
     groups = defaultdict(list)
     for result in results:
