@@ -2,6 +2,7 @@
 
 from ememe.audio.arrays import AudioArray, to_mono
 from ememe.audio.blocks import BlockReader
+from ememe.audio.duration import TooLong
 from ememe.audio.files import AudioFile
 from ememe.audio.opening import Audio, AudioLike, is_batch, open_audio, read_blocks
 from ememe.audio.paths import SUFFIXES, existing_path, find_audio, walk_files
@@ -19,6 +20,7 @@ __all__ = [
     "AudioFile",
     "AudioLike",
     "BlockReader",
+    "TooLong",
     "check_layout",
     "existing_path",
     "find_audio",

@@ -1,5 +1,6 @@
 """Audio on disk."""
 
+import math
 import os
 import stat
 import weakref
@@ -9,6 +10,7 @@ from typing import IO, Self
 
 import numpy as np
 
+from ememe.audio.duration import DurationCounter
 from ememe.audio.parts import find_parts
 from ememe.audio.paths import existing_path
 from ememe.audio.region import Region
@@ -33,11 +35,13 @@ class AudioFile:
         self.channel = channel
         self._tracks: list[Track] = []
         self._spool: IO[bytes] | None = None
+        self._max_seconds = math.inf
 
     @classmethod
-    def from_spool(cls, spool: IO[bytes], name: str) -> Self:
-        """Take over a temporary file that holds an audio file's bytes."""
+    def from_spool(cls, spool: IO[bytes], name: str, max_seconds: float = math.inf) -> Self:
+        """Take over a temporary file that holds an audio file's bytes. Past `max_seconds`, using it raises TooLong."""
         audio = cls(name)
+        audio._max_seconds = max_seconds
         audio._keep(spool)
         return audio
 
@@ -121,9 +125,13 @@ class AudioFile:
     def _find_tracks(self, file: Region) -> list[Track]:
         parts = find_parts(file)
         tracks = [part for part in parts if isinstance(part, Track)]
+        duration = DurationCounter(self.name, self._max_seconds)
         if len(tracks) < len(parts):
-            spool, tracks = decode_to_spool(file, parts)
+            spool, tracks = decode_to_spool(file, parts, duration)
             self._keep(spool)
+        else:
+            for track in tracks:
+                duration.add(track.frames, track.rate, track.channels)
         if not tracks:
             raise EmemeError(f"{self.name}: has no samples; export the audio again")
         return tracks

@@ -12,6 +12,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from ememe.audio.duration import DurationCounter
 from ememe.audio.mixing import SCALE_16
 from ememe.audio.parts import TELEPHONE_RATE, Encoded, Part, Unseekable
 from ememe.audio.rates import RATE, check_layout
@@ -32,7 +33,7 @@ def copy_to_spool(source: IO[bytes], name: str) -> IO[bytes]:
     return spool
 
 
-def decode_to_spool(file: Region, parts: list[Part]) -> tuple[IO[bytes], list[Track]]:
+def decode_to_spool(file: Region, parts: list[Part], duration: DurationCounter) -> tuple[IO[bytes], list[Track]]:
     """Decode the parts to float32 at 16 kHz, with all their channels. Return the spool and the tracks in it."""
     spool = tempfile.TemporaryFile()  # noqa: SIM115 (the caller owns it)
     tracks: list[Track] = []
@@ -41,6 +42,7 @@ def decode_to_spool(file: Region, parts: list[Part]) -> tuple[IO[bytes], list[Tr
             check_layout(file.label, rate, channels)
             offset = spool.tell()
             for frames in _resampled((frames for _, frames in blocks), rate, channels):
+                duration.add(len(frames), RATE, channels)
                 _write(spool, frames.tobytes(), file.label)
             if size := spool.tell() - offset:
                 tracks.append(PcmTrack(file.label, PcmFormat(RATE, channels, "FLOAT", 4 * channels), offset, size))
