@@ -11,19 +11,24 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ememe.errors import EmemeError
-from ememe.formats.textgrid import read_textgrid, textgrid_text
-from ememe.formats.timelines import PICTURE_TITLE, TIER
+from ememe.formats.textgrid import read_tiers, tiers_text
+from ememe.formats.timelines import PICTURE_TITLE
+from ememe.recognition.summary import STRONGEST
 from ememe.tables import as_text
 
 LONGEST_LINE = 1 << 24
 CHECKED_FEATURE_ROWS = 100
-_RTTM_LINE = re.compile(r"SPEAKER \S+ 1 \d+\.\d{3} \d+\.\d{3} <NA> <NA> \S+ [01]\.\d{3} <NA>\n")
-_RESULT_KEYS = {"file", "start", "end", "label", "scores", "text"}
+_RTTM_LINE = re.compile(r"SPEAKER \S+ 1 \d+\.\d{3} \d+\.\d{3} <NA> \S+ (\S+ [01]\.\d{3}|\S+=-?\d+\.\d{3} <NA>) <NA>\n")
+_RESULT_KEYS = {"file", "speaker", "start", "end", "label", "scores", "values", "text"}
 
 
 def is_timeline(path: Path) -> bool:
     """Tell whether `ememe predict` wrote a file. A label that is not the likeliest class was corrected by hand."""
     return any(_passes(check, path) for check in (_is_json_lines, _is_timeline_csv, _is_rttm, _is_textgrid))
+
+
+def is_summary(path: Path) -> bool:
+    return _passes(_is_summary, path)
 
 
 def is_picture(path: Path) -> bool:
@@ -64,15 +69,31 @@ def _is_json_lines(path: Path) -> bool:
 
 
 def _is_timeline_csv(path: Path) -> bool:
+    rows = csv.DictReader(_lines(path))
+    header = list(rows.fieldnames or ())
+    if header[1] == "speaker":
+        del header[1]
+    outputs = header[4:-1] if header[-1] == "text" else header[4:]
+    if header[:4] != ["file", "start", "end", "label"] or not outputs:
+        return False
+    if not all(column.startswith(("p(", "value(")) for column in outputs):
+        return False
+    columns = {as_text(column[2:-1]): column for column in outputs if column.startswith("p(")}
+    for row in rows:
+        scores = {name: float(row[column]) for name, column in columns.items()}
+        if not _is_likeliest(row["label"], scores):
+            return False
+    return True
+
+
+def _is_summary(path: Path) -> bool:
     rows = csv.reader(_lines(path))
     header = next(rows)
-    columns = header[4:-1] if header[-1] == "text" else header[4:]
-    if header[:4] != ["file", "start", "end", "label"] or not columns:
+    figures = [column for column in header[3:] if column not in STRONGEST]
+    if header[:3] != ["file", "speaker", "seconds"] or not figures:
         return False
-    if not all(column.startswith("p(") for column in columns):
-        return False
-    classes = [as_text(column[2:-1]) for column in columns]
-    return all(_is_likeliest(row[3], dict(zip(classes, map(float, row[4 : 4 + len(classes)])))) for row in rows)
+    are_ours = all(column.startswith(("share(", "mean(")) for column in figures)
+    return are_ours and all(len(row) == len(header) and repr(float(row[2])) == row[2] for row in rows)
 
 
 def _is_rttm(path: Path) -> bool:
@@ -83,7 +104,8 @@ def _is_textgrid(path: Path) -> bool:
     """Praat and other editors lay a TextGrid out differently, so ours is one that we would write again as it is."""
     head = list(islice(_lines(path), 5))
     duration = float(head[4].removeprefix("xmax = "))
-    return textgrid_text(TIER, read_textgrid(path)[TIER], duration).encode() == path.read_bytes()
+    rewritten = tiers_text([(tier.name, tier.intervals) for tier in read_tiers(path)], duration)
+    return rewritten.casefold() == "".join(_lines(path)).casefold()  # tiers' names are read in lower case
 
 
 def _is_feature_csv(path: Path) -> bool:

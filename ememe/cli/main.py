@@ -51,6 +51,7 @@ def parser() -> argparse.ArgumentParser:
     add("--format", choices=("jsonl", "csv", "rttm", "textgrid"), help="default: by the suffix of --output, else jsonl")
     add("-o", "--output", type=Path, help="a file, or for several TextGrids a folder (default: standard output)")
     add("--plot", type=Path, metavar="PICTURE", help="draw over the waveform: a .png, .svg or .pdf, or a folder")
+    add("--summary", type=Path, metavar="FILE.csv", help="also write a row for each file and speaker")
     words = predict.add_mutually_exclusive_group()
     words.add_argument("--text", help="the transcript of one recording, to be aligned")
     words.add_argument("--words", type=Path, metavar="FILE", help="timed words, as CTM or TextGrid")

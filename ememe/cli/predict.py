@@ -13,7 +13,9 @@ from ememe.files import write_text
 from ememe.formats import timelines
 from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.storage import load
+from ememe.recognition.summary import summarise
 from ememe.recognition.transcripts import WordSource
+from ememe.tables import csv_rows
 
 FORMATS = ("jsonl", "csv", "rttm", "textgrid")
 PICTURES = (".png", ".svg", ".pdf")
@@ -25,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     kind = choose_format(arguments.format, arguments.output, FORMATS)
     textgrids = _textgrid_paths(arguments.output, ids) if kind == "textgrid" else {}
     pictures = _picture_paths(arguments.plot, ids) if arguments.plot else {}
-    _check_outputs(list(textgrids.values()) or [arguments.output], list(pictures.values()), arguments.words)
+    _check_outputs(list(textgrids.values()) or [arguments.output], list(pictures.values()), arguments)
 
     recognizer = load(arguments.model)
     scoring = ScoringOptions(arguments.priors, arguments.adapt, arguments.enrol)
@@ -33,10 +35,11 @@ def run(arguments: argparse.Namespace) -> int:
     predictor = recognizer.predictor(arguments.unit, scoring, word_source, arguments.min_score)
     predictor.check_count(len(batch))
 
+    table = timelines.CsvTimeline(recognizer.classes, recognizer.targets, predictor.gives_text)
+    summary = []
     with ExitStack() as stack:
+        summary_file = stack.enter_context(writing(arguments.summary)) if arguments.summary else None
         shared_file = None if textgrids else stack.enter_context(writing(arguments.output))
-        if shared_file and kind == "csv":
-            shared_file.write(encoded(timelines.csv_header(recognizer.classes, predictor.gives_text)))
         for item in batch:
             with batch.attempt():
                 name = str(item.name)
@@ -44,7 +47,12 @@ def run(arguments: argparse.Namespace) -> int:
                 results = predictor.timeline(audio, name)
                 if not results:
                     say(f"note: no speech was found in {name}")
-                text = timelines.as_text(kind, results, ids[name], len(audio) / RATE)
+                if summary_file:
+                    summary += summarise(results, [name], recognizer.classes, recognizer.targets)
+                if kind == "csv":
+                    text = table.add(results)
+                else:
+                    text = timelines.as_text(kind, results, ids[name], len(audio) / RATE)
                 if shared_file:
                     shared_file.write(encoded(text))
                     shared_file.flush()
@@ -54,6 +62,10 @@ def run(arguments: argparse.Namespace) -> int:
                     from ememe.formats.picture import draw  # brings matplotlib
 
                     draw(audio, results, recognizer.classes, pictures[name])
+        if shared_file and kind == "csv":
+            shared_file.write(encoded(table.finish()))
+        if summary_file and summary:
+            summary_file.write(encoded(csv_rows([summary[0].keys(), *(row.values() for row in summary)])))
     return batch.exit_status()
 
 
@@ -78,10 +90,25 @@ def _picture_paths(plot: Path, ids: dict[str, str]) -> dict[str, Path]:
     return dict.fromkeys(ids, plot)
 
 
-def _check_outputs(timeline_paths: list[Path | None], picture_paths: list[Path], words: Path | None) -> None:
+def _check_outputs(timeline_paths: list[Path | None], picture_paths: list[Path], arguments: argparse.Namespace) -> None:
+    inputs = [path.resolve() for path in (arguments.words,) if path]
     for path in timeline_paths:
-        if path and words and path.resolve() == words.resolve():
+        if path and path.resolve() in inputs:
             raise EmemeError(f"{path}: is an input, and would be overwritten; name another file")
         check_replaceable(path, earlier_output.is_timeline)
     for path in picture_paths:
         check_replaceable(path, earlier_output.is_picture)
+    if arguments.summary:
+        _check_summary(arguments.summary, arguments.output)
+
+
+def _check_summary(summary: Path, output: Path | None) -> None:
+    if summary.suffix.lower() not in ("", ".csv"):
+        raise EmemeError(f"--summary {summary}: {summary.suffix} is no format; end it in .csv")
+    if is_standard_output(summary):
+        is_shared = is_standard_output(output)
+    else:
+        is_shared = output is not None and output.resolve() == summary.resolve()
+    if is_shared:
+        raise EmemeError(f"--summary {summary}: the timeline is written there too; give --output another file")
+    check_replaceable(summary, earlier_output.is_summary)

@@ -98,7 +98,27 @@ def _read_tier(tokens: _Tokens) -> Tier:
 
 
 def textgrid_text(tier: str, intervals: list[Interval], duration: float) -> str:
-    """Write one tier. Gaps become empty intervals, and an interval starts no earlier than the one before it ends."""
+    """Write a TextGrid of one tier."""
+    return tiers_text([(tier, intervals)], duration)
+
+
+def tiers_text(tiers: list[tuple[str, list[Interval]]], duration: float) -> str:
+    """Write a TextGrid from each tier's name and intervals."""
+    span = f"xmin = 0\nxmax = {duration!r}\n"
+    lines = [f'File type = "ooTextFile"\nObject class = "TextGrid"\n\n{span}tiers? <exists>']
+    lines.append(f"size = {len(tiers)}\nitem []:")
+    for item, (name, intervals) in enumerate(tiers, 1):
+        filled = _without_gaps(intervals, duration)
+        lines.append(f'item [{item}]:\nclass = "IntervalTier"\nname = {_quoted(name)}')
+        lines.append(f"{span}intervals: size = {len(filled)}")
+        for number, (start, end, label) in enumerate(filled, 1):
+            lines.append(f"intervals [{number}]:\n    xmin = {start!r}\n    xmax = {end!r}")
+            lines.append(f"    text = {_quoted(label)}")
+    return "\n".join(lines) + "\n"
+
+
+def _without_gaps(intervals: list[Interval], duration: float) -> list[Interval]:
+    """Fill the gaps with empty intervals. An interval starts no earlier than the one before it ends."""
     filled: list[Interval] = []
     now = 0.0
     for start, end, label in [*sorted(intervals), (duration, duration, "")]:
@@ -109,12 +129,7 @@ def textgrid_text(tier: str, intervals: list[Interval], duration: float) -> str:
         if start < end:
             filled.append((start, end, label))
         now = max(start, end)
-    span = f"xmin = 0\nxmax = {duration!r}\n"
-    lines = [f'File type = "ooTextFile"\nObject class = "TextGrid"\n\n{span}tiers? <exists>\nsize = 1\nitem []:']
-    lines.append(f'item [1]:\nclass = "IntervalTier"\nname = {_quoted(tier)}\n{span}intervals: size = {len(filled)}')
-    for number, (start, end, label) in enumerate(filled, 1):
-        lines.append(f"intervals [{number}]:\n    xmin = {start!r}\n    xmax = {end!r}\n    text = {_quoted(label)}")
-    return "\n".join(lines) + "\n"
+    return filled
 
 
 def _quoted(text: str) -> str:

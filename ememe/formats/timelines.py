@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from ememe.formats.textgrid import textgrid_text
+from ememe.formats.textgrid import Interval, tiers_text
 from ememe.tables import csv_rows
 
 Result = Mapping[str, Any]  # as a line of `ememe predict` has it
@@ -13,43 +14,95 @@ TIER = "emotion"
 PICTURE_TITLE = "ememe timeline"  # in a picture's metadata, by which a later run knows it
 
 
-def as_text(kind: str, results: Results, recording: str, duration: float) -> str:
-    """Write results as jsonl, csv (without its header), textgrid or rttm.
+def by_speaker(results: Results) -> dict[str, list[Result]]:
+    """Group results by speaker, in the order of their names. Those without a speaker are under the empty name."""
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(result.get("speaker", ""), []).append(result)
+    return dict(sorted(groups.items()))
 
-    Where the recogniser abstained, CSV has an empty label, and RTTM and TextGrid have a gap.
-    """
+
+def as_text(kind: str, results: Results, recording: str, duration: float) -> str:
+    """Write results as jsonl, textgrid or rttm. Where the recogniser abstained, RTTM and TextGrid have a gap."""
     if kind == "jsonl":
         return json_lines(results)
-    if kind == "csv":
-        return csv_rows(_csv_row(result) for result in results)
-    labelled = [result for result in results if result["label"]]
     if kind == "textgrid":
-        intervals = [(result["start"], result["end"], result["label"]) for result in labelled]
-        return textgrid_text(TIER, intervals, duration)
-    return "".join(_rttm_line(result, recording) for result in labelled)
+        return tiers_text(_tiers(results), duration)
+    return "".join(_rttm_line(result, recording) for result in results if result["label"] or not result["scores"])
 
 
 def json_lines(results: Results) -> str:
     return "".join(json.dumps(result, ensure_ascii=False) + "\n" for result in results)
 
 
-def csv_header(classes: list[str], with_text: bool) -> str:
-    columns = ["file", "start", "end", "label", *(f"p({name})" for name in classes)]
-    if with_text:
-        columns.append("text")
-    return csv_rows([columns])
+@dataclass
+class CsvTimeline:
+    """One table for many recordings. It has a column `speaker` if any result has one, so rows wait until that shows."""
+
+    classes: list[str]
+    targets: list[str]
+    with_text: bool
+    _has_speakers: bool = False
+    _waiting: list[list[object]] = field(default_factory=list)
+
+    def add(self, results: Results) -> str:
+        """Take a recording's results, and return the text that can be written now."""
+        rows = [_csv_row(result) for result in results]
+        if self._has_speakers:
+            return csv_rows(rows)
+        self._waiting += rows
+        self._has_speakers = any("speaker" in result for result in results)
+        return csv_rows([self._header(), *self._waiting]) if self._has_speakers else ""
+
+    def finish(self) -> str:
+        """Return the text that still waits."""
+        if self._has_speakers:
+            return ""
+        return csv_rows([file, *rest] for file, _speaker, *rest in [self._header(), *self._waiting])
+
+    def _header(self) -> list[object]:
+        columns: list[object] = ["file", "speaker", "start", "end", "label"]
+        columns += [f"p({name})" for name in self.classes]
+        columns += [f"value({target})" for target in self.targets]
+        if self.with_text:
+            columns.append("text")
+        return columns
 
 
 def _csv_row(result: Result) -> list[object]:
-    row = [result["file"], result["start"], result["end"], result["label"] or "", *result["scores"].values()]
+    row = [result["file"], result.get("speaker", ""), result["start"], result["end"], result["label"] or ""]
+    row += result["scores"].values()
+    row += result.get("values", {}).values()
     if "text" in result:
         row.append(result["text"])
     return row
 
 
+def _tiers(results: Results) -> list[tuple[str, list[Interval]]]:
+    """Make a tier of labels for each speaker, and one for each of their numbers."""
+    tiers: list[tuple[str, list[Interval]]] = []
+    for speaker, own in by_speaker(results).items():
+        if own[0]["scores"]:
+            labels = [(result["start"], result["end"], result["label"]) for result in own if result["label"]]
+            tiers.append((speaker or TIER, labels))
+        for target in own[0].get("values", {}):
+            numbers = [(result["start"], result["end"], f"{result['values'][target]:.3f}") for result in own]
+            tiers.append((f"{speaker} {target}".strip(), numbers))
+    return tiers or [(TIER, [])]
+
+
 def _rttm_line(result: Result, recording: str) -> str:
-    """Write a result as a speaker's turn, with the label in the place of the speaker's name."""
-    duration = result["end"] - result["start"]
-    name = "_".join(result["label"].split())
-    confidence = result["scores"][result["label"]]
-    return f"SPEAKER {recording} 1 {result['start']:.3f} {duration:.3f} <NA> <NA> {name} {confidence:.3f} <NA>\n"
+    """Write a result as a turn. The label, or else the numbers, stand as its name, and the speaker as its subtype."""
+    if result["label"]:
+        name = result["label"]
+        confidence = f"{result['scores'][name]:.3f}"
+    else:
+        name = ",".join(f"{target}={value:.3f}" for target, value in result["values"].items())
+        confidence = "<NA>"
+    times = f"{result['start']:.3f} {result['end'] - result['start']:.3f}"
+    speaker = _one_word(result.get("speaker", "<NA>"))
+    return f"SPEAKER {recording} 1 {times} <NA> {speaker} {_one_word(name)} {confidence} <NA>\n"
+
+
+def _one_word(name: str) -> str:
+    return "_".join(name.split())

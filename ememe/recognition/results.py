@@ -13,6 +13,7 @@ class Result(TypedDict):
     """One unit of a timeline. Times are seconds."""
 
     file: NotRequired[str]
+    speaker: NotRequired[str]  # where there are several, or the user named them
     start: float
     end: float
     label: str | None  # None where the recogniser abstains, or has numbers only

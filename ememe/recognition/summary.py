@@ -1,0 +1,99 @@
+"""A timeline in brief: a row for each file and speaker."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ememe.recognition.results import Result
+
+Row = dict[str, str | float | None]
+NEUTRAL_NAMES = ("neutral", "neu", "n", "idl")  # as corpora spell it; N and IDL are Aibo's
+STRONGEST = ("strongest", "strongest_start", "strongest_end", "strongest_score")
+LONGEST_GAP = 0.5  # seconds between two units of one episode
+
+
+@dataclass
+class Episode:
+    label: str
+    start: float
+    end: float
+    seconds: float = 0.0  # of its units, without the gaps
+    weighted_sum: float = 0.0  # of its label's probability, by seconds
+
+    @property
+    def score(self) -> float:
+        return round(self.weighted_sum / self.seconds, 6)
+
+
+def neutral_class(classes: Iterable[str]) -> str | None:
+    """Return the class that stands for no emotion, if there is one."""
+    by_name = {name.casefold(): name for name in classes}
+    return next((by_name[name] for name in NEUTRAL_NAMES if name in by_name), None)
+
+
+def summarise(
+    results: Iterable[Result], files: Iterable[str] = (), classes: Sequence[str] = (), targets: Sequence[str] = ()
+) -> list[Row]:
+    """Give each file and speaker the seconds spoken, each class's share, each number's mean, and the strongest episode.
+
+    Args:
+        results: As `Recognizer.predict` or a stream gave them. Provisional ones are left out.
+        files: Those that get a row even if they have no results, since they hold no speech.
+        classes: The recogniser's classes, and `targets` its numbers. By default, those of the results.
+    """
+    by_file: dict[str | None, dict[str, list[Result]]] = {file: {} for file in files}
+    for result in results:
+        if not result.get("provisional") and result["end"] > result["start"]:
+            by_speaker = by_file.setdefault(result.get("file"), {})
+            by_speaker.setdefault(result.get("speaker", ""), []).append(result)
+            classes = classes or list(result["scores"])
+            targets = targets or list(result.get("values", {}))
+    rows = []
+    for file, by_speaker in by_file.items():
+        for speaker in sorted(by_speaker) or [""]:
+            figures = _figures(by_speaker.get(speaker, []), classes, targets)
+            rows.append({"file": file, "speaker": speaker or None, **figures})
+    return rows
+
+
+def _figures(results: list[Result], classes: Sequence[str], targets: Sequence[str]) -> Row:
+    spoken = sum(map(_seconds, results), 0.0)
+
+    def per_second(amount: float) -> float | None:
+        return round(amount / spoken, 6) if spoken else None
+
+    row: Row = {"seconds": round(spoken, 3)}
+    for name in classes:
+        row[f"share({name})"] = per_second(sum(_seconds(result) for result in results if result["label"] == name))
+    for target in targets:
+        row[f"mean({target})"] = per_second(sum(_seconds(result) * result["values"][target] for result in results))
+    if classes:
+        row |= _strongest(results, neutral_class(classes))
+    return row
+
+
+def _strongest(results: list[Result], neutral: str | None) -> Row:
+    """Describe the episode, not neutral, whose label is the most probable. Of equals, the longest counts."""
+    emotional = [episode for episode in _episodes(results) if episode.label != neutral]
+    if not emotional:
+        return dict.fromkeys(STRONGEST)
+    best = max(emotional, key=lambda episode: (episode.score, episode.seconds))
+    return dict(zip(STRONGEST, (best.label, best.start, best.end, best.score)))
+
+
+def _episodes(results: list[Result]) -> list[Episode]:
+    """Join one speaker's neighbouring units that have the same label."""
+    episodes: list[Episode] = []
+    for result in sorted(results, key=lambda result: result["start"]):
+        if (label := result["label"]) is None:
+            continue
+        if not episodes or episodes[-1].label != label or result["start"] - episodes[-1].end > LONGEST_GAP:
+            episodes.append(Episode(label, result["start"], result["end"]))
+        episode = episodes[-1]
+        episode.end = max(episode.end, result["end"])
+        episode.seconds += _seconds(result)
+        episode.weighted_sum += _seconds(result) * result["scores"][label]
+    return episodes
+
+
+def _seconds(result: Result) -> float:
+    return result["end"] - result["start"]
