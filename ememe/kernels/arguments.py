@@ -36,5 +36,5 @@ def _address(array: np.ndarray) -> int:
     if not flags.c_contiguous or array.ndim == 0:
         raise ValueError("a standalone kernel takes only C-contiguous arrays")
     if flags.writeable:  # several times as fast, which counts for a stream's small blocks
-        return ctypes.addressof(_NO_BYTES.from_buffer(array))
+        return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type]
     return array.ctypes.data

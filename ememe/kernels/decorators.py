@@ -1,4 +1,7 @@
-"""The two kinds of kernel, and the fingerprint under which each is cached."""
+"""The two kinds of kernel, and the fingerprint under which each is cached.
+
+`compiler` brings numba and `machine_code` LLVM, so they are imported only once a kernel needs them.
+"""
 
 import hashlib
 import os
