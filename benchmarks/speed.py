@@ -31,7 +31,7 @@ from ememe.features.registry import feature_set
 from ememe.frontend.clips import Clips
 from ememe.models import DMNB, GMM, HMM
 from ememe.models.cfs import select_features
-from ememe.units.table import read_units
+from ememe.units.stored import read_units
 from tests.peers import weka
 
 TIMED, HEADER = True, ["Work", "Peer", "ememe (s)", "Peer (s)", "Ratio", "Note"]
