@@ -50,7 +50,3 @@ def on_device(array: np.ndarray) -> "torch.Tensor":
     import torch
 
     return torch.from_numpy(array).to(device(), torch.float32)
-
-
-def on_host(tensor: "torch.Tensor") -> np.ndarray:
-    return tensor.cpu().numpy()
