@@ -52,15 +52,16 @@ def summarise(plan: Plan, scores: list[Output]) -> None:
     if summaries.are_up_to_date(plan.exp, source):
         return
     from ememe.evaluation import summary, tables
+    from ememe.evaluation.documents import document_files
     from ememe.evaluation.report import report_html
+    from ememe.recipe.hearing import hearings
 
     results = read_scores(plan, scores)
     sections = summary.sections(results, plan.data, published)
-    texts = summary.csv_files(results) | {
-        "RESULTS": summary.results_text(sections),
-        "report.html": report_html(sections),
-    }
-    summaries.write_summaries(plan.exp, source, texts)
+    for section in sections:
+        section.hearings = hearings(section, plan.exp)
+    texts = {"report.html": report_html(sections), "RESULTS": summary.results_text(sections)}
+    summaries.write_summaries(plan.exp, source, texts | summary.csv_files(results) | document_files(sections))
     for section in sections:
         shown = [table for table in (tables.all_scores(section), tables.dimension_scores(section)) if table.rows]
         print(summary.heading(section), *map(summary.as_text, shown), sep="\n", flush=True)

@@ -2,6 +2,8 @@
 
 from typing import Any, TypedDict
 
+from ememe.evaluation import tables
+from ememe.evaluation.confidence import Threshold
 from ememe.evaluation.dimensions import Dimensions
 from ememe.evaluation.protocol_info import ProtocolInfo
 from ememe.evaluation.results import Result, Scored
@@ -43,6 +45,7 @@ class Card(TypedDict):
     classes: list[str]
     scores: list[dict[str, Any]]  # with the keys of SCORE_COLUMNS
     dimensions: list[dict[str, Any]]  # with the keys of DIMENSION_COLUMNS
+    confidence: dict[str, list[Threshold]]  # on its own unit, under the level that it was scored at
     notes: list[str]
 
 
@@ -69,8 +72,13 @@ def make_card(results: list[Scored], about: ProtocolInfo, reason: str) -> Card:
         classes=sorted(name for name, count in test_counts.items() if count or len(about["folds"]) == 1),
         scores=[{key: result.row()[key] for key in SCORE_COLUMNS} for result in of_classes],
         dimensions=[{key: row[key] for key in DIMENSION_COLUMNS} for row in dimension_rows],
+        confidence={each.level: each.details["confidence"]["thresholds"] for each in of_classes if _is_own_test(each)},
         notes=notes,
     )
+
+
+def _is_own_test(result: Result) -> bool:
+    return result.unit == result.test_unit and result.is_main_level and "confidence" in result.details
 
 
 def card_text(card: Card) -> str:
@@ -86,6 +94,7 @@ def card_text(card: Card) -> str:
     unseen = "the folds' models on the speaker ids that they did not learn from"
     card_tables = [
         _table("Scores", f"Percent, from {unseen}, with the UAR's 95 % interval.", SCORE_COLUMNS, card["scores"]),
+        *(tables.thresholds(records, level) for level, records in card["confidence"].items()),
         _table("Numbers", f"From {unseen}, with the CCC's 95 % interval.", DIMENSION_COLUMNS, card["dimensions"]),
     ]
     paragraphs = [

@@ -8,11 +8,11 @@ import pandas as pd
 
 from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError
-from ememe.evaluation import metrics, timing
+from ememe.evaluation import confidence, metrics, timing
 from ememe.evaluation.results import Description
 from ememe.files import write_json
 from ememe.tables import read_csv, write_csv
-from ememe.units.timeline import label_runs
+from ememe.units.timeline import Timeline, label_runs
 
 LENGTH_EDGES = (0.25, 0.5, 1, 2, 4, 8)  # seconds
 SHOWN_TURNS = 3
@@ -34,6 +34,7 @@ class LevelScores(TypedDict, total=False):
 
     speakers: list[str]
     confusions: list  # a matrix for each speaker
+    confidence: confidence.Confidence  # at the levels `unit` and `time`, of systems that give probabilities
     by_length: list[LengthBin]  # at the level `unit` only
     eder: float  # this and the rest, at the level `time` only
     boundaries: timing.BoundaryCounts
@@ -112,6 +113,8 @@ def _score_items(items: pd.DataFrame, level: str, classes: list[str], folder: Pa
     scores = LevelScores(speakers=speakers, confusions=matrices.tolist())
     if level == "unit":
         scores["by_length"] = _accuracy_by_length(items, one_hot, classes)
+        is_right = (items["ref"] == items["hyp"]).to_numpy(float)
+        scores["confidence"] = confidence.assess(items, is_right, np.ones(len(items)), len(items))
     return scores
 
 
@@ -134,13 +137,24 @@ def _score_time(decisions: pd.DataFrame, reference: pd.DataFrame, classes: list[
     # The turns with most changes of class show most of what a unit can follow.
     runs_per_turn = label_runs(reference).groupby("turn").size()
     shown_turns = runs_per_turn.sort_values(ascending=False, kind="stable").index[:SHOWN_TURNS]
-    return LevelScores(
+    scores = LevelScores(
         speakers=speakers,
         confusions=matrices.round(4).tolist(),
         eder=100 * timing.eder(reference, seconds, classes),
         boundaries=timing.boundary_counts(reference, decisions),
         timelines={turn: _turn_timeline(reference, decisions, turn) for turn in shown_turns},
     )
+    answers = decisions[decisions["turn"].isin(reference["turn"])]
+    if len(answers) and any(column.startswith("p(") for column in answers):
+        scores["confidence"] = _confidence_over_time(answers, reference, classes)
+    return scores
+
+
+def _confidence_over_time(answers: pd.DataFrame, reference: pd.DataFrame, classes: list[str]) -> confidence.Confidence:
+    timeline = Timeline(reference.groupby("turn").agg({"start": "min", "end": "max"}))
+    seconds = timeline.tally(answers, reference, "label", classes)
+    right = seconds[np.arange(len(answers)), pd.Index(classes).get_indexer(answers["hyp"])]
+    return confidence.assess(answers, right, seconds.sum(axis=1), (reference["end"] - reference["start"]).sum())
 
 
 def _write_confusion(folder: Path, level: str, matrix: np.ndarray, classes: list[str]) -> None:

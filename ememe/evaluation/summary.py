@@ -48,7 +48,7 @@ def results_text(all_sections: list[Section]) -> str:
     parts = []
     for section in all_sections:
         parts.append(heading(section))
-        parts.extend(as_text(table) for table in _tables(section) if table.rows)
+        parts.extend(as_text(table) for table in main_tables(section) if table.rows)
     return "\n".join(parts)
 
 
@@ -56,7 +56,8 @@ def heading(section: Section) -> str:
     return "\n".join([f"# {section.title}", *section.notes]) + "\n"
 
 
-def _tables(section: Section) -> Iterator[Table]:
+def main_tables(section: Section) -> Iterator[Table]:
+    """Yield the tables of RESULTS, some of which may have no rows."""
     yield tables.leaders(section)
     yield tables.all_scores(section)
     yield tables.dimension_scores(section)

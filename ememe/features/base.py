@@ -77,6 +77,10 @@ class AcousticSet(FeatureSet, ABC):
     def vectors(self, clips: Clips) -> np.ndarray:
         """Compute a float32 row for each clip."""
 
+    def column_types(self) -> list[str]:
+        """Say what each column measures, such as pitch. A set whose columns mean nothing to a reader gives none."""
+        return []
+
     def frame_columns(self) -> list[str]:
         """Name the columns of `frames`."""
         raise NotImplementedError

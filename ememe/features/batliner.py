@@ -32,6 +32,9 @@ class Batliner(AcousticSet):
     def columns(self) -> list[str]:
         return names.statistics_of(self.frame_columns(), names.FUNCTIONALS)
 
+    def column_types(self) -> list[str]:
+        return [names.descriptor_type(column) for column in self.columns()]
+
     def vectors(self, clips: Clips) -> np.ndarray:
         values, index = describe(clips)
         return pooled_contours(values, index, self.orders)

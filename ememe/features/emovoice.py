@@ -19,6 +19,9 @@ class EmoVoice(AcousticSet):
     def columns(self) -> list[str]:
         return names.emovoice_columns("emovoice")
 
+    def column_types(self) -> list[str]:
+        return [kind for kind in TYPES for _ in EmoVoiceType(kind).columns()]
+
     def vectors(self, clips: Clips) -> np.ndarray:
         return emovoice(clips)
 
@@ -35,6 +38,9 @@ class EmoVoiceType(AcousticSet):
 
     def columns(self) -> list[str]:
         return names.emovoice_columns(f"emovoice.{self.kind}")
+
+    def column_types(self) -> list[str]:
+        return [self.kind] * len(self.columns())
 
     def vectors(self, clips: Clips) -> np.ndarray:
         whole, columns = self.stored()

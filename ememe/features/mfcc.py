@@ -25,5 +25,8 @@ class Mfcc(AcousticSet):
     def columns(self) -> list[str]:
         return names.statistics_of(self.frame_columns(), names.FUNCTIONALS)
 
+    def column_types(self) -> list[str]:
+        return [names.descriptor_type(column) for column in self.columns()]
+
     def vectors(self, clips: Clips) -> np.ndarray:
         return np.stack([pooled(series) for series in self.frames(clips)])

@@ -11,6 +11,14 @@ FUNCTIONALS = (
 STATISTICS = ("mean", "min", "max", "range", "std", "median", "q1", "q3", "iqr")
 MFCCS = tuple(f"mfcc{number}" for number in range(1, 13))
 DESCRIPTORS = ("zcr", "rms", "f0", "hnr", *MFCCS)
+_DESCRIPTOR_TYPES = {
+    "zcr": "zero crossings",
+    "rms": "energy",
+    "log_energy": "energy",
+    "f0": "pitch",
+    "hnr": "quality",
+    "mfcc": "cepstrum",
+}
 ORDERS = ("", "_delta", "_delta2")
 CONTOURS = {
     "mfcc": ["log_energy", *MFCCS],
@@ -55,6 +63,11 @@ EMOVOICE = {
     "voicing": FeatureType(series=["voiced_run", "unvoiced_run"], singles=["runs_share"]),
     "quality": FeatureType(series=["hnr"], singles=["jitter", "shimmer", "pulse_rate"]),
 }
+
+
+def descriptor_type(column: str) -> str:
+    """Say what a column that pools one of the `CONTOURS` measures."""
+    return next(kind for descriptor, kind in _DESCRIPTOR_TYPES.items() if column.startswith(descriptor))
 
 
 def statistics_of(series: Sequence[str], statistics: Sequence[str] = STATISTICS) -> list[str]:

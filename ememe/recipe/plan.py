@@ -24,7 +24,7 @@ from ememe.units.registry import unit_named
 
 PROTOCOL_SECTIONS = ("split", "labels", "words")
 SPAN_TABLES = ("segments", "wav.scp", "reco2channel", "feats.scp")
-RESERVED_NAMES = ("corpus", "test_corpora", "synthetic", "log", "final")
+RESERVED_NAMES = ("corpus", "test_corpora", "synthetic", "log", "final", "tables", "figures")
 DEV = "dev"
 
 
@@ -111,12 +111,32 @@ class Plan:
 
     def name(self, experiment: Experiment) -> str:
         """Return its folder below exp/, which is also its name in results.csv."""
+        return self._name_without(experiment, self._idle_settings(experiment))
+
+    def _name_without(self, experiment: Experiment, left_out: list[str]) -> str:
         words = [experiment.unit, folder_name(experiment.feats), experiment.model]
         if experiment.norm != "train":
             words.append(experiment.norm)
         changes = self._unit_changes(experiment.protocol, experiment.unit)
         changes |= self._changes(experiment.protocol, *self._training_sections(experiment))
+        changes = {key: value for key, value in changes.items() if key not in left_out}
         return f"{self.protocol_name(experiment.protocol)}/{folder_name('_'.join(words), changes)}"
+
+    def _idle_settings(self, experiment: Experiment) -> list[str]:
+        """List the settings that cannot change what an experiment learns or answers, and so are no part of its name."""
+        idle = []
+        if experiment.norm == "train":  # otherwise the unlabelled spans of the level `time` enter the test's statistics
+            idle.append("score.levels")
+        if not self._gains_from_speeds(experiment):
+            idle.append("train.speed_change")
+        is_random = "random_state" in model_class(experiment.model)().get_params()
+        if not (is_random or self.training_copies(experiment)):
+            idle.append("train.seed")
+        # An older ememe put them into the name, and what it trained stays in use.
+        older_name = self._name_without(experiment, [])
+        if older_name != self._name_without(experiment, idle) and (self.exp / older_name / "model").is_dir():
+            return []
+        return idle
 
     def _unit_changes(self, protocol: str, unit: str) -> Settings:
         kind = unit_named(unit)
@@ -179,18 +199,24 @@ class Plan:
         return outputs
 
     def training_copies(self, experiment: Experiment) -> list[FeatureOutput]:
-        """Describe the features of its units played slower, and then faster. Only encoders gain from them."""
-        change, featurizer = self.settings(experiment.protocol)["train.speed_change"], self.featurizer(experiment)
-        can_change = featurizer.from_audio and not featurizer.needs_words
-        if not (change and can_change and featurizer.is_pretrained) or unit_named(experiment.unit).decoder.finds_spans:
+        """Describe the features of its units played slower, and then faster."""
+        change = self.settings(experiment.protocol)["train.speed_change"]
+        if not (change and self._gains_from_speeds(experiment)):
             return []
         speeds = round(1 - change, 4), round(1 + change, 4)
         return [output for speed in speeds for output in self.features(experiment, experiment.unit, speed)]
+
+    def _gains_from_speeds(self, experiment: Experiment) -> bool:
+        featurizer = self.featurizer(experiment)
+        can_change = featurizer.from_audio and not featurizer.needs_words
+        return can_change and featurizer.is_pretrained and not unit_named(experiment.unit).decoder.finds_spans
 
     def models(self, experiment: Experiment) -> Output:
         """Its inputs are the units, the features of each set, and those of each copy, in this order."""
         settings = {key: getattr(experiment, key) for key in ("unit", "feats", "model", "norm")}
         settings |= within(self.settings(experiment.protocol), *self._training_sections(experiment))
+        published = self._as_published(experiment.protocol)
+        settings |= {key: published[key] for key in self._idle_settings(experiment) if key in settings}
         if self.protocol(experiment.protocol).stamp and self.about(experiment.protocol).get("has_dev"):
             settings["has_dev"] = True
         units = self.units(experiment.protocol, experiment.unit)

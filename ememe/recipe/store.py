@@ -46,11 +46,15 @@ class FeatureStore:
                 columns += self.featurizer.lexical.most_columns(width)
         return rows * len(self.copies), columns
 
+    def width(self, name: str) -> int:
+        """Count the columns of one acoustic set."""
+        return len(self._columns[name])
+
     def type_widths(self) -> list[int]:
         """Count the columns of each type of acoustic feature. A set is one type unless it says otherwise."""
         widths = []
         for name, each in self.featurizer.acoustic.items():
-            widths += each.type_widths() or [len(self._columns[name])]
+            widths += each.type_widths() or [self.width(name)]
         return widths
 
     def column_names(self) -> list[str]:

@@ -8,6 +8,7 @@ from ememe.errors import EmemeError, say
 from ememe.files import content_digest, read_json, unused_name, write_json, write_text
 
 NAMES = ("results.csv", "RESULTS", "report.html")  # every run has these
+FOLDERS = ("tables", "figures")
 RECORD = ".summarised"
 
 
@@ -22,6 +23,9 @@ def check_summaries_are_ours(exp: Path) -> None:
     for name in NAMES:
         if (exp / name).exists() and not (exp / RECORD).exists():
             raise EmemeError(f"{exp / name}: was not made by this recipe, so it is not replaced; move it away")
+    for name in FOLDERS:
+        if (exp / name).exists() and not (exp / name).is_dir():
+            raise EmemeError(f"{exp / name}: is a file, and this recipe writes a folder of that name; move it away")
 
 
 def are_up_to_date(exp: Path, source: str) -> bool:
@@ -47,7 +51,7 @@ def write_summaries(exp: Path, source: str, texts: dict[str, str]) -> None:
     for name, text in texts.items():
         path = exp / name
         if path.exists() and content_digest(path) not in known:
-            kept = path.rename(unused_name(path.with_name(f"{name}.kept")))
+            kept = path.rename(unused_name(path.with_name(f"{path.name}.kept")))
             say(f"{path} may have been edited, so it is kept as {kept.name}")
         write_text(path, text)
     write_json(exp / RECORD, asdict(Record(source, new, list(texts))))

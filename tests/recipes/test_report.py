@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 from tests.helpers import need_module, need_program, recipe
 
 
@@ -34,3 +36,5 @@ def test_the_report_in_a_browser(own_corpus, tmp_path):
         for width in (1400, 360):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+    drawn = [ElementTree.parse(path) for path in (tmp_path / "exp/figures/spliced").glob("*.svg")]
+    assert len(drawn) == 7 and not any(figure.findall(".//{*}img") for figure in drawn)

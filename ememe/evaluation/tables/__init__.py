@@ -9,6 +9,7 @@ from ememe.evaluation.tables.cells import (
     with_interval,
 )
 from ememe.evaluation.tables.details import accuracy_by_length, selected_features, speaker_recalls
+from ememe.evaluation.tables.insight import confidence, contrasts, dependences, thresholds, with_confidence
 from ememe.evaluation.tables.numbers import best_dimensions, dimension_scores
 from ememe.evaluation.tables.recalls import class_recalls, confusion, feature_types
 from ememe.evaluation.tables.records import Section, Table, grouped
@@ -22,7 +23,10 @@ __all__ = [
     "all_scores",
     "best_dimensions",
     "class_recalls",
+    "confidence",
     "confusion",
+    "contrasts",
+    "dependences",
     "dimension_scores",
     "feature_types",
     "grouped",
@@ -34,11 +38,13 @@ __all__ = [
     "selected_features",
     "speaker_recalls",
     "system_across_units",
+    "thresholds",
     "time_ranking",
     "unit_counts",
     "unit_durations",
     "unit_grids",
     "unit_of",
+    "with_confidence",
     "with_interval",
     "words_per_chunk",
 ]

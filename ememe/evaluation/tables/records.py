@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from ememe.evaluation.census import UnitCounts
 from ememe.evaluation.dimensions import Dimensions
+from ememe.evaluation.hearing import Hearing
 from ememe.evaluation.protocol_info import ProtocolInfo
 from ememe.evaluation.published import Published
 from ememe.evaluation.results import Result, Scored
@@ -35,6 +36,7 @@ class Section:
     unit_counts: dict[str, UnitCounts]  # by the name of the units' folder
     published: Published
     dimensions: list[Dimensions] = field(default_factory=list)
+    hearings: list[Hearing] = field(default_factory=list)
 
     def at(self, level: str) -> list[Result]:
         """Return the results that were scored at one level."""

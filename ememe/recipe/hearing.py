@@ -1,0 +1,102 @@
+"""Stage 6 asks the folds' models what they hear, on a sample of their test units whose size no corpus changes."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ememe.evaluation.hearing import Dependence, Hearing, contrasts
+from ememe.evaluation.results import Result
+from ememe.evaluation.tables import Section
+from ememe.features.featurizer import Features, Featurizer
+from ememe.models import model_class
+from ememe.recipe.outputs import Output
+from ememe.recipe.store import FeatureStore
+from ememe.recognition.classifier import Classifier
+from ememe.recognition.storage import load
+from ememe.tables import read_csv
+
+MOST_SYSTEMS = 2  # of one protocol
+MOST_FOLDS = 20
+MOST_UNITS = 1500
+SHUFFLES = 3
+
+
+def hearings(section: Section, exp: Path) -> list[Hearing]:
+    """Examine the best system of each of the best feature sets that have names."""
+    best: dict[str, Result] = {}
+    for result in sorted(filter(_can_be_examined, section.at("unit")), key=_rank):
+        best.setdefault(result.feats, result)
+    return [_examine(result, section.about["folds"], exp) for result in list(best.values())[:MOST_SYSTEMS]]
+
+
+def _can_be_examined(result: Result) -> bool:
+    if result.norm != "train" or result.unit != result.test_unit or model_class(result.model).takes_frames:
+        return False
+    featurizer = result.featurizer
+    return not featurizer.needs_words and any(each.column_types() for each in featurizer.acoustic.values())
+
+
+def _rank(result: Result) -> tuple[bool, float]:
+    return result.needs == "labels", -result.uar
+
+
+def _examine(result: Result, folds: list[str], exp: Path) -> Hearing:
+    models = Output.stored(exp / result.experiment / "model")
+    recognizers = {fold: load(models.path / f"fold{number}") for number, fold in enumerate(folds[:MOST_FOLDS], 1)}
+    featurizer = recognizers[folds[0]].featurizer
+    folders = [source.output.path for source in models.inputs[1 : 1 + len(featurizer.sets)]]
+    store = FeatureStore(featurizer, folders, as_frames=False)
+    units = _sample(read_csv(exp / result.predictions, ("start", "end")), list(recognizers))
+    features = store.read(units)
+    types, is_named = _column_types(featurizer, store)
+
+    type_names = list(dict.fromkeys(types.tolist()))
+    column_sets = [np.zeros(len(types), bool), *(types == name for name in type_names)]
+    hits = np.zeros((len(units), len(column_sets)))
+    for fold, recognizer in recognizers.items():
+        if (in_fold := (units["fold"] == fold).to_numpy()).any():
+            labels = units["ref"].to_numpy()[in_fold]
+            hits[in_fold] = _hits_when_shuffled(recognizer.classifier, features.take(in_fold), labels, column_sets)
+    uar, *shuffled_uars = 100 * pd.DataFrame(hits).groupby(units["ref"].to_numpy()).mean().mean()
+    dependences = [Dependence(name, int((types == name).sum()), each) for name, each in zip(type_names, shuffled_uars)]
+
+    names = np.array(store.column_names())[is_named].tolist()
+    labels = units["ref"].to_numpy(str)
+    found = contrasts(features.acoustic[:, is_named], labels, features.speakers, names, types[is_named].tolist())
+    return Hearing(result, len(units), uar, found, dependences)
+
+
+def _sample(predictions: pd.DataFrame, folds: list[str]) -> pd.DataFrame:
+    """Draw test units of some folds. If there are too many, the common classes give up theirs."""
+    units = predictions[predictions["fold"].isin(folds)]
+    if len(units) > MOST_UNITS:
+        units = units.sample(frac=1, random_state=0).groupby("ref").head(MOST_UNITS // units["ref"].nunique() + 1)
+    return units.set_index("id").assign(offset=0.0)
+
+
+def _column_types(featurizer: Featurizer, store: FeatureStore) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's type, and whether its name means anything. A set without names is one type."""
+    types, is_named = [], []
+    for name, each in featurizer.acoustic.items():
+        own = each.column_types()
+        types += own or [name] * store.width(name)
+        is_named += [bool(own)] * store.width(name)
+    return np.array(types), np.array(is_named)
+
+
+def _hits_when_shuffled(
+    classifier: Classifier, features: Features, labels: np.ndarray, column_sets: list[np.ndarray]
+) -> np.ndarray:
+    """Return how often each unit is labelled rightly, for each set of columns that is shuffled among the units."""
+    random = np.random.default_rng(0)
+    classes = np.array(classifier.classes)
+    everything = np.ones(len(features), bool)
+    hits = np.zeros((len(features), len(column_sets)))
+    for _ in range(SHUFFLES):
+        donors = features.acoustic[random.permutation(len(features))]
+        for number, columns in enumerate(column_sets):
+            shuffled = features.take(everything)
+            np.copyto(shuffled.acoustic, donors, where=columns)
+            hits[:, number] += classes[classifier.log_probabilities(shuffled).argmax(axis=1)] == labels
+    return hits / SHUFFLES
