@@ -34,6 +34,12 @@ GENERAL: dict[str, Setting] = {
     "score.levels": Setting(["unit"], choices=("unit", "word", "time")),
     # Reading a corpus
     "corpus.targets": Setting([]),
+    "corpus.columns": Setting(""),
+    "corpus.pattern": Setting(""),
+    "corpus.audio": Setting(""),
+    "corpus.rows": Setting(""),
+    "corpus.codes": Setting({}),
+    "corpus.skip_unreadable": Setting(False),
     "corpus.channel": Setting("h"),
     "corpus.speakers": Setting(""),
     "corpus.pauses": Setting(""),
@@ -91,11 +97,17 @@ def _checked_value(key: str, value: Any, origin: str) -> Any:
         raise EmemeError(f'{origin}: {key} lists each fold as text, as in ["03 08", "09 10"]')
     if key == "corpus.targets" and not all(isinstance(item, str) and item for item in value):
         raise EmemeError(f'{origin}: {key} lists the names of columns, as in ["arousal", "valence"]')
-    if key == "labels.classes" and not all(isinstance(item, str) for item in value.values()):
+    if key == "labels.classes" and not _is_table_of_texts(value):
         raise EmemeError(f"{origin}: {key} maps each label to the name of its class")
+    if key == "corpus.codes" and not all(map(_is_table_of_texts, value.values())):
+        raise EmemeError(f'{origin}: {key} has a table for each column, as in label = {{ A = "anger", N = "neutral" }}')
     if key == "corpus.encoding" and value and not _is_encoding(value):
         raise EmemeError(f"{origin}: {key} = {value!r} should name an encoding, such as cp1252, gbk or shift_jis")
     return value
+
+
+def _is_table_of_texts(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
 
 
 def _is_encoding(name: str) -> bool:
@@ -109,9 +121,9 @@ def _is_encoding(name: str) -> bool:
 def anchored_paths(settings: Settings, folder: Path) -> Settings:
     """Make the files and model folders that settings name absolute, counting from `folder`."""
     anchored = dict(settings)
-    for key in TABLES + _PRETRAINED:
+    for key in (*TABLES, "corpus.audio", *_PRETRAINED):
         if settings.get(key):
             path = folder / os.path.expanduser(settings[key])
-            if key in TABLES or path.is_dir():  # a pretrained model may also be a name on the hub
+            if key not in _PRETRAINED or path.is_dir():  # a pretrained model may also be a name on the hub
                 anchored[key] = os.path.abspath(path)
     return anchored

@@ -1,17 +1,19 @@
 #!/usr/bin/env python3
-"""Write the table that egs/custom needs for RAVDESS speech (Livingstone and Russo 2018), with EmoBox's six folds."""
+"""Write RAVDESS's speech as a table, for other programs. egs/custom reads the folder itself with conf/ravdess.toml."""
 
 import argparse
 from pathlib import Path
 
-from ememe.audio import find_audio
-from ememe.errors import EmemeError, run_program
+from ememe.config import DEFAULTS
+from ememe.corpora.custom.speaker_table import with_speaker_table
+from ememe.corpora.custom.table import read_named_files
+from ememe.errors import run_program
 from ememe.files import write_text
+from ememe.recipe.conf import read_conf
 from ememe.tables import csv_rows
 
-EMOTIONS = ("neutral", "calm", "happy", "sad", "angry", "fearful", "disgust", "surprised")
-SENTENCES = ("Kids are talking by the door.", "Dogs are sitting by the door.")
-FOLDS = ((1, 11, 20, 21), (4, 10, 12, 14), (8, 9, 19, 23), (3, 5, 7, 24), (2, 15, 16, 18), (6, 13, 17, 22))
+CONF = Path(__file__).absolute().parents[1] / "egs" / "custom" / "conf" / "ravdess.toml"
+COLUMNS = ("file", "speaker", "gender", "label", "text", "fold")
 
 
 def main() -> None:
@@ -19,17 +21,10 @@ def main() -> None:
     parser.add_argument("ravdess", type=Path)
     parser.add_argument("table", type=Path)
     arguments = parser.parse_args()
-    # Some copies hold every file twice.
-    paths = {path.stem: path for path in find_audio(arguments.ravdess) if path.match("03-01-0[1-8]-0?-0[12]-0?-??.*")}
-    if not paths:
-        raise EmemeError(f"{arguments.ravdess}: holds no RAVDESS speech such as 03-01-06-01-02-01-12.wav")
-    rows: list[list[object]] = [["file", "speaker", "gender", "label", "text", "fold"]]
-    for name, path in paths.items():
-        _, _, emotion, _, sentence, _, actor = map(int, name.split("-"))
-        fold = next(number for number, actors in enumerate(FOLDS, 1) if actor in actors)
-        gender = "f" if actor % 2 == 0 else "m"
-        rows.append([path.absolute(), f"{actor:02d}", gender, EMOTIONS[emotion - 1], SENTENCES[sentence - 1], fold])
-    write_text(arguments.table, csv_rows(rows))
+    settings = DEFAULTS | read_conf(CONF).settings
+    spans = with_speaker_table(read_named_files(arguments.ravdess, settings).spans, Path(settings["corpus.speakers"]))
+    rows = [[getattr(span, column) for column in COLUMNS] for span in spans]
+    write_text(arguments.table, csv_rows([COLUMNS, *rows]))
 
 
 if __name__ == "__main__":

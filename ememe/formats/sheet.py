@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ememe.errors import EmemeError, say
+from ememe.formats.label_studio import export_page
 from ememe.formats.rows import Page, Row, delimited_readings, workbook_pages
 from ememe.formats.spelling import doubtful_pair, one_spelling
 from ememe.formats.times import decimal_marks, parse_time, time_column
@@ -16,6 +17,10 @@ HEADER_WITHIN = 50  # rows
 _READABLE_WORKBOOKS = (".xlsx", ".xlsm")
 WORKBOOKS = (*_READABLE_WORKBOOKS, ".xls", ".xlsb", ".ods", ".numbers")
 _NO_TIME = ("", "NaT")
+
+
+class LayoutError(EmemeError):
+    """A table or folder may be sound, but its columns or files are not named as expected."""
 
 
 class Heading(NamedTuple):
@@ -114,16 +119,13 @@ def read_sheet(
     """
     if not path.is_file():
         raise EmemeError(f"{path}: no such table")
-    is_workbook = path.suffix.lower() in WORKBOOKS
-    if is_workbook and path.suffix.lower() not in _READABLE_WORKBOOKS:
-        raise EmemeError(f"{path}: save this table as .xlsx or .csv")
     pages = []
     sections = []
-    for page in workbook_pages(path) if is_workbook else delimited_readings(path, required):
+    for page in read_pages(path, required):
         pages.append(page)
         if not page.is_hidden and (section := _find_header(page, required, aliases or {})):
             sections.append(section)
-            if not is_workbook:
+            if not page.title:  # the rest are other readings of the same text
                 break
     if not sections:
         raise _missing_columns(path, pages, required)
@@ -136,6 +138,18 @@ def read_sheet(
     return sheet
 
 
+def read_pages(path: Path, names: Sequence[str]) -> Iterable[Page]:
+    """Return a workbook's sheets, or the ways to split a text, first that which suits a header with these names."""
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        return [export_page(path)]
+    if suffix not in WORKBOOKS:
+        return delimited_readings(path, names)
+    if suffix not in _READABLE_WORKBOOKS:
+        raise EmemeError(f"{path}: save this table as .xlsx or .csv")
+    return workbook_pages(path)
+
+
 def _meanings(section: _Section) -> list[tuple[str, float]]:
     return [(heading.name, heading.unit) for heading in section.header]
 
@@ -146,8 +160,13 @@ def heading_words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", spaced.casefold())
 
 
+def heading_key(text: str) -> str:
+    """Reduce a heading to its words, so that `Start_Time` is `start time`."""
+    return " ".join(heading_words(text))
+
+
 def _header(row: Row, aliases: Mapping[str, str]) -> list[Heading]:
-    names = [" ".join(heading_words(cell)) for cell in row.cells]
+    names = [heading_key(cell) for cell in row.cells]
     header = []
     for cell, name in zip(row.cells, names):
         # A column under the name itself wins over any other name for it.
@@ -192,7 +211,7 @@ def _missing_columns(path: Path, pages: list[Page], required: Sequence[str]) -> 
             missing = min(missing, [name for name in required if name not in names], key=len)
     if not missing:
         return EmemeError(f"{path}: has its table in a hidden sheet; show the sheet")
-    return EmemeError(f"{path}: has no column named {', '.join(missing)}; its header must name {', '.join(required)}")
+    return LayoutError(f"{path}: has no column named {', '.join(missing)}; its header must name {', '.join(required)}")
 
 
 def _join(path: Path, sections: list[_Section], wanted: list[str]) -> Sheet:

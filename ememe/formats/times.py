@@ -38,11 +38,16 @@ def time_column(words: list[str]) -> TimeColumn | None:
     """Recognise a header such as `begin`, `start_ms` or `End Time (s)` by its words."""
     words = [word.removesuffix("time") or word for word in words]
     edges = [word for word in words if word in _EDGES]
-    units = [_UNITS[word] for word in words if word in _UNITS]
     if len(edges) != 1 or not all(word in _EDGES or word in _UNITS or word in _FILLERS for word in words):
         return None
+    return TimeColumn(_EDGES[edges[0]], unit_of_heading(words))
+
+
+def unit_of_heading(words: list[str]) -> float:
+    """Return the seconds in the unit that a header names, which is the second if it names none."""
+    units = [_UNITS[word] for word in words if word in _UNITS]
     is_in_seconds = not units or 1.0 in units  # also ELAN's `ss.msec`
-    return TimeColumn(_EDGES[edges[0]], 1.0 if is_in_seconds else units[0])
+    return 1.0 if is_in_seconds else units[0]
 
 
 def names_an_edge(words: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import argparse
 import os
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,12 @@ from ememe.features.registry import FEATURE_SETS, anchored
 from ememe.models import MODELS
 from ememe.recipe.options import SYNTHETIC
 from ememe.units.registry import UNITS
+
+_LAYOUT_OPTIONS = {
+    "columns": ('"label=A file=B"', "which column of your table is which; see docs/layouts.md"),
+    "pattern": ("PATTERN", "what the names of your files hold, such as '{label}/{speaker}_*'"),
+    "audio": ("DIR", "the folder of the audio that your table or labels name"),
+}
 
 
 def step_parser(description: str | None, with_exp: bool = False) -> argparse.ArgumentParser:
@@ -69,6 +76,11 @@ def _targets(text: str) -> tuple[str, list[str]]:
     return "corpus.targets", list(dict.fromkeys(filter(None, names)))
 
 
+def _layout(name: str, text: str) -> tuple[str, str]:
+    """Turn --columns, --pattern or --audio into the setting that it stands for."""
+    return f"corpus.{name}", text
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} should be a whole number, 1 or more")
@@ -93,6 +105,8 @@ def _setting(text: str) -> tuple[str, Any]:
 def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--corpus", type=_corpus, action="append", metavar="PATH|synthetic", help="repeat it to train on several")
+    for name, (metavar, meaning) in _LAYOUT_OPTIONS.items():
+        add(f"--{name}", type=partial(_layout, name), action="append", dest="set", metavar=metavar, help=meaning)
     add("--protocol", type=_names, metavar="NAME", help="from the recipe's conf/recipe.toml")
     add("--units", type=_names, metavar='"A B"', help=" ".join([*UNITS, "fixedN"]))
     add("--test-units", type=_names, metavar='"A B"', help="test each model on these too")

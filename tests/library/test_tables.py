@@ -18,6 +18,7 @@ from ememe.evaluation.protocols import apply_protocol
 from ememe.formats.textgrid import read_textgrid
 from ememe.text import read_text
 from ememe.units.labels import Labeller
+from ememe.units.voting import Voting
 from tests.helpers import RATE, need
 from tests.library.test_own_data import labelled, read, table, two_recordings
 
@@ -198,8 +199,8 @@ def test_a_channel_column_chooses_the_channel(folder, names):
 
 
 def test_unused_columns_are_named_in_one_note(folder, capsys):
-    table(folder, "file,speaker,label,Rater,duration,channel,from,empty\na/x.wav,s,l,me,3,phone,Rome,")
-    assert re.findall("column '(.*?)'", capsys.readouterr().err) == ["Rater", "from", "duration", "channel"]
+    table(folder, "file,speaker,label,Room,duration,channel,from,empty\na/x.wav,s,l,me,3,phone,Rome,")
+    assert re.findall("column '(.*?)'", capsys.readouterr().err) == ["Room", "from", "duration", "channel"]
 
 
 def test_spellings_of_one_label_or_speaker(folder):
@@ -225,7 +226,7 @@ def test_an_open_quote_swallows_no_rows(folder):
 def test_spans_that_overlap_a_little_keep_their_labels(folder):
     rows = "a/x.wav,p,x,0,1.1\na/x.wav,p,y,1,2\na/x.wav,p,y,1.2,1.5\na/x.wav,q,z,0.5,0.7\n"
     corpus = table(folder, "file,speaker,label,start,end\n" + rows)
-    assert Labeller(corpus, DEFAULTS).label(corpus.utterances, "utterance")["label"].tolist() == list("xyyz")
+    assert Labeller(corpus, DEFAULTS).label(corpus.utterances, Voting())["label"].tolist() == list("xyyz")
 
 
 def workbook(path, **sheets):

@@ -1,14 +1,17 @@
-"""The user's own corpus: a table, a Kaldi data directory, or audio with TextGrids."""
+"""The user's own corpus: a table, a folder of named files, a Kaldi data directory, or audio with tiers of labels."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from ememe.audio import existing_path
 from ememe.corpora.common import files_by_name
+from ememe.corpora.cremad import is_cremad, read_cremad
+from ememe.corpora.custom.advice import advised
 from ememe.corpora.custom.assembling import assemble
 from ememe.corpora.custom.data_dir import read_data_dir
-from ememe.corpora.custom.table import read_label_table
-from ememe.corpora.custom.textgrids import read_textgrids
+from ememe.corpora.custom.speaker_table import with_speaker_table
+from ememe.corpora.custom.table import read_label_table, read_named_files
+from ememe.corpora.custom.tiers import find_tier_files, read_tier_files
 from ememe.corpora.emodb import is_emodb, read_emodb
 from ememe.corpus import Corpus, Info
 from ememe.settings import Settings
@@ -28,15 +31,21 @@ def _read(source: Path, folder: Path, settings: Settings, allow_pipes: bool) -> 
     if (source / "corpus.json").is_file():  # another recipe's data/corpus
         return replace(Corpus.read(source), sources=[source / "votes.csv", source / "words.csv"])
     if not source.is_dir():
-        annotation = read_label_table(source, settings)
+        with advised(source, settings):
+            annotation = read_label_table(source, settings)
     elif (source / "utt2spk").is_file() or (source / "wav.scp").is_file():
         annotation = read_data_dir(source, folder, settings, allow_pipes)
+    elif tier_files := find_tier_files(files := files_by_name(source)):
+        annotation = read_tier_files(source, tier_files, settings)
+    elif is_emodb(files):
+        return read_emodb(source)
+    elif is_cremad(files):
+        return read_cremad(source)
     else:
-        files = files_by_name(source)
-        grids = [path for name, paths in files.items() if name.endswith(".textgrid") for path in paths]
-        if not grids and is_emodb(files):
-            return read_emodb(source)
-        annotation = read_textgrids(source, grids, settings)
+        with advised(source, settings):
+            annotation = read_named_files(source, settings)
+    if settings["corpus.speakers"]:
+        annotation.spans = with_speaker_table(annotation.spans, Path(settings["corpus.speakers"]))
     name = source.name if source.is_dir() else source.stem
     info = Info(name, settings["corpus.licence"], settings["corpus.language"])
-    return assemble(annotation, info, folder, settings["corpus.ctm"])
+    return assemble(annotation, info, folder, settings)

@@ -9,13 +9,16 @@ import pandas as pd
 
 from ememe.corpora.custom.checks import check_overlaps, check_repeats, check_times, check_turns_have_one_fold
 from ememe.corpora.custom.spans import Annotation
+from ememe.corpora.custom.utterances import distinct_spans, without_rival_spans
 from ememe.corpus import Corpus, Info, recording_row, safe_ids, table, with_turns
 from ememe.errors import EmemeError, say
 from ememe.formats.ctm import read_ctm
 from ememe.formats.spelling import tidy
 from ememe.formats.textgrid import Interval
+from ememe.settings import Settings
 from ememe.words.placing import place_words
 
+SKIP_UNREADABLE = "--set corpus.skip_unreadable=true"
 UNKNOWN_SPEAKERS = "Speakers are unknown, so test speakers may have been in training: scores are optimistic."
 SPEAKER_PER_FILE = (
     "The ids give about every file or span a speaker of its own. If one person is in several, test speakers were in"
@@ -23,36 +26,53 @@ SPEAKER_PER_FILE = (
 )
 
 
-def assemble(annotation: Annotation, info: Info, folder: Path, ctm: str) -> Corpus:
-    """Build the corpus. Compressed recordings are decoded into `folder`, and `ctm` may name a file of timed words."""
+def assemble(annotation: Annotation, info: Info, folder: Path, settings: Settings) -> Corpus:
+    """Build the corpus. Compressed recordings are decoded into `folder`."""
     if not annotation.spans:
         raise EmemeError(f"{info.name}: has no labelled spans")
-    spans = pd.DataFrame(annotation.spans)
-    recordings = _recordings(spans, folder)
-    durations = recordings[["id", "file", "channel", "duration"]].rename(columns={"id": "recording"})
-    spans = spans.merge(durations, on=["file", "channel"])
-    spans["end"] = spans["end"].astype(float).fillna(spans["duration"])
-    check_times(spans)
-    spans["end"] = spans[["end", "duration"]].min(axis=1)
-    check_repeats(spans)
+    judged = pd.DataFrame(annotation.spans)
+    recordings = _recordings(judged, folder, info, settings["corpus.skip_unreadable"])
+    judged = _checked_spans(judged, recordings)
+    _describe(judged.drop_duplicates("span"), info)
+    speakers = judged["speaker"].where(judged["speaker"] != "", judged["recording"])
+    judged["speaker"] = speakers.map(safe_ids(speakers))
+    check_overlaps(judged)
 
-    _describe(spans, info)
-    speakers = spans["speaker"].where(spans["speaker"] != "", spans["recording"])
-    spans["speaker"] = speakers.map(safe_ids(speakers))
-    check_overlaps(spans)
+    spans = distinct_spans(judged)
     spans["text"] = [tidy(text) for text in spans["text"]]
     spans = with_turns(spans.assign(id=_utterance_ids(spans)))
     check_turns_have_one_fold(spans)
+    judged["turn"] = judged["span"].map(spans["turn"])
+    judged["weight"] = judged["votes"].clip(lower=1)
+    judged = judged.sort_values(["recording", "speaker", "start", "end"], kind="stable")
+    is_vote = judged["target"] == ""
+    utterances = table("utterances", without_rival_spans(spans, judged))
+    corpus = Corpus(info, table("recordings", recordings), utterances, table("votes", judged[is_vote]))
 
-    corpus = Corpus(info, table("recordings", recordings), table("utterances", spans), table("votes", spans))
-    if ctm:
+    if ctm := settings["corpus.ctm"]:
         words = _ctm_words(Path(ctm), recordings)
     else:
         words = {name: annotation.words.get(file, []) for name, file in zip(recordings["id"], recordings["file"])}
     genders = spans.sort_values("gender").groupby("speaker")["gender"].last().rename_axis("id").reset_index()
     return replace(
-        corpus, words=place_words(words, corpus.turns), speakers=table("speakers", genders), sources=annotation.sources
+        corpus,
+        ratings=table("ratings", judged[~is_vote]),
+        words=place_words(words, corpus.turns),
+        speakers=table("speakers", genders),
+        sources=annotation.sources,
     )
+
+
+def _checked_spans(judged: pd.DataFrame, recordings: pd.DataFrame) -> pd.DataFrame:
+    """Give each span its recording and its end, and in the column `span` a number that its judgements share."""
+    durations = recordings[["id", "file", "channel", "duration"]].rename(columns={"id": "recording"})
+    judged = judged.merge(durations, on=["file", "channel"])
+    judged["end"] = judged["end"].astype(float).fillna(judged["duration"])
+    check_times(judged)
+    judged["end"] = judged[["end", "duration"]].min(axis=1)
+    judged["span"] = judged.groupby(["recording", "start", "end"], sort=False).ngroup()
+    check_repeats(judged)
+    return judged
 
 
 def _describe(spans: pd.DataFrame, info: Info) -> None:
@@ -79,7 +99,7 @@ def _has_speaker_per_file(spans: pd.DataFrame) -> bool:
     return speakers >= 0.9 * len(spans) or 0.9 * files <= speakers <= files
 
 
-def _recordings(spans: pd.DataFrame, folder: Path) -> pd.DataFrame:
+def _recordings(spans: pd.DataFrame, folder: Path, info: Info, skip_unreadable: bool) -> pd.DataFrame:
     """Open each recording. It is named after its file, and after its folders too where two files have one name."""
     firsts = spans.drop_duplicates(["file", "channel"])
     stems = firsts["file"].map(lambda file: unicodedata.normalize("NFC", Path(file).stem))
@@ -90,12 +110,21 @@ def _recordings(spans: pd.DataFrame, folder: Path) -> pd.DataFrame:
     keys = keys.where(firsts["channel"] < 0, keys + "." + firsts["channel"].astype(str))
     ids = safe_ids(keys)
     rows = []
+    failures = []
     for key, name, first in zip(keys, names, firsts.itertuples()):
         try:
             row = recording_row(ids[key], first.file, first.channel, decode_into=folder)
         except EmemeError as error:
-            raise EmemeError(f"{first.place}: {error}") from None
-        rows.append(row | {"file": first.file, "name": name})
+            failures.append(str(error) if first.place == first.file else f"{first.place}: {error}")
+            if not skip_unreadable:
+                raise EmemeError(f"{failures[0]}. To go on without such files, {SKIP_UNREADABLE}") from None
+        else:
+            rows.append(row | {"file": first.file, "name": name})
+    if not rows:
+        raise EmemeError(failures[0])
+    if failures:
+        say(f"note: the first file that is left out: {failures[0]}")
+        info.notes.append(f"Left out as missing or unreadable: {len(failures)} of {len(firsts)} files.")
     return pd.DataFrame(rows).drop_duplicates("id")
 
 

@@ -18,7 +18,8 @@ def check_times(spans: pd.DataFrame) -> None:
         span = spans[is_outside].iloc[0]
         raise EmemeError(
             f"{span.place}: {span.start:g} to {span.end:g} is no span inside the {span.duration:.2f} s of {span.file};"
-            " times are seconds, the start before the end (name the columns start_ms and end_ms for milliseconds)"
+            " times are seconds, the start before the end (name the columns start_ms and end_ms for milliseconds)."
+            ' If each file is already cut to its span, --columns "start= end=" leaves the times unused'
         )
     is_tiny = (spans["end"] - spans["start"] < MIN_TYPICAL_LENGTH) & (spans["end"] < spans["duration"])
     if is_tiny.mean() > 0.5:  # pandas writes its times to a workbook as days
@@ -30,20 +31,32 @@ def check_times(spans: pd.DataFrame) -> None:
 
 
 def check_repeats(spans: pd.DataFrame) -> None:
-    columns = ["recording", "start", "end"]
-    is_repeat = spans.duplicated(columns)
-    if is_repeat.any():
+    """Refuse audio that one rater judged twice, or that is given to two speakers or two folds."""
+    spans = spans[~((spans["votes"] > 0) & spans.duplicated(["place", "target"]))]  # a row of counts is one judgement
+    columns = ["span", "rater", "target"]
+    if (is_repeat := spans.duplicated(columns)).any():
         second = spans[is_repeat].iloc[0]
         first = spans[(spans[columns] == second[columns]).all(axis=1)].iloc[0]
+        remedy = "keep one row"
+        if not second.rater:
+            remedy += ", name the column of raters with --columns rater=HEADING, or choose rows with corpus.rows"
         raise EmemeError(
-            f"{second.place}: this audio of {second.file} is listed a second time, after {first.place}; keep one row"
+            f"{second.place}: this audio of {second.file} is listed a second time, after {first.place}; {remedy}"
         )
+    for column in ("speaker", "fold"):
+        firsts = spans.groupby("span")[["place", column]].transform("first")
+        if (differs := spans[column] != firsts[column]).any():
+            raise EmemeError(
+                f"{spans['place'][differs].iloc[0]}: this audio has another {column} at"
+                f" {firsts['place'][differs].iloc[0]}; give it the same in every row"
+            )
 
 
 def check_overlaps(spans: pd.DataFrame) -> None:
-    """Refuse a span of which half or more has another label of the same speaker, since that label could outvote it."""
-    ordered = spans.sort_values(["recording", "speaker", "start"])
-    owners = ordered.groupby(["recording", "speaker"], sort=False).ngroup()
+    """Refuse a span of which half or more has another label by the same rater, since that label could outvote it."""
+    votes = spans[(spans["target"] == "") & (spans["votes"] == 0)]
+    ordered = votes.sort_values(["recording", "speaker", "start"])
+    owners = ordered.groupby(["recording", "speaker", "rater"], sort=False).ngroup()
     earlier_end = ordered["end"].groupby(owners).cummax().groupby(owners).shift()
     has_overlap = owners.isin(owners[ordered["start"] < earlier_end])
     for _, own in ordered[has_overlap].groupby(owners):

@@ -6,13 +6,17 @@ from typing import NamedTuple
 
 from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError, say
-from ememe.formats.spelling import name_key
+from ememe.formats.sheet import LayoutError
+from ememe.formats.spelling import as_number, name_key
 from ememe.formats.textgrid import Interval
 
 _SPREADSHEET_ERRORS = ("#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#nv")
+NO_ANSWER = ("na", "n/a", "nan", "<na>", "null", "-")  # as R, pandas and people mark a gap
 
 
 class Span(NamedTuple):
+    """A span of audio with one label or one rating. Where it has several, it is listed once for each."""
+
     place: str  # where the user wrote it, for messages
     file: str  # an absolute path
     speaker: str  # empty if unknown
@@ -23,6 +27,10 @@ class Span(NamedTuple):
     text: str = ""
     gender: str = ""
     fold: str = ""
+    rater: str = ""
+    votes: int = 0  # how many raters gave the label, where a table counts them
+    target: str = ""  # a rating has this and a value, in place of a label
+    value: float = 0.0
     # Only a Kaldi data directory has these.
     id: str = ""
     recording_name: str = ""
@@ -44,16 +52,28 @@ def is_label(text: str) -> bool:
 def labelled_rows(labels: list[str], places: list[str]) -> list[int]:
     """Return the positions of the rows that have a label, and tell the user of the others."""
     missing = {label for label in set(labels) if not is_label(label)}
-    left_out = [place for place, label in zip(places, labels) if label in missing]
-    if left_out:
-        which = "1 row without a label is" if len(left_out) == 1 else f"{len(left_out)} rows without a label are"
-        marks = "".join(f" or {mark}" for mark in sorted(missing - {""}))
-        say(f"note: {which} left out (empty{marks}), from {left_out[0]} on")
+    say_unlabelled([place for place, label in zip(places, labels) if label in missing], missing)
     return [row for row, label in enumerate(labels) if label not in missing]
 
 
-def no_speakers(problem: str, remedy: str) -> EmemeError:
-    return EmemeError(
+def say_unlabelled(places: list[str], cells: set[str]) -> None:
+    """Tell the user of the rows that are left out, and of the `cells` that they have in place of a label."""
+    if places:
+        which = "1 row without a label is" if len(places) == 1 else f"{len(places)} rows without a label are"
+        marks = "".join(f" or {mark}" for mark in sorted(cells - {""}))
+        say(f"note: {which} left out (empty{marks}), from {places[0]} on")
+
+
+def rating_of(cell: str, target: str, place: str) -> float | None:
+    """Return the number in a cell, or None where no rating was given."""
+    number = as_number(cell)
+    if number is None and is_label(cell) and name_key(cell) not in NO_ANSWER:
+        raise EmemeError(f"{place}: the {target} {cell[:60]!r} should be a number, or be left empty")
+    return number
+
+
+def no_speakers(problem: str, remedy: str) -> LayoutError:
+    return LayoutError(
         f"{problem}. A model that is tested on speakers it was trained on learns their voices, and scores far higher"
         f" than it will on anyone new. {remedy}. If the speakers are unknown, --set corpus.unknown_speakers=true takes"
         " each file as one speaker, and marks the results as optimistic"

@@ -4,33 +4,69 @@ import os
 import re
 from pathlib import Path
 
-from ememe.audio import existing_path
 from ememe.corpora.common import GENDER_ALIASES, genders_of
-from ememe.corpora.custom.spans import Annotation, Span, labelled_rows, no_speakers
+from ememe.corpora.custom.columns import TRAITS, Columns, decoded, named_columns, row_choices, wanted_rows
+from ememe.corpora.custom.folders import list_folder
+from ememe.corpora.custom.judgements import Judgement, read_judgements
+from ememe.corpora.custom.locating import AudioFinder
+from ememe.corpora.custom.patterns import field_names
+from ememe.corpora.custom.spans import Annotation, Span, no_speakers, say_unlabelled
 from ememe.corpora.splits import fold_names, is_split_name
 from ememe.errors import EmemeError
-from ememe.formats.sheet import Sheet, heading_words, read_sheet
-from ememe.formats.spelling import label_key, name_key, one_spelling
+from ememe.formats.sheet import LayoutError, Sheet, heading_key, heading_words, read_sheet
+from ememe.formats.spelling import doubtful_pair, label_key, name_key, one_spelling
 from ememe.formats.times import names_an_edge
 from ememe.settings import Settings
 
-OPTIONAL = ("speaker", "start", "end", "offset", "duration", "channel", "text", "gender", "fold", "split")
 ALIASES = GENDER_ALIASES | {"transcript": "text", "transcription": "text", "from": "start", "to": "end"}
 ALIASES |= dict.fromkeys(("ch", "chan", "channel id", "channel index", "channel number"), "channel")
+ALIASES |= {"annotator": "rater"}
 _CHANNEL_NAMES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1, "": -1, "both": -1, "mix": -1}
 
 
 def read_label_table(path: Path, settings: Settings) -> Annotation:
-    sheet = read_sheet(path, ["file", "label"], OPTIONAL, ALIASES)
-    _check_similar_headings(sheet)
-    sheet = sheet.keeping(labelled_rows(sheet.columns["label"], sheet.places))
-    located = {name: _locate(path.parent, name) for name in set(sheet.filled("file"))}
+    named = named_columns(settings)
+    files = named.get("file") or "file"
+    required = [heading_key(heading) for heading in field_names(files) or [files]]
+    is_plain = not (named or settings["corpus.pattern"] or settings["corpus.targets"])
+    if is_plain:
+        required.append("label")
+    sheet = read_sheet(path, required, [name for name in ("label", *TRAITS) if name not in named], ALIASES)
+    for name in set(required) - {"file", "label"}:
+        sheet.set_aside(name)
+    audio = settings["corpus.audio"]
+    finder = AudioFinder.below(Path(audio)) if audio else AudioFinder(path.parent)
+    return Annotation(_read_spans(sheet, finder, settings), [path])
+
+
+def read_named_files(root: Path, settings: Settings) -> Annotation:
+    """Read a folder of audio as a table whose columns are the fields of `--pattern`."""
+    sheet = list_folder(
+        root, settings["corpus.pattern"], bool(settings["corpus.columns"] or settings["corpus.targets"])
+    )
+    return Annotation(_read_spans(sheet, AudioFinder(root), settings), [])
+
+
+def _read_spans(sheet: Sheet, finder: AudioFinder, settings: Settings) -> list[Span]:
+    """Read a table's rows, with a span for each label and for each rating."""
+    named = named_columns(settings)
+    sheet = wanted_rows(sheet, settings)
+    columns = _name_columns(sheet, finder, named, settings)
+    judgements = read_judgements(columns, settings)
+    _check_similar_headings(sheet, named)
+    unjudged = [row for row, own in enumerate(judgements) if not own]
+    labels = sheet.optional("label")
+    say_unlabelled([sheet.places[row] for row in unjudged], {labels[row] for row in unjudged})
+    sheet = sheet.keeping([row for row, own in enumerate(judgements) if own])
+    files = sheet.filled("file")
+    if files and not any(map(os.path.isfile, files)):
+        raise LayoutError(f"{sheet.places[0]}: {files[0]}: no such audio file")
     starts, ends = _times(sheet)
     rows = zip(
         sheet.places,
-        [located[name] for name in sheet.columns["file"]],
+        files,
         _speakers(sheet, settings),
-        one_spelling(sheet.columns["label"], f"{path}: label", label_key),
+        [""] * len(files),
         starts,
         ends,
         _channels(sheet),
@@ -38,31 +74,51 @@ def read_label_table(path: Path, settings: Settings) -> Annotation:
         genders_of(sheet),
         _folds(sheet),
     )
+    spans = _judged_spans([Span(*row) for row in rows], [own for own in judgements if own], sheet.path)
+    filtered = set(map(heading_key, row_choices(settings)))
+    sheet.others = {heading: cells for heading, cells in sheet.others.items() if heading_key(heading) not in filtered}
     sheet.say_unused()
-    return Annotation([Span(*row) for row in rows], [path])
+    return spans
 
 
-def _check_similar_headings(sheet: Sheet) -> None:
+def _name_columns(sheet: Sheet, finder: AudioFinder, named: dict[str, str], settings: Settings) -> Columns:
+    """Give the sheet's columns their meaning, and turn the names of files into paths."""
+    columns = Columns(sheet, named)
+    columns.release()
+    columns.assign("file")
+    places = dict(zip(reversed(sheet.columns["file"]), reversed(sheet.places)))
+    paths = {name: finder.locate(name, place) for name, place in places.items() if name}
+    sheet.columns["file"] = [paths.get(name, "") for name in sheet.columns["file"]]
+    if settings["corpus.pattern"]:
+        columns.add_fields(settings["corpus.pattern"], sheet.columns["file"])
+    for name in TRAITS:
+        columns.assign(name)
+        if name in sheet.columns:
+            sheet.columns[name] = decoded(sheet.columns[name], name, settings)
+    return columns
+
+
+def _judged_spans(rows: list[Span], judgements: list[list[Judgement]], path: Path) -> list[Span]:
+    spans = [span._replace(**each._asdict()) for span, own in zip(rows, judgements) for each in own]
+    labels = one_spelling([span.label for span in spans], f"{path}: label", label_key)
+    return [span._replace(label=label) for span, label in zip(spans, labels)]
+
+
+def _check_similar_headings(sheet: Sheet, named: dict[str, str]) -> None:
     """Refuse a column such as `speaker_id` or `start_frame` where the column that it may stand for is missing."""
+    known = {*sheet.columns, *named}
     for heading in sheet.others:
         words = heading_words(heading)
-        if names_an_edge(words) and not sheet.columns.keys() & {"start", "offset"}:
+        if names_an_edge(words) and not known & {"start", "offset"}:
             raise EmemeError(
-                f"{sheet.path}: does the column {heading!r} give the spans? Name their columns start and end, in"
-                " seconds, or name it something unlike them"
+                f"{sheet.path}: does the column {heading!r} give the spans? Name their columns, which hold seconds,"
+                ' with --columns "start=HEADING end=HEADING", or take whole files with --columns "start= end="'
             )
         for name in ("speaker", "text", "gender", "fold", "split"):
-            if name not in sheet.columns and words[:1] in ([name], [f"{name}s"]):
-                raise EmemeError(
-                    f"{sheet.path}: is the column {heading!r} the {name}? Name it {name}, or something unlike it"
+            if name not in known and words[:1] in ([name], [f"{name}s"]):
+                raise LayoutError(
+                    f"{sheet.path}: is the column {heading!r} the {name}? If it is not, add {name}= to --columns"
                 )
-
-
-def _locate(folder: Path, name: str) -> str:
-    path = existing_path(folder / os.path.expanduser(name))
-    if "\\" in name and not os.path.exists(path):  # written on Windows
-        path = existing_path(folder / name.replace("\\", "/"))
-    return os.path.abspath(path)
 
 
 def _speakers(sheet: Sheet, settings: Settings) -> list[str]:
@@ -70,7 +126,10 @@ def _speakers(sheet: Sheet, settings: Settings) -> list[str]:
         sheet.set_aside("speaker")
         return sheet.optional("speaker")
     if "speaker" not in sheet.columns:
-        raise no_speakers(f"{sheet.path}: has no speaker column", "Add the column")
+        raise no_speakers(f"{sheet.path}: has no speaker column", "Name it, or take it from the files' names")
+    if "{speaker}" in settings["corpus.pattern"] and (pair := doubtful_pair(sheet.columns["speaker"])):
+        problem = f"the speaker {pair[0]!r} may or may not be {pair[1]!r}; if they are one, write {{speaker:d}}"
+        raise sheet.error(sheet.columns["speaker"].index(pair[0]), f"{problem} in --pattern")
     return sheet.ids("speaker")
 
 
@@ -146,7 +205,7 @@ def _folds(sheet: Sheet) -> list[str]:
         if not cell:
             raise sheet.error(cells.index(cell), f"the {name} is empty; fill it in, or remove the row")
         if name != "fold" and not is_split_name(cell):
-            raise sheet.error(cells.index(cell), f"the {name} {cell!r} should be train, dev or test")
+            raise sheet.error(cells.index(cell), f"the {name} {cell!r} should be train, dev or test (see corpus.codes)")
     sheet.others.pop(name, None)
     return fold_names(cells, f"{sheet.path}: fold")
 

@@ -1,0 +1,202 @@
+"""Corpora as their makers distribute them: other headings, labels in names, and the exports of annotation tools."""
+
+import json
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+from pympi import Eaf
+
+from ememe import EmemeError
+from ememe.audio import write_wav
+from ememe.config import DEFAULTS
+from ememe.corpora.custom import read_custom
+from ememe.corpora.custom.patterns import match_path
+from ememe.recipe.conf import read_conf
+from tests.helpers import RATE, ROOT
+from tests.library.test_own_data import labelled, read, table
+
+EMOTIONS = ("angry", "happy", "sad")
+
+
+def sounds(folder, *names, seconds=0.1):
+    for seed, name in enumerate(names):
+        write_wav(folder / name, [np.random.default_rng(seed).normal(0, 0.1, int(seconds * RATE))])
+    return folder
+
+
+def who_and_what(corpus):
+    return sorted(row[:2] for row in labelled(corpus))
+
+
+def read_as_advised(source):
+    """Read a corpus with the options that its refusal shows."""
+    with pytest.raises(EmemeError, match="These options") as refusal:
+        read(source)
+    words = shlex.split(str(refusal.value).split("may read it:\n")[1].splitlines()[0])
+    return read(source, **{option.removeprefix("--"): value for option, value in zip(words[::2], words[1::2])})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "fields"),
+    [
+        ("*_{speaker}_*", "/x/DK_001_A_1.wav", {"speaker": "001"}),
+        ("*_{speaker}", "/x/a_b_c.wav", {"speaker": "c"}),
+        ("{label}/* ({speaker:d})*", "/x/fear/f10 (01)b.wav", {"label": "fear", "speaker": "1"}),
+        ("{speaker:2}???{label:1}*.WAV", "/x/03a01Fa.wav", {"speaker": "03", "label": "F"}),
+        ("{speaker}_{label}/*", "/x/OAF_Pleasant_surprise/a.wav", {"speaker": "OAF", "label": "Pleasant_surprise"}),
+        ("{speaker}/{speaker}_*", "/x/s1/s2_a.wav", None),
+        ("{label}_{speaker}", "/x/anger.wav", None),
+    ],
+)
+def test_patterns(pattern, path, fields):
+    assert match_path(pattern, path) == fields
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{speaker}_{label}/{speaker}_word{take}_{label}.wav",  # TESS
+        "{speaker}/{label}/train/{speaker}_{number:06}.wav",  # ESD
+        "{label}/{label:.1}{take} ({speaker}).wav",  # AESDD
+    ],
+)
+def test_a_folder_is_read_as_its_refusal_advises(tmp_path, form):
+    wanted = sorted((speaker, label) for speaker in ("11", "12") for label in EMOTIONS for _ in range(4))
+    names = [form.format(speaker=row[0], label=row[1], take=n % 4, number=n) for n, row in enumerate(wanted)]
+    assert who_and_what(read_as_advised(sounds(tmp_path, *names))) == wanted
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("FileName,EmoClass,EmoAct,SpkrID", "{name}.wav,{label:.1},3.5,{speaker}"),  # MSP-Podcast
+        ("name;path;emotion", "{name};C:\\old\\{name}.flac;{label:.1}"),
+        ("file,a1_A,a1_cat,a2_A,a2_cat", "{name}.wav,1.5,{label:.1},2,NA"),  # EmoTale
+        ("clip,a,h,s", "{name},{a},{h},{s}"),
+    ],
+)
+def test_a_table_is_read_as_its_refusal_advises(tmp_path, header, row):
+    wanted = [(speaker, label) for speaker in ("p1", "p2") for label in "ahs"]
+    lines = []
+    for speaker, label in wanted:
+        name = f"x_{speaker}_{len(lines)}"
+        sounds(tmp_path, f"audio/all/{name}.wav")
+        counts = {each: int(each == label) for each in "ahs"}
+        lines.append(row.format(name=name, speaker=speaker, label=label, **counts))
+    (tmp_path / "t.csv").write_text("\n".join(["A title", header, *lines]))
+    assert who_and_what(read_as_advised(tmp_path / "t.csv")) == wanted
+
+
+def test_a_files_name_is_put_together_from_columns(tmp_path):
+    sounds(tmp_path, "train/dia0_utt1.wav", "dev/dia0_utt1.wav")
+    meld = "Utterance,Speaker,Emotion,Dialogue_ID,Utterance_ID,StartTime,EndTime\nOh!,Ross,joy,0,1,0:16:16,0:16:21\n"
+    columns = "file=dia{Dialogue_ID}_utt{Utterance_ID}.mp4 label=Emotion text=Utterance"
+    with pytest.raises(EmemeError, match="may be .*dev.* or .*train.*; give --audio"):
+        table(tmp_path, meld, columns=columns, audio=str(tmp_path))
+    with pytest.raises(EmemeError, match='no span inside.*"start= end="'):
+        table(tmp_path, meld, columns=columns, audio=str(tmp_path / "dev"))
+    corpus = table(tmp_path, meld, columns=f"{columns} start= end=", audio=str(tmp_path / "dev"))
+    assert labelled(corpus) == [("Ross", "joy", 0, 0.1)] and corpus.utterances["text"][0] == "Oh!"
+
+
+def test_a_speaker_is_put_together_from_fields_and_codes_and_rows_are_chosen(tmp_path):
+    names = ["Ses01F_script01_1_M000", "Ses02F_impro01_F003", "Ses02F_impro01_F004", "Ses03M_impro01_F000"]
+    rows = [f"{name}.wav,{label},ignored" for name, label in zip(names, ["ang", "exc", "xxx", "ang"])]
+    corpus = table(
+        sounds(tmp_path, *(f"{name}.wav" for name in names)),
+        "\n".join(["wav_file,emotion,label", *rows]),
+        columns="file=wav_file label=emotion speaker={session}{gender}",
+        pattern="{session:5}*_{gender:1}???",
+        codes={"label": {"exc": "hap", "xxx": ""}},
+        rows="wav_file=Ses01*,Ses02*",
+    )
+    assert who_and_what(corpus) == [("Ses01M", "ang"), ("Ses02F", "hap")]
+    assert corpus.speakers["gender"].tolist() == ["m", "f"]
+
+
+def test_a_column_with_a_new_meaning_loses_its_old_one(tmp_path):
+    text = "file,speaker,text,t0_ms,t1_ms\na.wav,s,joy,20,80"
+    corpus = table(sounds(tmp_path, "a.wav"), text, columns="label=text start=t0_ms end=t1_ms")
+    assert labelled(corpus) == [("s", "joy", 0.02, 0.08)] and corpus.utterances["text"][0] == ""
+
+
+def test_faulty_files_and_copies_in_a_folder(tmp_path, capsys):
+    sounds(tmp_path, "one/joy/a_1.wav", "one/fear/b_1.wav", "one/beep.wav")
+    shutil.copytree(tmp_path / "one", tmp_path / "again")
+    (tmp_path / "one/joy/c_1.wav").write_bytes(b"RIFF")
+    with pytest.raises(EmemeError, match="c_1.wav: .*corpus.skip_unreadable"):
+        read(tmp_path, pattern="{label}/{speaker}_*")
+    corpus = read(tmp_path, pattern="{label}/{speaker}_*", skip_unreadable=True)
+    assert who_and_what(corpus) == [("a", "joy"), ("b", "fear")]
+    assert "Left out as missing or unreadable: 1 of 3 files." in corpus.info.notes
+    assert "2 of 7 files do not fit" in capsys.readouterr().err
+
+
+def test_ravdess_needs_only_its_settings(ravdess, tmp_path):
+    corpus = read_custom(ravdess, tmp_path, DEFAULTS | read_conf(ROOT / "egs/custom/conf/ravdess.toml").settings)
+    clip = corpus.utterances.merge(corpus.votes).set_index("recording").loc["03_01_06_01_02_01_12"]
+    assert clip[["speaker", "label", "text", "fold"]].tolist() == [
+        "12",
+        "fearful",
+        "Dogs are sitting by the door.",
+        "2",
+    ]
+    assert len(corpus.utterances) == 1440 and corpus.speakers["gender"].tolist() == ["m", "f"] * 12
+
+
+def test_elan_tiers_name_their_speakers_and_raters(tmp_path):
+    document = Eaf()
+    document.add_linguistic_type("about", constraints="Symbolic_Association", timealignable=False)
+    document.add_tier("Speech", part="Eva")
+    document.add_annotation("Speech", 500, 1250, "hello")
+    for rater, label in (("ann", "joy"), ("bob", "fear")):
+        document.add_tier(f"Emotion_{rater}", "about", "Speech", part="Eva")
+        document.add_ref_annotation(f"Emotion_{rater}", "Speech", 600, label)
+    document.to_file(sounds(tmp_path, "talk.wav", seconds=2) / "talk.eaf")
+    with pytest.raises(EmemeError, match="emotion_ann.*corpus.label_tier"):
+        read(tmp_path)
+    corpus = read(tmp_path, label_tier="emotion_{rater}")
+    assert labelled(corpus) == [("Eva", "joy", 0.5, 1.25), ("Eva", "fear", 0.5, 1.25)]
+    assert corpus.votes["rater"].tolist() == ["ann", "bob"] and len(corpus.utterances) == 1
+    (tmp_path / "talk.eaf").write_text("<ANNOTATION_DOCUMENT")
+    with pytest.raises(EmemeError, match="talk.eaf: is no readable ELAN file"):
+        read(tmp_path)
+
+
+def test_audacity_labels_in_a_folder_for_each_rater(tmp_path):
+    sounds(tmp_path, "wav/eva_1.wav", seconds=3)
+    tracks = {"ann": "0.500000\t2.000000\tjoy\n\\\t80.0\t900.0\n2.5\t2.5\tclick\n", "bob": "0,6\t1,9\tjoy\r\n"}
+    for rater, text in tracks.items():
+        (tmp_path / "labels" / rater).mkdir(parents=True)
+        (tmp_path / "labels" / rater / "eva_1.txt").write_text(text)
+    (tmp_path / "labels" / "README.txt").write_text("Our labels")
+    corpus = read(tmp_path / "labels", audio=str(tmp_path / "wav"), pattern="{rater}/{speaker}_*")
+    assert labelled(corpus) == [("eva", "joy", 0.5, 2), ("eva", "joy", 0.6, 1.9)]
+    assert corpus.utterances[["start", "end"]].to_numpy().tolist() == [[0.5, 2]]
+
+
+def test_label_studios_export(tmp_path):
+    def result(name, kind, answer, **times):
+        return {"id": "r", "from_name": name, "to_name": "audio", "type": kind, "value": {kind: answer, **times}}
+
+    region = [result("mood", "labels", ["joy"], start=0.5, end=1), result("arousal", "rating", 4, start=0.5, end=1)]
+    annotations = [
+        {"completed_by": 1, "result": region},
+        {"completed_by": {"id": 2, "email": "bob"}, "result": [result("mood", "labels", ["fear"], start=0.5, end=1)]},
+        {"completed_by": 3, "was_cancelled": True, "result": region},
+    ]
+    tasks = [
+        {"id": 7, "data": {"audio": "/data/upload/1/0f3a9c2e-my_talk.wav", "speaker": 3}, "annotations": annotations},
+        {"id": 8, "data": {"audio": "/data/local-files/?d=x/not%20done.wav", "speaker": 4}, "annotations": []},
+    ]
+    export = sounds(tmp_path, "wav/my talk.wav", seconds=2) / "export.json"
+    export.write_text(json.dumps(tasks))
+    assert labelled(read_as_advised(export)) == [("3", "joy", 0.5, 1), ("3", "fear", 0.5, 1)]
+    corpus = read(export, audio=str(tmp_path), targets=["arousal"])
+    assert corpus.votes["rater"].tolist() == ["1", "bob"]
+    assert corpus.ratings[["rater", "target", "value"]].to_numpy().tolist() == [["1", "arousal", 4]]
+    export.write_text(json.dumps([{"audio": "a.wav", "label": "joy"}]))
+    with pytest.raises(EmemeError, match="not JSON-MIN"):
+        read(export)
