@@ -1,0 +1,143 @@
+"""Finding speech with a neural network: causally, in blocks of any size, and at any gain."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ememe.audio import HOP, RATE, Audio, AudioArray, read_blocks
+from ememe.segmentation.silero import CONTEXT, FRAME, Silero
+from ememe.segmentation.speech import Speech, SpokenAudio
+
+FRAMES_AT_ONCE = 256  # their spectra fit the processor's cache
+
+# As it is, the network misses one shouted sentence in 16, for its pitch, and some whispering.
+LOWERING = 1.2
+BRIGHTENING = 1.5
+
+PEAK_DB = -12.0  # the level at which the network hears recent peaks
+FLOOR_DB = -38.0  # and at most the background, so that a voice can still rise above it
+PEAK_FALL = 8.0 * FRAME / RATE  # dB a frame
+FLOOR_RISE = 10.0 * FRAME / RATE
+NO_SIGNAL = 1e-20  # the power of digital silence
+
+ONSET = 0.4  # the probability at which speech starts
+OFFSET = 0.25  # and below which it stops
+LEAST_EVIDENCE = 4.0  # the sum of the probabilities that a stretch needs; less is a cough or a click
+SHORTEST_PAUSE = 7  # frames; a shorter gap is part of the speech
+MARGIN = 2 * HOP  # samples that are kept on each side
+
+
+class _GainControl:
+    """Follows the peaks and the floor of the level, so that the recording's own gain does not reach the network."""
+
+    def __init__(self) -> None:
+        self._peak = -math.inf
+        self._floor = math.inf
+
+    def gains(self, frames: np.ndarray) -> np.ndarray:
+        powers = np.einsum("ij,ij->i", frames, frames).astype(float) / frames.shape[1]
+        has_signal = powers > NO_SIGNAL
+        levels = 10 * np.log10(np.maximum(powers, NO_SIGNAL))
+        steps = np.arange(1, len(frames) + 1)
+        fall, rise = PEAK_FALL * steps, FLOOR_RISE * steps
+        peaks = np.maximum.accumulate(np.append(self._peak, levels + fall))[1:] - fall
+        floors = np.minimum.accumulate(np.append(self._floor, np.where(has_signal, levels, math.inf) - rise))[1:] + rise
+        self._peak, self._floor = peaks[-1], floors[-1]
+        return 10 ** (np.minimum(PEAK_DB - peaks, FLOOR_DB - np.minimum(floors, peaks)) / 20)
+
+
+class SpeechDetector:
+    """Feed it one recording's samples. What it says of the time before `settled` never changes."""
+
+    def __init__(self) -> None:
+        self._network = Silero(LOWERING, BRIGHTENING)
+        self._gain_control = _GainControl()
+        self._unread = np.zeros(CONTEXT, np.float32)
+        self._samples = 0
+        self._frames = 0
+        self._is_finished = False
+        self._closed: list[tuple[float, float]] = []
+        # The stretch that no pause has ended yet, in frames.
+        self._start: int | None = None
+        self._end = 0
+        self._evidence = 0.0
+
+    def feed(self, samples: np.ndarray, last: bool = False) -> None:
+        self._samples += len(samples)
+        padding = np.zeros(-self._samples % FRAME if last else 0, np.float32)
+        signal = np.concatenate([self._unread, samples, padding])
+        count = (len(signal) - CONTEXT) // FRAME
+        self._unread = signal[count * FRAME :].copy()
+        for first in range(0, count, FRAMES_AT_ONCE):
+            frames = sliding_window_view(signal, CONTEXT + FRAME)[::FRAME][first : first + FRAMES_AT_ONCE]
+            frames = frames - frames.mean(axis=1, keepdims=True)
+            frames *= self._gain_control.gains(frames)[:, None].astype(np.float32)
+            self._follow(self._network.probabilities(frames).tolist())
+        if last:
+            self._close()
+            self._is_finished = True
+
+    @property
+    def speech(self) -> Speech:
+        """The speech so far. Its last stretch may still grow."""
+        return Speech([*self._closed, self._open_stretch()] if self._is_speaking else self._closed)
+
+    @property
+    def settled(self) -> float:
+        if self._is_finished:
+            return math.inf
+        if self._is_speaking:
+            return self._open_stretch()[1]
+        return self._start_time(self._frames if self._start is None else self._start)
+
+    def forget_before(self, time: float) -> None:
+        """Drop the stretches that ended by then, so that a stream's memory does not grow."""
+        self._closed = [stretch for stretch in self._closed if stretch[1] > time]
+
+    @property
+    def _is_speaking(self) -> bool:
+        return self._start is not None and self._evidence >= LEAST_EVIDENCE
+
+    def _follow(self, probabilities: list[float]) -> None:
+        for probability in probabilities:
+            continues = self._start is not None and self._end == self._frames
+            self._frames += 1
+            if probability >= (OFFSET if continues else ONSET):
+                if self._start is None:
+                    self._start = self._frames - 1
+                self._end = self._frames
+                self._evidence += probability
+            elif self._frames - self._end >= SHORTEST_PAUSE:
+                self._close()
+
+    def _close(self) -> None:
+        if self._is_speaking:
+            self._closed.append(self._open_stretch())
+        self._start = None
+        self._evidence = 0.0
+
+    def _open_stretch(self) -> tuple[float, float]:
+        assert self._start is not None
+        end = min((self._end * FRAME + MARGIN) // HOP * HOP, self._samples)
+        return self._start_time(self._start), end / RATE
+
+    @staticmethod
+    def _start_time(frame: int) -> float:
+        """Return where a stretch starts, on the 10 ms grid. The network notices a voice a frame late."""
+        return max(0, ((frame - 1) * FRAME - MARGIN) // HOP * HOP) / RATE
+
+
+def find_speech(audio: Audio) -> Speech:
+    detector = SpeechDetector()
+    for block in read_blocks(audio):
+        detector.feed(block)
+    detector.feed(np.zeros(0, np.float32), last=True)
+    return detector.speech
+
+
+def without_pauses(samples: np.ndarray) -> np.ndarray:
+    """Return a clip's speech, or the whole clip if none is found."""
+    audio = AudioArray(samples, RATE)
+    speech = find_speech(audio)
+    return SpokenAudio(audio, speech).read() if speech.seconds else samples
