@@ -96,6 +96,15 @@ def talk(seconds):
     return np.resize(np.concatenate(sounds(RAVDESS)[::3]), round(seconds * RATE))
 
 
+def fluent_talk(seconds):
+    """The same sentences without the silence around them."""
+    trimmed = []
+    for sound in sounds(RAVDESS)[::3]:
+        loud = np.flatnonzero(np.abs(sound) > 0.05 * np.abs(sound).max())
+        trimmed.append(sound[loud[0] : loud[-1]])
+    return np.resize(np.concatenate(trimmed), round(seconds * RATE))
+
+
 def ravdess_table():
     if not (WORK / "ravdess.csv").exists():
         process(sys.executable, ROOT / "local" / "make_ravdess_table.py", RAVDESS, WORK / "ravdess.csv")

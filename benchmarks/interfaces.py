@@ -1,4 +1,7 @@
-"""Each way of calling ememe, on tiny, usual and ten-times input. The peer only extracts, whatever we do besides."""
+"""Each way of calling ememe, on tiny, usual and ten-times input. The peer only extracts, whatever we do besides.
+
+Single recordings are fluent speech, since prediction skips the silence that the peer works through.
+"""
 
 import sys
 
@@ -12,12 +15,12 @@ from benchmarks.common import (
     best,
     exported,
     files,
+    fluent_talk,
     fresh,
     process,
     ravdess_table,
     recipe,
     smile_seconds,
-    talk,
 )
 from ememe.audio import write_wav
 
@@ -40,7 +43,7 @@ def python():
     for feats, peer in PEERS.items():
         recognizer = ememe.load(exported(feats))
         for seconds in (3, 60, 600):
-            sound, repeats = talk(seconds), 3 if seconds < 100 or feats != "whisper-tiny" else 1
+            sound, repeats = fluent_talk(seconds), 3 if seconds < 100 or feats != "whisper-tiny" else 1
             theirs = smile_seconds(peer, [sound], 3 if seconds < 10 else 1)
             yield row(
                 "`ememe.extract`", feats, seconds, best(lambda: ememe.extract(sound, feats, RATE), repeats), theirs
@@ -58,9 +61,10 @@ def command_line():
         yield row(
             "`ememe predict`", "batliner", seconds, process(*EMEME, "predict", "--model", model, *paths).seconds, theirs
         )
-        write_wav(work / "talk.wav", [talk(seconds)])
-        with (work / "talk.wav").open("rb") as pcm:
-            ours = process(*EMEME, "listen", "--model", model, "--stdin", "--rate", RATE, stdin=pcm).seconds
+        write_wav(work / "talk.wav", [fluent_talk(seconds)])
+        theirs = process(sys.executable, "-c", SMILE, "IS09", work / "talk.wav").seconds  # the same single recording
+        with (work / "talk.wav").open("rb") as wav:
+            ours = process(*EMEME, "listen", "--model", model, "--stdin", stdin=wav).seconds
         yield row("`ememe listen --stdin`", "batliner", seconds, ours, theirs)
     theirs = process(sys.executable, "-c", "import opensmile").seconds
     yield row("`ememe --help`, against the import", "-", 0, process(*EMEME, "--help").seconds, theirs)

@@ -62,3 +62,13 @@ def unused_name(path: Path) -> Path:
         return path
     numbered = (path.with_name(f"{path.name}.{number}") for number in count(2))
     return next(candidate for candidate in numbered if not os.path.lexists(candidate))
+
+
+def user_cache() -> Path:
+    """Return the folder for what is slow to compute again."""
+    if chosen := os.environ.get("EMEME_CACHE"):
+        return Path(chosen).expanduser()
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    if not os.path.isabs(base):  # a user with no home gets no cache, rather than a folder named ~
+        base = os.devnull
+    return Path(base, "ememe")

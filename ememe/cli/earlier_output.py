@@ -32,7 +32,8 @@ def is_summary(path: Path) -> bool:
 
 
 def is_picture(path: Path) -> bool:
-    return PICTURE_TITLE.encode() in path.read_bytes()
+    content = path.read_bytes()
+    return any(PICTURE_TITLE.encode(encoding) in content for encoding in ("ascii", "utf-16-be"))  # the second is PDF's
 
 
 def is_feature_table(path: Path) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ememe.audio import Audio, read_blocks
-from ememe.kernels import kernel
+from ememe.kernels import standalone_kernel
 from ememe.segmentation.vad import FRAMES_PER_SECOND, LevelMeter
 
 STEP = 0.05  # seconds
@@ -72,22 +72,33 @@ def _depth_below_peaks(audio: Audio, start: float, end: float) -> np.ndarray:
 def best_path(turn: ScoredTurn, costs: Costs) -> np.ndarray:
     """Find each step's class."""
     entry_costs = (costs.change_cost + costs.loud_cost * turn.loudness) / STEP
-    return _viterbi(turn.scores, entry_costs, max(1, round(costs.min_length / STEP)))
+    steps, classes = turn.scores.shape
+    shortest = min(max(1, round(costs.min_length / STEP)), steps)
+    sums = np.vstack([np.zeros(classes), turn.scores.cumsum(0)])
+    best = np.zeros((steps + 1, classes))
+    entered = np.zeros((steps + 1, classes), np.int64)
+    leader = np.zeros(steps + 1, np.int64)
+    path = np.zeros(steps, np.int64)
+    _viterbi(np.ascontiguousarray(turn.scores), sums, entry_costs, shortest, best, entered, leader, path)
+    return path
 
 
-@kernel()
-def _viterbi(scores: np.ndarray, entry_costs: np.ndarray, shortest: int) -> np.ndarray:
-    """Find the best path on which a class holds `shortest` steps or more. Entering one at t costs `entry_costs[t]`."""
+@standalone_kernel()
+def _viterbi(
+    scores: np.ndarray,
+    sums: np.ndarray,  # of the scores before each step
+    entry_costs: np.ndarray,
+    shortest: int,
+    best: np.ndarray,  # of the paths through t steps that end in class k
+    entered: np.ndarray,  # whether that path entered k just `shortest` steps ago
+    leader: np.ndarray,  # the class in which the best of them ends
+    path: np.ndarray,
+) -> None:
+    """Fill `path` with the best one on which a class holds `shortest` steps or more. The rest is working memory."""
     steps, classes = scores.shape
-    shortest = min(shortest, steps)
-    sums = np.zeros((steps + 1, classes))
-    best = np.zeros((steps + 1, classes))  # of the paths through t steps that end in class k
-    entered = np.zeros((steps + 1, classes), np.bool_)  # that path entered k just `shortest` steps ago
-    leader = np.zeros(steps + 1, np.int64)  # the class in which the best of them ends
     for t in range(1, steps + 1):
         entry = t - shortest
         for k in range(classes):
-            sums[t, k] = sums[t - 1, k] + scores[t - 1, k]
             held = fresh = -np.inf
             if entry == 0:
                 fresh = sums[t, k]
@@ -98,7 +109,6 @@ def _viterbi(scores: np.ndarray, entry_costs: np.ndarray, shortest: int) -> np.n
             entered[t, k] = fresh > held
             if best[t, k] > best[t, leader[t]]:
                 leader[t] = k
-    path = np.zeros(steps, np.int64)
     t, k = steps, int(leader[steps])
     while t > 0:
         first = t - shortest if entered[t, k] else t - 1
@@ -107,7 +117,6 @@ def _viterbi(scores: np.ndarray, entry_costs: np.ndarray, shortest: int) -> np.n
         if entered[t, k]:
             k = int(leader[first])
         t = first
-    return path
 
 
 def decode_turn(turn: ScoredTurn, costs: Costs, word_edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

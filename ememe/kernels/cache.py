@@ -7,17 +7,19 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from ememe.files import user_cache
+
 IN_PACKAGE = Path(__file__).parent / "__pycache__"
 
 
 @cache
 def cache_folder() -> Path | None:
     """Return the first folder that can be written. With none, every process compiles for itself."""
-    folders = [IN_PACKAGE, Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "ememe")]
+    folders = [IN_PACKAGE, user_cache().absolute()]
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         folders.insert(0, Path(chosen, "ememe").absolute())
     for folder in folders:
-        if folder.is_absolute() and _is_writable(folder):  # for a user without a home, ~ stays as it is
+        if _is_writable(folder):
             return folder
     return _private_temporary_folder()
 

@@ -7,19 +7,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ememe.files import write_text
+from ememe.files import user_cache, write_text
 
 SETTLED_SECONDS = 2  # file times can be this coarse, so a younger file could change again without showing it
 SMALL_FILE_BYTES = 1_000_000  # such a file is hashed as quickly as its digest is looked up
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("EMEME_CACHE"):
-        return Path(chosen).expanduser()
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    if not os.path.isabs(base):  # a user with no home gets no cache, rather than a folder named ~
-        base = os.devnull
-    return Path(base, "ememe")
 
 
 def file_digest(path: Path) -> str:
@@ -35,7 +26,7 @@ def _remembered_digest(path: Path, size: int, modified: int, changed: int) -> st
     if size < SMALL_FILE_BYTES:
         return _sha256(path)
     key = hashlib.sha256(os.fsencode(f"{path} {size} {modified} {changed}")).hexdigest()
-    note = cache_folder() / "digests" / key
+    note = user_cache() / "digests" / key
     with suppress(OSError, ValueError):
         remembered = bytes.fromhex(note.read_text())
         if len(remembered) == hashlib.sha256().digest_size:

@@ -10,8 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from ememe.errors import EmemeError
-from ememe.files import write_json
-from ememe.pretrained.cache import cache_folder
+from ememe.files import user_cache, write_json
 from ememe.pretrained.copies import copy_folder, is_intact, writing_copy
 from ememe.pretrained.device import expects_gpu, uses_gpu
 from ememe.pretrained.hub import SHARD_INDEX, is_at_hand, is_pickled, weight_files
@@ -69,7 +68,7 @@ def _own_copy(model_folder: Path | None, spec: EncoderSpec) -> Path | None:
 def _onnx_files(source: str, spec: EncoderSpec, own_copy: Path | None) -> OnnxFiles:
     if own_copy is not None:
         return OnnxFiles.read(own_copy)
-    cached = copy_folder(cache_folder(), spec)
+    cached = copy_folder(user_cache(), spec)
     if is_intact(cached, spec):
         return OnnxFiles.read(cached)
 
