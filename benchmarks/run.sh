@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# benchmarks/run.sh [speed] [interfaces] [live] [scale] [accuracy] [sameness] [ready]; by default the first three.
+# benchmarks/run.sh [PART]...; a part is a module of this folder, and by default speed, interfaces and live run.
 # PART:NAME runs one function of a part. docs/speed.md says what must be installed.
 set -euo pipefail
 : "${EMEME_CORPORA:?must name the folder that holds emodb and ravdess}"

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ememe.audio import write_wav
-from tests.helpers import need, recipe, speech
+from tests.helpers import ENVIRONMENT, need, recipe, speech
 
 quick = settings(
     max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -14,6 +14,12 @@ quick = settings(
 settings.register_profile("quick", quick)
 settings.register_profile("long", quick, max_examples=5000, derandomize=False)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Networks that the tests build stay out of the user's cache."""
+    os.environ["EMEME_CACHE"] = ENVIRONMENT["EMEME_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 def _corpus(name):
