@@ -79,11 +79,13 @@ def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> N
     from ememe.units.values import values_of, write_values
 
     settings, unit = plan.settings(protocol), output.settings["unit"]
-    spans = table.make_units(unit_named(unit), corpus, settings, Labeller(corpus, settings))
+    labeller = Labeller(corpus, settings)
+    spans = table.make_units(unit_named(unit), corpus, settings, labeller)
     is_unit = spans["left_out"] == ""
     if not is_unit.any():
         raise EmemeError(f"{corpus.info.name} gives no {unit} unit with a label; choose another unit")
-    if "time" in settings["score.levels"]:  # a recogniser must also answer for spans that have no one label
+    # To be scored over time, or beside a rater, a recogniser must also answer for spans that have no one label.
+    if "time" in settings["score.levels"] or labeller.has_raters:
         is_unit |= (spans["label"] == UNLABELLED) & (spans["left_out"] == spans["reason"])
     values = None
     if targets := settings["corpus.targets"]:  # a span that is rated needs no class

@@ -10,6 +10,7 @@ from ememe.corpus import Corpus
 from ememe.errors import EmemeError, say
 from ememe.formats.sheet import read_sheet
 from ememe.formats.spelling import as_number, label_key, one_spelling
+from ememe.units.raters import has_raters
 
 
 @dataclass
@@ -59,7 +60,10 @@ def map_classes(corpus: Corpus, class_map: ClassMap) -> Corpus:
     if unused := sorted(class_map.classes.keys() - labels.keys()):
         say(f"note: {class_map.path} maps {', '.join(map(repr, unused))}, which no corpus has")
     mapped = corpus.votes["label"].map(classes).fillna(corpus.votes["label"])
-    return replace(corpus, votes=corpus.votes.assign(label=mapped)[mapped != ""])
+    # A vote for a label that is left out must still count, or a single rater could win against all the others.
+    layers_with_raters = [layer for layer, votes in corpus.votes.groupby("layer") if has_raters(votes)]
+    is_kept = (mapped != "") | corpus.votes["layer"].isin(layers_with_raters)
+    return replace(corpus, votes=corpus.votes.assign(label=mapped.replace("", UNLABELLED))[is_kept])
 
 
 def check_labels_are_classes(labels: Collection[str], corpus_name: str) -> None:

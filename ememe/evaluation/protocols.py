@@ -10,6 +10,7 @@ from ememe.errors import EmemeError, say
 from ememe.evaluation.folds import folds_from_file, speaker_folds, tested_folds
 from ememe.evaluation.leaks import check_audio_is_apart
 from ememe.evaluation.protocol_info import ProtocolInfo, Sides
+from ememe.evaluation.raters import write_raters_votes
 from ememe.evaluation.splicing import splice
 from ememe.files import write_json
 from ememe.settings import Settings
@@ -58,6 +59,7 @@ def write_protocol(corpus: Corpus, sides: Sides, settings: Settings, folder: Pat
             )
     corpus.write(folder, home)
     write_csv(folder / "reference.csv", reference)
+    write_raters_votes(labeller, folder)
     if targets := settings["corpus.targets"]:
         write_values(folder, values_of(corpus.utterances, corpus, targets))
     classes_by_fold = reference.groupby("fold")["label"].nunique()

@@ -25,13 +25,14 @@ def sections(results: list[Scored], data: Path, published: Path) -> list[Section
 
 
 def _section(protocol: str, results: list[Scored], data: Path, published: Path) -> Section:
-    about = read_protocol_info(data / protocol / "corpus")
+    corpus_folder = data / protocol / "corpus"
+    about = read_protocol_info(corpus_folder)
     folders = {tables.unit_of(result): data / result.items for result in results if not result.is_baseline}
     unit_counts = {unit: read_json(folder / "census.json") for unit, folder in folders.items()}
     of_classes = [result for result in results if isinstance(result, Result)]
     of_numbers = [result for result in results if isinstance(result, Dimensions)]
     papers = Published(published, applies=about["info"]["complete"])
-    return Section(protocol, about, of_classes, unit_counts, papers, of_numbers)
+    return Section(protocol, corpus_folder, about, of_classes, unit_counts, papers, of_numbers)
 
 
 def csv_files(results: list[Scored]) -> dict[str, str]:
@@ -61,6 +62,7 @@ def main_tables(section: Section) -> Iterator[Table]:
     yield tables.leaders(section)
     yield tables.all_scores(section)
     yield tables.dimension_scores(section)
+    yield from tables.rater_tables(section)
     yield tables.time_ranking(section)
     yield from tables.feature_types(section)
     yield tables.class_recalls(section)

@@ -1,5 +1,6 @@
 """From the votes inside a span to a class and a confidence. docs/units.md states the rules."""
 
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,12 @@ from ememe.corpus import Corpus
 from ememe.errors import EmemeError
 from ememe.settings import Settings
 from ememe.units import rules
+from ememe.units.raters import has_raters
 from ememe.units.rules import EPSILON, RULE_CLASSES
-from ememe.units.timeline import Timeline, label_runs, singles
+from ememe.units.timeline import Timeline, label_runs, singles, union
 from ememe.units.voting import Extent, Voting
+
+TIE = "tie"  # why a span is left out whose raters are evenly split
 
 
 class Tally(NamedTuple):
@@ -27,7 +31,9 @@ class Labeller:
         self.rule = settings["labels.rule"]
         self.timeline = Timeline(corpus.turns)
         votes = corpus.votes[corpus.votes["layer"] == settings["labels.layer"]]
-        mapping = settings["labels.classes"] or {label: label for label in sorted(votes["label"].unique())}
+        self.has_raters = self.rule == "majority" and has_raters(votes)
+        labels = sorted(set(votes["label"].unique()) - {UNLABELLED})
+        mapping = settings["labels.classes"] or {label: label for label in labels}
         self.votes = votes.assign(label=votes["label"].map(mapping).fillna(UNLABELLED))
         self.classes = RULE_CLASSES.get(self.rule) or list(dict.fromkeys(mapping.values()))
         if not self.votes["label"].isin(self.classes).any():
@@ -37,7 +43,10 @@ class Labeller:
             )
 
     def label(self, spans: pd.DataFrame, voting: Voting) -> pd.DataFrame:
-        """Give each span a `label` and a `conf`. One that gets no label has a `reason`, and a class was `leading`."""
+        """Give each span a `label` and a `conf`. One that gets no label has a `reason`, and a class was `leading`.
+
+        With several raters, `shares` gives each class's share of the votes as JSON.
+        """
         if voting.words_agree:
             votes, rivals = Tally(self._votes_of_words(spans), {})
             winners = self._winners(self._word_votes(), Extent.WORD)[spans["first"]]
@@ -46,6 +55,8 @@ class Labeller:
             winners = self._winners(votes, voting.extent)
         won = votes[np.arange(len(votes)), winners]
         reasons = np.where(votes.sum(1) > 0, "", "no label").astype(object)
+        if self.has_raters:
+            reasons[(won > 0) & _is_tied(votes)] = TIE
         if rivals:
             strength = np.column_stack(list(rivals.values()))
             beaten = strength.max(1) > won + EPSILON
@@ -57,8 +68,15 @@ class Labeller:
         conf = (won / np.maximum(total, EPSILON)).round(4).clip(0, 1)
         names = np.array(self.classes, object)[winners]
         labels = np.where(reasons == "", names, UNLABELLED)
-        leading = np.where(won > 0, names, labels)
-        return pd.DataFrame({"label": labels, "conf": conf, "reason": reasons, "leading": leading}, spans.index)
+        leading = np.where((won > 0) & (reasons != TIE), names, labels)
+        labelled = pd.DataFrame({"label": labels, "conf": conf, "reason": reasons, "leading": leading}, spans.index)
+        if self.has_raters:
+            labelled["shares"] = self._shares(np.where(np.isin(reasons, ("", TIE))[:, None], votes, 0))
+        return labelled
+
+    def _shares(self, votes: np.ndarray) -> list[str]:
+        shares = (votes / np.maximum(votes.sum(1, keepdims=True), EPSILON)).round(4).tolist()
+        return [json.dumps({name: share for name, share in zip(self.classes, row) if share}) for row in shares]
 
     def word_labels(self) -> np.ndarray:
         return self.label(singles(self.corpus.words), Voting(Extent.WORD))["label"].to_numpy()
@@ -70,7 +88,11 @@ class Labeller:
         pieces = edges.assign(end=edges.groupby("turn")["start"].shift(-1)).dropna().reset_index(drop=True)
         votes = self.timeline.tally(pieces, self.votes, "label", self.classes)
         names = np.array(self.classes, object)[self._winners(votes, Extent.WORD)]
-        joined = label_runs(pieces.assign(label=np.where(votes.sum(1) > 0, names, UNLABELLED)))
+        has_class = votes.sum(1) > 0
+        if self.has_raters:
+            for_no_class = self.timeline.covered(pieces, self.votes[self.votes["label"] == UNLABELLED])
+            has_class &= ~_is_tied(votes) & (votes.max(1) >= for_no_class)
+        joined = label_runs(pieces.assign(label=np.where(has_class, names, UNLABELLED)))
         return joined[joined["label"] != UNLABELLED][["turn", "start", "end", "label"]].reset_index(drop=True)
 
     def _word_votes(self) -> np.ndarray:
@@ -99,6 +121,9 @@ class Labeller:
             votes = _overlaps(votes, speech)
             silence = length - self.timeline.covered(spans, speech)
         seconds = self.timeline.tally(spans, votes, "label", [*self.classes, UNLABELLED])
+        if self.has_raters:  # a moment that several voted on still competes with unlabelled time as one moment
+            voted_on = self.timeline.covered(spans, union(votes))
+            seconds *= (voted_on / np.maximum(seconds.sum(1), EPSILON))[:, None]
         unlabelled = (length - silence - seconds.sum(1)).clip(0)
         return Tally(seconds[:, :-1], {"silence": silence, "other label": seconds[:, -1], "no label": unlabelled})
 
@@ -118,6 +143,10 @@ class Labeller:
         if self.rule == "amen" and extent is Extent.LONG:
             return rules.amen(shares, self.settings["labels.neutral_long"])
         return shares.round(5).argmax(1)
+
+
+def _is_tied(votes: np.ndarray) -> np.ndarray:
+    return (votes >= votes.max(1, keepdims=True) * (1 - 1e-5)).sum(1) > 1
 
 
 def _overlaps(votes: pd.DataFrame, speech: pd.DataFrame) -> pd.DataFrame:

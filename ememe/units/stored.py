@@ -17,6 +17,7 @@ from ememe.units.table import CORE
 
 # Columns that are stored as utt2*, with what a directory from elsewhere gets in their place.
 EXTRA = {"label": UNLABELLED, "conf": 1.0, "fold": "test", "words": 1.0, "offset": 0.0, "turn": "", "role": roles.UNIT}
+EXTRA |= {"shares": "{}"}
 
 
 def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path) -> None:

@@ -65,6 +65,13 @@ def runs(spans: pd.DataFrame, breaks: np.ndarray) -> pd.DataFrame:
     return spans.iloc[first][["turn", "start"]].reset_index(drop=True).assign(end=ends, first=first, stop=stop)
 
 
+def union(spans: pd.DataFrame) -> pd.DataFrame:
+    """Join spans that overlap, as those of several raters do."""
+    spans = spans.sort_values(["turn", "start"], ignore_index=True)
+    reached = spans.groupby("turn")["end"].cummax().shift()
+    return runs(spans, (spans["start"] >= reached).to_numpy())[["turn", "start", "end"]]
+
+
 def singles(spans: pd.DataFrame) -> pd.DataFrame:
     """Make each row a run of its own."""
     return runs(spans, np.ones(len(spans), bool))

@@ -10,7 +10,7 @@ from ememe.annotation import RATED
 from ememe.corpus import Corpus, table
 from ememe.errors import EmemeError, unknown
 from ememe.tables import read_csv, write_csv
-from ememe.units.timeline import Timeline, runs
+from ememe.units.timeline import Timeline, union
 
 FILE = "values.csv"
 PLACE = ["id", "speaker", "fold", "turn", "start", "end"]
@@ -31,23 +31,16 @@ def check_targets(corpus: Corpus, targets: list[str]) -> None:
 
 def with_rated_class(corpus: Corpus) -> Corpus:
     """Give a corpus that has numbers only the one class `RATED`, by which its folds are made and its units counted."""
-    return replace(corpus, votes=table("votes", _union(corpus.ratings).assign(label=RATED)))
+    return replace(corpus, votes=table("votes", union(corpus.ratings).assign(label=RATED)))
 
 
 def mean_values(spans: pd.DataFrame, rated: pd.DataFrame, timeline: Timeline, least_share: float) -> np.ndarray:
     """Average the column `value` of `rated` over each span. One that it covers too little of gets NaN."""
     lengths = (spans["end"] - spans["start"]).to_numpy()
-    covered = timeline.covered(spans, _union(rated))
+    covered = timeline.covered(spans, union(rated))
     is_covered = (covered > 0) & (covered >= least_share * lengths - 1e-6)
     seconds = np.where(is_covered, timeline.covered(spans, rated), np.nan)
     return (timeline.covered(spans, rated.assign(weight=rated["value"])) / seconds).round(5)
-
-
-def _union(spans: pd.DataFrame) -> pd.DataFrame:
-    """Join spans that overlap, as those of several raters do."""
-    spans = spans.sort_values(["turn", "start"], ignore_index=True)
-    reached = spans.groupby("turn")["end"].cummax().shift()
-    return runs(spans, (spans["start"] >= reached).to_numpy())[["turn", "start", "end"]]
 
 
 def values_of(spans: pd.DataFrame, corpus: Corpus, targets: list[str]) -> pd.DataFrame:

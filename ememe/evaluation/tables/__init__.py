@@ -11,6 +11,7 @@ from ememe.evaluation.tables.cells import (
 from ememe.evaluation.tables.details import accuracy_by_length, selected_features, speaker_recalls
 from ememe.evaluation.tables.insight import confidence, contrasts, dependences, thresholds, with_confidence
 from ememe.evaluation.tables.numbers import best_dimensions, dimension_scores
+from ememe.evaluation.tables.raters import rater_tables
 from ememe.evaluation.tables.recalls import class_recalls, confusion, feature_types
 from ememe.evaluation.tables.records import Section, Table, grouped
 from ememe.evaluation.tables.scores import all_scores, leaders, rankings, time_ranking, unit_grids
@@ -35,6 +36,7 @@ __all__ = [
     "marked_if_oracle",
     "marked_system",
     "rankings",
+    "rater_tables",
     "selected_features",
     "speaker_recalls",
     "system_across_units",

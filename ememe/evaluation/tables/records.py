@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 from ememe.evaluation.census import UnitCounts
@@ -31,6 +32,7 @@ class Section:
     """The results of one protocol."""
 
     name: str
+    folder: Path  # of the protocol's corpus
     about: ProtocolInfo
     results: list[Result]
     unit_counts: dict[str, UnitCounts]  # by the name of the units' folder

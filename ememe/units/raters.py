@@ -1,0 +1,44 @@
+"""Several raters' votes or ratings of the same speech, and what each rater said of a span."""
+
+import numpy as np
+import pandas as pd
+
+from ememe.units.timeline import Timeline
+
+
+def has_raters(judged: pd.DataFrame) -> bool:
+    """Tell whether votes or ratings name several raters, or count them."""
+    return judged["rater"].nunique() > 1 or ("weight" in judged and bool((judged["weight"] > 1).any()))
+
+
+def votes_on(spans: pd.DataFrame, votes: pd.DataFrame, timeline: Timeline) -> pd.DataFrame:
+    """Return the columns span (a position), rater, label and weight. A rater votes for a label on over half a span."""
+    shared = _shared_time(spans, votes, timeline)
+    shared["weighted"] = shared["weight"] * shared["share"]
+    sums = shared.groupby(["span", "rater", "label"], as_index=False)[["share", "weighted"]].sum()
+    sums["weight"] = (sums["weighted"] / sums["share"]).round()
+    return sums[sums["share"] > 0.5].reset_index(drop=True)[["span", "rater", "label", "weight"]]
+
+
+def ratings_of(spans: pd.DataFrame, ratings: pd.DataFrame, timeline: Timeline) -> pd.DataFrame:
+    """Return the columns span (a position), rater and value: the mean of each rater who rated over half a span."""
+    shared = _shared_time(spans, ratings, timeline)
+    shared["weighted"] = shared["value"] * shared["share"]
+    sums = shared.groupby(["span", "rater"], as_index=False)[["share", "weighted"]].sum()
+    sums["value"] = sums["weighted"] / sums["share"]
+    return sums[sums["share"] > 0.5].reset_index(drop=True)[["span", "rater", "value"]]
+
+
+def _shared_time(spans: pd.DataFrame, judged: pd.DataFrame, timeline: Timeline) -> pd.DataFrame:
+    """Repeat each row of `judged` for each `span` that it overlaps, with the `share` of that span that it covers."""
+    starts, ends = timeline.place(spans)
+    judged_starts, judged_ends = timeline.place(judged)
+    order = np.argsort(starts, kind="stable")
+    firsts = np.searchsorted(np.maximum.accumulate(ends[order]), judged_starts, side="right")
+    counts = (np.searchsorted(starts[order], judged_ends) - firsts).clip(0)
+    rows = np.repeat(np.arange(len(judged)), counts)
+    steps = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
+    positions = order[firsts[rows] + steps]
+    overlap = np.minimum(ends[positions], judged_ends[rows]) - np.maximum(starts[positions], judged_starts[rows])
+    shares = overlap / np.maximum(ends - starts, 1)[positions]
+    return judged.iloc[rows].assign(span=positions, share=shares)[overlap > 0]
