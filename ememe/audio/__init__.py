@@ -1,6 +1,6 @@
 """Audio files, arrays and streams as 16 kHz mono float32, checked on the way in."""
 
-from ememe.audio.arrays import AudioArray, to_mono
+from ememe.audio.arrays import AudioArray
 from ememe.audio.blocks import BlockReader
 from ememe.audio.duration import TooLong
 from ememe.audio.files import AudioFile
@@ -30,7 +30,6 @@ __all__ = [
     "read_blocks",
     "resample",
     "run_pipe",
-    "to_mono",
     "walk_files",
     "write_decoded",
     "write_wav",

@@ -1,5 +1,6 @@
 """Audio in memory."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,11 @@ def as_samples(samples: Any, name: str) -> np.ndarray:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def to_mono(samples: ArrayLike, name: str) -> np.ndarray:
-    """Mix a whole recording down to float32 at full scale 1. One or two channels may also come first, as in torch."""
+def as_frames(samples: ArrayLike, name: str) -> np.ndarray:
+    """Shape a whole recording as (samples, channels). One or two channels may also come first, as in torch."""
     frames = as_samples(samples, name)
     if not frames.size:
-        return np.zeros(0, np.float32)
+        raise EmemeError(f"{name}: has no samples")
     if frames.ndim == 1:
         frames = frames[:, None]
     elif len(frames) <= 2 and frames.shape[1] > len(frames):
@@ -39,25 +40,34 @@ def to_mono(samples: ArrayLike, name: str) -> np.ndarray:
             f"{name}: the shape {frames.shape} would be {frames.shape[1]} channels;"
             f" give (samples, channels) with at most {MAX_CHANNELS}, or a list of recordings"
         )
-    mixer = Mixer()
-    mixer.observe(frames, name)
-    return mixer.mono(frames)
+    return frames
 
 
 class AudioArray:
     """Audio in memory. Positions count 16 kHz samples."""
+
+    channels = 1
 
     def __init__(self, samples: ArrayLike, rate: float | None, name: str = "audio") -> None:
         if rate is None:
             raise EmemeError(f"{name}: an array needs its sample rate, such as rate=16000")
         check_layout(name, rate, 1)
         self.name = name
-        self.samples = resample(to_mono(samples, name), rate)
+        frames = as_frames(samples, name)
+        self.channels = frames.shape[1]
+        mixer = Mixer()
+        mixer.observe(frames, name)
+        self.samples = resample(mixer.mono(frames), rate)
         if not len(self.samples):
             raise EmemeError(f"{name}: has no samples")
+        if self.channels > 1:
+            self._convert_channel = cache(lambda channel: resample(mixer.mono(frames, channel), rate))
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         return self.samples[start:stop]
+
+    def read_channel(self, channel: int, start: int, stop: int) -> np.ndarray:
+        return self.read(start, stop) if self.channels == 1 else self._convert_channel(channel)[start:stop]

@@ -15,13 +15,18 @@ NEGLIGIBLE_PEAK = 0.01
 
 
 class BlockReader:
-    """Turns a stream's blocks into 16 kHz mono float32. What earlier blocks showed of layout and scale still holds."""
+    """Turns a stream's blocks into 16 kHz float32. What earlier blocks showed of layout and scale still holds.
+
+    A result has the mix as its first column. If the stream began with several channels, a column for each follows.
+    """
 
     def __init__(self, rate: float, name: str = "the stream") -> None:
         check_layout(name, rate, 1)
         self._name = name
         self._bytes = ByteStream(round(rate), name)
-        self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 1)
+        self._rate = rate
+        self._columns = 0  # until the first samples have come
+        self._resampler: soxr.ResampleStream | None = None
         self._mixers: dict[tuple[str, int], Mixer] = {}  # by type of sample and number of channels
         self._channel_axis = 1
         self._channels = 0  # until a block with two axes has shown them
@@ -40,8 +45,14 @@ class BlockReader:
         return self._convert(self._bytes.feed(b"", last=True), last=True)
 
     def _convert(self, blocks: list[np.ndarray], last: bool) -> np.ndarray:
+        if blocks and not self._columns:
+            channels = blocks[0].shape[1]
+            self._columns = 1 if channels == 1 else 1 + channels
+            if self._rate != RATE:
+                self._resampler = soxr.ResampleStream(self._rate, RATE, self._columns)
         # This also copies, as it must: sound cards reuse their buffers.
-        samples = np.concatenate([self._mono(frames) for frames in blocks]) if blocks else np.zeros(0, np.float32)
+        nothing = np.zeros((0, self._columns or 1), np.float32)
+        samples = np.concatenate([nothing, *(self._with_mix(frames) for frames in blocks)])
         return self._resampler.resample_chunk(samples, last) if self._resampler else samples
 
     def _as_frames(self, array: np.ndarray) -> np.ndarray:
@@ -63,7 +74,7 @@ class BlockReader:
             " give longer blocks as (samples, channels), or mono blocks with one axis"
         )
 
-    def _mono(self, frames: np.ndarray) -> np.ndarray:
+    def _with_mix(self, frames: np.ndarray) -> np.ndarray:
         key = ("float" if frames.dtype.kind == "f" else frames.dtype.char, frames.shape[1])
         if key not in self._mixers:
             self._mixers[key] = Mixer()
@@ -77,7 +88,8 @@ class BlockReader:
                 f"{self._name}: samples reach {mixer.peak:.0f}, after blocks that were taken to have"
                 f" full scale {scale_before:.0f}; give int16, or floats from -1 to 1"
             )
-        samples = mixer.mono(frames)
+        channels = [min(channel, frames.shape[1] - 1) for channel in range(-1, self._columns - 1)]
+        samples = np.column_stack([mixer.mono(frames, channel) for channel in channels])
         return samples if scale == mixer.full_scale else samples / np.float32(scale)
 
 

@@ -78,6 +78,9 @@ class AudioFile:
                 offset += track.length
         return pieces[0] if len(pieces) == 1 else np.concatenate([np.zeros(0, np.float32), *pieces])
 
+    def read_channel(self, channel: int, start: int, stop: int) -> np.ndarray:
+        return self.read(start, stop, channel)
+
     def _found_tracks(self) -> list[Track]:
         if not self._tracks:
             with self._open():

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from ememe.audio import SUFFIXES
 from ememe.errors import EmemeError, say
-from ememe.inputs import Input, inputs
+from ememe.inputs import Input, inputs, segments_of
 
 
 class Batch:
-    def __init__(self, files: list[str], allow_pipes: bool) -> None:
-        self.items = list(inputs(files, allow_pipes=allow_pipes))
+    def __init__(self, files: list[str], allow_pipes: bool, by_segment: bool = False) -> None:
+        recordings = inputs(files, allow_pipes=allow_pipes)
+        self.items = list(segments_of(recordings) if by_segment else recordings)
         self.failed = 0
 
     def __len__(self) -> int:

@@ -48,7 +48,7 @@ class Terminal:
 
     def show_level(self, samples: np.ndarray) -> None:
         full_scale = 32768 if samples.dtype == np.int16 else 1
-        power = np.square(samples / full_scale).sum() / max(len(samples), 1)
+        power = np.square(samples / full_scale).sum() / max(samples.size, 1)
         self._level = max(QUIETEST_DB, 10 * np.log10(power + 1e-12))
 
     def show(self, results: list[Result]) -> None:
@@ -88,6 +88,8 @@ class Terminal:
 
 def _line(result: Result) -> str:
     parts = [f"{result['start']:7.2f} {result['end']:7.2f}"]
+    if "speaker" in result:
+        parts.append(result["speaker"])
     if result["scores"]:
         parts += [result["label"] or "?", f"{max(result['scores'].values()):.0%}"]
     parts += [f"{target} {value:.2f}" for target, value in result.get("values", {}).items()]

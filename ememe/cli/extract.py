@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.frames and (not featurizer.has_frames or arguments.window is not None):
         raise EmemeError("--frames takes no --window, and one set that has frames, such as mfcc, is09 or batliner")
     check_windows(arguments.window, arguments.hop)
-    batch = Batch(arguments.files, arguments.allow_pipes)
+    batch = Batch(arguments.files, arguments.allow_pipes, by_segment=True)
     writer: Writer
     with ExitStack() as stack:
         if kind == "ark":

@@ -10,6 +10,7 @@ from ememe.cli.output import standard_output
 from ememe.cli.sources import Microphone, StandardInput
 from ememe.errors import EmemeError
 from ememe.recognition.storage import load
+from ememe.speakers.choice import EACH, checked_choice
 
 LATE = 2.0  # seconds behind the microphone at which the user is told, and told again
 
@@ -19,11 +20,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise EmemeError("--device has no effect with --stdin; leave one of them out")
     output = standard_output()
     recognizer = load(arguments.model)
-    source = StandardInput(arguments.rate) if arguments.stdin else Microphone(arguments.device, arguments.rate)
+    source = StandardInput(arguments.rate) if arguments.stdin else _microphone(arguments)
     stream = recognizer.stream(
         source.rate,
         arguments.unit,
         arguments.provisional,
+        channels=arguments.channels,
         priors=arguments.priors,
         min_score=arguments.min_score,
         adapt=arguments.adapt,
@@ -52,3 +54,11 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     display.warn(f"overload: audio was lost {source.losses} times")
     return 1
+
+
+def _microphone(arguments: argparse.Namespace) -> Microphone:
+    """Open as many of a sound card's channels as were asked for by name. Its one microphone is no call."""
+    choice = checked_choice(arguments.channels)
+    if isinstance(choice, int):
+        return Microphone(arguments.device, arguments.rate, channels=choice + 1)
+    return Microphone(arguments.device, arguments.rate, channels=2 if choice == EACH else 1)

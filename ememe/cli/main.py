@@ -20,7 +20,9 @@ def _priors(text: str) -> dict[str, float]:
 
 
 def _add_files(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="audio files, folders of them, or a wav.scp")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="audio files, folders of them, a wav.scp or a Kaldi directory"
+    )
     parser.add_argument("--allow-pipes", action="store_true", help="run the commands in a wav.scp")
 
 
@@ -28,6 +30,12 @@ def _add_recognition(parser: argparse.ArgumentParser, units: str) -> None:
     add = parser.add_argument
     add("--model", type=Path, metavar="DIR", help="such as exp/final (default: the ready model)")
     add("--unit", help=f"{units} (default: the model's own)")
+    add(
+        "--channels",
+        default="auto",
+        metavar="auto|each|mix|N",
+        help="auto (default) labels each side of a call on its own; N is one channel, counted from 0",
+    )
     add("--priors", type=_priors, metavar="CLASS=SHARE,...", help="how common classes are, such as neutral=0.8")
     add("--min-score", type=float, default=0.0, metavar="P", help="give no label where the best probability is lower")
     add("--adapt", action="store_true", help="adapt to the speaker as speech is heard")
@@ -51,6 +59,7 @@ def parser() -> argparse.ArgumentParser:
     add("--format", choices=("jsonl", "csv", "rttm", "textgrid"), help="default: by the suffix of --output, else jsonl")
     add("-o", "--output", type=Path, help="a file, or for several TextGrids a folder (default: standard output)")
     add("--plot", type=Path, metavar="PICTURE", help="draw over the waveform: a .png, .svg or .pdf, or a folder")
+    add("--speakers", type=Path, metavar="RTTM", help="who speaks when, from a diariser")
     add("--summary", type=Path, metavar="FILE.csv", help="also write a row for each file and speaker")
     words = predict.add_mutually_exclusive_group()
     words.add_argument("--text", help="the transcript of one recording, to be aligned")

@@ -15,6 +15,7 @@ from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.storage import load
 from ememe.recognition.summary import summarise
 from ememe.recognition.transcripts import WordSource
+from ememe.speakers.finding import SpeakerFinder
 from ememe.tables import csv_rows
 
 FORMATS = ("jsonl", "csv", "rttm", "textgrid")
@@ -32,7 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
     recognizer = load(arguments.model)
     scoring = ScoringOptions(arguments.priors, arguments.adapt, arguments.enrol)
     word_source = WordSource(arguments.text, arguments.words, arguments.language, arguments.aligner)
-    predictor = recognizer.predictor(arguments.unit, scoring, word_source, arguments.min_score)
+    speaker_finder = SpeakerFinder(arguments.channels, arguments.speakers)
+    predictor = recognizer.predictor(arguments.unit, scoring, word_source, arguments.min_score, speaker_finder)
     predictor.check_count(len(batch))
 
     table = timelines.CsvTimeline(recognizer.classes, recognizer.targets, predictor.gives_text)
@@ -44,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
             with batch.attempt():
                 name = str(item.name)
                 audio = item.open()
-                results = predictor.timeline(audio, name)
+                results = predictor.timeline(audio, name, item.utterances)
                 if not results:
                     say(f"note: no speech was found in {name}")
                 if summary_file:
@@ -91,7 +93,7 @@ def _picture_paths(plot: Path, ids: dict[str, str]) -> dict[str, Path]:
 
 
 def _check_outputs(timeline_paths: list[Path | None], picture_paths: list[Path], arguments: argparse.Namespace) -> None:
-    inputs = [path.resolve() for path in (arguments.words,) if path]
+    inputs = [path.resolve() for path in (arguments.words, arguments.speakers) if path]
     for path in timeline_paths:
         if path and path.resolve() in inputs:
             raise EmemeError(f"{path}: is an input, and would be overwritten; name another file")

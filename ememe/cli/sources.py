@@ -1,4 +1,4 @@
-"""Live audio as mono blocks, of int16 or of floats at full scale 1, until it ends or is told to stop."""
+"""Live audio as blocks, of int16 or of floats at full scale 1, until it ends or is told to stop."""
 
 import os
 import queue
@@ -14,7 +14,6 @@ import numpy as np
 
 from ememe.audio import RATE
 from ememe.audio.bytestream import ByteStream
-from ememe.audio.mixing import Mixer
 from ememe.errors import EmemeError, say
 
 BLOCK_SECONDS = 0.05
@@ -36,7 +35,7 @@ class StandardInput:
         self.behind = 0.0  # seconds
         self._descriptor = sys.stdin.fileno()
         self._stream = ByteStream(rate, "--stdin")
-        self._mixer = Mixer()
+        self._first_frames: list[np.ndarray] | None = []  # None once they are passed on
         self._read_ahead: list[np.ndarray] = []
         while self._stream.rate is None:
             received = b"" if os.isatty(self._descriptor) else os.read(self._descriptor, READ_BYTES)
@@ -47,7 +46,7 @@ class StandardInput:
 
     def blocks(self, stop: Event) -> Iterator[np.ndarray]:
         is_live = not stat.S_ISREG(os.fstat(self._descriptor).st_mode)
-        yield from map(self._mono, self._read_ahead)
+        yield from map(self._as_block, self._read_ahead)
         while not stop.is_set():
             if not select.select([self._descriptor], [], [], 0.1)[0]:
                 self.behind = 0.0
@@ -55,23 +54,30 @@ class StandardInput:
             received = os.read(self._descriptor, READ_BYTES)
             for frames in self._stream.feed(received, last=not received):
                 started = time.monotonic()
-                yield self._mono(frames)
+                yield self._as_block(frames)
                 if is_live:
                     self.behind = max(0.0, self.behind + time.monotonic() - started - len(frames) / self.rate)
             if not received:
                 return
 
-    def _mono(self, frames: np.ndarray) -> np.ndarray:
-        if frames.dtype == np.int16 and frames.shape[1] == 1:
+    def _as_block(self, frames: np.ndarray) -> np.ndarray:
+        """Hold the first frames back until they outnumber the channels, so that their two axes can be told apart."""
+        if frames.shape[1] == 1:
             return frames[:, 0]
-        self._mixer.observe(frames, "--stdin")
-        return self._mixer.mono(frames)
+        if self._first_frames is None:
+            return frames
+        self._first_frames.append(frames)
+        held = np.vstack(self._first_frames)
+        if len(held) <= held.shape[1]:
+            return held[:0]
+        self._first_frames = None
+        return held
 
 
 class Microphone:
     """A sound card's input, at 16 kHz if it can, else at its own rate."""
 
-    def __init__(self, device: str | None, rate: int | None) -> None:
+    def __init__(self, device: str | None, rate: int | None, channels: int = 1) -> None:
         try:
             import sounddevice
         except OSError:
@@ -83,12 +89,12 @@ class Microphone:
         chosen = int(device) if device and device.isdecimal() else device
         try:
             try:
-                sounddevice.check_input_settings(chosen, 1, "int16", samplerate=rate or RATE)
+                sounddevice.check_input_settings(chosen, channels, "int16", samplerate=rate or RATE)
                 self.rate = rate or RATE
             except sounddevice.PortAudioError:
                 self.rate = rate or round(sounddevice.query_devices(chosen, "input")["default_samplerate"])
             size = round(self.rate * BLOCK_SECONDS)
-            self._stream = sounddevice.InputStream(self.rate, size, chosen, 1, "int16", callback=self._receive)
+            self._stream = sounddevice.InputStream(self.rate, size, chosen, channels, "int16", callback=self._receive)
         except (sounddevice.PortAudioError, ValueError) as error:
             raise EmemeError(f"cannot open a microphone ({error}); choose one with --device, or use --stdin") from None
 
@@ -101,7 +107,7 @@ class Microphone:
         if status.input_overflow or self._waiting.full():
             self.losses += 1
         if not self._waiting.full():
-            self._waiting.put(block[:, 0].copy())
+            self._waiting.put(block.copy())
 
     def blocks(self, stop: Event) -> Iterator[np.ndarray]:
         with self._stream:

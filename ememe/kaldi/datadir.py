@@ -101,6 +101,15 @@ class DataDir:
             raise self.error("segments", utterance, problem)
         return duration if segment.end == -1 else min(segment.end, duration)
 
+    def channel_of(self, segment: Segment) -> int:
+        """Return the channel that a segment or its recording names, or -1."""
+        if segment.channel >= 0:
+            return segment.channel
+        try:
+            return int(self.tables.get("reco2channel", {}).get(segment.recording, -1))
+        except ValueError:
+            raise self.error("reco2channel", segment.recording, "should give a channel, counted from 0") from None
+
     def duration_of(self, recording: str) -> float:
         """Return a recording's seconds from reco2dur."""
         try:

@@ -1,8 +1,10 @@
 """A trained recogniser, and the ways to run it."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +20,14 @@ from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.prediction import Predictor
 from ememe.recognition.priors import prior_bias
 from ememe.recognition.results import Reporter, Result
-from ememe.recognition.stream import Stream
+from ememe.recognition.stream import Stream, Voice
 from ememe.recognition.transcripts import WordSource
 from ememe.segmentation.live import LiveSegmenter
 from ememe.segmentation.spans import Recording, Spans
 from ememe.segmentation.windows import sliding_windows
 from ememe.settings import Settings
+from ememe.speakers.choice import AUTO
+from ememe.speakers.finding import SpeakerFinder
 from ememe.units.base import LiveUnit
 from ememe.units.registry import LIVE_DEFAULT, unit_name, unit_named
 
@@ -70,6 +74,8 @@ class Recognizer:
         unit: str | None = None,
         *,
         rate: float | None = None,
+        channels: str | int = AUTO,
+        speakers: str | os.PathLike | None = None,
         priors: Mapping[str, float] | None = None,
         min_score: float = 0.0,
         adapt: bool = False,
@@ -87,6 +93,9 @@ class Recognizer:
             audio: A file, an array, a folder, a wav.scp, or a list of them.
             unit: What to cut, such as "vad", "fixed2" or "episode". By default, the unit that it was trained on.
             rate: The sample rate of arrays.
+            channels: "auto" labels each side of a call on its own, and any other recording as one. "each" and "mix"
+                force one or the other, and a number takes that channel, counted from 0.
+            speakers: An RTTM that says who speaks when.
             priors: How common classes are, such as {"neutral": 0.8}. The others share the rest.
             min_score: The label is None where the best probability is lower.
             adapt: Adapt to each recording's speaker as speech is heard.
@@ -99,11 +108,13 @@ class Recognizer:
         """
         scoring = ScoringOptions(priors, adapt, enrol, enrol_rate)
         word_source = WordSource(text, Path(words) if words else None, language, aligner)
-        predictor = self.predictor(unit, scoring, word_source, min_score)
+        speaker_finder = SpeakerFinder(channels, Path(speakers) if speakers else None)
+        predictor = self.predictor(unit, scoring, word_source, min_score, speaker_finder)
         items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]
         recordings = list(inputs(items, rate, allow_pipes))
         predictor.check_count(len(recordings))
-        return [result for each in recordings for result in predictor.timeline(each.open(), each.name)]
+        timelines = (predictor.timeline(each.open(), each.name, each.utterances) for each in recordings)
+        return list(chain.from_iterable(timelines))
 
     def stream(
         self,
@@ -111,6 +122,7 @@ class Recognizer:
         unit: str | None = None,
         provisional: float | None = None,
         *,
+        channels: str | int = AUTO,
         priors: Mapping[str, float] | None = None,
         min_score: float = 0.0,
         adapt: bool = False,
@@ -126,24 +138,39 @@ class Recognizer:
 
         The other arguments are those of `predict`.
         """
+        if provisional is not None and not 0 < provisional < math.inf:
+            raise EmemeError(f"provisional is the seconds between early results, not {provisional}")
         if unit is None:
             unit = self.unit if isinstance(unit_named(self.unit), LiveUnit) else LIVE_DEFAULT
         live_unit = unit_named(unit)
         if not isinstance(live_unit, LiveUnit) or self.featurizer.needs_words:
             raise EmemeError("a stream takes vad or fixed units and a model without bow; for others use predict")
         self._note_if_unmeasured(unit)
-        segmenter = LiveSegmenter(live_unit.cutter(self.settings, can_wait=False))
         pipeline = self.pipeline(unit, ScoringOptions(priors, adapt, enrol, enrol_rate))
-        stream = Stream(rate, segmenter, pipeline, Reporter(self.classes, min_score, targets=self.targets), provisional)
+        reporter = Reporter(self.classes, min_score, targets=self.targets)
+
+        def new_voice(_speaker: str | None) -> Voice:
+            segmenter = LiveSegmenter(live_unit.cutter(self.settings, can_wait=False))
+            return Voice(segmenter, pipeline.for_new_speaker(), reporter, provisional)
+
+        stream = Stream(rate, channels, new_voice)
         self._warm_up(unit)
         return stream
 
     def predictor(
-        self, unit: str | None, scoring: ScoringOptions, word_source: WordSource, min_score: float
+        self,
+        unit: str | None,
+        scoring: ScoringOptions,
+        word_source: WordSource,
+        min_score: float,
+        speaker_finder: SpeakerFinder | None = None,
     ) -> Predictor:
         """Prepare to label recordings one at a time."""
         unit = unit or self.unit
-        predictor = Predictor(unit_named(unit), self.settings, self.pipeline(unit, scoring), word_source, min_score)
+        pipeline = self.pipeline(unit, scoring)
+        predictor = Predictor(
+            unit_named(unit), self.settings, pipeline, word_source, min_score, speaker_finder or SpeakerFinder()
+        )
         self._note_if_unmeasured(unit)
         return predictor
 

@@ -52,3 +52,11 @@ class Reporter:
                 result["text"] = text
             results.append(result)
         return results
+
+
+def placed(results: list[Result], speaker: str | None, start: float) -> list[Result]:
+    """Name the speaker of results, if there is a name, and move their times, which counted from `start`."""
+    for result in results:
+        result["start"] = round(start + result["start"], 7)
+        result["end"] = round(start + result["end"], 7)
+    return [Result({"speaker": speaker, **result}) for result in results] if speaker else results

@@ -1,17 +1,19 @@
 """Where the words of a new recording come from: a file, a transcript that is aligned, or transcription."""
 
-import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from ememe.annotation import Word
 from ememe.audio import RATE, Audio
 from ememe.errors import EmemeError
 from ememe.formats.ctm import read_ctm
+from ememe.formats.naming import key_for
 from ememe.formats.textgrid import Interval, read_textgrid
 from ememe.settings import Settings
 from ememe.words.finding import find_words
+from ememe.words.owners import WordsByChannel
 from ememe.words.tokens import spoken_words
 
 WORD_TIERS = ("words", "word")
@@ -44,36 +46,31 @@ class WordSource:
     def _is_textgrid(self) -> bool:
         return self.path is not None and self.path.suffix.lower() == ".textgrid"
 
-    def words(self, audio: Audio, name: str | None, settings: Settings, usual_language: str) -> list[Word]:
-        """Read or find a recording's timed words."""
-        if self.path:
-            return spoken_words(self._read(audio, name))
+    def find(self, audio: Audio, settings: Settings, usual_language: str) -> list[Word]:
+        """Align the transcript, or without one transcribe."""
         if self.aligner:
             settings = settings | {"words.aligner": self.aligner}
         language = self.language or usual_language
         return spoken_words(find_words(audio, 0, len(audio) / RATE, self.text, language, settings))
 
-    @cached_property
-    def _tokens(self) -> dict[str, list[Interval]]:
-        """The file's tokens, by tier or by recording."""
-        assert self.path
-        found = read_textgrid(self.path) if self._is_textgrid else read_ctm(self.path)
-        return {unicodedata.normalize("NFC", key): tokens for key, tokens in found.items()}
-
-    def _read(self, audio: Audio, name: str | None) -> list[Interval]:
+    def read(self, audio: Audio, name: str | None) -> WordsByChannel:
+        """Return the words that the file has for a recording."""
         if self._is_textgrid:
-            keys = list(WORD_TIERS)
-        elif name:
-            keys = [unicodedata.normalize("NFC", key) for key in (name, Path(name).name, Path(name).stem)]
-        elif len(self._tokens) == 1:  # an array has no name
-            keys = list(self._tokens)
+            key = next((tier for tier in WORD_TIERS if tier in self._tokens), None)
         else:
-            keys = []
-        key = next((key for key in keys if key in self._tokens), None)
+            key = key_for(name, self._tokens)
         if key is None:
-            wanted = keys[-1] if keys else "this recording"
+            wanted = WORD_TIERS[-1] if self._is_textgrid else Path(name or "this recording").stem
             raise EmemeError(f"{self.path}: has {', '.join(list(self._tokens)[:5])}, but no words for {wanted}")
-        for start, _, token in self._tokens[key]:
+        for start, _, token in chain.from_iterable(self._tokens[key].values()):
             if start >= len(audio) / RATE:
                 raise EmemeError(f"{self.path}: {token!r} at {start} s lies after the end of {audio.name}")
-        return self._tokens[key]
+        return {channel: spoken_words(tokens) for channel, tokens in self._tokens[key].items()}
+
+    @cached_property
+    def _tokens(self) -> dict[str, dict[int, list[Interval]]]:
+        """The file's tokens, by tier or by recording, and then by channel."""
+        assert self.path
+        if self._is_textgrid:
+            return {tier: {-1: tokens} for tier, tokens in read_textgrid(self.path).items()}
+        return read_ctm(self.path)

@@ -12,7 +12,7 @@ from ememe.segmentation.spans import Recording, Spans
 from ememe.settings import Settings
 from ememe.units.base import Unit
 from ememe.units.table import CORE, make_units
-from ememe.words.placing import words_in_turns
+from ememe.words.placing import place_words
 
 RECORDING = "audio"
 
@@ -48,6 +48,6 @@ class WordSegmenter(Segmenter):
         utterances = table("utterances", with_turns(spans.assign(id=ids, recording=RECORDING, speaker="speaker")))
         recordings = table("recordings", [{"id": RECORDING, "path": "", "duration": duration}])
         corpus = Corpus(Info(recording.audio.name, words_need="audio"), recordings, utterances, table("votes"))
-        corpus.words = words_in_turns({RECORDING: recording.words}, corpus.turns)
+        corpus.words = place_words({RECORDING: {-1: recording.words}}, corpus, {RECORDING: RECORDING})
         corpus.opened = {RECORDING: recording.audio}
         return corpus

@@ -1,29 +1,30 @@
-"""From each recording's words to the corpus's table of them."""
+"""From each file's words to the corpus's table of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import pandas as pd
 
-from ememe.annotation import Word
-from ememe.corpus import table
-from ememe.formats.textgrid import Interval
-from ememe.words.tokens import spoken_words
+from ememe.corpus import Corpus, table
+from ememe.words.owners import Turn, WordsByChannel, words_of_turns
 
 
-def place_words(tokens: dict[str, list[Interval]], turns: pd.DataFrame) -> pd.DataFrame:
-    """Do as `words_in_turns`, with tokens as a CTM or a TextGrid has them."""
-    return words_in_turns({recording: spoken_words(own) for recording, own in tokens.items()}, turns)
+def place_words(words: Mapping[str, WordsByChannel], corpus: Corpus, files: Mapping[str, str]) -> pd.DataFrame:
+    """Give each file's words to its turns. Words outside every turn have no label, and are dropped.
 
-
-def words_in_turns(by_recording: Mapping[str, Sequence[Word]], turns: pd.DataFrame) -> pd.DataFrame:
-    """Give each word to the turn that holds its middle. Words outside every turn have no label, and are dropped."""
-    rows = [(recording, *word) for recording, words in by_recording.items() for word in words]
-    if not rows:
+    `files` gives each recording's key in `words`, which the channels of one file share.
+    """
+    if not any(own for by_channel in words.values() for own in by_channel.values()):
         return table("words")
-    words = pd.DataFrame(rows, columns=["recording", *Word._fields])
-    words["middle"] = (words["start"] + words["end"]) / 2
-    limits = turns.reset_index().rename(columns={"start": "first", "end": "last"}).sort_values("first")
-    placed = pd.merge_asof(words.sort_values("middle"), limits, left_on="middle", right_on="first", by="recording")
-    placed = placed[placed["middle"] < placed["last"]]
-    start, end = (placed[edge].clip(placed["first"], placed["last"]) for edge in ("start", "end"))
-    return table("words", placed.assign(start=start, end=end))
+    channels = corpus.recordings.set_index("id")["channel"]
+    texts = corpus.utterances.groupby("turn")["text"].agg(" ".join)
+    by_file: dict[str, dict[str, Turn]] = {}
+    for row in corpus.turns.join(channels, on="recording").join(texts).itertuples():
+        turn = Turn(row.start, row.end, row.speaker, row.channel, row.text)
+        by_file.setdefault(files[row.recording], {})[row.Index] = turn
+    rows = []
+    for file, turns in by_file.items():
+        placed = words_of_turns(words.get(file, {}), list(turns.values()))
+        for (name, turn), own in zip(turns.items(), placed):
+            clipped = [word._replace(start=max(word.start, turn.start), end=min(word.end, turn.end)) for word in own]
+            rows += [{"turn": name, **word._asdict()} for word in clipped]
+    return table("words", rows)

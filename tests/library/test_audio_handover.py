@@ -11,7 +11,7 @@ import pytest
 import soxr
 
 from ememe import EmemeError
-from ememe.audio import BlockReader, existing_path, find_audio, is_batch, open_audio, to_mono
+from ememe.audio import BlockReader, existing_path, find_audio, is_batch, open_audio
 from ememe.cli.sources import StandardInput
 from ememe.inputs import inputs
 from tests.helpers import RATE
@@ -59,9 +59,9 @@ def test_tensors():
 
 
 def test_scale_is_told_from_headroom_and_from_a_click():
-    np.testing.assert_allclose(to_mono(PCM * 0.9, "a"), SOUND * 0.9, atol=1e-6)
+    np.testing.assert_allclose(open_audio(PCM * 0.9, RATE).read(), SOUND * 0.9, atol=1e-6)
     clicked = np.r_[SOUND, 500].astype(np.float32)
-    assert np.array_equal(to_mono(clicked, "a"), clicked)
+    assert np.array_equal(open_audio(clicked, RATE).read(), clicked)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_what_is_unclear_is_refused(audio, rate, cause):
 
 def streamed(blocks, rate=RATE):
     reader = BlockReader(rate)
-    return np.concatenate([*map(reader.feed, blocks), reader.close()])
+    return np.concatenate([samples[:, 0] for samples in [*map(reader.feed, blocks), reader.close()]])
 
 
 def cut(whole, size):

@@ -59,7 +59,7 @@ def test_a_stream_holds_little_and_can_answer_early(recognizer):
     stream, results = recognizer.stream(RATE, provisional=0.5), []
     for block in np.split(np.tile(TALK[: 6 * RATE], 20), 1200):
         results += stream.feed(block)
-        assert sum(map(len, stream._segmenter._audio._blocks)) < 6 * RATE
+        assert sum(map(len, stream._listener._voice._segmenter._audio._blocks)) < 6 * RATE
     final = [result for result in results if not result.get("provisional")]
     assert (
         results[0]["provisional"]

@@ -13,10 +13,12 @@ from ememe.corpora.custom.utterances import distinct_spans, without_rival_spans
 from ememe.corpus import Corpus, Info, recording_row, safe_ids, table, with_turns
 from ememe.errors import EmemeError, say
 from ememe.formats.ctm import read_ctm
+from ememe.formats.naming import key_for
 from ememe.formats.spelling import tidy
-from ememe.formats.textgrid import Interval
 from ememe.settings import Settings
+from ememe.words.owners import WordsByChannel
 from ememe.words.placing import place_words
+from ememe.words.tokens import spoken_words
 
 SKIP_UNREADABLE = "--set corpus.skip_unreadable=true"
 UNKNOWN_SPEAKERS = "Speakers are unknown, so test speakers may have been in training: scores are optimistic."
@@ -50,14 +52,16 @@ def assemble(annotation: Annotation, info: Info, folder: Path, settings: Setting
     corpus = Corpus(info, table("recordings", recordings), utterances, table("votes", judged[is_vote]))
 
     if ctm := settings["corpus.ctm"]:
+        files = recordings["name"]
         words = _ctm_words(Path(ctm), recordings)
     else:
-        words = {name: annotation.words.get(file, []) for name, file in zip(recordings["id"], recordings["file"])}
+        files = recordings["file"]
+        words = {file: {-1: spoken_words(tokens)} for file, tokens in annotation.words.items()}
     genders = spans.sort_values("gender").groupby("speaker")["gender"].last().rename_axis("id").reset_index()
     return replace(
         corpus,
         ratings=table("ratings", judged[~is_vote]),
-        words=place_words(words, corpus.turns),
+        words=place_words(words, corpus, dict(zip(recordings["id"], files))),
         speakers=table("speakers", genders),
         sources=annotation.sources,
     )
@@ -141,15 +145,17 @@ def _utterance_ids(spans: pd.DataFrame) -> pd.Series:
     return prefixes + spans["recording"] + ("-" + numbers).where(~is_whole_file, "")
 
 
-def _ctm_words(path: Path, recordings: pd.DataFrame) -> dict[str, list[Interval]]:
-    words = {unicodedata.normalize("NFC", name): own for name, own in read_ctm(path).items()}
+def _ctm_words(path: Path, recordings: pd.DataFrame) -> dict[str, WordsByChannel]:
+    """Read the words of each recording's name."""
+    tokens = read_ctm(path)
     is_shared = recordings["file"].groupby(recordings["name"]).transform("nunique") > 1
     if is_shared.any():
         name = recordings["name"][is_shared].iloc[0]
         raise EmemeError(f"{path}: cannot tell the files named {name} apart; rename one")
-    found = {}
+    found: dict[str, WordsByChannel] = {}
     for row in recordings.itertuples():
-        found[row.id] = words.get(row.name) or words.get(unicodedata.normalize("NFC", Path(row.file).name), [])
+        key = row.name if row.name in tokens else key_for(row.file, tokens)
+        found[row.name] = {channel: spoken_words(own) for channel, own in tokens[key].items()} if key else {}
     if not any(found.values()):
         raise EmemeError(f"{path}: names none of the corpus's files; its first column is a file's name without suffix")
     if missing := [name for name, own in found.items() if not own]:

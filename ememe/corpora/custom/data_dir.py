@@ -42,7 +42,7 @@ def read_data_dir(path: Path, folder: Path, settings: Settings, allow_pipes: boo
             label=label,
             start=segment.start,
             end=None if segment.end == -1 else segment.end,
-            channel=segment.channel if segment.channel >= 0 else _recording_channel(data, segment.recording),
+            channel=data.channel_of(segment),
             text=tables.get("text", {}).get(key, ""),
             gender=genders.get(tables["utt2spk"][key], ""),
             fold=fold,
@@ -80,13 +80,6 @@ def _audio_files(data: DataDir, recordings: set[str], folder: Path, allow_pipes:
             path = existing_path(entry)
         files[recording] = os.path.abspath(path)
     return files
-
-
-def _recording_channel(data: DataDir, recording: str) -> int:
-    try:
-        return int(data.tables.get("reco2channel", {}).get(recording, -1))
-    except ValueError:
-        raise data.error("reco2channel", recording, "should give a channel, counted from 0") from None
 
 
 def _folds(data: DataDir, utterances: list[str]) -> list[str]:

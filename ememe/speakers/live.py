@@ -1,0 +1,110 @@
+"""The sides of a call that arrives as a stream."""
+
+import numpy as np
+
+from ememe.audio import RATE, AudioArray
+from ememe.speakers.crosstalk import LEAST_CONTRAST, Leak, Levels, are_separate, crosstalk_frames, leaks_into
+from ememe.speakers.levels import FRAME, band_powers
+from ememe.speakers.sides import Channels
+
+HISTORY = 30 * RATE  # samples that are kept, to judge the channels by
+STEP = 5 * FRAME  # samples that are passed on at once
+LOOKAHEAD = 10 * FRAME  # samples that must follow them, to show whether the channel's own speech is about to start
+CONTEXT = 60  # frames before them that have a bearing on it
+SETTLED_STEPS = 20  # between estimates of the crosstalk, once every side has been heard
+
+
+class RecentChannels:
+    """The last half minute of a stream's channels, and their powers. Positions count from the stream's start."""
+
+    def __init__(self, count: int) -> None:
+        self._samples = np.zeros((2 * HISTORY, count), np.float32)
+        self._powers = np.zeros((count, 2 * HISTORY // FRAME, band_powers(np.zeros(1)).shape[1]), np.float32)
+        self._first = 0
+        self.end = 0
+
+    @property
+    def start(self) -> int:
+        return max(self._first, (self.end - HISTORY) // FRAME * FRAME)
+
+    def append(self, samples: np.ndarray) -> None:
+        """Take up to a second of samples, with a column for each channel."""
+        if self.end + len(samples) - self._first > len(self._samples):
+            self._samples = np.roll(self._samples, self._first - self.start, axis=0)
+            self._powers = np.roll(self._powers, (self._first - self.start) // FRAME, axis=1)
+            self._first = self.start
+        used = self.end - self._first
+        self._samples[used : used + len(samples)] = samples
+        self.end += len(samples)
+        first, stop = used // FRAME, (used + len(samples)) // FRAME
+        if first < stop:
+            for powers, channel in zip(self._powers, self._samples[first * FRAME : stop * FRAME].T):
+                powers[first:stop] = band_powers(channel)
+
+    def samples(self, start: int, stop: int) -> np.ndarray:
+        return self._samples[start - self._first : min(stop, self.end) - self._first]
+
+    def powers(self, start: int, stop: int) -> list[np.ndarray]:
+        """Return each channel's whole frames between two positions, as far as they are kept."""
+        first = (max(start, self.start) - self._first) // FRAME
+        return list(self._powers[:, first : (min(stop, self.end) - self._first) // FRAME])
+
+    def sides(self) -> list[int]:
+        """Do as `Channels.sides`, for what is kept."""
+        if self.end < RATE:
+            return []
+        powers = self.powers(self.start, self.end)
+        audio = AudioArray(self.samples(self.start, self.end), RATE)
+        return Channels(audio, powers).sides()
+
+    def dominant(self, start: float, end: float) -> int | None:
+        """Return the channel that is so much louder between two times that the others may be its crosstalk."""
+        energies = np.array([powers.sum() for powers in self.powers(round(start * RATE), round(end * RATE))])
+        second, loudest = np.sort(energies)[-2:]
+        return int(energies.argmax()) if loudest > second * 10 ** (LEAST_CONTRAST / 10) else None
+
+
+class LiveSides:
+    """Passes on some channels without each other's crosstalk, from the position `start`, a little behind the stream."""
+
+    def __init__(self, recent: RecentChannels, sides: list[int], start: int) -> None:
+        self._recent = recent
+        self._sides = sides
+        self._position = start
+        self._floors: dict[int, np.ndarray] = {}
+        self._leaks: dict[int, list[Leak]] = {}
+        self._is_settled = False
+        self._estimated_at = -1
+
+    def read(self, last: bool) -> np.ndarray:
+        """Return the samples that can be judged by now, with a column for each side."""
+        stop = self._recent.end if last else (self._recent.end - LOOKAHEAD) // STEP * STEP
+        if stop <= self._position:
+            return np.zeros((0, len(self._sides)), np.float32)
+        samples = self._recent.samples(self._position, stop)[:, self._sides]
+        if self._recent.end >= FRAME:
+            self._estimate()
+            samples[self._is_crosstalk(len(samples))] = 0
+        self._position = stop
+        return samples
+
+    def _is_crosstalk(self, count: int) -> np.ndarray:
+        start = max(self._recent.start, (self._position // FRAME - CONTEXT) * FRAME)
+        powers = dict(enumerate(self._recent.powers(start, self._recent.end)))
+        by_side = [crosstalk_frames(powers, side, self._floors[side], self._leaks[side]) for side in self._sides]
+        frames = (self._position - start + np.arange(count)) // FRAME
+        return np.column_stack(by_side).take(frames, axis=0, mode="clip")
+
+    def _estimate(self) -> None:
+        """Estimate the crosstalk anew. Once it is known both ways, a monologue must not undo that."""
+        if self._is_settled and self._recent.end - self._estimated_at < SETTLED_STEPS * STEP:
+            return
+        self._estimated_at = self._recent.end
+        powers = self._recent.powers(self._recent.start, self._recent.end)
+        levels = {side: Levels(powers[side]) for side in self._sides}
+        first, *others = levels.values()
+        have_all_spoken = all(are_separate(first, other) for other in others)
+        if have_all_spoken or not self._is_settled:
+            self._is_settled = have_all_spoken
+            self._floors = {side: own.floor for side, own in levels.items()}
+            self._leaks = {side: leaks_into(side, levels) for side in self._sides}
