@@ -4,18 +4,20 @@ Every utterance gets a short fingerprint. Sorting the fingerprints in many order
 so that no utterance is compared with all others. Only the closest pairs are then compared by their samples.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ememe.audio import RATE
+from ememe.audio import RATE, Audio, AudioFile
 from ememe.corpora.common import user_files
 from ememe.corpus import Corpus
 from ememe.errors import EmemeError
 
+FILE = "fingerprints.npy"  # in a protocol's folder
 MIN_SECONDS = 0.1  # shorter sounds are too much alike to tell
 MAX_SECONDS = 20  # of a longer utterance, the middle is taken
 BANDS = 1024  # from 0 to 8 kHz
@@ -24,19 +26,48 @@ BITS = 256
 SORTINGS = 64
 NEIGHBOURS = 4
 MAX_DIFFERENT_BITS = 80  # unrelated sounds differ in about 128
+SURE_DIFFERENT_BITS = 56  # so few that no look at the samples is needed
 MIN_CORRELATION = 0.5
 
 
-def check_audio_is_apart(corpus: Corpus) -> None:
-    """Raise an error if two utterances in different folds are the same audio."""
+def check_audio_is_apart(corpus: Corpus) -> np.ndarray:
+    """Raise an error if two utterances in different folds are the same audio. Return each one's fingerprint."""
     utterances = corpus.utterances.assign(file=corpus.utterances["recording"].map(_file_numbers(corpus)))
-    pair = _overlapping_pair(utterances) or _copied_pair(corpus, utterances)
+    fingerprints = utterance_fingerprints(corpus, utterances)
+    pair = _overlapping_pair(utterances) or _copied_pair(corpus, utterances, fingerprints)
     if pair:
         files = user_files(corpus)
         first, second = (
             f"{row.id} ({files[row.recording]}, fold {row.fold})" for row in utterances.loc[list(pair)].itertuples()
         )
         raise EmemeError(f"{first} and {second} are the same audio, which would be trained and tested on; remove one")
+    return fingerprints
+
+
+def utterance_fingerprints(corpus: Corpus, utterances: pd.DataFrame) -> np.ndarray:
+    """Return a row for each utterance, which is zero if it is silent or too short."""
+    fingerprints = np.zeros((len(utterances), BITS // 8), np.uint8)
+    progress = tqdm(utterances.itertuples(), "looking for copies", len(utterances), leave=False, delay=2, disable=None)
+    for position, utterance in enumerate(progress):
+        if utterance.end - utterance.start >= MIN_SECONDS:
+            fingerprints[position] = fingerprint(_samples(corpus, utterance))
+    return fingerprints
+
+
+def file_fingerprints(paths: Iterable[Path]) -> np.ndarray:
+    """Return a row for each file, which is taken as one utterance."""
+    opened = (AudioFile(str(path)) for path in paths)
+    return np.stack([fingerprint(_middle(audio, 0, len(audio) / RATE)) for audio in opened])
+
+
+def find_known(fingerprints: np.ndarray, known: np.ndarray) -> int | None:
+    """Return the position of a fingerprint that is surely of the same audio as a `known` one, if there is any."""
+    positions = np.flatnonzero(fingerprints.any(axis=1))
+    both = np.vstack([fingerprints[positions], known])
+    closest = next(similar_pairs(both, np.arange(len(both)) < len(positions)), None)
+    if closest and np.bitwise_count(both[closest[0]] ^ both[closest[1]]).sum() <= SURE_DIFFERENT_BITS:
+        return int(positions[closest[0]])
+    return None
 
 
 def _file_numbers(corpus: Corpus) -> pd.Series:
@@ -56,13 +87,8 @@ def _overlapping_pair(utterances: pd.DataFrame) -> tuple[int, int] | None:
     return spans.index[found[0] - 1], spans.index[found[0]]
 
 
-def _copied_pair(corpus: Corpus, utterances: pd.DataFrame) -> tuple[int, int] | None:
+def _copied_pair(corpus: Corpus, utterances: pd.DataFrame, fingerprints: np.ndarray) -> tuple[int, int] | None:
     """Find two utterances of which one is a copy of the other."""
-    utterances = utterances[utterances["end"] - utterances["start"] >= MIN_SECONDS]
-    fingerprints = np.zeros((len(utterances), BITS // 8), np.uint8)
-    progress = tqdm(utterances.itertuples(), "looking for copies", len(utterances), leave=False, delay=2, disable=None)
-    for position, utterance in enumerate(progress):
-        fingerprints[position] = fingerprint(_samples(corpus, utterance))
     has_sound = fingerprints.any(axis=1)
     utterances = utterances[has_sound]
     for positions in similar_pairs(fingerprints[has_sound], pd.factorize(utterances["fold"])[0]):
@@ -75,10 +101,12 @@ def _copied_pair(corpus: Corpus, utterances: pd.DataFrame) -> tuple[int, int] | 
 
 
 def _samples(corpus: Corpus, utterance: Any) -> np.ndarray:
-    margin = max(0.0, utterance.end - utterance.start - MAX_SECONDS) / 2
-    start = round((utterance.start + margin) * RATE)
-    stop = round((utterance.end - margin) * RATE)
-    return corpus.audio(utterance.recording).read(start, stop)
+    return _middle(corpus.audio(utterance.recording), utterance.start, utterance.end)
+
+
+def _middle(audio: Audio, start: float, end: float) -> np.ndarray:
+    margin = max(0.0, end - start - MAX_SECONDS) / 2
+    return audio.read(round((start + margin) * RATE), round((end - margin) * RATE))
 
 
 def fingerprint(samples: np.ndarray) -> np.ndarray:

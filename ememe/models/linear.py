@@ -1,5 +1,8 @@
 """A ridge classifier that picks its regularisation and calibrates its probabilities on unseen training speakers."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from ememe.models.arrays import example_weights, inner_folds, log_softmax
@@ -9,6 +12,13 @@ from ememe.models.ridge import DualRidge, PrimalRidge
 ALPHAS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)  # times the number of features, which are standardised
 SHARPNESS = np.geomspace(0.5, 50, 41)  # candidates for the factor that turns outputs into log probabilities
 CALIBRATION_EXAMPLES = 20_000
+
+
+class Fit(NamedTuple):
+    loss: float  # on the inner folds
+    alpha: float
+    coef: np.ndarray
+    intercept: np.ndarray
 
 
 class Linear(Model):
@@ -31,22 +41,37 @@ class Linear(Model):
         return super().bytes_needed(rows, columns) + gram_matrices
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:
+        _, self.alpha_, coef, self.intercept_ = self._ridge_fit(X, targets, groups, ALPHAS)
+        self.coef_ = coef.astype(np.float32)
+
+    def _ridge_fit(
+        self,
+        X: np.ndarray,
+        targets: np.ndarray,
+        groups: np.ndarray,
+        candidates: Sequence[float],
+        guess: np.ndarray | None = None,
+    ) -> Fit:
+        """Choose among the `candidates` for alpha. The coefficients shrink towards a `guess`, or else towards zero."""
         examples, features = X.shape
+        guessed_outputs = 0.0 if guess is None else X @ guess
         weights = example_weights(targets, self.balanced)
         one_hot = np.eye(len(self.classes_))[targets]
         solver = DualRidge if examples < features else PrimalRidge
-        ridge = solver(X, one_hot, weights, inner_folds(groups))
+        ridge = solver(X, one_hot - guessed_outputs, weights, inner_folds(groups))
 
-        alphas = [self.alpha] if self.alpha else ALPHAS
+        alphas = [self.alpha] if self.alpha else candidates
         held_out = ridge.held_out_outputs([alpha * features for alpha in alphas])
+        held_out += guessed_outputs
         sample = slice(None, None, examples // CALIBRATION_EXAMPLES + 1)
         losses = np.array([_log_losses(outputs[sample], targets[sample], weights[sample]) for outputs in held_out])
         best_alpha, best_sharpness = np.unravel_index(losses.argmin(), losses.shape)
 
-        self.alpha_ = alphas[best_alpha]
-        coef, intercept = ridge.solve(self.alpha_ * features)
-        self.coef_ = (coef * SHARPNESS[best_sharpness]).astype(np.float32)
-        self.intercept_ = intercept * SHARPNESS[best_sharpness]
+        coef, intercept = ridge.solve(alphas[best_alpha] * features)
+        if guess is not None:
+            coef = coef + guess
+        sharpness = SHARPNESS[best_sharpness]
+        return Fit(losses.min(), alphas[best_alpha], coef * sharpness, intercept * sharpness)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         return X @ self.coef_.astype(np.float64) + self.intercept_  # in float64, so that batching changes no digit
