@@ -1,3 +1,4 @@
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -87,8 +88,8 @@ def test_a_run_gives_confidence_what_it_hears_and_their_files(small_work):
         assert float(coverage) == pytest.approx(100 * len(kept) / len(predictions), abs=0.06)
         assert float(accuracy) == pytest.approx(100 * (kept["ref"] == kept["hyp"]).mean(), abs=0.06)
 
-    apart = (exp / "tables/folds/what-sets-each-class-apart-vad-batliner.md").read_text().splitlines()
-    assert any(line.startswith("| anger | f0") and "higher" in line for line in apart)
+    apart = (exp / "tables/folds/what-sets-each-class-apart-vad-batliner.md").read_text()
+    assert re.search(r"\| pitch \| [\d.]+ higher \| f0.* 4 of 4", apart.partition("| neutral |")[0])
     depends = (exp / "tables/folds/what-it-depends-on-vad-batliner-with-linear.tex").read_text()
     assert f"UAR of {results(small_work)['uar'][0]:.1f} " in depends
     assert ElementTree.parse(exp / "figures/folds/reliability-vad.svg").findall("{*}circle")

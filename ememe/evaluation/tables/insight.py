@@ -7,8 +7,6 @@ from ememe.evaluation.tables.cells import marked_system, percent, unit_of
 from ememe.evaluation.tables.records import Section, Table
 from ememe.evaluation.tables.scores import rankings
 
-DARKEST_SIZE = 3.0  # the effect size at which a cell's shade ends
-
 
 def with_confidence(section: Section) -> list[Result]:
     """Return each unit's best system, if its scores tell of its confidence. Those of an older ememe do not."""
@@ -41,19 +39,21 @@ def thresholds(records: list[Threshold], level: str) -> Table:
 
 def contrasts(hearing: Hearing) -> Table:
     """Tabulate the features that set each class apart."""
-    rows = []
+    rows: list[list[str]] = []
+    labels = set()
     for each in hearing.contrasts:
-        direction = "higher" if each.size > 0 else "lower"
+        label = "" if each.label in labels else each.label  # only the first of a class's rows names it
+        labels.add(each.label)
+        size = f"{abs(each.size):.2f} {'higher' if each.size > 0 else 'lower'}"
         agreeing = f"{each.agreeing} of {each.speakers}" if each.speakers else "-"
-        rows.append([each.label, each.feature, each.type, direction, f"{each.size:+.2f}", agreeing])
-    shades = [[min(1, abs(each.size) / DARKEST_SIZE)] for each in hearing.contrasts]
+        rows.append([label, each.type, size, each.feature, agreeing])
     note = (
         f"Each class against the others, on {hearing.units} units, by the strongest feature of the strongest types. The"
         " size is Cohen's d, in standard deviations: 0.8 is large. The last column counts the speakers who differ in"
         " that direction."
     )
     title = f"What sets each class apart: {unit_of(hearing.result)}, {hearing.result.feats}"
-    return Table(title, note, ["Class", "Feature", "Type", "It is", "Size", "Speakers"], rows, 4, shades)
+    return Table(title, note, ["Class", "Type", "Size", "Feature", "Speakers"], rows, text_columns=4)
 
 
 def dependences(hearing: Hearing) -> Table:

@@ -13,7 +13,7 @@ def dimension_scores(section: Section) -> Table:
     for result in section.dimensions:
         for target, each in result.targets.items():
             measures = [measure_with_interval(each["scores"], name) for name in MEASURES]
-            row = [target, unit_of(result), marked_system(result), str(each["scores"]["n"]), *measures]
+            row = [target, *measures, unit_of(result), marked_system(result), str(each["scores"]["n"])]
             if row not in rows:  # experiments that differ only in their classifier
                 rows.append(row)
     order = list(dict.fromkeys(row[0] for row in rows))
@@ -22,7 +22,7 @@ def dimension_scores(section: Section) -> Table:
         "CCC is 1 where predictions equal the ratings; unlike the correlation, it falls if their mean or scale is off."
         " The mean error is absolute, on the ratings' own scale. Intervals resample speakers."
     )
-    return Table("Numbers", note, ["Target", "Unit", "System", "n", *MEASURES.values()], rows, text_columns=3)
+    return Table("Numbers", note, ["Target", *MEASURES.values(), "Unit", "System", "n"], rows, text_columns=6)
 
 
 def measure_with_interval(scores: dict[str, float], name: str) -> str:
