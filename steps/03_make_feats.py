@@ -20,6 +20,7 @@ from ememe.recipe.feature_outputs import AcousticOutput, FeatureOutput, LexicalO
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.options import Options
 from ememe.recipe.plan import Plan
+from ememe.recipe.reuse import reuse_features
 from ememe.recipe.shards import Shard, Target, extract_shard, finish_features, shard_tasks
 from ememe.recipe.stamps import digest_of
 from ememe.recipe.step import begin, continue_plan, lock, run_step
@@ -52,6 +53,8 @@ def make_features(plan: Plan, protocol: str) -> None:
         units = output.inputs[0].output.path
         if isinstance(output, LexicalOutput):
             make_tokens(output, units, plan.about(protocol)["info"]["language"])
+        elif other := reuse_features(output, plan.data):
+            say(f"Wrote {output.path / 'feats.scp'}, from the same features in {other}")
         else:
             targets.append(Target(output, units))
     if targets:

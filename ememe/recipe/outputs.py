@@ -109,6 +109,13 @@ class Output:
             return Flaw(self.stage, f"{self.path} was made from data that has since changed")
         return None
 
+    def is_same_as(self, other: Path) -> bool:
+        """Tell whether another folder was made from equal settings and inputs, and is still as it was made."""
+        folder = _folder(other)
+        if not folder.stamp or folder.stamp["format"] != stamps.FORMAT or folder.stamp["made"] != self._made():
+            return False
+        return not (folder.damage or stamps.users_files(other, folder.stamp))
+
     def _made(self) -> Made:
         inputs = [
             StampedInput(path=os.path.relpath(source.path, self.path), files=list(files), digest=source.digest(files))
