@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 UNLABELLED = "<none>"  # the label of a span that has no class
 RATED = "<rated>"  # the one class of a corpus that has numbers only
+ASSUMED_LANGUAGE = "english"  # for stems and transcripts, where nobody gave one
 TURN_PAUSE = 1.0  # seconds that end a turn in a long recording
 NEEDS = ("audio", "annotation", "labels")  # what it takes to cut a unit, from least to most
 

@@ -51,13 +51,15 @@ GENERAL: dict[str, Setting] = {
     "corpus.unrelated_speakers": Setting(False),
     "corpus.numbers_are_classes": Setting(False),
     "corpus.encoding": Setting(""),
-    "corpus.language": Setting("english"),
+    "corpus.name": Setting(""),
+    "corpus.language": Setting(""),
     "corpus.licence": Setting("as the corpus's owner gives it"),
     "corpus.url": Setting(""),
     "synthetic.size": Setting(1.0, (0.01, 1000)),
     # Training
     "train.seed": Setting(0, (0, 2**31)),
     "train.speed_change": Setting(0.0, (0, 0.3)),
+    "train.shares": Setting(False),
     "train.min_confidence": Setting(0.0, SHARE),
 }
 KNOWN = GENERAL | unit_settings() | feature_settings() | model_settings()

@@ -53,7 +53,7 @@ class Info:
 
     name: str
     licence: str = ""
-    language: str = "english"
+    language: str = ""  # empty if nobody gave it
     synthetic: bool = False
     complete: bool = False  # the whole published corpus, so that published figures compare
     utterances_need: str = "audio"  # what it takes to know where utterances lie: audio, annotation or labels
@@ -64,6 +64,7 @@ class Info:
     speaker_namespace: str = ""  # set by a reader that knows its people: EmoDB's 03 is no other corpus's 03
     speakers_are_unrelated: bool = False  # an equal id in another corpus is another person
     speakers_are_known: bool = True  # if not, one person may have several ids, and scores are optimistic
+    has_one_language: bool = True  # if not, `language` is only that of the first of several corpora
     unreadable: dict[str, str] = field(default_factory=dict)  # why a layer of labels or a subset could not be read
 
 

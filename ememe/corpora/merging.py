@@ -107,6 +107,7 @@ def _merged_info(infos: list[Info]) -> Info:
         licence="; ".join(f"{info.name}: {info.licence}" for info in infos),
         synthetic=any(info.synthetic for info in infos),
         complete=False,
+        has_one_language=all(info.has_one_language and info.language == infos[0].language for info in infos),
         utterances_need=greatest_need(info.utterances_need for info in infos),
         turns_need=greatest_need(info.turns_need for info in infos),
         words_need=greatest_need(info.words_need for info in infos),

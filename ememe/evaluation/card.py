@@ -63,10 +63,13 @@ def make_card(results: list[Scored], about: ProtocolInfo, reason: str) -> Card:
     of_classes = [result for result in results if isinstance(result, Result)]
     dimension_rows = [row for result in results if isinstance(result, Dimensions) for row in result.rows()]
     test_counts = dict(zip(of_classes[0].classes, of_classes[0].pooled.sum(1))) if of_classes else {}
+    data = f"{info['name']}: {about['speakers']} speakers, {about['hours']:.2f} h"
+    if info["language"] and info.get("has_one_language", True):
+        data += f", {info['language']}"
     return Card(
         experiment=first.experiment,
         chosen=reason,
-        data=f"{info['name']}: {about['speakers']} speakers, {about['hours']:.2f} h, {info['language']}",
+        data=data,
         licences=licences,
         protocol=first.protocol,
         classes=sorted(name for name, count in test_counts.items() if count or len(about["folds"]) == 1),

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from ememe.annotation import ASSUMED_LANGUAGE
 from ememe.errors import EmemeError
 from ememe.features.base import LexicalSet, Spec
 from ememe.formats.transcript import split_words
@@ -43,7 +44,7 @@ class BagOfWords(LexicalSet):
         return min(distinct_tokens, self.max_words)
 
     def tokens(self, text: str, language: str) -> str:
-        stem = _stemmer(self.stemmer, language)
+        stem = _stemmer(self.stemmer, language or ASSUMED_LANGUAGE)
         return " ".join(stem(word.lower()) for word, _ in split_words(text))
 
     def fit(self, tokens: Sequence[str]) -> dict[str, float]:

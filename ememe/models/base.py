@@ -25,6 +25,7 @@ class Model(Estimator):
     takes_frames: ClassVar[bool] = False  # a matrix of frames for each unit, not one vector
     needs_feature_types: ClassVar[bool] = False  # it tells types of features apart, and so needs several
     learns_numbers: ClassVar[bool] = False  # it is of the regressor's own kind, and so its name will do for that alone
+    learns_shares: ClassVar[bool] = False  # it has `_fit_shares`
     copies: ClassVar[float] = 1.1  # of the float32 training data that fitting holds, the data itself included
     # The constructor's parameters that are also settings, each with its limits if it is a number.
     tunable: ClassVar[dict[str, tuple[float, float] | None]] = {}
@@ -32,6 +33,10 @@ class Model(Estimator):
     @abstractmethod
     def _fit(self, X: Any, targets: np.ndarray, groups: np.ndarray) -> None:
         """Learn from checked examples. `targets` are indices into `classes_`, and `groups` the speakers."""
+
+    def _fit_shares(self, X: Any, shares: np.ndarray, groups: np.ndarray) -> None:
+        """Learn from each example's share of each of `classes_`."""
+        raise ValueError(f"{type(self).__name__} cannot learn from shares")
 
     @abstractmethod
     def _scores(self, X: Any) -> np.ndarray:
@@ -52,8 +57,11 @@ class Model(Estimator):
             return np.full(len(counts), 1 / len(counts))
         return counts / counts.sum()
 
-    def train(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Fit without scikit-learn's checks. `groups` are the speakers, which inner folds keep apart."""
+    def train(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, shares: np.ndarray | None = None) -> Self:
+        """Fit without scikit-learn's checks. `groups` are the speakers, which inner folds keep apart.
+
+        `shares` are learned in place of the labels. They have a column for each of the sorted classes of `y`.
+        """
         self._check_limits()
         X = self._checked(X)
         classes, targets = np.unique(y, return_inverse=True)
@@ -68,7 +76,10 @@ class Model(Estimator):
             )
         self.classes_ = np.array(classes.tolist())  # an array of objects could be stored only by pickling
         self.n_features_in_ = X[0].shape[-1]
-        self._fit(X, targets, speakers)
+        if shares is None:
+            self._fit(X, targets, speakers)
+        else:
+            self._fit_shares(X, shares, speakers)
         return self
 
     def log_scores(self, X: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ememe.models.arrays import example_weights, inner_folds, log_softmax
+from ememe.models.arrays import inner_folds, log_softmax
 from ememe.models.base import Model
 from ememe.models.ridge import DualRidge, PrimalRidge
 
@@ -29,6 +29,7 @@ class Linear(Model):
     """
 
     learns_numbers = True
+    learns_shares = True
     tunable = {"alpha": (0, 1e6), "balanced": None}
 
     def __init__(self, alpha: float = 0.0, balanced: bool = True) -> None:
@@ -41,13 +42,16 @@ class Linear(Model):
         return super().bytes_needed(rows, columns) + gram_matrices
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:
-        _, self.alpha_, coef, self.intercept_ = self._ridge_fit(X, targets, groups, ALPHAS)
+        self._fit_shares(X, np.eye(len(self.classes_))[targets], groups)
+
+    def _fit_shares(self, X: np.ndarray, shares: np.ndarray, groups: np.ndarray) -> None:
+        _, self.alpha_, coef, self.intercept_ = self._ridge_fit(X, shares, groups, ALPHAS)
         self.coef_ = coef.astype(np.float32)
 
     def _ridge_fit(
         self,
         X: np.ndarray,
-        targets: np.ndarray,
+        shares: np.ndarray,
         groups: np.ndarray,
         candidates: Sequence[float],
         guess: np.ndarray | None = None,
@@ -55,17 +59,16 @@ class Linear(Model):
         """Choose among the `candidates` for alpha. The coefficients shrink towards a `guess`, or else towards zero."""
         examples, features = X.shape
         guessed_outputs = 0.0 if guess is None else X @ guess
-        weights = example_weights(targets, self.balanced)
-        one_hot = np.eye(len(self.classes_))[targets]
+        wanted, weights = _weighted(shares, self.balanced)
         solver = DualRidge if examples < features else PrimalRidge
-        ridge = solver(X, one_hot - guessed_outputs, weights, inner_folds(groups))
+        ridge = solver(X, wanted - guessed_outputs, weights, inner_folds(groups))
 
         alphas = [self.alpha] if self.alpha else candidates
         held_out = ridge.held_out_outputs([alpha * features for alpha in alphas])
         held_out += guessed_outputs
         sample = slice(None, None, examples // CALIBRATION_EXAMPLES + 1)
-        losses = np.array([_log_losses(outputs[sample], targets[sample], weights[sample]) for outputs in held_out])
-        best_alpha, best_sharpness = np.unravel_index(losses.argmin(), losses.shape)
+        losses = np.array([_log_losses(outputs[sample], wanted[sample], weights[sample]) for outputs in held_out])
+        best_alpha, best_sharpness = map(int, np.unravel_index(losses.argmin(), losses.shape))
 
         coef, intercept = ridge.solve(alphas[best_alpha] * features)
         if guess is not None:
@@ -77,7 +80,15 @@ class Linear(Model):
         return X @ self.coef_.astype(np.float64) + self.intercept_  # in float64, so that batching changes no digit
 
 
-def _log_losses(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> list[float]:
+def _weighted(shares: np.ndarray, balanced: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return each example's wanted outputs and its weight. This is the same as making each vote an example."""
+    if balanced:
+        totals = shares.sum(axis=0)
+        shares = shares * (len(shares) / (len(totals) * totals))
+    weights = shares.sum(axis=1)
+    return shares / weights[:, None], weights
+
+
+def _log_losses(outputs: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> list[float]:
     """Return the weighted log loss of the outputs at each `SHARPNESS`."""
-    rows = np.arange(len(targets))
-    return [-weights @ log_softmax(outputs * factor)[rows, targets] for factor in SHARPNESS]
+    return [-weights @ np.einsum("ij,ij->i", log_softmax(outputs * factor), wanted) for factor in SHARPNESS]

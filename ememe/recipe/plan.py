@@ -152,13 +152,19 @@ class Plan:
 
     def corpus(self) -> Output:
         named = {"recipe": Path(self.options.recipe).name, "--corpus": self.options.corpus}
-        return _output(self.data / "corpus", 1, named | within(self.settings(), "corpus", "synthetic"))
+        return _output(self.data / "corpus", 1, named | self._reading_settings("corpus", "synthetic"))
 
     def test_corpus(self) -> Output | None:
         if not (source := self.options.test_corpus):
             return None
-        settings = {"--test-corpus": source} | within(self.settings(), "corpus")
+        settings = {"--test-corpus": source} | self._reading_settings("corpus")
         return _output(self.data / "test_corpora" / folder_name(source), 1, settings)
+
+    def _reading_settings(self, *sections: str) -> Settings:
+        settings = within(self.settings(), *sections)
+        if not settings["corpus.language"]:  # stamps of format 1 say english where nobody gave a language
+            del settings["corpus.language"]
+        return settings
 
     def corpora(self) -> list[Output]:
         return [output for output in (self.corpus(), self.test_corpus()) if output]

@@ -16,6 +16,7 @@ from ememe.recipe.options import SYNTHETIC, Options
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import lock
+from ememe.tables import read_csv
 
 if TYPE_CHECKING:
     from ememe.corpus import Corpus
@@ -123,10 +124,17 @@ def _protect_results(plan: Plan, new_folder: Path | None) -> None:
     info, wanted = read_json(old.path / "corpus.json")["info"], plan.corpus().settings
     if info["synthetic"] or all(old.settings.get(key) == wanted[key] for key in ("recipe", "--corpus")):
         return
-    tables = ("reco2dur", "votes.csv")
-    if new_folder and all((old.path / name).read_bytes() == (new_folder / name).read_bytes() for name in tables):
+    if new_folder and _has_same_labels(old.path, new_folder):
         return
     raise EmemeError(
         f"{plan.exp} holds results on {info['name']} ({' '.join(old.settings.get('--corpus', []))}), which another"
         " corpus would replace. Use another --work-dir, or --stage 2 to go on with that corpus"
     )
+
+
+def _has_same_labels(old: Path, new: Path) -> bool:
+    """Tell whether two corpora have the same recordings and votes. An older one has fewer columns."""
+    if (old / "reco2dur").read_bytes() != (new / "reco2dur").read_bytes():
+        return False
+    old_votes = read_csv(old / "votes.csv")
+    return old_votes.equals(read_csv(new / "votes.csv")[old_votes.columns])

@@ -7,7 +7,7 @@ from typing import Any
 from ememe.errors import EmemeError
 from ememe.features.base import Spec
 from ememe.features.featurizer import Featurizer
-from ememe.models import model_class
+from ememe.models import MODELS, model_class
 from ememe.recipe.experiments import Experiment
 from ememe.recipe.feature_outputs import spec_of
 from ememe.recipe.jobs import Task
@@ -76,6 +76,11 @@ class Decoding:
 def training_task(name: str, training: Training, options: Options) -> Task[Training]:
     """Make a task, or refuse at once if the training cannot fit in memory."""
     store, model = training.store(), model_class(training.model)
+    if training.settings["train.shares"] and not model.learns_shares:
+        able = " or ".join(name for name in MODELS if model_class(name).learns_shares)
+        raise EmemeError(
+            f"{training.model} cannot learn the raters' shares; use --models {able}, or unset train.shares"
+        )
     rows, columns = store.size()
     memory = model.bytes_needed(rows, columns)
     if store.featurizer.needs_words or unit_named(training.unit).decoder.is_tuned:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import RATED, UNLABELLED
+from ememe.annotation import ASSUMED_LANGUAGE, RATED, UNLABELLED
 from ememe.decoders.base import Reference
 from ememe.decoders.viterbi import LOWEST_SCORE
 from ememe.errors import EmemeError, say
@@ -17,6 +17,7 @@ from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import save
 from ememe.units import roles
 from ememe.units.registry import unit_named
+from ememe.units.shares import share_matrix, with_ties_labelled
 from ememe.units.stored import cached_units, spans_of
 from ememe.units.values import read_values
 
@@ -28,6 +29,8 @@ def train(training: Training) -> None:
     """Train one recogniser and save it."""
     all_units = cached_units(training.units)
     units = all_units[~all_units["fold"].isin(training.held_out)]
+    if training.settings["train.shares"]:
+        units = with_ties_labelled(units)
     unit = unit_named(training.unit)
     is_labelled = (units["label"] != UNLABELLED) & (units["conf"] >= training.settings["train.min_confidence"])
     is_wanted = unit.examples(units, training.settings)
@@ -39,9 +42,10 @@ def train(training: Training) -> None:
 
     store = training.store()
     classifier = _fit(training, store, examples, values)
-    recognizer = Recognizer(
-        training.unit, training.model, training.language, store.featurizer, classifier, training.settings
-    )
+    language = training.language
+    if store.featurizer.needs_words and not language:
+        language = ASSUMED_LANGUAGE  # that of its stems
+    recognizer = Recognizer(training.unit, training.model, language, store.featurizer, classifier, training.settings)
     recognizer.card = training.card
     if unit.decoder.is_tuned and classifier.classes:
         recognizer.decoder = _tune_decoder(training, store, units, classifier.classes)
@@ -86,7 +90,10 @@ def _fit(
     if values is not None:
         numbers = {target: np.tile(values[target].reindex(examples.index), copies) for target in values}
     has_classes = not examples["label"].isin([RATED]).any()
-    classifier.fit(store.read(examples), labels if has_classes else None, store.type_widths(), numbers)
+    shares = None
+    if training.settings["train.shares"]:
+        shares = np.tile(share_matrix(examples[examples["is_example"]]), (copies, 1))
+    classifier.fit(store.read(examples), labels if has_classes else None, store.type_widths(), numbers, shares)
     return classifier
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ememe.annotation import Word
+from ememe.annotation import ASSUMED_LANGUAGE, Word
 from ememe.audio import AudioFile
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_json
@@ -54,7 +54,9 @@ def word_tasks(corpus: "Corpus", settings: Settings, folder: Path) -> list[Task[
     seconds = size * (ALIGNING_COST if is_aligning else TRANSCRIBING_COST)
     tasks = []
     for number, batch in batches.items():
-        work = WordBatch(batch, corpus.info.language, within(settings, "words"), folder / f"{number}.json")
+        work = WordBatch(
+            batch, corpus.info.language or ASSUMED_LANGUAGE, within(settings, "words"), folder / f"{number}.json"
+        )
         tasks.append(Task(f"words {number}", work, [work.target], seconds, MODEL_BYTES))
     return tasks
 

@@ -54,10 +54,12 @@ class Classifier:
         labels: np.ndarray | None,
         type_widths: list[int],
         values: dict[str, np.ndarray] | None = None,
+        class_shares: np.ndarray | None = None,
     ) -> None:
         """Fit everything to the labels, the values of some targets, or both.
 
         A unit may lack its label or some values. `type_widths` count the columns of each type of acoustic feature.
+        `class_shares` have a row for each unit that has a label, and are as `Model.train` takes them.
         """
         if self.lexical:
             self.vocabulary = self.lexical.fit(features.tokens.tolist())
@@ -82,8 +84,9 @@ class Classifier:
             labels = labels[is_labelled]
         if self.model.needs_feature_types:
             self.model.set_params(widths=tuple(type_widths))
-        self.model.train(_examples(matrix, features), labels, features.speakers)
-        self.priors = self.model.assumed_priors(np.unique(labels, return_counts=True)[1])
+        self.model.train(_examples(matrix, features), labels, features.speakers, class_shares)
+        counts = np.unique(labels, return_counts=True)[1] if class_shares is None else class_shares.sum(axis=0)
+        self.priors = self.model.assumed_priors(counts)
 
     def log_probabilities(self, features: Features, is_test_set: bool = False) -> np.ndarray:
         return self.outputs(features, is_test_set).log_probabilities

@@ -1,6 +1,5 @@
 """From the votes inside a span to a class and a confidence. docs/units.md states the rules."""
 
-import json
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from ememe.settings import Settings
 from ememe.units import rules
 from ememe.units.raters import has_raters
 from ememe.units.rules import EPSILON, RULE_CLASSES
+from ememe.units.shares import shares_as_text
 from ememe.units.timeline import Timeline, label_runs, singles, union
 from ememe.units.voting import Extent, Voting
 
@@ -45,7 +45,7 @@ class Labeller:
     def label(self, spans: pd.DataFrame, voting: Voting) -> pd.DataFrame:
         """Give each span a `label` and a `conf`. One that gets no label has a `reason`, and a class was `leading`.
 
-        With several raters, `shares` gives each class's share of the votes as JSON.
+        With several raters, `shares` gives each class's share of the votes.
         """
         if voting.words_agree:
             votes, rivals = Tally(self._votes_of_words(spans), {})
@@ -71,12 +71,8 @@ class Labeller:
         leading = np.where((won > 0) & (reasons != TIE), names, labels)
         labelled = pd.DataFrame({"label": labels, "conf": conf, "reason": reasons, "leading": leading}, spans.index)
         if self.has_raters:
-            labelled["shares"] = self._shares(np.where(np.isin(reasons, ("", TIE))[:, None], votes, 0))
+            labelled["shares"] = shares_as_text(np.where(np.isin(reasons, ("", TIE))[:, None], votes, 0), self.classes)
         return labelled
-
-    def _shares(self, votes: np.ndarray) -> list[str]:
-        shares = (votes / np.maximum(votes.sum(1, keepdims=True), EPSILON)).round(4).tolist()
-        return [json.dumps({name: share for name, share in zip(self.classes, row) if share}) for row in shares]
 
     def word_labels(self) -> np.ndarray:
         return self.label(singles(self.corpus.words), Voting(Extent.WORD))["label"].to_numpy()

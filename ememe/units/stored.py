@@ -13,11 +13,12 @@ from ememe.corpus import Corpus
 from ememe.kaldi.datadir import DataDir
 from ememe.segmentation.spans import Recording, Spans
 from ememe.units import roles
+from ememe.units.shares import NO_SHARES
 from ememe.units.table import CORE
 
 # Columns that are stored as utt2*, with what a directory from elsewhere gets in their place.
 EXTRA = {"label": UNLABELLED, "conf": 1.0, "fold": "test", "words": 1.0, "offset": 0.0, "turn": "", "role": roles.UNIT}
-EXTRA |= {"shares": "{}"}
+EXTRA |= {"shares": NO_SHARES}
 
 
 def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path) -> None:

@@ -10,6 +10,7 @@ from ememe.config import DEFAULTS
 from ememe.corpora.classes import map_classes, read_class_map
 from ememe.evaluation import agreement
 from ememe.evaluation.raters import Raters, write_raters_votes
+from ememe.models.linear import Linear
 from ememe.units.labels import Labeller
 from ememe.units.voting import Voting
 from tests.helpers import need_module
@@ -124,3 +125,14 @@ def test_agreement_is_that_of_the_libraries():
     is_given = ~np.isnan(answers)
     assert agreement.interval_alpha(is_given.nonzero()[0], answers[is_given]) == pytest.approx(interval)
     assert np.isnan(agreement.fleiss_kappa(np.array([[3, 0], [2, 0]])))
+
+
+def test_learning_shares_is_learning_each_vote():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(40, 6))
+    votes = (X[:, :1] + random.normal(size=(40, 5))).round().clip(-1, 1)
+    speakers = np.arange(40) % 4
+    shares = (votes[:, :, None] == np.array([-1, 0, 1])).mean(axis=1)
+    on_shares = Linear(alpha=1).train(X, shares.argmax(axis=1), speakers, shares)
+    on_votes = Linear(alpha=5).train(X.repeat(5, axis=0), votes.ravel(), speakers.repeat(5))
+    assert on_shares.log_scores(X) == pytest.approx(on_votes.log_scores(X), abs=1e-5)

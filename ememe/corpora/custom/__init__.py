@@ -47,5 +47,5 @@ def _read(source: Path, folder: Path, settings: Settings, allow_pipes: bool) -> 
     if settings["corpus.speakers"]:
         annotation.spans = with_speaker_table(annotation.spans, Path(settings["corpus.speakers"]))
     name = source.name if source.is_dir() else source.stem
-    info = Info(name, settings["corpus.licence"], settings["corpus.language"])
+    info = Info(settings["corpus.name"] or name, settings["corpus.licence"], settings["corpus.language"])
     return assemble(annotation, info, folder, settings)
