@@ -31,7 +31,7 @@ SENTENCES = {
     "TSI": "The surface is slick",
     "WSI": "We'll stop in a couple of minutes",
 }
-NAME = re.compile(rf"1\d{{3}}_({'|'.join(SENTENCES)})_({'|'.join(EMOTIONS)})_(LO|MD|HI|XX?)\.wav", re.IGNORECASE)
+NAME = re.compile(rf"\d{{4}}_({'|'.join(SENTENCES)})_({'|'.join(EMOTIONS)})_(LO|MD|HI|XX?)\.wav", re.IGNORECASE)
 EMPTY = ("1076_MTI_NEU_XX", "1076_MTI_SAD_XX")
 # Each pair is one recording under two emotions, and nothing says which of them was acted.
 IDENTICAL = (

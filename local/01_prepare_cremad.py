@@ -1,0 +1,28 @@
+#!/usr/bin/env python3
+"""Stage 1: read CREMA-D. Writes data/corpus."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ememe.recipe.arguments import step_parser
+from ememe.recipe.plan import Plan
+from ememe.recipe.preparing import fresh_plan, prepare
+from ememe.recipe.step import run_step
+
+if TYPE_CHECKING:
+    from ememe.corpus import Corpus
+
+
+def read(root: Path, folder: Path, plan: Plan) -> "Corpus":
+    from ememe.corpora.cremad import read_cremad
+
+    return read_cremad(root)
+
+
+def main() -> None:
+    plan = fresh_plan(step_parser(__doc__).parse_args(), Path(__file__).absolute().parents[1] / "egs" / "cremad")
+    prepare(plan, read, "cremad")
+
+
+if __name__ == "__main__":
+    run_step(main)
