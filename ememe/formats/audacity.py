@@ -7,14 +7,15 @@ from ememe.errors import EmemeError
 from ememe.formats.textgrid import Tier
 from ememe.text import numbered_lines
 
-_LABEL = re.compile(r"(-?\d{1,9}(?:[.,]\d*)?)\t(-?\d{1,9}(?:[.,]\d*)?)(?:\t(.*))?")
+_TIME = r"(-?\d{1,9}(?:[.,]\d*)?(?:[eE][+-]?\d{1,2})?)"
+_LABEL = re.compile(rf"{_TIME}\t{_TIME}(?:\t(.*))?")
 
 
 def is_label_track(path: Path) -> bool:
-    """Tell a label track from any other text file by its first line."""
+    """Tell a label track from any other text file by its first lines."""
     with path.open("rb") as file:
-        start = file.read(200).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n")
-    return bool(_LABEL.match(start.decode("latin-1")))
+        start = file.read(1000).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")  # in any encoding
+    return any(_LABEL.match(line.strip()) for line in start.decode("latin-1").splitlines())
 
 
 def read_label_track(path: Path, name: str) -> list[Tier]:

@@ -32,6 +32,8 @@ def export_page(path: Path) -> Page:
         tasks = json.loads(read_text(path))
         records = [(task.get("id", 0), cells) for task in tasks for cells in _task_rows(task, path)]
         class_controls = {result["from_name"] for result in _results(tasks) if result["type"] in _CLASS_TYPES}
+    except json.JSONDecodeError as error:
+        raise EmemeError(f"{path}:{error.lineno}: is no valid JSON ({error.msg}); export the project again") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise EmemeError(f"{path}: is no export of Label Studio; export the project as JSON, not JSON-MIN") from None
     names = list(dict.fromkeys(name for _, cells in records for name in cells))

@@ -13,6 +13,8 @@ from ememe.audio import write_wav
 from ememe.config import DEFAULTS
 from ememe.corpora.custom import read_custom
 from ememe.corpora.custom.patterns import match_path
+from ememe.files import write_text
+from ememe.formats.textgrid import textgrid_text
 from ememe.recipe.conf import read_conf
 from tests.helpers import RATE, ROOT
 from tests.library.test_own_data import labelled, read, table
@@ -200,3 +202,15 @@ def test_label_studios_export(tmp_path):
     export.write_text(json.dumps([{"audio": "a.wav", "label": "joy"}]))
     with pytest.raises(EmemeError, match="not JSON-MIN"):
         read(export)
+
+
+def test_numbers_in_a_kaldi_directory_and_in_tiers(tmp_path):
+    sounds(tmp_path, "p/a.wav", "p/b.wav", seconds=2)
+    tables = {"wav.scp": f"p-a {tmp_path}/p/a.wav\np-b {tmp_path}/p/b.wav", "utt2spk": "p-a p\np-b p"}
+    for name, text in (tables | {"utt2arousal": "p-a 1.5\np-b NA"}).items():
+        write_text(tmp_path / "kaldi" / name, f"{text}\n")
+    for name, value in (("a", "1,5"), ("b", "NA")):
+        write_text(tmp_path / "p" / f"{name}.TextGrid", textgrid_text("Arousal", [(0, 2, value)], 2))
+    for source in (tmp_path / "kaldi", tmp_path):
+        corpus = read(source, targets=["arousal"])
+        assert corpus.votes.empty and corpus.ratings[["end", "value"]].to_numpy().tolist() == [[2, 1.5]]

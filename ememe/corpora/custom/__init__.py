@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ememe.audio import existing_path
-from ememe.corpora.common import files_by_name
+from ememe.corpora.common import Files, files_by_name
 from ememe.corpora.cremad import is_cremad, read_cremad
 from ememe.corpora.custom.advice import advised
 from ememe.corpora.custom.assembling import assemble
 from ememe.corpora.custom.data_dir import read_data_dir
+from ememe.corpora.custom.patterns import field_names
 from ememe.corpora.custom.speaker_table import with_speaker_table
 from ememe.corpora.custom.table import read_label_table, read_named_files
 from ememe.corpora.custom.tiers import find_tier_files, read_tier_files
@@ -29,13 +30,13 @@ def read_custom(source: Path, folder: Path, settings: Settings, allow_pipes: boo
 
 def _read(source: Path, folder: Path, settings: Settings, allow_pipes: bool) -> Corpus:
     if (source / "corpus.json").is_file():  # another recipe's data/corpus
-        return replace(Corpus.read(source), sources=[source / "votes.csv", source / "words.csv"])
+        return replace(Corpus.read(source), sources=[source / f"{name}.csv" for name in ("votes", "ratings", "words")])
     if not source.is_dir():
         with advised(source, settings):
             annotation = read_label_table(source, settings)
     elif (source / "utt2spk").is_file() or (source / "wav.scp").is_file():
         annotation = read_data_dir(source, folder, settings, allow_pipes)
-    elif tier_files := find_tier_files(files := files_by_name(source)):
+    elif tier_files := _tier_files(files := files_by_name(source), settings):
         annotation = read_tier_files(source, tier_files, settings)
     elif is_emodb(files):
         return read_emodb(source)
@@ -49,3 +50,8 @@ def _read(source: Path, folder: Path, settings: Settings, allow_pipes: bool) -> 
     name = source.name if source.is_dir() else source.stem
     info = Info(settings["corpus.name"] or name, settings["corpus.licence"], settings["corpus.language"])
     return assemble(annotation, info, folder, settings)
+
+
+def _tier_files(files: Files, settings: Settings) -> list[Path]:
+    """List the files of labels. Where the names give the labels, such files hold something else."""
+    return [] if "label" in field_names(settings["corpus.pattern"]) else find_tier_files(files)

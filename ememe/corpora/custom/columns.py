@@ -1,5 +1,6 @@
 """Which of a table's columns is which: by its heading, by `--columns`, or from the file's name by `--pattern`."""
 
+import re
 from fnmatch import fnmatchcase
 
 from ememe.corpora.custom.patterns import field_names, fill_in, match_name, match_path, read_pairs
@@ -95,7 +96,7 @@ class Columns:
         The result is empty if `source` names a single column.
         """
         if field in field_names(source):
-            matches = {heading: match_name(source, heading) for heading in self._cells}
+            matches = {heading: match_name(_spaced(source), _spaced(heading)) for heading in self._cells}
             found = {match[field]: self.cells(heading) for heading, match in matches.items() if match}
             if not found:
                 raise LayoutError(f"{self.sheet.path}: has no column named like {source}")
@@ -139,3 +140,7 @@ class Columns:
                 raise self.sheet.error(row, f"{file} does not fit --pattern {pattern!r}")
             fields.append(match)
         self._fields = {heading_key(name): [own[name] for own in fields] for name in names}
+
+
+def _spaced(heading: str) -> str:
+    return re.sub(r"[\s_.-]+", " ", heading)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ememe.audio import existing_path, run_pipe
 from ememe.corpora.common import gender_of
-from ememe.corpora.custom.spans import Annotation, Span, labelled_rows, no_speakers
+from ememe.corpora.custom.judgements import Judgement
+from ememe.corpora.custom.spans import Annotation, Span, labelled_rows, no_speakers, rating_of
 from ememe.corpora.splits import fold_names
 from ememe.corpus import safe_ids
 from ememe.errors import EmemeError, say
@@ -25,21 +26,19 @@ def read_data_dir(path: Path, folder: Path, settings: Settings, allow_pipes: boo
     tables = data.tables
     segments = data.segments()
     keys = list(segments)
-    places = [f"{path}: {key}" for key in keys]
-    rows = labelled_rows([tables["utt2label"][key] for key in keys], places)
-    keys = [keys[row] for row in rows]
+    judged = _judgements(data, keys, settings["corpus.targets"])
+    keys = [key for key in keys if judged[key]]
     files = _audio_files(data, {segments[key].recording for key in keys}, folder, allow_pipes)
-    labels = one_spelling([tables["utt2label"][key] for key in keys], f"{path / 'utt2label'}: label", label_key)
     speakers = one_spelling([tables["utt2spk"][key] for key in keys], f"{path / 'utt2spk'}: speaker")
     genders = {speaker: gender_of(cell) for speaker, cell in tables.get("spk2gender", {}).items()}
     spans = []
-    for row, key, speaker, label, fold in zip(rows, keys, speakers, labels, _folds(data, keys)):
+    for key, speaker, fold in zip(keys, speakers, _folds(data, keys)):
         segment = segments[key]
         span = Span(
-            place=places[row],
+            place=f"{path}: {key}",
             file=files[segment.recording],
             speaker=speaker,
-            label=label,
+            label="",
             start=segment.start,
             end=None if segment.end == -1 else segment.end,
             channel=data.channel_of(segment),
@@ -50,8 +49,9 @@ def read_data_dir(path: Path, folder: Path, settings: Settings, allow_pipes: boo
             recording_name=segment.recording,
             feats=tables.get("feats.scp", {}).get(key, ""),
         )
-        spans.append(span)
-    if unused := sorted(tables.keys() - _USED - _DERIVED - set(_FOLD_TABLES)):
+        spans += [span._replace(**each._asdict()) for each in judged[key]]
+    of_targets = {f"utt2{target}" for target in settings["corpus.targets"]}
+    if unused := sorted(tables.keys() - _USED - _DERIVED - set(_FOLD_TABLES) - of_targets):
         say(f"note: {path}: not used: {', '.join(unused)}")
     arks = {Path(entry.rpartition(":")[0]).absolute() for entry in tables.get("feats.scp", {}).values()}
     sources = [path / name for name in tables] + sorted(ark for ark in arks if ark.is_file())
@@ -60,13 +60,30 @@ def read_data_dir(path: Path, folder: Path, settings: Settings, allow_pipes: boo
 
 def _check(data: DataDir, settings: Settings) -> None:
     data.check()
-    for name in ("wav.scp", "utt2label"):
+    for name in ("wav.scp", *(f"utt2{target}" for target in settings["corpus.targets"] or ["label"])):
         if name not in data.tables:
             raise EmemeError(f"{data.path}: has no {name}; see docs/own-data.md")
     speakers = data.tables["utt2spk"].values()
     if len(set(speakers)) == len(speakers) > 1 and not settings["corpus.unknown_speakers"]:
         problem = f"{data.path / 'utt2spk'}: makes each utterance a speaker of its own"
         raise no_speakers(problem, "Name the real speakers")
+
+
+def _judgements(data: DataDir, keys: list[str], targets: list[str]) -> dict[str, list[Judgement]]:
+    """List each utterance's label, and its number on each target."""
+    judged: dict[str, list[Judgement]] = {key: [] for key in keys}
+    if "utt2label" in data.tables and "label" not in targets:
+        cells = [data.tables["utt2label"][key] for key in keys]
+        rows = labelled_rows(cells, [f"{data.path}: {key}" for key in keys])
+        labels = one_spelling([cells[row] for row in rows], f"{data.path / 'utt2label'}: label", label_key)
+        for row, label in zip(rows, labels):
+            judged[keys[row]].append(Judgement("", label))
+    for target in targets:
+        for key in keys:
+            value = rating_of(data.tables[f"utt2{target}"].get(key, ""), target, f"{data.path}/utt2{target}: {key}")
+            if value is not None:
+                judged[key].append(Judgement("", target=target, value=value))
+    return judged
 
 
 def _audio_files(data: DataDir, recordings: set[str], folder: Path, allow_pipes: bool) -> dict[str, str]:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from ememe.corpora.custom.name_parts import EMOTION, names_emotions
 from ememe.corpora.custom.patterns import field_names, fill_in, match_name
+from ememe.corpora.custom.spans import NO_ANSWER, is_label
 from ememe.formats.rows import Row
 from ememe.formats.sheet import HEADER_WITHIN, heading_key, read_pages
-from ememe.formats.spelling import as_number
+from ememe.formats.spelling import as_number, name_key
 
 Table = dict[str, list[str]]  # cells by their heading
 
@@ -90,7 +91,7 @@ def _guess_labels(table: Table) -> dict[str, str]:
             return {"label": pattern}
     counts = [heading for heading, cells in table.items() if all(map(str.isdecimal, cells))]
     counts = [heading for heading in counts if len(heading) == 1 or EMOTION.match(heading)]
-    if len(counts) > 2 and all("0" in table[heading] for heading in counts):
+    if len(counts) > 2 and any("0" in table[heading] for heading in counts):
         return {"votes": ",".join(counts)}
     fits = {}
     for heading, cells in table.items():
@@ -125,5 +126,5 @@ def first_labels(table: Table, columns: dict[str, str]) -> list[str]:
 
 
 def _are_numbers(cells: list[str]) -> bool:
-    distinct = set(cells) - {"", "NA"}
-    return bool(distinct) and all(as_number(cell) is not None for cell in distinct)
+    counts = Counter(cell for cell in cells if is_label(cell) and name_key(cell) not in NO_ANSWER)
+    return 2 * sum(count for cell, count in counts.items() if as_number(cell) is not None) > counts.total()
