@@ -31,15 +31,22 @@ class View(AudioArray):
 
 
 class Muted(View):
-    """One channel of a recording, silent in the frames for which `is_muted` is true."""
+    """One channel of a recording, with a loop of `noise` in the frames for which `is_muted` is true."""
 
-    def __init__(self, audio: Audio, channel: int, is_muted: np.ndarray, frame: int) -> None:
+    def __init__(self, audio: Audio, channel: int, is_muted: np.ndarray, frame: int, noise: np.ndarray) -> None:
         super().__init__(audio, channel)
         self.is_muted = is_muted
         self._frame = frame
+        self._noise = noise
 
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         samples = super().read(start, stop)
         first, skipped = divmod(start, self._frame)
         frames = self.is_muted[first : first + len(samples) // self._frame + 2]
-        return np.where(frames.repeat(self._frame)[skipped : skipped + len(samples)], np.float32(0), samples)
+        is_muted = frames.repeat(self._frame)[skipped : skipped + len(samples)]
+        return np.where(is_muted, looped(self._noise, start, len(samples)), samples)
+
+
+def looped(samples: np.ndarray, start: int, count: int) -> np.ndarray:
+    """Return `count` samples from the position `start` of an endless loop."""
+    return np.resize(np.roll(samples, -start), count)

@@ -73,7 +73,7 @@ class SeveralChannels:
         if not results and self._recent.end - self._checked_at < CHECK_EVERY:
             return []
         self._checked_at = self._recent.end
-        sides = self._recent.sides()
+        sides = self._recent.channels().sides() if self._recent.end >= RATE else []
         if len(sides) < 2:
             return self._keep(results)
         kept = []

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ememe.audio import RATE, Audio
-from ememe.audio.views import View
+from ememe.audio.views import Muted, View
 from ememe.errors import EmemeError, say
 from ememe.formats.naming import key_for
 from ememe.formats.rttm import read_rttm
@@ -108,12 +108,10 @@ class _Recording:
         whole = [(0.0, len(self.audio) / RATE)]
         if len(self._sides) < 2:
             return [self._on_one_channel(None, whole)]
-        speakers = []
-        for channel in self._sides:
-            side = self._channels.alone(channel, self._sides)
-            presence = _runs(self._channels.levels[channel].is_active & ~side.is_muted)
-            speakers.append(Speaker(channel_name(channel), side, whole, channel, presence=presence))
-        return speakers
+        return [
+            Speaker(channel_name(channel), side, whole, channel, presence=_runs(self._is_heard(channel)))
+            for channel, side in self._sides_alone.items()
+        ]
 
     def named(self, name: str | None, stretches: list[Stretch], channel: int = -1) -> Speaker:
         """Hear a speaker on the given channel, or on their own side of a call, or else as the only one is heard."""
@@ -121,12 +119,11 @@ class _Recording:
             return Speaker(name, View(self.audio, channel), stretches, channel)
         if len(self._sides) < 2:
             return self._on_one_channel(name, stretches)
-        sides = {channel: self._channels.alone(channel, self._sides) for channel in self._sides}
         is_theirs = frames_within(np.array(stretches), len(self._channels.levels[0].powers))
-        heard = {c: is_theirs & self._channels.levels[c].is_active & ~side.is_muted for c, side in sides.items()}
+        heard = {channel: is_theirs & self._is_heard(channel) for channel in self._sides}
         channel = max(heard, key=lambda channel: heard[channel].sum())
         if heard[channel].sum() >= OWN_SHARE * np.any(list(heard.values()), axis=0).sum():
-            return Speaker(name, sides[channel], stretches, channel)
+            return Speaker(name, self._sides_alone[channel], stretches, channel)
         return Speaker(name, self.audio, stretches)
 
     def _on_one_channel(self, name: str | None, stretches: list[Stretch]) -> Speaker:
@@ -137,6 +134,14 @@ class _Recording:
         else:
             channel = self._channels.scene_channel() if self._compares_channels else -1
         return Speaker(name, View(self.audio, channel) if channel >= 0 else self.audio, stretches, channel)
+
+    def _is_heard(self, side: int) -> np.ndarray:
+        """Tell in which frames a side makes a sound of its own."""
+        return self._channels.levels[side].is_active & ~self._sides_alone[side].is_muted
+
+    @cached_property
+    def _sides_alone(self) -> dict[int, Muted]:
+        return {side: self._channels.alone(side, self._sides) for side in self._sides}
 
     @property
     def _compares_channels(self) -> bool:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ememe.audio import RATE, AudioArray
-from ememe.speakers.crosstalk import LEAST_CONTRAST, Leak, Levels, are_separate, crosstalk_frames, leaks_into
+from ememe.audio.views import looped
+from ememe.speakers.crosstalk import LEAST_CONTRAST, Leak, are_separate, crosstalk_frames, leaks_into
 from ememe.speakers.levels import FRAME, band_powers
 from ememe.speakers.sides import Channels
 
@@ -12,6 +13,18 @@ STEP = 5 * FRAME  # samples that are passed on at once
 LOOKAHEAD = 10 * FRAME  # samples that must follow them, to show whether the channel's own speech is about to start
 CONTEXT = 60  # frames before them that have a bearing on it
 SETTLED_STEPS = 20  # between estimates of the crosstalk, once every side has been heard
+
+
+class _Columns(AudioArray):
+    """Channels that are checked and at 16 kHz already, and that nobody will mix."""
+
+    def __init__(self, samples: np.ndarray) -> None:
+        self.name = "the stream"
+        self.samples = samples
+        self.channels = samples.shape[1]
+
+    def read_channel(self, channel: int, start: int, stop: int) -> np.ndarray:
+        return np.ascontiguousarray(self.samples[start:stop, channel])
 
 
 class RecentChannels:
@@ -49,13 +62,9 @@ class RecentChannels:
         first = (max(start, self.start) - self._first) // FRAME
         return list(self._powers[:, first : (min(stop, self.end) - self._first) // FRAME])
 
-    def sides(self) -> list[int]:
-        """Do as `Channels.sides`, for what is kept."""
-        if self.end < RATE:
-            return []
-        powers = self.powers(self.start, self.end)
-        audio = AudioArray(self.samples(self.start, self.end), RATE)
-        return Channels(audio, powers).sides()
+    def channels(self) -> Channels:
+        """Compare the channels of what is kept, which must be a frame or more."""
+        return Channels(_Columns(self.samples(self.start, self.end)), self.powers(self.start, self.end))
 
     def dominant(self, start: float, end: float) -> int | None:
         """Return the channel that is so much louder between two times that the others may be its crosstalk."""
@@ -72,6 +81,7 @@ class LiveSides:
         self._sides = sides
         self._position = start
         self._floors: dict[int, np.ndarray] = {}
+        self._backgrounds: dict[int, np.ndarray] = {}
         self._leaks: dict[int, list[Leak]] = {}
         self._is_settled = False
         self._estimated_at = -1
@@ -84,7 +94,8 @@ class LiveSides:
         samples = self._recent.samples(self._position, stop)[:, self._sides]
         if self._recent.end >= FRAME:
             self._estimate()
-            samples[self._is_crosstalk(len(samples))] = 0
+            noise = [looped(self._backgrounds[side], self._position, len(samples)) for side in self._sides]
+            samples = np.where(self._is_crosstalk(len(samples)), np.column_stack(noise), samples)
         self._position = stop
         return samples
 
@@ -100,11 +111,12 @@ class LiveSides:
         if self._is_settled and self._recent.end - self._estimated_at < SETTLED_STEPS * STEP:
             return
         self._estimated_at = self._recent.end
-        powers = self._recent.powers(self._recent.start, self._recent.end)
-        levels = {side: Levels(powers[side]) for side in self._sides}
+        channels = self._recent.channels()
+        levels = {side: channels.levels[side] for side in self._sides}
         first, *others = levels.values()
         have_all_spoken = all(are_separate(first, other) for other in others)
         if have_all_spoken or not self._is_settled:
             self._is_settled = have_all_spoken
             self._floors = {side: own.floor for side, own in levels.items()}
+            self._backgrounds = {side: channels.background(side) for side in self._sides}
             self._leaks = {side: leaks_into(side, levels) for side in self._sides}

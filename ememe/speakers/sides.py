@@ -18,6 +18,7 @@ from ememe.speakers.crosstalk import (
 from ememe.speakers.levels import FRAME, channel_powers, frames_within
 
 MOST_SIDES = 16  # every pair is compared; more channels than this are an array of microphones
+BACKGROUND_FRAMES = 40
 LONGEST_DELAY = RATE // 2  # samples between two channels of one scene
 
 
@@ -48,11 +49,20 @@ class Channels:
         return sides if all(clear_contrast(speech[loudest], other) >= LEAST_CONTRAST for other in others) else []
 
     def alone(self, channel: int, sides: list[int]) -> Muted:
-        """Return a channel, silent wherever it holds only the crosstalk of the other `sides`."""
+        """Return a channel, with its own background wherever it holds only the crosstalk of the other `sides`."""
         levels = {side: self.levels[side] for side in (channel, *sides)}
         powers = {side: own.powers for side, own in levels.items()}
         is_muted = crosstalk_frames(powers, channel, levels[channel].floor, leaks_into(channel, levels))
-        return Muted(self.audio, channel, is_muted, FRAME)
+        return Muted(self.audio, channel, is_muted, FRAME, self.background(channel))
+
+    def background(self, channel: int) -> np.ndarray:
+        """Return some of a channel's quiet frames. After true silence, its hiss would sound like an event."""
+        order = np.argsort(self.levels[channel].decibels, kind="stable")
+        quiet = order[len(order) // 50 : len(order) // 10 + 1]
+        starts = (FRAME * quiet[:: len(quiet) // BACKGROUND_FRAMES + 1]).tolist()
+        frames = [self.audio.read_channel(channel, start, start + FRAME) for start in starts]
+        frames.sort(key=np.var)  # a rumble or a hiss lies outside the bands
+        return np.concatenate(frames[: len(frames) // 2 + 1])
 
     def scene_channel(self) -> int:
         """Return -1 for the mix, or the louder of two channels if one is a delayed copy, which would be an echo."""
