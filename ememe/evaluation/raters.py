@@ -11,7 +11,7 @@ from ememe.evaluation.results import Scored
 from ememe.evaluation.scoring import read_decisions
 from ememe.tables import read_csv, write_csv
 from ememe.units.labels import Labeller
-from ememe.units.raters import has_raters, ratings_of, votes_on
+from ememe.units.raters import count_votes, has_raters, is_tied, ratings_of, votes_on
 from ememe.units.timeline import Timeline
 
 VOTES_FILE = "raters.csv"  # the votes as the protocol's classes; there is none without several raters
@@ -44,21 +44,15 @@ class Raters:
 
     def counts(self, spans: pd.DataFrame) -> np.ndarray:
         """Count the votes, with a row for each span and a column for each of `classes`."""
-        return self._count(votes_on(spans, self.votes, self.timeline), len(spans))
-
-    def _count(self, votes: pd.DataFrame, spans: int) -> np.ndarray:
-        counts = np.zeros((spans, len(self.classes)))
-        np.add.at(counts, (votes["span"], pd.Index(self.classes).get_indexer(votes["label"])), votes["weight"])
-        return counts
+        return count_votes(votes_on(spans, self.votes, self.timeline), len(spans), self.classes)
 
     def votes_against_others(self, spans: pd.DataFrame) -> pd.DataFrame:
         """List each vote with `ref`, the class that most other raters gave its span, if one class leads."""
         votes = votes_on(spans, self.votes, self.timeline)
         own = np.eye(len(self.classes))[pd.Index(self.classes).get_indexer(votes["label"])]
-        others = self._count(votes, len(spans))[votes["span"]] - own
-        has_one_leader = (others == others.max(axis=1, keepdims=True)).sum(axis=1) == 1
+        others = count_votes(votes, len(spans), self.classes)[votes["span"]] - own
         votes["ref"] = np.array(self.classes, object)[others.argmax(axis=1)]
-        return votes[has_one_leader & (votes["ref"] != UNLABELLED)]
+        return votes[~is_tied(others) & (votes["ref"] != UNLABELLED)]
 
     def ratings_against_others(self, spans: pd.DataFrame, target: str) -> pd.DataFrame:
         """List each rating of a span that has several, with `ref`, the mean of the other raters."""

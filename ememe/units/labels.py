@@ -10,7 +10,7 @@ from ememe.corpus import Corpus
 from ememe.errors import EmemeError
 from ememe.settings import Settings
 from ememe.units import rules
-from ememe.units.raters import has_raters
+from ememe.units.raters import count_votes, has_raters, is_tied, votes_on
 from ememe.units.rules import EPSILON, RULE_CLASSES
 from ememe.units.shares import shares_as_text
 from ememe.units.timeline import Timeline, label_runs, singles, union
@@ -56,7 +56,7 @@ class Labeller:
         won = votes[np.arange(len(votes)), winners]
         reasons = np.where(votes.sum(1) > 0, "", "no label").astype(object)
         if self.has_raters:
-            reasons[(won > 0) & _is_tied(votes)] = TIE
+            reasons[(won > 0) & (is_tied(votes) | self._has_tied_raters(spans))] = TIE
         if rivals:
             strength = np.column_stack(list(rivals.values()))
             beaten = strength.max(1) > won + EPSILON
@@ -74,6 +74,11 @@ class Labeller:
             labelled["shares"] = shares_as_text(np.where(np.isin(reasons, ("", TIE))[:, None], votes, 0), self.classes)
         return labelled
 
+    def _has_tied_raters(self, spans: pd.DataFrame) -> np.ndarray:
+        """Count heads too, or raters who disagree would be ranked by who drew slightly wider edges."""
+        counts = count_votes(votes_on(spans, self.votes, self.timeline), len(spans), [*self.classes, UNLABELLED])
+        return counts[:, :-1].any(1) & is_tied(counts[:, :-1])
+
     def word_labels(self) -> np.ndarray:
         return self.label(singles(self.corpus.words), Voting(Extent.WORD))["label"].to_numpy()
 
@@ -87,7 +92,7 @@ class Labeller:
         has_class = votes.sum(1) > 0
         if self.has_raters:
             for_no_class = self.timeline.covered(pieces, self.votes[self.votes["label"] == UNLABELLED])
-            has_class &= ~_is_tied(votes) & (votes.max(1) >= for_no_class)
+            has_class &= ~is_tied(votes) & (votes.max(1) >= for_no_class)
         joined = label_runs(pieces.assign(label=np.where(has_class, names, UNLABELLED)))
         return joined[joined["label"] != UNLABELLED][["turn", "start", "end", "label"]].reset_index(drop=True)
 
@@ -139,10 +144,6 @@ class Labeller:
         if self.rule == "amen" and extent is Extent.LONG:
             return rules.amen(shares, self.settings["labels.neutral_long"])
         return shares.round(5).argmax(1)
-
-
-def _is_tied(votes: np.ndarray) -> np.ndarray:
-    return (votes >= votes.max(1, keepdims=True) * (1 - 1e-5)).sum(1) > 1
 
 
 def _overlaps(votes: pd.DataFrame, speech: pd.DataFrame) -> pd.DataFrame:

@@ -20,6 +20,18 @@ def votes_on(spans: pd.DataFrame, votes: pd.DataFrame, timeline: Timeline) -> pd
     return sums[sums["share"] > 0.5].reset_index(drop=True)[["span", "rater", "label", "weight"]]
 
 
+def count_votes(votes: pd.DataFrame, spans: int, labels: list[str]) -> np.ndarray:
+    """Sum what `votes_on` gave, with a row for each span and a column for each of the labels."""
+    counts = np.zeros((spans, len(labels)))
+    np.add.at(counts, (votes["span"], pd.Index(labels).get_indexer(votes["label"])), votes["weight"])
+    return counts
+
+
+def is_tied(votes: np.ndarray) -> np.ndarray:
+    """Tell for each row of votes whether several labels lead, or there is no vote."""
+    return (votes >= votes.max(1, keepdims=True) * (1 - 1e-5)).sum(1) > 1
+
+
 def ratings_of(spans: pd.DataFrame, ratings: pd.DataFrame, timeline: Timeline) -> pd.DataFrame:
     """Return the columns span (a position), rater and value: the mean of each rater who rated over half a span."""
     shared = _shared_time(spans, ratings, timeline)

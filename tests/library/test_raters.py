@@ -78,6 +78,11 @@ def test_raters_with_their_own_edges_are_tested_once_and_all_vote(folder):
     assert raters_of(corpus, folder).counts(corpus.utterances).tolist() == [[2, 1, 0], [1, 2, 0]]
 
 
+def test_wider_edges_settle_no_tie(folder):
+    corpus = table(folder, f"{HEADER},rater,label\na/x.wav,p,0,2,ann,x\na/x.wav,p,0.1,1.9,bob,y")
+    assert labels_of(corpus)["reason"].tolist() == ["tie"]
+
+
 def test_many_raters_on_a_little_do_not_outvote_unlabelled_time(folder):
     corpus = table(folder, f"{HEADER},x,y\na/x.wav,p,0,0.5,9,0\na/x.wav,p,1.4,1.5,0,9", columns="votes=x,y")
     assert Labeller(corpus, DEFAULTS).label(corpus.turns.reset_index(), Voting())["reason"].tolist() == ["no label"]

@@ -15,7 +15,9 @@ Table = dict[str, list[str]]  # cells by their heading
 
 MAX_CLASSES = 50
 _USUAL = {
-    "speaker": re.compile(r"(speakers?|spkr?|actor|talker|subject|participant|person) ?(id|name|no|nr|number|code)?"),
+    "speaker": re.compile(
+        r"(speakers?|spkr?|actor|talker|subject|participant|person|who) ?(id|name|no|nr|number|code)?"
+    ),
     "rater": re.compile(r"(rater|annotator|worker|coder|judge|listener|labell?er|evaluator) ?(id|name|no|nr|number)?"),
     "gender": re.compile(r"gender .+"),
     "text": re.compile(r"text .+|sentence text"),

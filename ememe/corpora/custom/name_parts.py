@@ -40,7 +40,7 @@ def varying_parts(paths: list[PurePath]) -> list[Part]:
     words = [_WORD.findall(path.stem) for path in paths]
     for position in range(min(map(len, words))):
         parts.append(Part(position, [own[position] for own in words]))
-    return [part for part in parts if 1 < len(set(part.values)) <= len(paths) / 2]
+    return [part for part in parts if 1 < len(set(part.values)) <= len(set(paths)) / 2]
 
 
 def guess_label(parts: list[Part]) -> Part | None:

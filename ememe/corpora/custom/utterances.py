@@ -19,11 +19,13 @@ def without_rival_spans(spans: pd.DataFrame, judged: pd.DataFrame) -> pd.DataFra
     Spans that more raters gave come first, and then those of the rater who marked most.
     """
     judges = judged.groupby(["rater", "target"]).ngroup()  # the tiers of two targets may differ as two raters do
+    if judges.max() == 0:
+        return spans
     ordered = spans.sort_values(["turn", "start"])
     earlier_end = ordered["end"].groupby(ordered["turn"]).cummax().groupby(ordered["turn"]).shift()
     clusters = (~(ordered["start"] < earlier_end)).cumsum()
     overlapping = ordered[clusters.duplicated(keep=False)]
-    if judges.max() == 0 or overlapping.empty:
+    if overlapping.empty:
         return spans
     marked = (judged["end"] - judged["start"]).groupby(judges).transform("sum")
     overlapping = overlapping.assign(
@@ -33,18 +35,22 @@ def without_rival_spans(spans: pd.DataFrame, judged: pd.DataFrame) -> pd.DataFra
     )
     rivals = []
     for _, cluster in overlapping.groupby(clusters):
-        rivals += _rivals(cluster.sort_values(["count", "marked"], ascending=False, kind="stable"))
+        rivals += _rivals(cluster)
     return spans.drop(rivals)
 
 
 def _rivals(cluster: pd.DataFrame) -> list[int]:
-    """List the spans of which a quarter or more lies in other raters' spans that come before them and are kept."""
-    starts = cluster["start"].to_numpy()
-    ends = cluster["end"].to_numpy()
+    """List the spans of which a quarter or more lies in kept spans of other raters. They come in the order of time."""
+    starts = cluster["start"].tolist()
+    ends = cluster["end"].tolist()
     judges = cluster["judges"].tolist()
+    first_neighbours = np.searchsorted(np.maximum.accumulate(ends), starts, side="right")
+    last_neighbours = np.searchsorted(starts, ends)
     is_kept = np.zeros(len(cluster), bool)
-    for row in range(len(cluster)):
-        shared = (ends.clip(max=ends[row]) - starts.clip(min=starts[row])).clip(min=0) * is_kept
-        taken = sum(shared[other] for other in shared.nonzero()[0] if not judges[other] & judges[row])
+    for row in np.lexsort([-cluster["marked"], -cluster["count"]]):
+        taken = 0.0
+        for other in range(first_neighbours[row], last_neighbours[row]):
+            if is_kept[other] and not judges[other] & judges[row]:
+                taken += max(min(ends[row], ends[other]) - max(starts[row], starts[other]), 0)
         is_kept[row] = taken < (ends[row] - starts[row]) / 4
     return cluster.index[~is_kept].tolist()

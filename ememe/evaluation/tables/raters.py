@@ -97,7 +97,8 @@ def _accuracy_by_agreement(raters: Raters, results: list[Result]) -> Table:
     results = sorted(results, key=lambda result: -result.uar)[:MAX_SYSTEMS]
     items = raters.decisions(results[0])
     counts = raters.counts(items)
-    shares = pd.Series(counts.max(axis=1) / counts.sum(axis=1).clip(1))
+    for_class = counts[np.arange(len(items)), pd.Index(raters.classes).get_indexer(items["ref"])]
+    shares = pd.Series(for_class / counts.sum(axis=1).clip(1))
     shares = shares[(items["ref"] != UNLABELLED) & (counts.sum(axis=1) > 1)]
     ranges = [own for _, own in shares.groupby(np.digitize(shares, AGREEMENT_EDGES, right=True))]
     rows = [["n", "", *(str(len(own)) for own in ranges)]]
