@@ -7,6 +7,7 @@ from typing import Any
 from ememe.errors import EmemeError, unknown
 from ememe.features.registry import feature_settings
 from ememe.models import model_settings
+from ememe.segmentation import conditions
 from ememe.settings import SHARE, Setting, Settings, section_of
 from ememe.units.registry import unit_settings
 
@@ -62,7 +63,7 @@ GENERAL: dict[str, Setting] = {
     "train.shares": Setting(False),
     "train.min_confidence": Setting(0.0, SHARE),
 }
-KNOWN = GENERAL | unit_settings() | feature_settings() | model_settings()
+KNOWN = GENERAL | conditions.SETTINGS | unit_settings() | feature_settings() | model_settings()
 DEFAULTS: Settings = {key: setting.default for key, setting in KNOWN.items()}
 TABLES = ("corpus.speakers", "corpus.pauses", "corpus.boundaries", "corpus.ctm")
 _PRETRAINED = ("words.aligner", "words.transcriber")

@@ -17,6 +17,7 @@ from ememe.errors import EmemeError
 from ememe.files import read_json, write_json
 from ememe.kaldi.datadir import DataDir
 from ememe.kaldi.tables import seconds
+from ememe.segmentation.spans import Recording
 from ememe.tables import read_csv, write_csv
 
 REQUIRED = None
@@ -163,6 +164,16 @@ class Corpus:
     def audio(self, recording: str) -> Audio:
         """Open a recording by its id."""
         return self.opened[recording] if self.opened else AudioFile(*self._files[recording])
+
+    @cached_property
+    def _recordings(self) -> dict[str, Recording]:
+        return {}
+
+    def recording(self, name: str) -> Recording:
+        """Return a recording that keeps the speech which is detected in it, for all its turns and units."""
+        if name not in self._recordings:
+            self._recordings[name] = Recording(self.audio(name))
+        return self._recordings[name]
 
     def keeping(self, wanted: pd.Series) -> Self:
         """Return the corpus with only the turns of the `wanted` utterances, each of them whole."""

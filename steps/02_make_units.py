@@ -17,6 +17,7 @@ from ememe.recipe.outputs import Output, outdated
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.word_finding import WordBatch, find_batch, with_found_words, word_tasks
+from ememe.segmentation.conditions import is_neural
 from ememe.units.registry import unit_named
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> N
         is_unit |= spans["id"].isin(values["id"])
     counts = count_units(spans, plan.about(protocol)["folds"])
     with output.building() as folder:
-        write_units(spans[is_unit], corpus, folder)
+        write_units(spans[is_unit], corpus, folder, with_speech=is_neural(settings))
         write_json(folder / "census.json", counts)
         if values is not None:
             write_values(folder, values)

@@ -11,6 +11,7 @@ from pathlib import Path
 from ememe.config import DEFAULTS
 from ememe.errors import EmemeError, say
 from ememe.features.featurizer import Featurizer
+from ememe.features.preparation import Preparation
 from ememe.kaldi.datadir import DataDir
 from ememe.kaldi.tables import Table, read_table, write_table
 from ememe.recipe import sources
@@ -109,7 +110,7 @@ def single_output(feats: str, options: Options, home: Path, as_frames: bool) -> 
         raise EmemeError(f"{feats} cannot be stored by itself; try `ememe extract`")
     if as_frames and not feature_set.has_frames:
         raise EmemeError(f"{feats} has no frames; leave --frames out")
-    return AcousticOutput.of(feats, feature_set, home, [], as_frames)
+    return AcousticOutput.of(feats, feature_set, home, [], Preparation(), as_frames)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,10 @@ class Decisions(NamedTuple):
     origins: np.ndarray  # for each span, the number of the first span that went into it
     values: np.ndarray = np.zeros((0, 0))  # a column for each target; the pipeline adds them
 
+    def take(self, rows: np.ndarray) -> "Decisions":
+        """Select decisions by their numbers, or by a mask."""
+        return Decisions(self.spans.take(rows), self.log_probabilities[rows], self.origins[rows], self.values[rows])
+
 
 class Reference(NamedTuple):
     """Which class truly holds when, for tuning a decoder."""
@@ -31,13 +35,13 @@ class Decoder:
     uses_words: ClassVar[bool] = False  # it does better with a recording's timed words
     is_tuned: ClassVar[bool] = False
 
-    def __init__(self, learned: dict[str, float]) -> None:
+    def __init__(self, learned: dict[str, float], skips_pauses: bool = False) -> None:
         self.learned = learned
+        self.skips_pauses = skips_pauses  # the features of its spans leave pauses out
 
     def decode(self, spans: Spans, log_probabilities: np.ndarray, score: Scorer) -> Decisions:
         return Decisions(spans, log_probabilities, np.arange(len(spans)))
 
-    @classmethod
-    def tune(cls, spans: Spans, log_probabilities: np.ndarray, reference: Reference) -> dict[str, float]:
+    def tune(self, spans: Spans, log_probabilities: np.ndarray, reference: Reference) -> dict[str, float]:
         """Choose its parameters, from the scores of speakers that their model never saw."""
         return {}

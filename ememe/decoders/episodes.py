@@ -10,8 +10,11 @@ from ememe.decoders.viterbi import STEP, Costs, ScoredTurn, best_path, decode_tu
 from ememe.errors import EmemeError
 from ememe.models.base import log_softmax
 from ememe.segmentation.spans import Recording, Spans
+from ememe.segmentation.speech import Speech, SpokenAudio
+from ememe.segmentation.windows import heard_in
 
 LONGEST_PART = 10.0  # seconds; a longer episode is scored in parts, like those that the model learned from
+CLEAR_PAUSE = 0.4  # seconds
 CHANGE_COSTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 LOUD_COSTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
 TOLERANCE = 0.005  # among costs this close to the least error, those that cut least win
@@ -25,7 +28,7 @@ class Trial(NamedTuple):
 
 
 class EpisodeDecoder(Decoder):
-    """Takes the windows of whole turns, as `WindowSegmenter` cuts them."""
+    """Takes the windows of whole turns, as `WindowSegmenter` cuts them, and decodes them in the time that they hear."""
 
     finds_spans = True
     uses_words = True
@@ -35,23 +38,23 @@ class EpisodeDecoder(Decoder):
         all_times, all_scores, origins = [], [], []
         for rows in spans.by_turn():
             recording = spans.recordings[spans.sources[rows[0]]]
-            turn = score_turn(recording.audio, spans.times[rows], log_probabilities[rows])
-            times, window_scores = decode_turn(turn, Costs(**self.learned), _word_edges(recording, turn))
-            scores = (_whole_scores(recording, times, score) + window_scores) / 2
-            times, scores = _join_neighbours(times, scores)
+            heard = heard_in(recording, self.skips_pauses)
+            turn = _scored_turn(recording, heard, spans.times[rows], log_probabilities[rows])
+            times, window_scores = decode_turn(turn, Costs(**self.learned), _word_edges(recording, heard, turn))
+            scores = (_whole_scores(recording, heard, times, score) + window_scores) / 2
+            times, scores = _split_at_pauses(heard, *_join_neighbours(times, scores))
             all_times.append(times)
             all_scores.append(scores)
             origins += [rows[0]] * len(times)
         episodes = spans.take(np.array(origins)).with_times(np.vstack(all_times))
         return Decisions(episodes, np.vstack(all_scores), np.array(origins))
 
-    @classmethod
-    def tune(cls, spans: Spans, log_probabilities: np.ndarray, reference: Reference) -> dict[str, float]:
+    def tune(self, spans: Spans, log_probabilities: np.ndarray, reference: Reference) -> dict[str, float]:
         """Take the least duration from the true episodes, and try every pair of costs."""
         if not len(reference.spans) or not len(spans):
             raise EmemeError("the training speakers have no labelled episode in which speech was found")
         min_length = round(float(np.clip(0.8 * np.quantile(reference.spans.durations, 0.05), 2 * STEP, 2.0)), 2)
-        turns, truth = _tuning_sample(spans, log_probabilities, reference)
+        turns, truth = _tuning_sample(spans, log_probabilities, reference, self.skips_pauses)
         is_known = truth >= 0
         trials = []
         for change_cost, loud_cost in product(CHANGE_COSTS, LOUD_COSTS):
@@ -63,20 +66,25 @@ class EpisodeDecoder(Decoder):
         return min(trial for trial in trials if trial.error <= least_error + TOLERANCE).costs._asdict()
 
 
-def _word_edges(recording: Recording, turn: ScoredTurn) -> np.ndarray:
+def _scored_turn(recording: Recording, heard: Speech, windows: np.ndarray, scores: np.ndarray) -> ScoredTurn:
+    return score_turn(SpokenAudio(recording.audio, heard), heard.to_spoken(windows), scores)
+
+
+def _word_edges(recording: Recording, heard: Speech, turn: ScoredTurn) -> np.ndarray:
     """Return the times half-way between the turn's neighbouring words."""
-    words = [word for word in recording.words if word.end > turn.start and word.start < turn.end]
-    return np.sort([(before.end + after.start) / 2 for before, after in zip(words, words[1:])])
+    ((start, end),) = heard.to_recorded(np.array([[turn.start, turn.end]]))
+    words = [word for word in recording.words if word.end > start and word.start < end]
+    return heard.to_spoken(np.sort([(before.end + after.start) / 2 for before, after in zip(words, words[1:])]))
 
 
-def _whole_scores(recording: Recording, times: np.ndarray, score: Scorer) -> np.ndarray:
+def _whole_scores(recording: Recording, heard: Speech, times: np.ndarray, score: Scorer) -> np.ndarray:
     """Score each span as one unit, or as the mean of equal parts if it is long."""
     counts = np.ceil((times[:, 1] - times[:, 0]) / LONGEST_PART).astype(int)
     parts = []
     for (start, end), count in zip(times, counts):
         edges = np.linspace(start, end, count + 1)
         parts.append(np.column_stack([edges[:-1], edges[1:]]))
-    part_scores = score(Spans.of(recording, np.vstack(parts)))
+    part_scores = score(Spans.of(recording, heard.to_recorded(np.vstack(parts))))
     return np.add.reduceat(part_scores, np.cumsum(counts) - counts) / counts[:, None]
 
 
@@ -89,8 +97,14 @@ def _join_neighbours(times: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray,
     return np.column_stack([times[firsts, 0], ends]), log_softmax(joined_scores)
 
 
+def _split_at_pauses(heard: Speech, times: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return episodes in the recording's time. One that goes on after a clear pause gets a row for each part."""
+    parts = [heard.within(start, end).between_pauses(CLEAR_PAUSE) for start, end in heard.to_recorded(times)]
+    return np.vstack(parts), np.repeat(scores, [len(each) for each in parts], axis=0)
+
+
 def _tuning_sample(
-    spans: Spans, log_probabilities: np.ndarray, reference: Reference
+    spans: Spans, log_probabilities: np.ndarray, reference: Reference, skips_pauses: bool
 ) -> tuple[list[ScoredTurn], np.ndarray]:
     """Draw turns until they have `TUNING_STEPS`. Return them, and the true class of each of their steps, or -1."""
     true_rows = {int(reference.spans.sources[rows[0]]): rows for _, rows in reference.spans.by_recording()}
@@ -99,11 +113,12 @@ def _tuning_sample(
     for number in np.random.default_rng(0).permutation(len(all_rows)):
         rows = all_rows[number]
         source = int(spans.sources[rows[0]])
-        turn = score_turn(spans.recordings[source].audio, spans.times[rows], log_probabilities[rows])
+        heard = heard_in(spans.recordings[source], skips_pauses)
+        turn = _scored_turn(spans.recordings[source], heard, spans.times[rows], log_probabilities[rows])
         step_times = turn.start + (np.arange(len(turn.scores)) + 0.5) * STEP
         truth = np.full(len(step_times), -1)
         for row in true_rows.get(source, ()):
-            first, stop = np.searchsorted(step_times, reference.spans.times[row])
+            first, stop = np.searchsorted(step_times, heard.to_spoken(reference.spans.times[row]))
             truth[first:stop] = reference.targets[row]
         turns.append(turn)
         truths.append(truth)

@@ -94,6 +94,8 @@ class Encoder(AcousticSet):
     def vectors(self, clips: Clips) -> np.ndarray:
         spec = self._encoder_spec()
         network = load_network(self.source, spec, self.model_folder)
+        if spec.level is not None:
+            clips = clips.at_level(spec.level)
         return np.stack([embed(network, samples, spec.longest_piece) for samples in clips])
 
     def _encoder_spec(self) -> EncoderSpec:
@@ -102,4 +104,5 @@ class Encoder(AcousticSet):
         precision = self.precision
         if precision == "auto":
             precision = "float32" if expects_gpu() else "int8"
-        return describe(self.source, self.depth, precision)
+        spec = describe(self.source, self.depth, precision)
+        return replace(spec, level=None) if self.is_format_1 else spec

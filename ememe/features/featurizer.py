@@ -8,8 +8,9 @@ import numpy as np
 
 from ememe.errors import EmemeError
 from ememe.features.base import AcousticSet, FeatureSet, LexicalSet, Spec
+from ememe.features.preparation import Preparation
 from ememe.features.registry import feature_sets
-from ememe.frontend.clips import Clips, batches
+from ememe.frontend.clips import Clips
 from ememe.segmentation.spans import Spans
 from ememe.settings import Settings
 
@@ -47,8 +48,9 @@ class Features:
 class Featurizer:
     """One feature set, or several side by side, as in `a+b`. Acoustic columns come before lexical ones."""
 
-    def __init__(self, sets: dict[str, FeatureSet]) -> None:
+    def __init__(self, sets: dict[str, FeatureSet], preparation: Preparation | None = None) -> None:
         self.sets = sets
+        self.preparation = preparation or Preparation()
         self.acoustic = {name: each for name, each in sets.items() if isinstance(each, AcousticSet)}
         lexical = [each for each in sets.values() if isinstance(each, LexicalSet)]
         if len(lexical) > 1:
@@ -57,7 +59,8 @@ class Featurizer:
 
     @classmethod
     def named(cls, feats: str, settings: Settings) -> "Featurizer":
-        return cls({name: each.configured(settings) for name, each in feature_sets(feats).items()})
+        sets = {name: each.configured(settings) for name, each in feature_sets(feats).items()}
+        return cls(sets, Preparation.of(settings))
 
     @property
     def name(self) -> str:
@@ -95,7 +98,7 @@ class Featurizer:
                 sets[name] = each.restored(spec, model_folder)
             except EmemeError as error:
                 raise EmemeError(f"{model_folder}: {name}: {error}" if model_folder else f"{name}: {error}") from None
-        return Featurizer(sets)
+        return Featurizer(sets, self.preparation)
 
     def columns(self) -> list[str]:
         """Name the acoustic columns. Under fusion each starts with its set."""
@@ -123,7 +126,7 @@ class Featurizer:
         recordings = list(spans.by_recording())
         order = np.concatenate([rows for _, rows in recordings])
         durations = spans.durations
-        for numbers, clips in batches((recording.audio, spans.times[rows]) for recording, rows in recordings):
+        for numbers, clips in self.preparation.batches([(each, spans.times[rows]) for each, rows in recordings]):
             rows = order[numbers]
             if as_frames:
                 frames = self.frames(clips)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ememe.audio import HOP, MAX_UNIT_SECONDS, RATE, Audio, resample
+from ememe.audio.level import at_level
 from ememe.errors import EmemeError
 
 LONGEST_WINDOW = 800
@@ -58,13 +59,21 @@ class Clips:
         """Return all the samples as one clip."""
         return cls(samples, np.array([0]), np.array([len(samples)]))
 
+    @classmethod
+    def apart(cls, clips: list[np.ndarray]) -> "Clips":
+        """Return clips that share no samples."""
+        lengths = np.array([max(1, len(samples)) for samples in clips])
+        padded = [np.pad(samples, (0, _on_grid(length) - len(samples))) for samples, length in zip(clips, lengths)]
+        starts = np.cumsum([0, *map(len, padded[:-1])])
+        return cls(np.concatenate(padded), starts, starts + lengths)
+
     def at_speed(self, speed: float) -> "Clips":
         """Return the clips as a tape played faster or slower: tempo, pitch and formants all change."""
-        played = [resample(samples, RATE * speed) for samples in self]
-        lengths = np.array([max(1, len(samples)) for samples in played])
-        padded = [np.pad(samples, (0, _on_grid(length) - len(samples))) for samples, length in zip(played, lengths)]
-        starts = np.cumsum([0, *map(len, padded[:-1])])
-        return Clips(np.concatenate(padded), starts, starts + lengths)
+        return Clips.apart([resample(samples, RATE * speed) for samples in self])
+
+    def at_level(self, level: float) -> "Clips":
+        """Return the clips, each with the gain that brings it to `level` dB."""
+        return Clips.apart([at_level(samples, level) for samples in self])
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ememe.audio import HOP
+from ememe.audio.level import SPEECH_DB
 from ememe.errors import EmemeError
 from ememe.pretrained.cache import file_digest
 from ememe.pretrained.hub import CONFIG, PREPROCESSOR, is_folder, is_pickled, model_folder, read_config, weight_files
@@ -29,11 +30,12 @@ class EncoderSpec:
     depth: int  # how many layers run
     precision: str  # int8 or float32
     version: int = VERSION
+    level: float | None = SPEECH_DB  # in dB, at which it hears every unit; None is the recording's own
 
     @cached_property
     def key(self) -> str:
-        """A short digest, to name its folders."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        """A short digest, to name its folders. The level changes no file."""
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "level"}
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
     def __hash__(self) -> int:

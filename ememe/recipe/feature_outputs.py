@@ -1,10 +1,11 @@
 """The outputs of stage 3: arks for an acoustic set, and tokens for a lexical one."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from ememe.features.base import FORMAT_1_SPEC, AcousticSet, FeatureSet, LexicalSet, Spec
+from ememe.features.preparation import Preparation
 from ememe.features.registry import name_of
 from ememe.files import read_json, write_json
 from ememe.recipe.naming import folder_name
@@ -17,7 +18,14 @@ class AcousticOutput(Output):
 
     @classmethod
     def of(
-        cls, name: str, wanted: AcousticSet, home: Path, inputs: list[Input], as_frames: bool, speed: float = 1
+        cls,
+        name: str,
+        wanted: AcousticSet,
+        home: Path,
+        inputs: list[Input],
+        preparation: Preparation,
+        as_frames: bool,
+        speed: float = 1,
     ) -> Self:
         """Describe what is stored below `home` to serve a set. That may be a larger one, whose columns it takes."""
         stored, _ = wanted.stored()
@@ -29,7 +37,9 @@ class AcousticOutput(Output):
         if speed != 1:
             folder += f".speed{speed:g}"
         settings = {"set": name, "spec": stored.spec(), "frames": as_frames, "speed": speed}
+        settings["preparation"] = asdict(preparation)
         assumed = {} if stored.pretrained else _assumed(stored)  # nothing recorded an encoder's weights
+        assumed["preparation"] = asdict(Preparation())
         return cls(home / folder_name(folder), 3, settings, inputs, assumed, feature_set=stored)
 
 

@@ -19,10 +19,12 @@ from ememe.recipe.feature_outputs import AcousticOutput, FeatureOutput, LexicalO
 from ememe.recipe.naming import folder_name
 from ememe.recipe.options import Options
 from ememe.recipe.outputs import Input, Output
+from ememe.segmentation.conditions import FORMAT_1_SETTINGS
+from ememe.segmentation.speech import SPEECH_TABLE
 from ememe.settings import Settings, section_of, within
 from ememe.units.registry import unit_named
 
-PROTOCOL_SECTIONS = ("split", "labels", "words")
+PROTOCOL_SECTIONS = ("split", "labels", "words", "speech")
 SPAN_TABLES = ("segments", "wav.scp", "reco2channel", "feats.scp")
 RESERVED_NAMES = ("corpus", "test_corpora", "synthetic", "log", "final", "tables", "figures")
 DEV = "dev"
@@ -183,7 +185,7 @@ class Plan:
     def units(self, protocol: str, unit: str) -> Output:
         corpus, kind = self.protocol(protocol), unit_named(unit)
         settings = {"unit": unit, "version": kind.version}
-        settings |= within(self.settings(protocol), *kind.sections, "score", "labels")
+        settings |= within(self.settings(protocol), *kind.sections, "score", "labels", "speech")
         path = corpus.path.with_name(folder_name(unit, self._unit_changes(protocol, unit)))
         return _output(path, 2, settings, Input(corpus))
 
@@ -192,16 +194,21 @@ class Plan:
         units, corpus = self.units(experiment.protocol, unit), self.protocol(experiment.protocol)
         home = units.path.parent / "feats" / units.path.name
         featurizer, as_frames = self.featurizer(experiment), model_class(experiment.model).takes_frames
+        tables = (*SPAN_TABLES, SPEECH_TABLE) if featurizer.preparation.skips_pauses else SPAN_TABLES
         outputs: list[FeatureOutput] = []
         for name, each in featurizer.sets.items():
             if each is featurizer.lexical:
                 inputs = [Input(units, ("text",)), Input(corpus, ("corpus.json",))]
                 outputs.append(LexicalOutput.of(name, featurizer.lexical, home, inputs))
                 continue
-            inputs = [Input(units, SPAN_TABLES), Input(corpus, (sources.AUDIO, "reco2dur"))]
+            inputs = [Input(units, tables), Input(corpus, (sources.AUDIO, "reco2dur"))]
             if not featurizer.acoustic[name].from_audio:
                 inputs.append(Input(self.corpus(), (sources.AUDIO,)))  # which also lists the corpus's arks
-            outputs.append(AcousticOutput.of(name, featurizer.acoustic[name], home, inputs, as_frames, speed))
+            outputs.append(
+                AcousticOutput.of(
+                    name, featurizer.acoustic[name], home, inputs, featurizer.preparation, as_frames, speed
+                )
+            )
         return outputs
 
     def training_copies(self, experiment: Experiment) -> list[FeatureOutput]:
@@ -242,5 +249,5 @@ class Plan:
 
 
 def _output(path: Path, stage: int, settings: Settings, *inputs: Input) -> Output:
-    # What an older ememe made without some setting, it made as with that setting's default.
-    return Output(path, stage, settings, list(inputs), assumed=DEFAULTS | {"version": 1})
+    # What an older ememe made without some setting, it made as with that setting's default, or as it was then.
+    return Output(path, stage, settings, list(inputs), assumed=DEFAULTS | FORMAT_1_SETTINGS | {"version": 1})

@@ -14,13 +14,15 @@ from ememe.audio import AudioFile
 from ememe.errors import EmemeError
 from ememe.features.base import AcousticSet, Spec
 from ememe.features.given import read_given
+from ememe.features.preparation import Preparation
 from ememe.features.registry import feature_set
 from ememe.files import read_json, replacing, write_json, write_text
-from ememe.frontend.clips import batches
 from ememe.kaldi.ark import write_record
 from ememe.kaldi.datadir import DataDir
 from ememe.recipe.feature_outputs import AcousticOutput, write_shape
 from ememe.recipe.jobs import Task
+from ememe.segmentation.spans import Recording
+from ememe.segmentation.speech import SPEECH_TABLE, Speech
 
 # Neither depends on the number of jobs, so the files do not.
 SHORTEST_SHARD = 120  # seconds of audio
@@ -35,6 +37,7 @@ class Span(NamedTuple):
     start: float
     end: float
     given: str | None  # its entry in the corpus's feats.scp
+    speech: list[list[float]]  # the stretches of it inside the span, if pauses are skipped
 
 
 @dataclass
@@ -59,6 +62,7 @@ class Shard:
 
     extractions: list[Extraction]
     spans: dict[str, list[Span]]  # by the units' folder
+    preparation: Preparation
 
 
 class Target(NamedTuple):
@@ -72,6 +76,7 @@ def shard_tasks(
     """Start the targets' outputs, and make a task of each shard with what is not computed yet."""
     size = max(SHORTEST_SHARD, sum(durations.values()) / MOST_SHARDS)
     partials = [target.output.start() for target in targets]
+    preparation = Preparation(**targets[0].output.settings["preparation"]) if targets else Preparation()
     tasks = []
     for number, spans in sorted(_spans_by_shard(dirs, durations, size).items()):
         extractions: dict[tuple[str, str, bool, float], Extraction] = {}
@@ -86,7 +91,8 @@ def shard_tasks(
             seconds += output.feature_set.cost * size
         indexes = [index for each in extractions.values() for index in each.indexes.values()]
         needed = {folder: spans[folder] for each in extractions.values() for folder in each.indexes}
-        tasks.append(Task(f"shard {number}", Shard(list(extractions.values()), needed), indexes, seconds, SHARD_BYTES))
+        shard = Shard(list(extractions.values()), needed, preparation)
+        tasks.append(Task(f"shard {number}", shard, indexes, seconds, SHARD_BYTES))
     return tasks
 
 
@@ -102,11 +108,13 @@ def _spans_by_shard(
     shards: dict[int, dict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))
     for folder, data in dirs.items():
         channels, given = data.tables.get("reco2channel", {}), data.tables.get("feats.scp", {})
+        speech = {name: Speech.from_text(text) for name, text in data.tables.get(SPEECH_TABLE, {}).items()}
         for key, segment in data.segments().items():
             recording = segment.recording
             channel = int(channels.get(recording, segment.channel))
             end = data.end_of(key, segment, durations[recording])
-            span = Span(key, data.tables["wav.scp"][recording], channel, segment.start, end, given.get(key))
+            stretches = speech[recording].within(segment.start, end).stretches.tolist() if speech else []
+            span = Span(key, data.tables["wav.scp"][recording], channel, segment.start, end, given.get(key), stretches)
             shards[first_shard[recording] + math.floor(segment.start / size)][str(folder)].append(span)
     return shards
 
@@ -123,13 +131,15 @@ def extract_shard(shard: Shard) -> None:
             temporaries = {index: stack.enter_context(replacing(index.with_suffix(".ark"))) for index in indexes}
             arks = {index: stack.enter_context(path.open("wb")) for index, path in temporaries.items()}
             spans = [(folder, span) for folder in folders for span in shard.spans[folder]]
-            for index, key, values in _compute(extractions, spans):
+            for index, key, values in _compute(extractions, spans, shard.preparation):
                 places[index][key] = write_record(arks[index], key, values), *values.shape
         for index in indexes:
             write_json(index, places[index], indent=None)
 
 
-def _compute(extractions: list[Extraction], spans: list[tuple[str, Span]]) -> Iterator[tuple[Path, str, np.ndarray]]:
+def _compute(
+    extractions: list[Extraction], spans: list[tuple[str, Span]], preparation: Preparation
+) -> Iterator[tuple[Path, str, np.ndarray]]:
     """Yield each unit's features, with the index that they belong to and its key."""
     computed = []
     for extraction in extractions:
@@ -144,7 +154,7 @@ def _compute(extractions: list[Extraction], spans: list[tuple[str, Span]]) -> It
     # The costliest set goes first, since its frames serve the smaller ones too.
     computed.sort(key=lambda pair: -pair[1].cost)
     recordings, owners = _distinct_spans(spans)
-    for numbers, clips in batches((AudioFile(*source), np.array(times)) for source, times in recordings.items()):
+    for numbers, clips in preparation.batches(recordings):
         at_speed = {speed: clips if speed == 1 else clips.at_speed(speed) for speed in {e.speed for e, _ in computed}}
         for extraction, features in computed:
             heard = at_speed[extraction.speed]
@@ -156,19 +166,25 @@ def _compute(extractions: list[Extraction], spans: list[tuple[str, Span]]) -> It
 
 def _distinct_spans(
     spans: list[tuple[str, Span]],
-) -> tuple[dict[tuple[str, int], list[tuple[float, float]]], list[list[tuple[str, str]]]]:
+) -> tuple[list[tuple[Recording, np.ndarray]], list[list[tuple[str, str]]]]:
     """Find the distinct times in each file, and for each the folder and key of every unit that has it.
 
     Units of several kinds are often the same span, which is then computed once.
     """
     units = defaultdict[tuple[str, int, float, float], list[tuple[str, str]]](list)
+    speech = defaultdict[tuple[str, int], list[list[float]]](list)
     for folder, span in spans:
+        speech[span.path, span.channel] += span.speech
         units[span.path, span.channel, span.start, span.end].append((folder, span.key))
-    recordings = defaultdict[tuple[str, int], list[tuple[float, float]]](list)
+    times = defaultdict[tuple[str, int], list[tuple[float, float]]](list)
     owners = []
     for (path, channel, start, end), same in sorted(units.items()):
-        recordings[path, channel].append((start, end))
+        times[path, channel].append((start, end))
         owners.append(same)
+    recordings = [
+        (Recording(AudioFile(*source), known_speech=Speech.union(speech[source])), np.array(times[source]))
+        for source in times
+    ]
     return recordings, owners
 
 

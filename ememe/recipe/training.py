@@ -112,7 +112,8 @@ def _tune_decoder(training: Training, store: FeatureStore, units: pd.DataFrame, 
             scores[np.ix_(is_scored, columns)] = inner.log_probabilities(store.read(units[is_scored]))
     is_true = is_reference & (units["label"] != UNLABELLED).to_numpy()
     reference = Reference(spans.take(is_true), pd.Index(classes).get_indexer(units["label"][is_true]))
-    return unit_named(training.unit).decoder.tune(spans.take(~is_reference), scores[~is_reference], reference)
+    decoder = unit_named(training.unit).decoder({}, store.featurizer.preparation.skips_pauses)
+    return decoder.tune(spans.take(~is_reference), scores[~is_reference], reference)
 
 
 def _write_selected_columns(training: Training, store: FeatureStore, classifier: Classifier) -> None:

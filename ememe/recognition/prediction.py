@@ -102,8 +102,7 @@ class Predictor:
             if self._wants_timed_words and not self.word_source.is_given:
                 recording.words = self._find_words(recording.audio)
             for spans in self._segmenter().segment(recording):
-                if len(spans):
-                    results += placed(self._reporter.results(pipeline.run(spans)), speaker.name, start)
+                results += placed(self._reporter.results(pipeline.label_speech(spans)), speaker.name, start)
         return results
 
     @property

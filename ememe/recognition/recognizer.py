@@ -22,7 +22,6 @@ from ememe.recognition.priors import prior_bias
 from ememe.recognition.results import Reporter, Result
 from ememe.recognition.stream import Stream, Voice
 from ememe.recognition.transcripts import WordSource
-from ememe.segmentation.live import LiveSegmenter
 from ememe.segmentation.spans import Recording, Spans
 from ememe.segmentation.windows import sliding_windows
 from ememe.settings import Settings
@@ -150,7 +149,7 @@ class Recognizer:
         reporter = Reporter(self.classes, min_score, targets=self.targets)
 
         def new_voice(_speaker: str | None) -> Voice:
-            segmenter = LiveSegmenter(live_unit.cutter(self.settings, can_wait=False))
+            segmenter = live_unit.segmenter(self.settings, can_wait=False)
             return Voice(segmenter, pipeline.for_new_speaker(), reporter, provisional)
 
         stream = Stream(rate, channels, new_voice)
@@ -177,7 +176,8 @@ class Recognizer:
     def pipeline(self, unit: str, scoring: ScoringOptions | None = None) -> Pipeline:
         """Put together the chain that labels the spans of `unit`."""
         scoring = scoring or ScoringOptions()
-        pipeline = Pipeline(self.featurizer, self.classifier, unit_named(unit).decoder(self.decoder), self.language)
+        decoder = unit_named(unit).decoder(self.decoder, self.featurizer.preparation.skips_pauses)
+        pipeline = Pipeline(self.featurizer, self.classifier, decoder, self.language)
         if scoring.priors and not self.classes:
             raise EmemeError("priors have no effect, since this model gives numbers only; leave them out")
         if scoring.priors:
@@ -192,13 +192,15 @@ class Recognizer:
         return pipeline
 
     def _enrolment_spans(self, audio: Audio) -> Spans:
-        speech = unit_named(LIVE_DEFAULT).find_spans(audio, 0, len(audio) / RATE, self.settings)
+        recording = Recording(audio)
+        speech = unit_named(LIVE_DEFAULT).find_spans(recording, 0, len(audio) / RATE, self.settings)
+        speech = speech[recording.speech.is_in(speech)]
         if not len(speech):
             raise EmemeError(f"{audio.name}: has no speech to adapt to; enrol with another recording")
         # Features such as the range grow with a unit's length, so they are compared at the length of training.
         if length := unit_named(self.unit).length:
             speech = np.vstack([start + sliding_windows(end - start, length, length) for start, end in speech])
-        return Spans.of(Recording(audio), speech)
+        return Spans.of(recording, speech)
 
     def _warm_up(self, unit: str) -> None:
         """Load the kernels and the encoder now, not while a stream's first unit waits."""

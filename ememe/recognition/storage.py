@@ -20,6 +20,7 @@ from ememe.models import make_model
 from ememe.models.regression import Regressor
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
+from ememe.segmentation.conditions import FORMAT_1_SETTINGS
 from ememe.version import __version__
 
 FORMAT = 2
@@ -85,7 +86,8 @@ def _from_format_1(description: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Format 1 had no specs, since every feature set had version 1, and it named its own encoder by a relative path."""
     encoders = Encoder(str(folder.absolute() / "encoders")).name
     feats = description["feats"].replace("hf:./encoders/", f"{encoders}/")
-    return description | {"feats": feats, "specs": [FORMAT_1_SPEC for _ in feats.split("+")]}
+    settings = description["settings"] | FORMAT_1_SETTINGS
+    return description | {"feats": feats, "settings": settings, "specs": [FORMAT_1_SPEC for _ in feats.split("+")]}
 
 
 def _unpack(packed: bytes) -> dict[str, np.ndarray]:

@@ -29,12 +29,11 @@ class Voice:
     def advance(self, samples: np.ndarray, last: bool) -> list[Result]:
         results = []
         if spans := self._segmenter.feed(samples, last):
-            results += self._reporter.results(self._pipeline.run(spans))
+            results += self._reporter.results(self._pipeline.label_speech(spans))
         if self._is_provisional_due():
             self._last_provisional = self._segmenter.now
-            (early,) = self._reporter.results(self._pipeline.run(self._segmenter.open_unit(), is_provisional=True))
-            early["provisional"] = True
-            results.append(early)
+            early = self._pipeline.label_speech(self._segmenter.open_unit(), is_provisional=True)
+            results += [Result({**result, "provisional": True}) for result in self._reporter.results(early)]
         return results
 
     def _is_provisional_due(self) -> bool:

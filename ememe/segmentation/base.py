@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ememe.audio import RATE, Audio
+from ememe.audio import RATE
 from ememe.segmentation.spans import Recording, Spans
 
 
@@ -16,10 +16,10 @@ class Segmenter(ABC):
 
 
 class WholeRecordingSegmenter(Segmenter):
-    """Asks `find_spans(audio, start, end)` for all spans at once."""
+    """Asks `find_spans(recording, start, end)` for all spans at once."""
 
-    def __init__(self, find_spans: Callable[[Audio, float, float], np.ndarray]) -> None:
+    def __init__(self, find_spans: Callable[[Recording, float, float], np.ndarray]) -> None:
         self._find_spans = find_spans
 
     def segment(self, recording: Recording) -> Iterator[Spans]:
-        yield Spans.of(recording, self._find_spans(recording.audio, 0.0, len(recording.audio) / RATE))
+        yield Spans.of(recording, self._find_spans(recording, 0.0, len(recording.audio) / RATE))

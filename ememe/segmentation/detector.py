@@ -1,6 +1,7 @@
 """Finding speech with a neural network: causally, in blocks of any size, and at any gain."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,6 +22,10 @@ PEAK_FALL = 8.0 * FRAME / RATE  # dB a frame
 FLOOR_RISE = 10.0 * FRAME / RATE
 NO_SIGNAL = 1e-20  # the power of digital silence
 
+# The network goes on for up to 0.4 s after a voice has stopped. A frame that is silent by both measures overrules it.
+NEAR_FLOOR = 6.0  # dB
+FAR_BELOW_PEAK = 15.0
+
 ONSET = 0.4  # the probability at which speech starts
 OFFSET = 0.25  # and below which it stops
 LEAST_EVIDENCE = 4.0  # the sum of the probabilities that a stretch needs; less is a cough or a click
@@ -28,23 +33,40 @@ SHORTEST_PAUSE = 7  # frames; a shorter gap is part of the speech
 MARGIN = 2 * HOP  # samples that are kept on each side
 
 
-class _GainControl:
-    """Follows the peaks and the floor of the level, so that the recording's own gain does not reach the network."""
+class _Levels(NamedTuple):
+    """In dB, for each frame."""
+
+    own: np.ndarray
+    peak: np.ndarray
+    floor: np.ndarray
+
+    @property
+    def gains(self) -> np.ndarray:
+        """The factors that undo the recording's own gain."""
+        return 10 ** (np.minimum(PEAK_DB - self.peak, FLOOR_DB - self.floor) / 20)
+
+    @property
+    def is_silent(self) -> np.ndarray:
+        return (self.own <= self.floor + NEAR_FLOOR) & (self.own <= self.peak - FAR_BELOW_PEAK)
+
+
+class _LevelFollower:
+    """Follows the recent peak and floor. Digital silence is no floor."""
 
     def __init__(self) -> None:
         self._peak = -math.inf
         self._floor = math.inf
 
-    def gains(self, frames: np.ndarray) -> np.ndarray:
+    def feed(self, frames: np.ndarray) -> _Levels:
         powers = np.einsum("ij,ij->i", frames, frames).astype(float) / frames.shape[1]
-        has_signal = powers > NO_SIGNAL
         levels = 10 * np.log10(np.maximum(powers, NO_SIGNAL))
         steps = np.arange(1, len(frames) + 1)
         fall, rise = PEAK_FALL * steps, FLOOR_RISE * steps
         peaks = np.maximum.accumulate(np.append(self._peak, levels + fall))[1:] - fall
-        floors = np.minimum.accumulate(np.append(self._floor, np.where(has_signal, levels, math.inf) - rise))[1:] + rise
+        lows = np.where(powers > NO_SIGNAL, levels, math.inf)
+        floors = np.minimum.accumulate(np.append(self._floor, lows - rise))[1:] + rise
         self._peak, self._floor = peaks[-1], floors[-1]
-        return 10 ** (np.minimum(PEAK_DB - peaks, FLOOR_DB - np.minimum(floors, peaks)) / 20)
+        return _Levels(levels, peaks, np.minimum(floors, peaks))
 
 
 class SpeechDetector:
@@ -52,7 +74,7 @@ class SpeechDetector:
 
     def __init__(self) -> None:
         self._network = Silero(LOWERING, BRIGHTENING)
-        self._gain_control = _GainControl()
+        self._follower = _LevelFollower()
         self._unread = np.zeros(CONTEXT, np.float32)
         self._samples = 0
         self._frames = 0
@@ -72,8 +94,9 @@ class SpeechDetector:
         for first in range(0, count, FRAMES_AT_ONCE):
             frames = sliding_window_view(signal, CONTEXT + FRAME)[::FRAME][first : first + FRAMES_AT_ONCE]
             frames = frames - frames.mean(axis=1, keepdims=True)
-            frames *= self._gain_control.gains(frames)[:, None].astype(np.float32)
-            self._follow(self._network.probabilities(frames).tolist())
+            levels = self._follower.feed(frames)
+            frames *= levels.gains[:, None].astype(np.float32)
+            self._follow(np.where(levels.is_silent, 0, self._network.probabilities(frames)).tolist())
         if last:
             self._close()
             self._is_finished = True

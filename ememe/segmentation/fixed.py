@@ -6,11 +6,15 @@ from ememe.audio import RATE
 
 
 class FixedCutter:
-    """Cuts every `length` seconds. With `join`, a unit waits until no remainder can be left to join it."""
+    """Cuts every `length` seconds. With `join`, a unit waits until no remainder can be left to join it.
 
-    def __init__(self, length: float, join: bool) -> None:
+    A remainder under `shortest` seconds is no unit, unless it is the only one.
+    """
+
+    def __init__(self, length: float, join: bool, shortest: float = 0.0) -> None:
         self._length = round(length * RATE)
         self._join = join
+        self._shortest = round(shortest * RATE)
         self._start = 0  # of the open unit
         self._heard = 0
 
@@ -24,9 +28,10 @@ class FixedCutter:
         if self._join:
             complete = max(0, complete - 1)
         edges = [self._start + self._length * i for i in range(complete + 1)]
-        if last and self._heard > edges[-1]:
+        remainder = self._heard - edges[-1]
+        if last and remainder > 0 and (remainder >= self._shortest or edges[-1] == 0):
             edges.append(self._heard)
-        self._start = edges[-1]
+        self._start = self._heard if last else edges[-1]
         return np.column_stack([edges[:-1], edges[1:]]) / RATE
 
     @property

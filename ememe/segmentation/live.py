@@ -1,13 +1,14 @@
 """Cutting audio as it arrives. A file is cut in the same way, so that it gives a stream's units."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import numpy as np
 
 from ememe.audio import RATE, AudioArray, read_blocks
 from ememe.segmentation.base import Segmenter
+from ememe.segmentation.detector import SpeechDetector
 from ememe.segmentation.spans import Recording, Spans
 
 
@@ -53,10 +54,15 @@ class RecentAudio(AudioArray):
 
 
 class LiveSegmenter(Segmenter):
-    """Cuts one stream, and holds no more audio than its open unit needs. Spans are valid until the next `feed`."""
+    """Cuts one stream, and holds no more audio than its open unit needs. Spans are valid until the next `feed`.
 
-    def __init__(self, cutter: Cutter) -> None:
-        self._cutter = cutter
+    A unit is given out once the detector has settled which of it is speech.
+    """
+
+    def __init__(self, make_cutter: Callable[[SpeechDetector], Cutter]) -> None:
+        self._detector = SpeechDetector()
+        self._cutter = make_cutter(self._detector)
+        self._waiting = np.zeros((0, 2))
         self._audio = RecentAudio("the stream")
 
     def segment(self, recording: Recording) -> Iterator[Spans]:
@@ -69,10 +75,15 @@ class LiveSegmenter(Segmenter):
 
     def feed(self, samples: np.ndarray, last: bool = False) -> Spans | None:
         """Return the units that these samples complete, if any."""
-        self._audio.forget_before(round(self._cutter.needed_from * RATE))
+        needed_from = self._waiting[0, 0] if len(self._waiting) else self._cutter.needed_from
+        self._audio.forget_before(round(needed_from * RATE))
+        self._detector.forget_before(needed_from)
         self._audio.append(samples)
-        times = self._cutter.feed(samples, last)
-        return Spans.of(Recording(self._audio), times) if len(times) else None
+        self._detector.feed(samples, last)
+        times = np.vstack([self._waiting, self._cutter.feed(samples, last)])
+        is_settled = times[:, 1] <= self._detector.settled
+        self._waiting = times[~is_settled]
+        return self._spans(times[is_settled]) if is_settled.any() else None
 
     @property
     def now(self) -> float:
@@ -80,8 +91,11 @@ class LiveSegmenter(Segmenter):
 
     @property
     def open_since(self) -> float | None:
-        return self._cutter.open_since
+        return None if len(self._waiting) else self._cutter.open_since
 
     def open_unit(self) -> Spans:
         """Return the unit that has not ended yet, as far as it has come."""
-        return Spans.of(Recording(self._audio), np.array([[self.open_since, self.now]]))
+        return self._spans(np.array([[self.open_since, self.now]]))
+
+    def _spans(self, times: np.ndarray) -> Spans:
+        return Spans.of(Recording(self._audio, known_speech=self._detector.speech), times)

@@ -7,6 +7,8 @@ import numpy as np
 
 from ememe.annotation import Word
 from ememe.audio import Audio
+from ememe.segmentation.detector import find_speech
+from ememe.segmentation.speech import Speech
 
 
 @dataclass
@@ -16,6 +18,14 @@ class Recording:
     audio: Audio
     words: Sequence[Word] = ()
     text: str | None = None
+    known_speech: Speech | None = None
+
+    @property
+    def speech(self) -> Speech:
+        """When someone speaks. Unless that is known, the detector runs at first use."""
+        if self.known_speech is None:
+            self.known_speech = find_speech(self.audio)
+        return self.known_speech
 
 
 @dataclass

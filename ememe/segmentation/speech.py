@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from ememe.audio import RATE, Audio, AudioArray
 
+SPEECH_TABLE = "reco2speech"  # in a Kaldi data directory
+LEAST_SPEECH = 0.25  # seconds that a unit needs, or that share of it if it lasts under a second
 LONGEST_SKIP = 2 * RATE  # reading across a shorter pause is cheaper than reading twice
 
 
@@ -17,6 +19,14 @@ class Speech:
     def __init__(self, stretches: ArrayLike) -> None:
         self.stretches = np.asarray(stretches, float).reshape(-1, 2)
         self._spoken_edges = np.append(0, np.diff(self.stretches).cumsum()).round(7)
+
+    @classmethod
+    def union(cls, stretches: ArrayLike) -> "Speech":
+        """Join stretches that come in any order, and may overlap."""
+        rows = np.asarray(stretches, float).reshape(-1, 2)
+        rows = rows[np.argsort(rows[:, 0])]
+        rows[:, 1] = np.maximum.accumulate(rows[:, 1])
+        return cls(cls(rows).between_pauses(1 / RATE))
 
     @property
     def seconds(self) -> float:
@@ -54,6 +64,11 @@ class Speech:
     def seconds_in(self, spans: np.ndarray) -> np.ndarray:
         """Count the seconds of speech in each span."""
         return np.diff(self.to_spoken(spans))[:, 0]
+
+    def is_in(self, spans: np.ndarray) -> np.ndarray:
+        """Tell which spans hold enough speech to be labelled."""
+        seconds = self.seconds_in(spans)
+        return (seconds > 0) & (seconds >= LEAST_SPEECH * np.minimum(1, np.diff(spans)[:, 0]) - 1e-6)
 
     def to_text(self) -> str:
         """Write the edges on one line, for a Kaldi table."""

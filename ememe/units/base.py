@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from ememe.audio import Audio
 from ememe.decoders.base import Decoder
 from ememe.segmentation.base import Segmenter, WholeRecordingSegmenter
+from ememe.segmentation.detector import SpeechDetector
 from ememe.segmentation.live import Cutter, LiveSegmenter
+from ememe.segmentation.spans import Recording
 from ememe.settings import Setting, Settings, section_of
 from ememe.units.voting import Voting
 
@@ -57,7 +58,7 @@ class Unit:
         """Tell whether a corpus has what it is cut from."""
         return has_words or not self.needs_words
 
-    def find_spans(self, audio: Audio, start: float, end: float, settings: Settings) -> np.ndarray:
+    def find_spans(self, recording: Recording, start: float, end: float, settings: Settings) -> np.ndarray:
         """Return the start and end of each span between two times, counted from the recording's start."""
         raise NotImplementedError
 
@@ -84,17 +85,19 @@ class LiveUnit(Unit, ABC):
     from_signal = True
 
     @abstractmethod
-    def cutter(self, settings: Settings, can_wait: bool) -> Cutter:
-        """Make a cutter for one stream. A file `can_wait` for what follows a unit."""
+    def cutter(self, settings: Settings, can_wait: bool, detector: SpeechDetector) -> Cutter:
+        """Make a cutter for one stream, which its `detector` hears. A file `can_wait` for what follows a unit."""
 
-    def segmenter(self, settings: Settings) -> Segmenter:
-        return LiveSegmenter(self.cutter(settings, can_wait=True))
+    def segmenter(self, settings: Settings, can_wait: bool = True) -> LiveSegmenter:
+        return LiveSegmenter(partial(self.cutter, settings, can_wait))
 
 
 def cut_turns(
-    corpus: Corpus, find_spans: Callable[[Audio, float, float], np.ndarray], columns: tuple[str, ...] = ("start", "end")
+    corpus: Corpus,
+    find_spans: Callable[[Recording, float, float], np.ndarray],
+    columns: tuple[str, ...] = ("start", "end"),
 ) -> pd.DataFrame:
-    """Gather what `find_spans` gives for each turn's audio, start and end."""
+    """Gather what `find_spans` gives for each turn's recording, start and end."""
     import pandas as pd
     from tqdm import tqdm
 
@@ -102,7 +105,7 @@ def cut_turns(
     places = zip(turns["recording"], np.maximum(0, turns["start"].round(2)).tolist(), turns["end"])
     found = []
     for recording, start, end in tqdm(places, "cutting", total=len(turns), leave=False, delay=2, disable=None):
-        found.append(find_spans(corpus.audio(recording), start, max(end, start + 0.01)))
+        found.append(find_spans(corpus.recording(recording), start, max(end, start + 0.01)))
     spans = pd.DataFrame(np.vstack(found).round(7), columns=columns)
     return spans.assign(turn=turns.index.repeat([len(each) for each in found]))
 

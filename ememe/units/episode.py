@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ememe.audio import Audio
 from ememe.decoders.episodes import EpisodeDecoder
+from ememe.segmentation.conditions import is_neural
+from ememe.segmentation.spans import Recording
 from ememe.segmentation.windows import WindowSegmenter
 from ememe.settings import Setting, Settings
 from ememe.units.base import Unit, cut_turns
@@ -36,7 +37,7 @@ class Episode(Unit):
     from_signal = True
 
     def segmenter(self, settings: Settings) -> WindowSegmenter:
-        return WindowSegmenter(settings["episode.window"], settings["episode.hop"])
+        return WindowSegmenter(settings["episode.window"], settings["episode.hop"], is_neural(settings))
 
     def decodes_with_words(self, settings: Settings) -> bool:
         return settings["episode.snap"]
@@ -47,8 +48,8 @@ class Episode(Unit):
         assert labeller, "episodes are cut from a corpus only in recipes"
         segmenter = self.segmenter(settings)
 
-        def windows_and_offsets(audio: Audio, start: float, end: float) -> np.ndarray:
-            turns = segmenter.windows_by_turn(audio, start, end)
+        def windows_and_offsets(recording: Recording, start: float, end: float) -> np.ndarray:
+            turns = segmenter.windows_by_turn(recording, start, end)
             rows = [np.column_stack([windows, windows[:, 0] - windows[0, 0]]) for windows in turns]
             return np.vstack([np.zeros((0, 3)), *rows])
 

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ememe.audio import RATE, Audio
+from ememe.audio import RATE
+from ememe.segmentation.detector import SpeechDetector
 from ememe.segmentation.fixed import FixedCutter
 from ememe.segmentation.live import Cutter
+from ememe.segmentation.spans import Recording
 from ememe.settings import Setting, Settings
 from ememe.units.base import LiveUnit
 from ememe.units.timeline import starts_turn
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
     from ememe.corpus import Corpus
     from ememe.units.labels import Labeller
+
+SLIVER = 0.5  # seconds; less than this at the end of a stream is no unit
 
 
 class Fixed(LiveUnit):
@@ -41,10 +45,10 @@ class Fixed(LiveUnit):
             extent = Extent.LONG
         return Voting(extent, by_overlap=True, may_be_silent=True)
 
-    def cutter(self, settings: Settings, can_wait: bool) -> Cutter:
-        return FixedCutter(self.seconds, join=can_wait)
+    def cutter(self, settings: Settings, can_wait: bool, detector: SpeechDetector) -> Cutter:
+        return FixedCutter(self.seconds, join=can_wait, shortest=min(SLIVER, self.seconds / 2))
 
-    def find_spans(self, audio: Audio, start: float, end: float, settings: Settings) -> np.ndarray:
+    def find_spans(self, recording: Recording, start: float, end: float, settings: Settings) -> np.ndarray:
         cutter = FixedCutter(self.seconds, join=settings["fixed.remainder"] == "join")
         return start + cutter.advance(round((end - start) * RATE), last=True)
 

@@ -12,6 +12,7 @@ from ememe.audio import AudioFile
 from ememe.corpus import Corpus
 from ememe.kaldi.datadir import DataDir
 from ememe.segmentation.spans import Recording, Spans
+from ememe.segmentation.speech import SPEECH_TABLE, Speech
 from ememe.units import roles
 from ememe.units.shares import NO_SHARES
 from ememe.units.table import CORE
@@ -21,10 +22,13 @@ EXTRA = {"label": UNLABELLED, "conf": 1.0, "fold": "test", "words": 1.0, "offset
 EXTRA |= {"shares": NO_SHARES}
 
 
-def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path) -> None:
+def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path, with_speech: bool) -> None:
+    """Write the tables. `with_speech` adds when someone speaks in each recording, so that no later stage detects it."""
     data = corpus.data_dir(units, [column for column in (*EXTRA, *CORE) if column in units])
     if "feats" in units and (units["feats"] != "").all():
         data.tables["feats.scp"] = dict(zip(units["id"], units["feats"]))
+    if with_speech and "feats.scp" not in data.tables:
+        data.tables[SPEECH_TABLE] = {name: corpus.recording(name).speech.to_text() for name in data.tables["wav.scp"]}
     data.write(folder)
 
 
@@ -48,6 +52,9 @@ def units_of(data: DataDir) -> pd.DataFrame:
     if "reco2channel" in tables:
         units["channel"] = units["recording"].map(tables["reco2channel"]).astype(int)
     units["path"] = units["recording"].map(tables.get("wav.scp", {}))
+    if SPEECH_TABLE in tables:
+        speech = {name: Speech.from_text(text) for name, text in tables[SPEECH_TABLE].items()}
+        units["speech"] = units["recording"].map(speech)
     files = {"speaker": "utt2spk", "text": "text"} | {column: f"utt2{column}" for column in (*EXTRA, *CORE)}
     defaults = EXTRA | {"text": "", "turn": units["recording"], "core_start": units["start"], "core_end": units["end"]}
     for column, name in files.items():
@@ -69,6 +76,8 @@ def spans_of(units: pd.DataFrame, words: Mapping[str, Sequence[Word]] | None = N
         Recording(open_once(path, int(channel)), words.get(turn, ()))
         for turn, path, channel in zip(firsts["turn"].tolist(), firsts["path"].tolist(), firsts["channel"].tolist())
     ]
+    for recording, speech in zip(recordings, firsts.get("speech", ())):
+        recording.known_speech = speech
     return Spans(
         recordings,
         sources,

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ememe.audio import Audio
+from ememe.segmentation.conditions import is_neural
+from ememe.segmentation.spans import Recording
 from ememe.segmentation.windows import find_turns
 from ememe.settings import Settings
 from ememe.units.base import Unit
@@ -24,7 +25,7 @@ class Utterance(Unit):
 
     is_utterance = True
 
-    def find_spans(self, audio: Audio, start: float, end: float, settings: Settings) -> np.ndarray:
+    def find_spans(self, recording: Recording, start: float, end: float, settings: Settings) -> np.ndarray:
         return np.array([[start, end]])
 
     def cut(self, corpus: Corpus, settings: Settings, labeller: Labeller | None) -> pd.DataFrame:
@@ -40,8 +41,8 @@ class Turn(Unit):
     def voting(self) -> Voting:
         return Voting(Extent.LONG)
 
-    def find_spans(self, audio: Audio, start: float, end: float, settings: Settings) -> np.ndarray:
-        return find_turns(audio, start, end)
+    def find_spans(self, recording: Recording, start: float, end: float, settings: Settings) -> np.ndarray:
+        return find_turns(recording, start, end, is_neural(settings))
 
     def cut(self, corpus: Corpus, settings: Settings, labeller: Labeller | None) -> pd.DataFrame:
         texts = corpus.utterances.groupby("turn")["text"].agg(" ".join).str.strip()

@@ -59,7 +59,7 @@ import numpy as np
 from ememe.units.base import Unit
 
 class Halves(Unit):
-    def find_spans(self, audio, start, end, settings):
+    def find_spans(self, recording, start, end, settings):
         return np.array([[start, (start + end) / 2], [(start + end) / 2, end]])
 """,
     "features/loudness.py": """

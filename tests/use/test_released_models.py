@@ -12,10 +12,12 @@ from tests.helpers import need_hub
 
 FOLDER = Path(__file__).with_name("format1")
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
+PAUSE = 3.96, 5.09  # of talk.flac; what lies inside it no longer gets a label
 
 
 def check(recognizer, options, wanted):
     options = options | ({"words": FOLDER / options["words"]} if "words" in options else {})
+    wanted = [r for r in wanted if not PAUSE[0] <= r["start"] < r["end"] <= PAUSE[1]]
     found = recognizer.predict(FOLDER / "talk.flac", **options)
     assert [(r["start"], r["end"], r["label"], r.get("text")) for r in found] == [
         (r["start"], r["end"], r["label"], r.get("text")) for r in wanted

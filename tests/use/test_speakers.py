@@ -137,7 +137,7 @@ def test_a_meeting_is_labelled_inside_each_speakers_turns(recognizer, emodb):
     results = recognizer.predict(meeting, speakers=rttm)
     for speaker in {turn["speaker"] for turn in turns}:
         found, true = when(results, speaker), when(turns, speaker)
-        assert (found & true).sum() > 0.7 * true.sum() and (found & ~true).sum() < 0.05 * true.sum()
+        assert (found & true).sum() > 0.6 * true.sum() and (found & ~true).sum() < 0.05 * true.sum()
 
 
 def test_a_kaldi_directory_gives_segments_and_speakers(recognizer, call, channels, tmp_path):

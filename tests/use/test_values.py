@@ -21,7 +21,7 @@ TALK = speech("sadness", "anger", "sadness", seed=100)
 def trained(folder, with_classes, coordinates=None):
     emotions = ["anger", "sadness"] * 12
     audio = AudioArray(speech(*emotions), RATE)
-    times = unit_named("vad").find_spans(audio, 0, len(audio) / RATE, DEFAULTS)
+    times = unit_named("vad").find_spans(Recording(audio), 0, len(audio) / RATE, DEFAULTS)
     featurizer = Featurizer.named("batliner", DEFAULTS)
     ((rows, features),) = featurizer.extract(Spans.of(Recording(audio), times), False, "")
     labels = np.array(emotions)[rows]
