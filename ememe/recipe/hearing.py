@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ememe.annotation import UNLABELLED
 from ememe.evaluation.hearing import Dependence, Hearing, contrasts
 from ememe.evaluation.results import Result
+from ememe.evaluation.scoring import read_decisions
 from ememe.evaluation.tables import Section
 from ememe.features.featurizer import Features, Featurizer
 from ememe.models import model_class
@@ -14,7 +16,6 @@ from ememe.recipe.outputs import Output
 from ememe.recipe.store import FeatureStore
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.storage import load
-from ememe.tables import read_csv
 
 MOST_SYSTEMS = 2  # of one protocol
 MOST_FOLDS = 20
@@ -47,7 +48,8 @@ def _examine(result: Result, folds: list[str], exp: Path) -> Hearing:
     featurizer = recognizers[folds[0]].featurizer
     folders = [source.output.path for source in models.inputs[1 : 1 + len(featurizer.sets)]]
     store = FeatureStore(featurizer, folders, as_frames=False)
-    units = _sample(read_csv(exp / result.predictions, ("start", "end")), list(recognizers))
+    decoded = Output.stored(result.folder).inputs[0].output.path
+    units = _sample(read_decisions(decoded), list(recognizers))
     features = store.read(units)
     types, is_named = _column_types(featurizer, store)
 
@@ -67,9 +69,9 @@ def _examine(result: Result, folds: list[str], exp: Path) -> Hearing:
     return Hearing(result, len(units), uar, found, dependences)
 
 
-def _sample(predictions: pd.DataFrame, folds: list[str]) -> pd.DataFrame:
-    """Draw test units of some folds. If there are too many, the common classes give up theirs."""
-    units = predictions[predictions["fold"].isin(folds)]
+def _sample(decisions: pd.DataFrame, folds: list[str]) -> pd.DataFrame:
+    """Draw labelled test units of some folds. If there are too many, the common classes give up theirs."""
+    units = decisions[decisions["fold"].isin(folds) & (decisions["ref"] != UNLABELLED)]
     if len(units) > MOST_UNITS:
         units = units.sample(frac=1, random_state=0).groupby("ref").head(MOST_UNITS // units["ref"].nunique() + 1)
     return units.set_index("id").assign(offset=0.0)
