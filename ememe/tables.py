@@ -23,6 +23,11 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
+def from_text(cell: str) -> str:
+    """Take off the apostrophe that `as_text` put before a cell. Any other stays."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
 def csv_rows(rows: Iterable[Iterable[object]]) -> str:
     """Return rows as lines of CSV, without pandas."""
     text = io.StringIO()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ememe.audio import write_wav
-from tests.helpers import ENVIRONMENT, need, recipe, speech
+from tests.helpers import ENVIRONMENT, need, need_module, need_program, recipe, speech
 
 quick = settings(
     max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -73,3 +73,25 @@ def small_work(small_corpus, tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(small_work):
     return small_work / "exp" / "final"
+
+
+@pytest.fixture(scope="session")
+def microphone_file(tmp_path_factory):
+    """The WAV file that the browser's microphone plays, once, whenever a page opens it."""
+    return tmp_path_factory.mktemp("browser") / "microphone.wav"
+
+
+@pytest.fixture(scope="session")
+def browser(microphone_file):
+    need_module("playwright")
+    from playwright.sync_api import sync_playwright
+
+    options = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-audio-capture={microphone_file}%noloop",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=need_program("chromium"), args=options)

@@ -5,18 +5,22 @@ from importlib import import_module
 from pathlib import Path
 
 from ememe.errors import run_program
+from ememe.recognition.choices import parse_priors
 from ememe.version import __version__
+from ememe.web import limits
 
 
 def _priors(text: str) -> dict[str, float]:
-    priors = {}
-    for pair in text.split(","):
-        name, _, share = pair.rpartition("=")
-        try:
-            priors[name.strip()] = float(share)
-        except ValueError:
-            raise argparse.ArgumentTypeError(f"{text!r} should be like neutral=0.8, or neutral=0.8,anger=0.1") from None
-    return priors
+    try:
+        return parse_priors(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} {error}") from None
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} should be a whole number above 0")
+    return int(text)
 
 
 def _add_files(parser: argparse.ArgumentParser) -> None:
@@ -26,20 +30,64 @@ def _add_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--allow-pipes", action="store_true", help="run the commands in a wav.scp")
 
 
-def _add_recognition(parser: argparse.ArgumentParser, units: str) -> None:
-    add = parser.add_argument
-    add("--model", type=Path, metavar="DIR", help="such as exp/final (default: the ready model)")
-    add("--unit", help=f"{units} (default: the model's own)")
-    add(
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="DIR", help="such as exp/final (default: the ready model)")
+
+
+def _add_channels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--channels",
         default="auto",
         metavar="auto|each|mix|N",
         help="auto (default) labels each side of a call on its own; N is one channel, counted from 0",
     )
+
+
+def _add_speakers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--speakers", type=Path, metavar="RTTM", help="who speaks when, from a diariser")
+
+
+def _add_recognition(parser: argparse.ArgumentParser, units: str) -> None:
+    add = parser.add_argument
+    _add_model(parser)
+    add("--unit", help=f"{units} (default: the model's own)")
+    _add_channels(parser)
     add("--priors", type=_priors, metavar="CLASS=SHARE,...", help="how common classes are, such as neutral=0.8")
     add("--min-score", type=float, default=0.0, metavar="P", help="give no label where the best probability is lower")
     add("--adapt", action="store_true", help="adapt to the speaker as speech is heard")
     add("--enrol", type=Path, metavar="FILE", help="adapt to the speaker of this recording")
+
+
+def _add_address(parser: argparse.ArgumentParser, port: int) -> None:
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="default: %(default)s. Any other address takes a token; see EMEME_TOKEN")
+    add("--port", type=int, default=port, metavar="N", help="default: %(default)s; 0 takes a free one")
+
+
+def _add_labelling(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="AUDIO", help="audio files, folders of them, a wav.scp or a Kaldi directory")
+    add("-o", "--output", type=Path, required=True, metavar="FILE.csv", help="answers are added to this table")
+    add("--classes", metavar="A,B,...", help="the classes to start with (default: the model's)")
+    _add_model(parser)
+    add("--unit", help="what a clip is, such as fixed3 (default: a short file, or speech between pauses)")
+    _add_channels(parser)
+    _add_speakers(parser)
+    _add_address(parser, 8001)
+    add("--no-browser", action="store_true", help="only print the page's address")
+
+
+def _add_service(parser: argparse.ArgumentParser) -> None:
+    def add_count(option: str, default: int | None, meaning: str) -> None:
+        parser.add_argument(option, type=_count, default=default, metavar="N", help=meaning)
+
+    _add_model(parser)
+    _add_address(parser, 8000)
+    add_count("--cores", None, "default: all")
+    add_count("--max-megabytes", limits.MEGABYTES, "of an upload (default: %(default)s)")
+    add_count("--max-seconds", limits.SECONDS, "of an upload's audio (default: %(default)s)")
+    add_count("--max-waiting", limits.WAITING, "uploads that wait for a core (default: %(default)s)")
+    add_count("--max-streams", None, f"that are open (default: {limits.STREAMS_PER_CORE} for each core)")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -56,10 +104,11 @@ def parser() -> argparse.ArgumentParser:
     _add_files(predict)
     _add_recognition(predict, "episode, vad, fixedN, utterance, turn, word, word3, pause or chunk")
     add = predict.add_argument
-    add("--format", choices=("jsonl", "csv", "rttm", "textgrid"), help="default: by the suffix of --output, else jsonl")
-    add("-o", "--output", type=Path, help="a file, or for several TextGrids a folder (default: standard output)")
+    formats = ("jsonl", "csv", "rttm", "textgrid", "html")
+    add("--format", choices=formats, help="default: by the suffix of --output, else jsonl")
+    add("-o", "--output", type=Path, help="a file, or a folder for TextGrids or pages (default: standard output)")
     add("--plot", type=Path, metavar="PICTURE", help="draw over the waveform: a .png, .svg or .pdf, or a folder")
-    add("--speakers", type=Path, metavar="RTTM", help="who speaks when, from a diariser")
+    _add_speakers(predict)
     add("--summary", type=Path, metavar="FILE.csv", help="also write a row for each file and speaker")
     words = predict.add_mutually_exclusive_group()
     words.add_argument("--text", help="the transcript of one recording, to be aligned")
@@ -74,6 +123,9 @@ def parser() -> argparse.ArgumentParser:
     add("--rate", type=int, metavar="HZ", help="needed for raw PCM (default for a microphone: 16000, or its own)")
     add("--device", help="the microphone's name or number; see python -m sounddevice")
     add("--provisional", type=float, metavar="SECONDS", help="also label the open unit this often")
+
+    _add_labelling(command("label", "Label clips by ear in a browser, to train a model of your own"))
+    _add_service(command("serve", "Answer uploads and live streams over HTTP, with a page to try them"))
 
     extract = command("extract", "Write named features, per recording or per window")
     _add_files(extract)

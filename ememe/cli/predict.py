@@ -4,13 +4,13 @@ import argparse
 from contextlib import ExitStack
 from pathlib import Path
 
-from ememe.audio import RATE
 from ememe.cli import earlier_output
 from ememe.cli.batch import Batch
 from ememe.cli.output import check_replaceable, choose_format, encoded, is_standard_output, writing
+from ememe.cli.timeline_outputs import CsvFile, TextFile, TextGridFolder, TimelineOutput
 from ememe.errors import EmemeError, say
-from ememe.files import write_text
-from ememe.formats import timelines
+from ememe.formats.timelines import CsvTimeline
+from ememe.recognition.prediction import Predictor
 from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.storage import load
 from ememe.recognition.summary import summarise
@@ -18,7 +18,7 @@ from ememe.recognition.transcripts import WordSource
 from ememe.speakers.finding import SpeakerFinder
 from ememe.tables import csv_rows
 
-FORMATS = ("jsonl", "csv", "rttm", "textgrid")
+FORMATS = ("jsonl", "csv", "rttm", "textgrid", "html")
 PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -26,9 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     batch = Batch(arguments.files, arguments.allow_pipes)
     ids = batch.short_names()
     kind = choose_format(arguments.format, arguments.output, FORMATS)
-    textgrids = _textgrid_paths(arguments.output, ids) if kind == "textgrid" else {}
     pictures = _picture_paths(arguments.plot, ids) if arguments.plot else {}
-    _check_outputs(list(textgrids.values()) or [arguments.output], list(pictures.values()), arguments)
 
     recognizer = load(arguments.model)
     scoring = ScoringOptions(arguments.priors, arguments.adapt, arguments.enrol)
@@ -36,12 +34,13 @@ def run(arguments: argparse.Namespace) -> int:
     speaker_finder = SpeakerFinder(arguments.channels, arguments.speakers)
     predictor = recognizer.predictor(arguments.unit, scoring, word_source, arguments.min_score, speaker_finder)
     predictor.check_count(len(batch))
+    output = _timeline_output(kind, arguments, ids, predictor)
+    _check_outputs(output, list(pictures.values()), arguments)
 
-    table = timelines.CsvTimeline(recognizer.classes, recognizer.targets, predictor.gives_text)
     summary = []
     with ExitStack() as stack:
         summary_file = stack.enter_context(writing(arguments.summary)) if arguments.summary else None
-        shared_file = None if textgrids else stack.enter_context(writing(arguments.output))
+        write_timeline = stack.enter_context(output.open())
         for item in batch:
             with batch.attempt():
                 name = str(item.name)
@@ -49,35 +48,34 @@ def run(arguments: argparse.Namespace) -> int:
                 results = predictor.timeline(audio, name, item.utterances)
                 if not results:
                     say(f"note: no speech was found in {name}")
+                file = output.file_name(name, audio)
+                for result in results:
+                    result["file"] = file
+                write_timeline(name, audio, results)
                 if summary_file:
-                    summary += summarise(results, [name], recognizer.classes, recognizer.targets)
-                if kind == "csv":
-                    text = table.add(results)
-                else:
-                    text = timelines.as_text(kind, results, ids[name], len(audio) / RATE)
-                if shared_file:
-                    shared_file.write(encoded(text))
-                    shared_file.flush()
-                else:
-                    write_text(textgrids[name], text)
+                    summary += summarise(results, [file], recognizer.classes, recognizer.targets)
                 if pictures:
-                    from ememe.formats.picture import draw  # brings matplotlib
+                    from ememe.formats.picture import draw  # few runs need it
 
                     draw(audio, results, recognizer.classes, pictures[name])
-        if shared_file and kind == "csv":
-            shared_file.write(encoded(table.finish()))
         if summary_file and summary:
             summary_file.write(encoded(csv_rows([summary[0].keys(), *(row.values() for row in summary)])))
     return batch.exit_status()
 
 
-def _textgrid_paths(output: Path | None, ids: dict[str, str]) -> dict[str, Path]:
-    """Return each recording's TextGrid if the output is a folder, and nothing if it is one file."""
-    if len(ids) == 1 and not (output and output.is_dir()):
-        return {}
-    if output is None or is_standard_output(output) or output.is_file() or output.suffix.lower() == ".textgrid":
-        raise EmemeError("a TextGrid holds one recording; for several, give --output a folder")
-    return {name: output / f"{short}.TextGrid" for name, short in ids.items()}
+def _timeline_output(
+    kind: str, arguments: argparse.Namespace, ids: dict[str, str], predictor: Predictor
+) -> TimelineOutput:
+    classifier = predictor.pipeline.classifier
+    if kind == "html":
+        from ememe.cli.html_output import HtmlOutput  # only this format needs the pages
+
+        return HtmlOutput(arguments.output, ids, classifier.classes, classifier.targets, arguments.channels)
+    if kind == "csv":
+        return CsvFile(arguments.output, CsvTimeline(classifier.classes, classifier.targets, predictor.gives_text))
+    if kind == "textgrid" and (len(ids) > 1 or (arguments.output and arguments.output.is_dir())):
+        return TextGridFolder(arguments.output, ids)
+    return TextFile(arguments.output, kind, ids)
 
 
 def _picture_paths(plot: Path, ids: dict[str, str]) -> dict[str, Path]:
@@ -92,12 +90,12 @@ def _picture_paths(plot: Path, ids: dict[str, str]) -> dict[str, Path]:
     return dict.fromkeys(ids, plot)
 
 
-def _check_outputs(timeline_paths: list[Path | None], picture_paths: list[Path], arguments: argparse.Namespace) -> None:
+def _check_outputs(output: TimelineOutput, picture_paths: list[Path], arguments: argparse.Namespace) -> None:
     inputs = [path.resolve() for path in (arguments.words, arguments.speakers) if path]
-    for path in timeline_paths:
+    for path in output.paths:
         if path and path.resolve() in inputs:
             raise EmemeError(f"{path}: is an input, and would be overwritten; name another file")
-        check_replaceable(path, earlier_output.is_timeline)
+        check_replaceable(path, output.is_ours)
     for path in picture_paths:
         check_replaceable(path, earlier_output.is_picture)
     if arguments.summary:

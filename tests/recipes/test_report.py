@@ -1,13 +1,10 @@
 from xml.etree import ElementTree
 
-from tests.helpers import need_module, need_program, recipe
+from tests.helpers import recipe
 
 
-def test_the_report_in_a_browser(own_corpus, tmp_path):
-    need_module("playwright")
-    from playwright.sync_api import sync_playwright
-
-    chromium, label = need_program("chromium"), "<img src=x onerror=document.title='ran'>"
+def test_the_report_in_a_browser(own_corpus, tmp_path, browser):
+    label = "<img src=x onerror=document.title='ran'>"
     own_corpus.write_text(own_corpus.read_text().replace(",anger,", f",{label},"))
     options = (
         "--units",
@@ -20,9 +17,8 @@ def test_the_report_in_a_browser(own_corpus, tmp_path):
         "train speaker",
     )
     recipe("custom", tmp_path, "--corpus", own_corpus, "--protocol", "spliced", *options, "--stop-stage", 6)
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        page, requests = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(), []
+    with browser.new_page() as page:
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "exp/report.html").as_uri())
         assert len(requests) == 1 and page.locator("img, script, audio").count() == 0

@@ -23,6 +23,7 @@ from tests.use.test_predict import EMOTIONS, TALK
 
 ALLOWED = re.compile(
     r"ememe-[\d.]+\.dist-info/.*|ememe/(?!checkout)[\w/]+\.py|ememe/evaluation/report\.html\.jinja|ememe/py\.typed"
+    r"|ememe/web/static/\w+\.(html|css|js)"
     r"|ememe/ready/(model\.json|arrays\.npz|README\.md)"
     r"|ememe/checkout/(cmd\.sh|(local|steps|utils)/\w+\.(py|sh)|egs/\w+/(run\.sh|path\.sh|README\.md|conf/[\w-]+\.(toml|csv)))"
 )
@@ -67,7 +68,11 @@ def installed(clone, tmp_path_factory):
 def test_the_wheel_holds_only_allowed_files(installed):
     names = zipfile.ZipFile(next(installed.parents[2].glob("dist/*.whl"))).namelist()
     assert [name for name in names if not ALLOWED.fullmatch(name)] == []
-    assert {"ememe/ready/model.json", "ememe/checkout/egs/aibo/conf/recipe.toml"} <= set(names)
+    assert {
+        "ememe/ready/model.json",
+        "ememe/web/static/timeline.js",
+        "ememe/checkout/egs/aibo/conf/recipe.toml",
+    } <= set(names)
 
 
 def test_init_lays_out_recipes_that_run(installed, clone, small_corpus, tmp_path):

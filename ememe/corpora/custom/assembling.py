@@ -13,6 +13,7 @@ from ememe.corpora.custom.utterances import distinct_spans, without_rival_spans
 from ememe.corpus import Corpus, Info, recording_row, safe_ids, table, with_turns
 from ememe.errors import EmemeError, say
 from ememe.formats.ctm import read_ctm
+from ememe.formats.label_tables import STAND_IN
 from ememe.formats.naming import key_for
 from ememe.formats.spelling import tidy
 from ememe.settings import Settings
@@ -22,6 +23,10 @@ from ememe.words.tokens import spoken_words
 
 SKIP_UNREADABLE = "--set corpus.skip_unreadable=true"
 UNKNOWN_SPEAKERS = "Speakers are unknown, so test speakers may have been in training: scores are optimistic."
+STAND_IN_SPEAKERS = (
+    "Each file, or each voice in a file, stands in for a speaker. If one person is in several files, test speakers were"
+    " in training: scores are optimistic."
+)
 SPEAKER_PER_FILE = (
     "The ids give about every file or span a speaker of its own. If one person is in several, test speakers were in"
     " training: scores are optimistic."
@@ -89,6 +94,9 @@ def _describe(spans: pd.DataFrame, info: Info) -> None:
         info.speakers_are_known = False
         info.speakers_are_unrelated = bool(is_unknown.all())  # the ids are only the names of files
         info.notes.append(UNKNOWN_SPEAKERS)
+    elif spans["speaker"].str.startswith(STAND_IN).any():
+        info.speakers_are_known = False
+        info.notes.append(STAND_IN_SPEAKERS)
     elif _has_speaker_per_file(spans):
         info.speakers_are_known = False
         info.notes.append(SPEAKER_PER_FILE)

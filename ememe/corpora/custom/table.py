@@ -9,6 +9,7 @@ from ememe.corpora.custom.columns import TRAITS, Columns, decoded, named_columns
 from ememe.corpora.custom.folders import list_folder
 from ememe.corpora.custom.judgements import Judgement, read_judgements
 from ememe.corpora.custom.locating import AudioFinder
+from ememe.corpora.custom.own_tables import adapt_own_table
 from ememe.corpora.custom.patterns import field_names
 from ememe.corpora.custom.spans import Annotation, Span, no_speakers, say_unlabelled
 from ememe.corpora.splits import fold_names, is_split_name
@@ -32,6 +33,7 @@ def read_label_table(path: Path, settings: Settings) -> Annotation:
     if is_plain:
         required.append("label")
     sheet = read_sheet(path, required, [name for name in ("label", *TRAITS) if name not in named], ALIASES)
+    adapt_own_table(sheet)
     for name in set(required) - {"file", "label"}:
         sheet.set_aside(name)
     audio = settings["corpus.audio"]

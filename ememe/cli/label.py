@@ -1,0 +1,50 @@
+"""`ememe label`."""
+
+import argparse
+import os
+import sys
+import webbrowser
+from threading import Thread
+
+from ememe.errors import say
+from ememe.inputs import inputs
+from ememe.recognition.recognizer import ScoringOptions
+from ememe.recognition.storage import load
+from ememe.recognition.transcripts import WordSource
+from ememe.speakers.finding import SpeakerFinder
+from ememe.units.registry import LIVE_DEFAULT
+from ememe.web.hosting import Listener
+from ememe.web.labelling.app import labelling_app
+from ememe.web.labelling.clips import ClipFinder
+from ememe.web.labelling.session import Session, class_name
+from ememe.web.labelling.table import LabelTable
+
+HEAD_START_SECONDS = 3  # for finding clips, so that the first one is chosen among many
+
+
+def run(arguments: argparse.Namespace) -> int:
+    classes = [class_name(name) for name in arguments.classes.split(",")] if arguments.classes else None
+    table = LabelTable(arguments.output)
+    recordings = list(inputs(arguments.files))
+    listener = Listener.open(arguments.host, arguments.port)
+    recognizer = load(arguments.model)
+    speaker_finder = SpeakerFinder(arguments.channels, arguments.speakers)
+    predictor = recognizer.predictor(
+        arguments.unit or LIVE_DEFAULT, ScoringOptions(), WordSource(), 0.0, speaker_finder
+    )
+    predictor.check_count(len(recordings))
+    finder = ClipFinder(predictor, recordings, keeps_short_files_whole=arguments.unit is None)
+    finder.wait(HEAD_START_SECONDS)
+    session = Session(table, finder, classes or recognizer.classes)
+    session.check_has_clips()
+    say(f"Label at {listener.address} (each answer is saved at once; Ctrl-C stops)")
+    if not arguments.no_browser and _has_screen():
+        Thread(target=webbrowser.open, args=(listener.address,), daemon=True).start()
+    listener.serve(labelling_app(session))
+    return 0
+
+
+def _has_screen() -> bool:
+    """Tell whether a person sits here with windows. Without them, a text browser would take over the terminal."""
+    has_windows = sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return has_windows and sys.stderr is not None and sys.stderr.isatty()

@@ -1,0 +1,97 @@
+"""Finding the clips that can be labelled."""
+
+import hashlib
+import os
+import queue
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from threading import Thread
+
+import numpy as np
+
+from ememe.audio import RATE
+from ememe.errors import EmemeError, say
+from ememe.formats.timelines import Results, by_speaker
+from ememe.inputs import Input
+from ememe.recognition.prediction import Predictor
+
+WHOLE_FILE_SECONDS = 10  # a recording of one speaker that is no longer is one clip
+SHORTEST_CLIP = 0.5  # seconds; nobody can judge less
+
+
+@dataclass(frozen=True)
+class Clip:
+    file: str  # an absolute path
+    speaker: str  # as its result names them, or empty
+    channel: int  # -1 is the mix of all
+    start: float
+    end: float
+    is_whole_file: bool
+    scores: tuple[float, ...]  # the model's probability of each of its classes
+
+    @cached_property
+    def id(self) -> str:
+        """The same in every run, so that a page left open over a restart cannot label another clip than it played."""
+        return hashlib.sha256(
+            ascii((self.file, self.speaker, self.channel, self.start, self.end)).encode()
+        ).hexdigest()[:16]
+
+
+def find_clips(predictor: Predictor, recording: Input, keeps_short_files_whole: bool) -> list[Clip]:
+    audio = recording.open()
+    file = os.path.abspath(audio.name)
+    duration = len(audio) / RATE
+    speakers = predictor.speakers(audio, recording.name, recording.utterances)
+    channels = {speaker.name or "": speaker.channel for speaker in speakers}
+    results = predictor.timeline(audio, recording.name, recording.utterances)
+    is_short = duration <= WHOLE_FILE_SECONDS and len(speakers) == 1 and speakers[0].is_throughout
+    if keeps_short_files_whole and is_short and results:
+        return [Clip(file, speakers[0].name or "", speakers[0].channel, 0.0, duration, True, _mean_scores(results))]
+    clips = []
+    for speaker, own in by_speaker(results).items():
+        for result in own:
+            start, end = round(result["start"], 3), round(result["end"], 3)
+            if end - start >= SHORTEST_CLIP:
+                clips.append(Clip(file, speaker, channels[speaker], start, end, False, _mean_scores([result])))
+    return clips
+
+
+def _mean_scores(results: Results) -> tuple[float, ...]:
+    scores = [list(result["scores"].values()) for result in results]
+    return tuple(np.average(scores, axis=0, weights=[result["end"] - result["start"] for result in results]).tolist())
+
+
+class ClipFinder:
+    """Goes through the recordings in a thread, so that labelling starts at once however many there are."""
+
+    def __init__(self, predictor: Predictor, recordings: Sequence[Input], keeps_short_files_whole: bool) -> None:
+        self.files = len(recordings)
+        self.files_read = 0  # whose clips `take` has handed over
+        self.files_failed = 0
+        self._found = queue.SimpleQueue[list[Clip] | None]()  # None for a file that failed
+        # Shuffled, so that the first ones are not all of one speaker or day.
+        shuffled = [recordings[number] for number in np.random.default_rng(0).permutation(len(recordings))]
+        self._thread = Thread(target=self._run, args=(predictor, shuffled, keeps_short_files_whole), daemon=True)
+        self._thread.start()
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
+
+    def take(self) -> Iterator[Clip]:
+        """Yield the clips that were found since the last call."""
+        while not self._found.empty():
+            clips = self._found.get()
+            self.files_read += 1
+            if clips is None:
+                self.files_failed += 1
+            else:
+                yield from clips
+
+    def _run(self, predictor: Predictor, recordings: list[Input], keeps_short_files_whole: bool) -> None:
+        for recording in recordings:
+            try:
+                self._found.put(find_clips(predictor, recording, keeps_short_files_whole))
+            except (EmemeError, OSError) as error:
+                say(f"error: {error}")
+                self._found.put(None)

@@ -1,0 +1,88 @@
+"""The WebSocket /stream."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import suppress
+from itertools import count
+
+from starlette import status
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from ememe.errors import EmemeError
+from ememe.web.limits import IDLE_SECONDS, Limits
+from ememe.web.responses import Refusal
+from ememe.web.service.jobs import Jobs
+from ememe.web.service.options import STREAM_OPTIONS, Query, read_query
+from ememe.web.service.workers import Worker
+
+END = "end"
+PIECE_BYTES = 1 << 15  # fed at once, so that a long message holds up no other stream
+CLOSE_CODES = {500: status.WS_1011_INTERNAL_ERROR, 503: status.WS_1013_TRY_AGAIN_LATER}
+
+
+class Streams:
+    """Keeps each stream in the worker that had the fewest. Uploads have workers of their own, and delay none."""
+
+    def __init__(self, jobs: Jobs, cores: int, limits: Limits) -> None:
+        self.workers = [Worker(jobs) for _ in range(cores)]
+        self._counts = dict.fromkeys(self.workers, 0)
+        self._keys = count()
+        self._limits = limits
+
+    @property
+    def count(self) -> int:
+        return sum(self._counts.values())
+
+    async def stream(self, socket: WebSocket) -> None:
+        """Even a refusal is sent as a message, since a browser shows nothing of a failed handshake."""
+        await socket.accept()
+        with suppress(WebSocketDisconnect, TimeoutError):
+            try:
+                await self._run(socket, read_query(socket.query_params.multi_items(), STREAM_OPTIONS))
+                code = status.WS_1000_NORMAL_CLOSURE
+            except EmemeError as error:
+                await _send(socket, [{"error": str(error)}])
+                http_status = error.status if isinstance(error, Refusal) else 400
+                code = CLOSE_CODES.get(http_status, status.WS_1008_POLICY_VIOLATION)
+            await socket.close(code)
+
+    async def _run(self, socket: WebSocket, query: Query) -> None:
+        if self.count >= self._limits.streams:
+            raise Refusal(503, f"the server has its limit of {self._limits.streams} open streams; try again later")
+        worker = min(self.workers, key=self._counts.__getitem__)
+        key = next(self._keys)
+        self._counts[worker] += 1
+        try:
+            await worker.call(Jobs.open_stream, key, query)
+            async for samples in _audio(socket):
+                await _send(socket, await worker.call(Jobs.feed, key, samples))
+            await _send(socket, await worker.call(Jobs.end_stream, key))
+        finally:
+            self._counts[worker] -= 1
+            await worker.call(Jobs.forget_stream, key)
+
+
+async def _audio(socket: WebSocket) -> AsyncIterator[bytes]:
+    """Yield the caller's audio until they say that it has ended."""
+    while True:
+        try:
+            async with asyncio.timeout(IDLE_SECONDS):
+                message = await socket.receive()
+        except TimeoutError:
+            raise EmemeError(f"no audio arrived for {IDLE_SECONDS} s; open another stream") from None
+        if message["type"] == "websocket.disconnect":
+            raise WebSocketDisconnect
+        if message.get("text") == END:
+            return
+        samples = message.get("bytes")
+        if samples is None:
+            raise EmemeError(f"send 16-bit PCM as binary messages, and the text {END!r} after the last")
+        for start in range(0, len(samples), PIECE_BYTES):
+            yield samples[start : start + PIECE_BYTES]
+
+
+async def _send(socket: WebSocket, messages: Iterable[Mapping[str, object]]) -> None:
+    for message in messages:
+        async with asyncio.timeout(IDLE_SECONDS):  # a caller who reads nothing must not keep their place
+            await socket.send_text(json.dumps(message))

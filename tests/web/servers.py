@@ -1,0 +1,93 @@
+"""Starting `ememe serve` and `ememe label` on a free port of the loopback address, and calling them and their pages."""
+
+import http.client
+import json
+import re
+import subprocess
+import time
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+from websockets.sync.client import connect
+
+from tests.helpers import EMEME, ENVIRONMENT, RATE, speech
+
+MARKUP = "<img src=x onerror=document.title=1>"
+
+
+class Answer(NamedTuple):
+    status: int
+    body: object
+    headers: object
+
+
+class Server(NamedTuple):
+    process: subprocess.Popen
+    port: int
+    said: str  # while it started
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/"
+
+    def connection(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+
+    def call(self, path, body=None, **headers):
+        """POST a body, or else GET. `Sec_Fetch_Site` stands for that header."""
+        with closing(self.connection()) as connection:
+            named = {name.replace("_", "-"): value for name, value in headers.items()}
+            connection.request("GET" if body is None else "POST", path, body, named)
+            return answer_of(connection)
+
+    def socket(self, query="rate=16000", **options):
+        return connect(f"ws://127.0.0.1:{self.port}/stream?{query}", proxy=None, **options)
+
+
+def answer_of(connection):
+    response = connection.getresponse()
+    body = response.read()
+    is_json = response.headers["content-type"] == "application/json"
+    return Answer(response.status, json.loads(body) if is_json else body, response.headers)
+
+
+@contextmanager
+def running(*arguments, port=0, env=None, cwd=None):
+    line = [*EMEME, *map(str, arguments), "--port", str(port)]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, env=ENVIRONMENT | (env or {}), cwd=cwd) as process:
+        try:
+            said = ""
+            while not (address := re.search(r"http://127\.0\.0\.1:(\d+)/", said)):
+                said += (more := process.stderr.readline())
+                assert more, said
+            yield Server(process, int(address[1]), said)
+        finally:
+            process.terminate()
+        said = process.stderr.read()
+        assert "Traceback" not in said and "ERROR" not in said, said
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_playing(page):
+    return page.evaluate("!document.querySelector('audio').paused")
+
+
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 340, "height": 700})
+    return page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def two_sided_call(left, right, seed=0):
+    """One person's phrases on the left channel, and then another's on the right."""
+    first, second = speech(*left, seed=seed), speech(*right, seed=seed + 1)
+    room = first[: RATE // 2]
+    return np.column_stack(
+        [np.append(first, np.resize(room, len(second))), np.append(np.resize(room[::-1], len(first)), second)]
+    )

@@ -1,0 +1,258 @@
+import io
+import json
+import socket
+from contextlib import ExitStack, closing
+
+import av
+import numpy as np
+import psutil
+import pytest
+import soundfile
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+import ememe
+from ememe.recognition.summary import summarise
+from ememe.web.hosting import token_for
+from tests.helpers import EMEME, RATE, need_module, run
+from tests.use.test_predict import EMOTIONS, TALK
+from tests.web.servers import answer_of, running, wait_until
+
+
+@pytest.fixture
+def talk(recordings):
+    return (recordings / "talk.wav").read_bytes()
+
+
+def encoded(samples, container, codec, rate=RATE):
+    file = io.BytesIO()
+    with av.open(file, "w", format=container) as output:
+        track = output.add_stream(codec, rate, layout="mono")
+        frame = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")
+        frame.sample_rate = rate
+        frame.pts = 0
+        output.mux([*track.encode(frame), *track.encode(None)])
+    return file.getvalue()
+
+
+def labels_of(answer):
+    assert answer.status == 200, answer.body
+    return [result["label"] for result in answer.body["results"]]
+
+
+def load(service):
+    health = service.call("/health").body
+    return health["uploads"], health["streams"]
+
+
+def messages(stream):
+    """All that comes until the server closes, and its code."""
+    received = []
+    with pytest.raises(ConnectionClosed):
+        while True:
+            received.append(json.loads(stream.recv(60)))
+    return received, stream.close_code
+
+
+def test_an_upload_gets_the_commands_answers(service, two_class_model, recordings):
+    options = ("--unit", "fixed1", "--priors", "anger=0.3", "--min-score", "0.6", "--adapt")
+    printed = run(*EMEME, "predict", "--model", two_class_model, *options, "call.flac", cwd=recordings).stdout
+    results = [json.loads(line) for line in printed.splitlines()]
+    call = (recordings / "call.flac").read_bytes()
+    answer = service.call("/predict?unit=fixed1&priors=anger=0.3&min-score=0.6&adapt&name=call.flac", call)
+    assert answer.body == {"results": results, "summary": summarise(results)}
+    assert {result["speaker"] for result in results} == {"ch0", "ch1"}
+    assert labels_of(service.call("/predict?channels=1", call)) == ["sadness", "anger"]
+    assert labels_of(service.call("/predict", encoded(TALK, "webm", "libopus"))) == EMOTIONS
+
+
+def test_a_stream_gets_the_answers_of_the_python_interface(service, two_class_model):
+    own = ememe.load(two_class_model).stream(RATE)
+    samples = TALK[: -round(0.7 * RATE)].tobytes()
+    with service.socket() as stream:
+        for start in range(0, len(samples), 50_001):
+            stream.send(samples[start : start + 50_001])
+        early = json.loads(stream.recv(60))
+        stream.send("end")
+        rest, code = messages(stream)
+    assert [early, *rest] == own.feed(samples) + own.close() and len(rest) == 2 and code == 1000
+
+
+def test_the_description_is_valid_and_fits_the_answers(service, talk):
+    description = service.call("/openapi.json").body
+    need_module("openapi_spec_validator").validate(description)
+    for path, method, body in (("/health", "get", None), ("/predict", "post", talk), ("/predict", "post", b"")):
+        answer = service.call(path, body)
+        schema = description["paths"][path][method]["responses"][str(answer.status)]["content"]["application/json"]
+        need_module("jsonschema").validate(answer.body, schema["schema"] | {"components": description["components"]})
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "localhost.rebound.example", "Origin": "http://localhost.rebound.example"},
+        {"Host": "rebound.example@localhost"},
+        {"Origin": "http://other.example", "Content_Type": "text/plain"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec_Fetch_Site": "cross-site", "Sec_Fetch_Dest": "audio"},
+        {"Sec_Fetch_Site": "same-site", "Sec_Fetch_Dest": "iframe"},
+    ],
+)
+def test_other_sites_and_foreign_names_are_refused(service, headers):
+    for path, body in (("/", None), ("/health", None), ("/predict", b"RIFF")):
+        assert service.call(path, body, **headers).status == 403
+
+
+def test_a_websocket_checks_its_origin_and_its_host(service):
+    with pytest.raises(InvalidStatus, match="403"):
+        service.socket(origin="http://other.example")
+    with socket.create_connection(("127.0.0.1", service.port)) as own, pytest.raises(InvalidStatus, match="403"):
+        connect("ws://rebound.example/stream?rate=16000", sock=own)
+
+
+def test_a_link_from_anywhere_opens_the_page(service):
+    assert (
+        service.call("/", Host="localhost:1234", Sec_Fetch_Site="cross-site", Sec_Fetch_Dest="document").status == 200
+    )
+
+
+def test_any_other_address_takes_a_token(two_class_model, talk, monkeypatch):
+    monkeypatch.delenv("EMEME_TOKEN", raising=False)
+    assert [token_for(host) for host in ("127.0.0.1", "::1", "localhost")] == [None] * 3
+    assert len({token_for(host) for host in ("0.0.0.0", "::", "", "192.0.2.1", "gpu-box")} - {None}) == 5
+    monkeypatch.setenv("EMEME_TOKEN", "short")
+    with pytest.raises(ememe.EmemeError, match="at least 16"):
+        token_for("127.0.0.1")
+
+    token = "0123456789abcdef"
+    with running("serve", "--model", two_class_model, "--cores", 1, env={"EMEME_TOKEN": token}) as server:
+        assert token not in server.said
+        for path in ("/", "/health", "/openapi.json", "/health?token=%C3%A4", f"/health?token={token[:-1]}"):
+            assert server.call(path).status == 401
+        with pytest.raises(InvalidStatus, match="401"):
+            server.socket()
+        assert labels_of(server.call("/predict", talk, Authorization=f"Bearer {token}", Host="gpu-box")) == EMOTIONS
+        assert server.call(f"/predict?token={token}", talk, Origin="http://other.example").status == 403
+        with server.socket(f"rate=16000&token={token}") as stream:
+            stream.send("end")
+            assert messages(stream) == ([], 1000)
+    assert server.process.returncode == 0
+
+
+def test_no_request_names_a_file(service, recordings, talk):
+    path = recordings / "call.flac"
+    for option in ("words", "enrol", "speakers", "aligner", "model", "output", "plot", "summary"):
+        assert "no request may" in service.call(f"/predict?{option}={path}", talk).body["error"]
+    assert service.call(f"/predict?file={path}", talk).status == 400
+    assert labels_of(service.call(f"/predict?name={path}", talk)) == EMOTIONS
+    for body in (b"", str(path).encode(), f"a {path}\n".encode()):
+        assert service.call("/predict?name=wav.scp", body).status == 400
+    assert service.call("/../pyproject.toml").status == 404
+
+
+def test_an_upload_cannot_make_the_decoder_open_a_file_or_an_address(service, recordings):
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        own.setblocking(False)
+        for target in (recordings / "talk.wav", f"http://127.0.0.1:{own.getsockname()[1]}/a.wav"):
+            playlists = {
+                "a.m3u8": f"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\n{target}\n#EXT-X-ENDLIST\n",
+                "a.ffconcat": f"ffconcat version 1.0\nfile '{target}'\n",
+            }
+            for name, text in playlists.items():
+                assert "cannot be read as audio" in service.call(f"/predict?name={name}", text.encode()).body["error"]
+        with pytest.raises(BlockingIOError):
+            own.accept()
+
+
+def test_size_and_duration_have_limits(service):
+    with closing(service.connection()) as connection:  # refused before any of it is sent
+        connection.request("POST", "/predict", headers={"Content-Length": str(10**12)})
+        assert answer_of(connection).status == 413
+    unannounced = service.call("/predict", (bytes(100_000) for _ in range(41)))
+    assert unannounced.status == 413 and "4 MB" in unannounced.body["error"]
+
+    silence = np.zeros(601 * 8000, np.int16)
+    many_channels = io.BytesIO()
+    soundfile.write(many_channels, np.zeros((200 * 4000, 8), np.int16), 4000, format="FLAC")
+    for small in (
+        encoded(silence, "flac", "flac", 8000),
+        encoded(silence, "matroska", "flac", 8000),
+        many_channels.getvalue(),
+    ):
+        answer = service.call("/predict", small)
+        assert len(small) < 200_000 and answer.status == 413 and "limit of 600 s" in answer.body["error"]
+
+
+def test_waiting_uploads_and_open_streams_have_limits(service, talk):
+    with ExitStack() as stack:
+        for _ in range(2):
+            stalled = stack.enter_context(closing(service.connection()))
+            stalled.request("POST", "/predict", headers={"Content-Length": "1000"})
+            stack.enter_context(service.socket())
+        wait_until(lambda: load(service) == (2, 2))
+        busy = service.call("/predict", talk)
+        assert busy.status == 503 and busy.headers["Retry-After"] == "1"
+        with service.socket() as stream:
+            (refusal,), code = messages(stream)
+        assert code == 1013 and "2 open streams" in refusal["error"]
+    wait_until(lambda: load(service) == (0, 0))
+
+
+@pytest.mark.parametrize(
+    "query, cause",
+    [
+        ("", "needs rate"),
+        ("rate=nan", "should be a number"),
+        ("rate=5", "outside 4000"),
+        ("rate=16000&unit=fixed3600", "limit for streams"),
+        ("rate=16000&unit=fixed0.01", "shorter than"),
+        ("rate=16000&provisional=0.001", "below this server's limit"),
+        ("rate=16000&priors=joy=1", "unknown class"),
+        ("rate=16000&enrol=a.wav", "no request may"),
+    ],
+)
+def test_a_streams_refusal_names_its_cause(service, query, cause):
+    with service.socket(query) as stream:
+        (refusal,), code = messages(stream)
+    assert cause in refusal["error"] and code == 1008
+
+
+def test_a_crash_or_a_dropped_connection_harms_no_one_else_and_nothing_is_kept(service, talk, uploads_folder):
+    def upload_worker():
+        return max(psutil.Process(service.process.pid).children(), key=psutil.Process.nice)
+
+    def start_long_job():
+        """The job lasts for ever, since its worker is paused."""
+        uploader = upload_worker()
+        uploader.suspend()
+        connection = service.connection()
+        connection.request("POST", "/predict", talk[:1000])
+        wait_until(lambda: load(service) == (1, 1))
+        for _ in range(5):  # each answer takes the server's loop round again
+            service.call("/health")
+        return connection, uploader
+
+    assert labels_of(service.call("/predict", talk)) == EMOTIONS
+    idle_descriptors = upload_worker().num_fds()
+    with service.socket() as stream:
+        stream.send(TALK[:RATE].tobytes())
+        assert service.call("/predict", talk[:30]).status == 400
+
+        connection, uploader = start_long_job()
+        uploader.kill()
+        assert answer_of(connection).status == 500
+        assert labels_of(service.call("/predict", talk)) == EMOTIONS
+
+        connection, uploader = start_long_job()
+        connection.close()
+        wait_until(lambda: not uploader.is_running())
+        assert labels_of(service.call("/predict?name=a.webm", encoded(TALK, "webm", "libopus"))) == EMOTIONS
+
+        stream.send(TALK[RATE:].tobytes())
+        stream.send("end")
+        assert [result["label"] for result in messages(stream)[0]] == EMOTIONS
+    wait_until(lambda: load(service) == (0, 0))
+    assert list(uploads_folder.iterdir()) == []
+    wait_until(lambda: upload_worker().num_fds() <= idle_descriptors)
