@@ -156,11 +156,13 @@ def test_elan_tiers_name_their_speakers_and_raters(tmp_path):
     for rater, label in (("ann", "joy"), ("bob", "fear")):
         document.add_tier(f"Emotion_{rater}", "about", "Speech", part="Eva")
         document.add_ref_annotation(f"Emotion_{rater}", "Speech", 600, label)
+    document.add_linked_file("file:///old/talk.mp4", mimetype="video/mp4")
+    document.add_linked_file("file:///old/talk.wav", time_origin="250")
     document.to_file(sounds(tmp_path, "talk.wav", seconds=2) / "talk.eaf")
     with pytest.raises(EmemeError, match="emotion_ann.*corpus.label_tier"):
         read(tmp_path)
     corpus = read(tmp_path, label_tier="emotion_{rater}")
-    assert labelled(corpus) == [("Eva", "joy", 0.5, 1.25), ("Eva", "fear", 0.5, 1.25)]
+    assert labelled(corpus) == [("Eva", "joy", 0.75, 1.5), ("Eva", "fear", 0.75, 1.5)]
     assert corpus.votes["rater"].tolist() == ["ann", "bob"] and len(corpus.utterances) == 1
     (tmp_path / "talk.eaf").write_text("<ANNOTATION_DOCUMENT")
     with pytest.raises(EmemeError, match="talk.eaf: is no readable ELAN file"):

@@ -9,7 +9,7 @@ from ememe.corpora.cremad import is_cremad, read_cremad
 from ememe.corpora.custom.advice import advised
 from ememe.corpora.custom.assembling import assemble
 from ememe.corpora.custom.data_dir import read_data_dir
-from ememe.corpora.custom.patterns import field_names
+from ememe.corpora.custom.patterns import field_names, match_path
 from ememe.corpora.custom.speaker_table import with_speaker_table
 from ememe.corpora.custom.table import read_label_table, read_named_files
 from ememe.corpora.custom.tiers import find_tier_files, read_tier_files
@@ -31,19 +31,20 @@ def read_custom(source: Path, folder: Path, settings: Settings, allow_pipes: boo
 def _read(source: Path, folder: Path, settings: Settings, allow_pipes: bool) -> Corpus:
     if (source / "corpus.json").is_file():  # another recipe's data/corpus
         return replace(Corpus.read(source), sources=[source / f"{name}.csv" for name in ("votes", "ratings", "words")])
-    if not source.is_dir():
-        with advised(source, settings):
+    with advised(source, settings):
+        if not source.is_dir():
             annotation = read_label_table(source, settings)
-    elif (source / "utt2spk").is_file() or (source / "wav.scp").is_file():
-        annotation = read_data_dir(source, folder, settings, allow_pipes)
-    elif tier_files := _tier_files(files := files_by_name(source), settings):
-        annotation = read_tier_files(source, tier_files, settings)
-    elif is_emodb(files):
-        return read_emodb(source)
-    elif is_cremad(files):
-        return read_cremad(source)
-    else:
-        with advised(source, settings):
+        elif (source / "utt2spk").is_file() or (source / "wav.scp").is_file():
+            annotation = read_data_dir(source, folder, settings, allow_pipes)
+        elif _names_give_labels(files := files_by_name(source), settings["corpus.pattern"]):
+            annotation = read_named_files(source, settings)
+        elif tier_files := find_tier_files(files):
+            annotation = read_tier_files(source, tier_files, settings)
+        elif is_emodb(files):
+            return read_emodb(source)
+        elif is_cremad(files):
+            return read_cremad(source)
+        else:
             annotation = read_named_files(source, settings)
     if settings["corpus.speakers"]:
         annotation.spans = with_speaker_table(annotation.spans, Path(settings["corpus.speakers"]))
@@ -52,6 +53,8 @@ def _read(source: Path, folder: Path, settings: Settings, allow_pipes: bool) -> 
     return assemble(annotation, info, folder, settings)
 
 
-def _tier_files(files: Files, settings: Settings) -> list[Path]:
-    """List the files of labels. Where the names give the labels, such files hold something else."""
-    return [] if "label" in field_names(settings["corpus.pattern"]) else find_tier_files(files)
+def _names_give_labels(files: Files, pattern: str) -> bool:
+    """Tell whether the user's pattern takes labels from these files, and not from those of another corpus."""
+    if "label" not in field_names(pattern):
+        return False
+    return any(match_path(pattern, str(path.absolute())) for paths in files.values() for path in paths)

@@ -7,7 +7,7 @@ from ememe.corpora.custom.columns import Columns, decoded
 from ememe.corpora.custom.spans import NO_ANSWER, is_label, rating_of
 from ememe.errors import EmemeError
 from ememe.formats.sheet import LayoutError, heading_key
-from ememe.formats.spelling import as_number, name_key, one_spelling
+from ememe.formats.spelling import as_number, label_key, name_key, one_spelling
 from ememe.settings import Settings
 
 
@@ -62,9 +62,11 @@ def _labels(columns: Columns, settings: Settings) -> Iterator[tuple[int, Judgeme
     answers = _answers(columns, "label")
     labels = decoded([cell for _, _, cell in answers], "label", settings)
     usable = {label for label in set(labels) if is_label(label)}
-    for (row, rater, _), label in zip(answers, labels):
-        if label in usable:
-            yield row, Judgement(rater, label)
+    given = [number for number, label in enumerate(labels) if label in usable]
+    spelled = one_spelling([labels[number] for number in given], f"{columns.sheet.path}: label", label_key)
+    for number, label in zip(given, spelled):
+        row, rater, _ = answers[number]
+        yield row, Judgement(rater, label)
 
 
 def _counts(columns: Columns, settings: Settings) -> Iterator[tuple[int, Judgement]]:

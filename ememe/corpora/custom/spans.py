@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError, say
-from ememe.formats.sheet import LayoutError
 from ememe.formats.spelling import as_number, name_key
 from ememe.formats.textgrid import Interval
 
@@ -72,8 +71,8 @@ def rating_of(cell: str, target: str, place: str) -> float | None:
     return number
 
 
-def no_speakers(problem: str, remedy: str) -> LayoutError:
-    return LayoutError(
+def no_speakers(problem: str, remedy: str) -> EmemeError:
+    return EmemeError(
         f"{problem}. A model that is tested on speakers it was trained on learns their voices, and scores far higher"
         f" than it will on anyone new. {remedy}. If the speakers are unknown, --set corpus.unknown_speakers=true takes"
         " each file as one speaker, and marks the results as optimistic"

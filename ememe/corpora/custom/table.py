@@ -7,15 +7,15 @@ from pathlib import Path
 from ememe.corpora.common import GENDER_ALIASES, genders_of
 from ememe.corpora.custom.columns import TRAITS, Columns, decoded, named_columns, row_choices, wanted_rows
 from ememe.corpora.custom.folders import list_folder
-from ememe.corpora.custom.judgements import Judgement, read_judgements
+from ememe.corpora.custom.judgements import read_judgements
 from ememe.corpora.custom.locating import AudioFinder
 from ememe.corpora.custom.own_tables import adapt_own_table
 from ememe.corpora.custom.patterns import field_names
 from ememe.corpora.custom.spans import Annotation, Span, no_speakers, say_unlabelled
 from ememe.corpora.splits import fold_names, is_split_name
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, say
 from ememe.formats.sheet import LayoutError, Sheet, heading_key, heading_words, read_sheet
-from ememe.formats.spelling import doubtful_pair, label_key, name_key, one_spelling
+from ememe.formats.spelling import doubtful_pair, name_key
 from ememe.formats.times import names_an_edge
 from ememe.settings import Settings
 
@@ -43,9 +43,8 @@ def read_label_table(path: Path, settings: Settings) -> Annotation:
 
 def read_named_files(root: Path, settings: Settings) -> Annotation:
     """Read a folder of audio as a table whose columns are the fields of `--pattern`."""
-    sheet = list_folder(
-        root, settings["corpus.pattern"], bool(settings["corpus.columns"] or settings["corpus.targets"])
-    )
+    is_labelled_otherwise = bool(settings["corpus.columns"] or settings["corpus.targets"])
+    sheet = list_folder(root, settings["corpus.pattern"], is_labelled_otherwise)
     return Annotation(_read_spans(sheet, AudioFinder(root), settings), [])
 
 
@@ -63,12 +62,22 @@ def _read_spans(sheet: Sheet, finder: AudioFinder, settings: Settings) -> list[S
     files = sheet.filled("file")
     if files and not any(map(os.path.isfile, files)):
         raise LayoutError(f"{sheet.places[0]}: {files[0]}: no such audio file")
+    spans = []
+    for span, own in zip(_unjudged_spans(sheet, settings), filter(None, judgements)):
+        spans += [span._replace(**each._asdict()) for each in own]
+    _say_unused(sheet, settings)
+    return spans
+
+
+def _unjudged_spans(sheet: Sheet, settings: Settings) -> list[Span]:
+    """Read all of each row but its labels and ratings."""
     starts, ends = _times(sheet)
+    no_labels = [""] * len(starts)
     rows = zip(
         sheet.places,
-        files,
+        sheet.columns["file"],
         _speakers(sheet, settings),
-        [""] * len(files),
+        no_labels,
         starts,
         ends,
         _channels(sheet),
@@ -76,11 +85,7 @@ def _read_spans(sheet: Sheet, finder: AudioFinder, settings: Settings) -> list[S
         genders_of(sheet),
         _folds(sheet),
     )
-    spans = _judged_spans([Span(*row) for row in rows], [own for own in judgements if own], sheet.path)
-    filtered = set(map(heading_key, row_choices(settings)))
-    sheet.others = {heading: cells for heading, cells in sheet.others.items() if heading_key(heading) not in filtered}
-    sheet.say_unused()
-    return spans
+    return [Span(*row) for row in rows]
 
 
 def _name_columns(sheet: Sheet, finder: AudioFinder, named: dict[str, str], settings: Settings) -> Columns:
@@ -100,10 +105,13 @@ def _name_columns(sheet: Sheet, finder: AudioFinder, named: dict[str, str], sett
     return columns
 
 
-def _judged_spans(rows: list[Span], judgements: list[list[Judgement]], path: Path) -> list[Span]:
-    spans = [span._replace(**each._asdict()) for span, own in zip(rows, judgements) for each in own]
-    labels = one_spelling([span.label for span in spans], f"{path}: label", label_key)
-    return [span._replace(label=label) for span, label in zip(spans, labels)]
+def _say_unused(sheet: Sheet, settings: Settings) -> None:
+    filtered = set(map(heading_key, row_choices(settings)))
+    sheet.others = {heading: cells for heading, cells in sheet.others.items() if heading_key(heading) not in filtered}
+    sheet.say_unused()
+    known = ("file", "label", "votes", *TRAITS, *map(heading_key, settings["corpus.targets"]))
+    if others := [name for name in named_columns(settings) if name not in known]:
+        say(f"note: --columns names {', '.join(others)}, which count only if --target names them too")
 
 
 def _check_similar_headings(sheet: Sheet, named: dict[str, str]) -> None:
@@ -128,7 +136,8 @@ def _speakers(sheet: Sheet, settings: Settings) -> list[str]:
         sheet.set_aside("speaker")
         return sheet.optional("speaker")
     if "speaker" not in sheet.columns:
-        raise no_speakers(f"{sheet.path}: has no speaker column", "Name it, or take it from the files' names")
+        refusal = no_speakers(f"{sheet.path}: has no speaker column", "Name it, or take it from the files' names")
+        raise LayoutError(*refusal.args)
     if "{speaker}" in settings["corpus.pattern"] and (pair := doubtful_pair(sheet.columns["speaker"])):
         problem = f"the speaker {pair[0]!r} may or may not be {pair[1]!r}; if they are one, write {{speaker:d}}"
         raise sheet.error(sheet.columns["speaker"].index(pair[0]), f"{problem} in --pattern")

@@ -99,7 +99,7 @@ class _TierFile:
     def _read(self) -> list[SignedTier]:
         suffix = self.path.suffix.lower()
         if suffix == ".eaf":
-            return read_eaf(self.path)
+            return read_eaf(self.path, Path(self.audio))
         tiers = read_tiers(self.path) if suffix == ".textgrid" else read_label_track(self.path, self.label_tier)
         return [SignedTier(tier) for tier in tiers]
 
