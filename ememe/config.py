@@ -62,6 +62,7 @@ GENERAL: dict[str, Setting] = {
     "train.speed_change": Setting(0.0, (0, 0.3)),
     "train.shares": Setting(False),
     "train.min_confidence": Setting(0.0, SHARE),
+    "train.start_from": Setting(""),
 }
 KNOWN = GENERAL | conditions.SETTINGS | unit_settings() | feature_settings() | model_settings()
 DEFAULTS: Settings = {key: setting.default for key, setting in KNOWN.items()}
@@ -129,4 +130,8 @@ def anchored_paths(settings: Settings, folder: Path) -> Settings:
             path = folder / os.path.expanduser(settings[key])
             if key not in _PRETRAINED or path.is_dir():  # a pretrained model may also be a name on the hub
                 anchored[key] = os.path.abspath(path)
+    if start := settings.get("train.start_from"):  # it may also be the name of a ready model
+        path = folder / os.path.expanduser(start)
+        if (path / "model.json").is_file():
+            anchored["train.start_from"] = os.path.abspath(path)
     return anchored

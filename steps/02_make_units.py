@@ -15,14 +15,18 @@ from ememe.recipe.arguments import step_parser
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Output, outdated
 from ememe.recipe.plan import Plan
-from ememe.recipe.step import begin, continue_plan, run_step
+from ememe.recipe.step import begin, check_start, continue_plan, run_step
 from ememe.recipe.word_finding import WordBatch, find_batch, with_found_words, word_tasks
+from ememe.recognition.class_names import namesakes
 from ememe.segmentation.conditions import is_neural
 from ememe.units.registry import unit_named
 
 if TYPE_CHECKING:
     from ememe.corpus import Corpus
     from ememe.evaluation.census import UnitCounts
+
+FEW_UTTERANCES = 50  # of a class
+FEW_HOURS = 1
 
 
 def main() -> None:
@@ -39,6 +43,7 @@ def main() -> None:
             corpus = Corpus.read(output.path)
             for units in wanted:
                 make_units(plan, protocol, corpus, units)
+        check_start(plan, protocol)
 
 
 def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
@@ -60,6 +65,23 @@ def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
     output.finish()
     for note in corpus.info.notes:
         say(f"note: {note}")
+    advise_on_start(plan, protocol, corpus)
+
+
+def advise_on_start(plan: Plan, protocol: str, corpus: "Corpus") -> None:
+    """Say which classes start from which, or suggest a start if the user's own corpus is small."""
+    about = plan.about(protocol)
+    if not has_classes(about):
+        return
+    if plan.start:
+        found = namesakes(about["classes"], plan.start.recognizer.classes)
+        origins = [f"{name} from {found.get(name, 'its examples')}" for name in about["classes"]]
+        say(f"Starting from {plan.start.name}: {', '.join(origins)}")
+        return
+    per_class = len(corpus.utterances) // len(about["classes"])
+    is_small = per_class < FEW_UTTERANCES and about["hours"] < FEW_HOURS
+    if is_small and not (corpus.info.synthetic or corpus.info.speaker_namespace):
+        say(f"note: with about {per_class} utterances a class, --start-from ready is likely to score higher")
 
 
 def check_models_learn_numbers(plan: Plan, protocol: str) -> None:

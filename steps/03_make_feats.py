@@ -57,7 +57,7 @@ def make_features(plan: Plan, protocol: str) -> None:
         elif other := reuse_features(output, plan.data):
             say(f"Wrote {output.path / 'feats.scp'}, from the same features in {other}")
         else:
-            targets.append(Target(output, units))
+            targets.append(Target(output, units, str(plan.start.folder) if plan.start else ""))
     if targets:
         dirs = {units: DataDir.read(units) for units in dict.fromkeys(target.units for target in targets)}
         for data in dirs.values():

@@ -17,6 +17,7 @@ from ememe.recipe.earlier_results import read_scores, valid_scores
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Input, Output, require
 from ememe.recipe.plan import Plan
+from ememe.recipe.provenance import record_learned_from
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.tasks import Training, training_task
 
@@ -64,19 +65,22 @@ def export(plan: Plan, choice: Choice, results: list[Scored], final: Path) -> No
     """Train the chosen experiment on all data, unless `final` has it already. Another model that is there is kept."""
     scores = [Output.stored(folder) for folder in sorted({result.folder for result in results})]
     output = Output(final, 7, {"experiment": choice.experiment}, [Input(each) for each in scores])
-    about = read_protocol_info(plan.data / results[0].protocol / "corpus")
-    card = make_card(results, about, choice.reason)
+    protocol = plan.data / results[0].protocol / "corpus"
+    about = read_protocol_info(protocol)
+    # The experiment may be an earlier run's, so its settings are taken from one of its folds' models.
+    models = Output.stored(plan.exp / choice.experiment / "model")
+    settings = DEFAULTS | read_json(models.path / "fold1" / "model.json")["settings"]
+    start_card = read_json(models.path / "fold1" / "start" / "model.json")["card"] if results[0].start else {}
+    card = make_card(results, about, choice.reason, start_card.get("licences", {}))
     is_same_model = not output.flaw()
     if is_same_model and (exported_card(final) == card or output.users_files()):
         say(f"{final} is up to date with {choice.experiment}: {choice.reason}")
         return
-    # The experiment may be an earlier run's, so its settings are taken from one of its folds' models.
-    models = Output.stored(plan.exp / choice.experiment / "model")
-    settings = DEFAULTS | read_json(models.path / "fold1" / "model.json")["settings"]
     training = Training.of(models, settings, about["info"]["language"], [], settings["train.seed"], output.partial)
     training.card = dict(card)
     task = training_task(f"{choice.experiment}, all data", training, plan.options)
     write_text(output.start() / "README.md", card_text(card))
+    record_learned_from(output.partial, protocol, training.start)
     run_tasks(__file__, [task], plan.options, plan.exp)
     kept = unused_name(final.with_name("final.replaced")) if output.stamp and not is_same_model else None
     output.finish(keep_old_as=kept)

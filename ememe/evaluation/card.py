@@ -39,6 +39,7 @@ DIMENSION_COLUMNS = {
 class Card(TypedDict):
     experiment: str
     chosen: str
+    started_from: str
     data: str
     licences: dict[str, str]
     protocol: str
@@ -49,12 +50,15 @@ class Card(TypedDict):
     notes: list[str]
 
 
-def make_card(results: list[Scored], about: ProtocolInfo, reason: str) -> Card:
-    """Describe the experiment that gave `results`, and the `reason` for which it was chosen."""
+def make_card(results: list[Scored], about: ProtocolInfo, reason: str, start_licences: dict[str, str]) -> Card:
+    """Describe the experiment that gave `results`, the `reason` for which it was chosen, and any start's licences."""
     first, info = results[0], about["info"]
     licences = {"data": info["licence"]}
     for feature_set in first.featurizer.sets.values():
         licences |= feature_set.licences()
+    for part, licence in start_licences.items():
+        if part not in licences or part == "data":
+            licences[f"{part} of {first.start}"] = licence
     notes = [CAUTION, *info["notes"]]
     if info["synthetic"]:
         notes.insert(0, "Trained on SYNTHETIC data: it is of no use on real speech.")
@@ -69,6 +73,7 @@ def make_card(results: list[Scored], about: ProtocolInfo, reason: str) -> Card:
     return Card(
         experiment=first.experiment,
         chosen=reason,
+        started_from=first.start,
         data=data,
         licences=licences,
         protocol=first.protocol,
@@ -88,6 +93,7 @@ def card_text(card: Card) -> str:
     """Write a card as Markdown."""
     facts = {
         "Chosen as": card["chosen"],
+        "Started from": card["started_from"],
         "Trained on all of": card["data"],
         "Classes": ", ".join(card["classes"]),
         "Numbers": ", ".join(dict.fromkeys(row["target"] for row in card["dimensions"])),

@@ -3,12 +3,14 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
+
 from ememe.corpora.classes import check_labels_are_classes, map_classes, read_class_map
 from ememe.corpora.merging import UNRELATED, merge, merged_speakers
 from ememe.corpus import Corpus
 from ememe.errors import EmemeError, say
+from ememe.evaluation import leaks
 from ememe.evaluation.folds import folds_from_file, speaker_folds, tested_folds
-from ememe.evaluation.leaks import check_audio_is_apart
 from ememe.evaluation.protocol_info import ProtocolInfo, Sides
 from ememe.evaluation.raters import write_raters_votes
 from ememe.evaluation.splicing import splice
@@ -41,7 +43,9 @@ def apply_protocol(
         if not test:
             corpus = _with_folds(corpus, settings, folds)
     tested = tested_folds(corpus.utterances["fold"])
-    check_audio_is_apart(corpus)
+    fingerprints = leaks.check_audio_is_apart(corpus)
+    if not settings["split.splice"]:  # which moves the utterances
+        np.save(folder / leaks.FILE, fingerprints)
     if settings["split.splice"]:
         corpus = splice(corpus, folder)
     return corpus, Sides(corpus=train_name, test_corpus=test_name, folds=tested, is_cross=bool(test))

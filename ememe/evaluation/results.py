@@ -1,10 +1,10 @@
 """Scores as stage 6 stored them: one `Result` for each row of results.csv."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
 
@@ -49,6 +49,7 @@ class Description(TypedDict):
     norm: str
     needs: str
     items: str
+    start: NotRequired[str]
 
 
 @dataclass(eq=False)
@@ -69,6 +70,7 @@ class Scored:
     level: str
     folder: Path
     dev: Self | None  # the same on the dev speakers, from a model that did not learn from them
+    start: str = field(default="", kw_only=True)  # the model that it started from, if any
 
     @property
     def merit(self) -> float:

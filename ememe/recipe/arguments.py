@@ -81,6 +81,10 @@ def _layout(name: str, text: str) -> tuple[str, str]:
     return f"corpus.{name}", text
 
 
+def _start(text: str) -> tuple[str, str]:
+    return "train.start_from", text
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} should be a whole number, 1 or more")
@@ -113,6 +117,14 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add("--feats", type=_feature_sets, metavar='"A B"', help=" ".join([*FEATURE_SETS, "hf:MODEL", "a+b"]))
     add("--models", type=_names, metavar='"A B"', help=" ".join(MODELS))
     add("--target", type=_targets, action="append", dest="set", metavar='"A B"', help="columns of numbers to learn")
+    add(
+        "--start-from",
+        type=_start,
+        action="append",
+        dest="set",
+        metavar="ready|ready-large|DIR",
+        help="a model to build on, if you have few labels",
+    )
     add("--norm", type=_names, metavar="train|partition|speaker", help="whose statistics standardise the test side")
     add("--config", type=_path, metavar="FILE", help="settings and experiments, in TOML")
     add("--set", type=_setting, action="append", metavar="KEY=VALUE", help="one setting; see docs/settings.md")

@@ -9,6 +9,7 @@ import pandas as pd
 from ememe.annotation import UNLABELLED, Word
 from ememe.decoders.base import Decisions, Decoder
 from ememe.features.featurizer import Features
+from ememe.recipe.starting import open_start
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Decoding
 from ememe.recognition.pipeline import Pipeline
@@ -23,6 +24,8 @@ from ememe.units.stored import cached_units, spans_of
 def decode(decoding: Decoding) -> None:
     """Label one fold's units from their stored features, and write the table."""
     recognizer = load(decoding.recognizer)
+    if start := open_start(recognizer.settings["train.start_from"]):  # it may hold the only copy of an encoder
+        recognizer.featurizer = recognizer.featurizer.restored(recognizer.featurizer.specs(), start.folder)
     units = cached_units(decoding.units)
     units = units[(units["fold"] == decoding.fold) & (units["role"] != roles.REFERENCE)]
     store = FeatureStore(recognizer.featurizer, decoding.features, recognizer.classifier.model.takes_frames)

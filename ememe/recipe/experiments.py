@@ -7,9 +7,11 @@ from itertools import product
 from ememe.errors import EmemeError, unknown
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import anchored, feature_sets
-from ememe.models import model_class
+from ememe.models import MODELS, model_class
+from ememe.models.transfer import Transfer
 from ememe.recipe.conf import CHOICES, Conf, Study
 from ememe.recipe.options import SYNTHETIC, Options
+from ememe.recipe.starting import Start
 from ememe.recognition.classifier import NORMS
 from ememe.units.registry import unit_name, unit_named
 
@@ -48,12 +50,14 @@ class Experiment:
         return None
 
 
-def list_experiments(options: Options, conf: Conf) -> tuple[list[Experiment], list[str]]:
+def list_experiments(options: Options, conf: Conf, start: Start | None = None) -> tuple[list[Experiment], list[str]]:
     """Return the experiments, and why any combination was left out."""
     test_units: dict[Experiment, tuple[str, ...]] = {}  # studies that differ only in these share their models
     obstacles: list[str] = []
     for protocol in options.protocol or conf.defaults["protocol"]:
         for study in _studies(protocol, options, conf):
+            if start:
+                study = _started_from(start, study, options)
             for experiment in _combinations(protocol, study):
                 if obstacle := experiment.obstacle():
                     obstacles.append(obstacle)
@@ -82,6 +86,15 @@ def _studies(protocol: str, options: Options, conf: Conf) -> Iterator[Study]:
         complete = conf.defaults | study | typed
         complete["feats"] = options.feats or _usable_feats(complete["feats"], options)
         yield complete
+
+
+def _started_from(start: Start, study: Study, options: Options) -> Study:
+    """Give a study the start's features, before any that the user named, and the model that can build on it."""
+    able = [name for name, model in MODELS.items() if issubclass(Transfer, model)]
+    if others := [name for name in options.models if name not in able]:
+        raise EmemeError(f"--start-from trains {' or '.join(able)}, not {others[0]}; leave --models out")
+    feats = [start.fused_with(each) for each in options.feats] or [start.recognizer.feats]
+    return study | {"feats": feats, "models": able}
 
 
 def _usable_feats(listed: list[str], options: Options) -> list[str]:

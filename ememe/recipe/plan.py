@@ -19,6 +19,7 @@ from ememe.recipe.feature_outputs import AcousticOutput, FeatureOutput, LexicalO
 from ememe.recipe.naming import folder_name
 from ememe.recipe.options import Options
 from ememe.recipe.outputs import Input, Output
+from ememe.recipe.starting import open_start
 from ememe.segmentation.conditions import FORMAT_1_SETTINGS
 from ememe.segmentation.speech import SPEECH_TABLE
 from ememe.settings import Settings, section_of, within
@@ -46,7 +47,12 @@ class Plan:
         users_conf = read_conf(Path(options.config)) if options.config else Conf()
         self.conf.add_studies(users_conf)
         self.overrides = users_conf.settings | options.set
-        self._wanted, self.notices = list_experiments(options, self.conf)
+        if any("train.start_from" in settings for settings in (self.conf.settings, *self.conf.protocols.values())):
+            raise EmemeError("train.start_from holds for a whole run, and not for one protocol; use --start-from")
+        self.start = open_start(self.overrides.get("train.start_from", ""))
+        if self.start:
+            self.overrides = self.start.with_its_conditions(self.overrides)
+        self._wanted, self.notices = list_experiments(options, self.conf, self.start)
 
     # Experiments and their settings
 
@@ -88,7 +94,10 @@ class Plan:
         return {key: value for key, value in within(self.settings(protocol), *sections).items() if value != before[key]}
 
     def featurizer(self, experiment: Experiment) -> Featurizer:
-        return Featurizer.named(experiment.feats, self.settings(experiment.protocol))
+        featurizer = Featurizer.named(experiment.feats, self.settings(experiment.protocol))
+        if self.start:  # its scores hold only for features just as it learned them
+            return Featurizer(featurizer.sets | self.start.recognizer.featurizer.sets, featurizer.preparation)
+        return featurizer
 
     def about(self, protocol: str) -> ProtocolInfo:
         return read_protocol_info(self.protocol(protocol).path)
@@ -230,6 +239,8 @@ class Plan:
         settings |= within(self.settings(experiment.protocol), *self._training_sections(experiment))
         published = self._as_published(experiment.protocol)
         settings |= {key: published[key] for key in self._idle_settings(experiment) if key in settings}
+        if self.start:
+            settings["start"] = self.start.digest
         if self.protocol(experiment.protocol).stamp and self.about(experiment.protocol).get("has_dev"):
             settings["has_dev"] = True
         units = self.units(experiment.protocol, experiment.unit)

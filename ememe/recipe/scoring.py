@@ -71,6 +71,7 @@ def _describe(plan: Plan, experiment: Experiment, unit: str, uses_words: bool, o
         norm=experiment.norm,
         needs=needs(unit_named(unit), uses_words, about),
         items=f"{protocol}/{output.path.name.removeprefix('score_')}",
+        start=plan.start.name if plan.start and experiment.model != BASELINE else "",
     )
 
 

@@ -48,10 +48,11 @@ class Extraction:
     spec: Spec
     as_frames: bool
     speed: float
+    model_folder: str  # of a model that may hold the only copy of an encoder, or empty
     indexes: dict[str, Path]  # by the units' folder: the `feats.N.json` to write, with `feats.N.ark` beside it
 
     def feature_set(self) -> AcousticSet:
-        restored = feature_set(self.name).restored(self.spec, None)
+        restored = feature_set(self.name).restored(self.spec, Path(self.model_folder) if self.model_folder else None)
         assert isinstance(restored, AcousticSet)
         return restored
 
@@ -68,6 +69,7 @@ class Shard:
 class Target(NamedTuple):
     output: AcousticOutput
     units: Path
+    model_folder: str = ""
 
 
 def shard_tasks(
@@ -81,13 +83,14 @@ def shard_tasks(
     for number, spans in sorted(_spans_by_shard(dirs, durations, size).items()):
         extractions: dict[tuple[str, str, bool, float], Extraction] = {}
         seconds = 0.0
-        for (output, units), partial in zip(targets, partials):
+        for (output, units, model_folder), partial in zip(targets, partials):
             index = partial / f"feats.{number}.json"
             if str(units) not in spans or index.exists():
                 continue
             name, spec, as_frames, speed = (output.settings[key] for key in ("set", "spec", "frames", "speed"))
             key = name, output.feature_set.variant, as_frames, speed
-            extractions.setdefault(key, Extraction(name, spec, as_frames, speed, {})).indexes[str(units)] = index
+            extraction = extractions.setdefault(key, Extraction(name, spec, as_frames, speed, model_folder, {}))
+            extraction.indexes[str(units)] = index
             seconds += output.feature_set.cost * size
         indexes = [index for each in extractions.values() for index in each.indexes.values()]
         needed = {folder: spans[folder] for each in extractions.values() for folder in each.indexes}

@@ -11,7 +11,14 @@ from ememe.recipe.sources import WATCHED
 
 STAMP = ".stamp.json"
 FORMAT = 2  # format 1 had no digests, and its settings had no versions or specs
-BULKY = (".ark", ".npz", ".wav", ".safetensors", ".onnx")  # these count by their size, and by the stamp of their folder
+BULKY = (
+    ".ark",
+    ".npy",
+    ".npz",
+    ".wav",
+    ".safetensors",
+    ".onnx",
+)  # these count by their size, and by the stamp of their folder
 
 
 class StampedInput(TypedDict):

@@ -15,6 +15,7 @@ from ememe.recipe.launching import JOB_BYTES, memory_per_job
 from ememe.recipe.options import Options
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import DEV, Plan
+from ememe.recipe.starting import Start, open_start
 from ememe.recipe.store import FeatureStore
 from ememe.settings import Settings
 from ememe.units.registry import unit_named
@@ -52,10 +53,20 @@ class Training:
         units, *features = (source.output for source in models.inputs)
         specs = [spec_of(output) for output in features[: len(feats.split("+"))]]
         folders = [output.path for output in features]
-        return cls(unit, feats, specs, model, norm, language, settings, units.path, folders, held_out, seed, target, {})
+        training = cls(
+            unit, feats, specs, model, norm, language, settings, units.path, folders, held_out, seed, target, {}
+        )
+        if training.start and training.start.digest != models.settings["start"]:
+            raise EmemeError(f"{models.path} started from {training.start.name}, which has changed; train it again")
+        return training
+
+    @property
+    def start(self) -> Start | None:
+        return open_start(self.settings["train.start_from"])
 
     def store(self) -> FeatureStore:
-        featurizer = Featurizer.named(self.feats, self.settings).restored(self.specs)
+        start_folder = self.start.folder if self.start else None  # it may hold the only copy of an encoder
+        featurizer = Featurizer.named(self.feats, self.settings).restored(self.specs, start_folder)
         return FeatureStore(featurizer, self.features, model_class(self.model).takes_frames)
 
 
@@ -85,6 +96,8 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
     memory = model.bytes_needed(rows, columns)
     if store.featurizer.needs_words or unit_named(training.unit).decoder.is_tuned:
         memory += 4 * rows * columns  # a second copy of the features
+    if training.start:
+        memory += 2 * 4 * rows * columns  # with the start's scores, and with those emphasised
     if not model.takes_frames:
         memory += BYTES_PER_UNIT * rows
     limit = memory_per_job(options)

@@ -10,8 +10,10 @@ from ememe.errors import EmemeError, say
 from ememe.files import write_text
 from ememe.models import make_model
 from ememe.models.base import inner_folds
+from ememe.models.transfer import Transfer
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
+from ememe.recognition.class_names import namesakes
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import save
@@ -47,6 +49,7 @@ def train(training: Training) -> None:
         language = ASSUMED_LANGUAGE  # that of its stems
     recognizer = Recognizer(training.unit, training.model, language, store.featurizer, classifier, training.settings)
     recognizer.card = training.card
+    recognizer.start = training.start.recognizer if training.start else None
     if unit.decoder.is_tuned and classifier.classes:
         recognizer.decoder = _tune_decoder(training, store, units, classifier.classes)
     _write_selected_columns(training, store, classifier)
@@ -84,6 +87,8 @@ def _fit(
 ) -> Classifier:
     model = make_model(training.model, training.settings, random_state=training.seed)
     classifier = Classifier(model, store.featurizer.lexical, training.norm)
+    if training.start:
+        build_on(classifier, training.start.recognizer.classifier, list(examples["label"].unique()))
     copies = len(store.copies)
     labels = np.tile(examples["label"].where(examples["is_example"], UNLABELLED).to_numpy(), copies)
     numbers = {}
@@ -95,6 +100,13 @@ def _fit(
         shares = np.tile(share_matrix(examples[examples["is_example"]]), (copies, 1))
     classifier.fit(store.read(examples), labels if has_classes else None, store.type_widths(), numbers, shares)
     return classifier
+
+
+def build_on(classifier: Classifier, start: Classifier, classes: list[str]) -> None:
+    """Make an unfitted classifier learn only what the scores of `start` leave unexplained."""
+    columns = {name: start.classes.index(other) for name, other in namesakes(classes, start.classes).items()}
+    classifier.model = Transfer(**classifier.model.get_params(), score_count=len(start.classes), namesakes=columns)
+    classifier.start = start
 
 
 def _tune_decoder(training: Training, store: FeatureStore, units: pd.DataFrame, classes: list[str]) -> dict[str, float]:

@@ -11,6 +11,8 @@ from ememe.features.featurizer import Features
 from ememe.models.base import Model, group_moments, log_softmax, row_blocks
 from ememe.models.regression import Regressor
 
+LEAST_SPREAD = 0.5  # of a feature's deviation in the training of a start
+LOWEST_FEATURE_SCORE = -50.0  # naive Bayes gives log probabilities in the thousands
 NORMS = ("train", "partition", "speaker")  # whose statistics standardise a test set
 
 
@@ -35,6 +37,8 @@ class Classifier:
     regressor: Regressor | None = field(default=None, repr=False)
     # For each target, each class's value. A unit gets their mean, weighted by its probabilities.
     coordinates: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
+    # A classifier of the first acoustic columns, whose scores follow the features as further columns.
+    start: "Classifier | None" = field(default=None, repr=False)
     center: np.ndarray = field(init=False, repr=False)
     scale: np.ndarray = field(init=False, repr=False)
     priors: np.ndarray = field(init=False, repr=False)  # those that the model's probabilities assume
@@ -47,6 +51,11 @@ class Classifier:
     def targets(self) -> list[str]:
         """The names of its numbers."""
         return self.regressor.targets.tolist() if self.regressor else list(self.coordinates)
+
+    @property
+    def width(self) -> int:
+        """The number of its features, without the scores of its start."""
+        return len(self.center) - (len(self.start.classes) if self.start else 0)
 
     def fit(
         self,
@@ -68,6 +77,7 @@ class Classifier:
         groups = self._groups(features)
         means, variances = group_moments(matrix, groups)
         shares = np.bincount(groups) / len(groups)
+        variances = self._floored(variances)
         self.center = (shares @ means).astype(np.float32)
         self.scale = _deviation(shares @ variances, shares @ means, if_constant=1.0)
         self._standardise(matrix, groups, means, variances)
@@ -96,7 +106,8 @@ class Classifier:
         matrix = self._matrix(features)
         if is_test_set and self.norm != "train":
             groups = self._groups(features)
-            self._standardise(matrix, groups, *group_moments(matrix, groups))
+            means, variances = group_moments(matrix, groups)
+            self._standardise(matrix, groups, means, self._floored(variances))
         else:
             matrix -= self.center
             matrix /= self.scale
@@ -113,10 +124,27 @@ class Classifier:
         return np.exp(log_probabilities) @ np.array(table)
 
     def _matrix(self, features: Features) -> np.ndarray:
-        if not self.lexical:
-            return features.acoustic
-        words = self.lexical.vectors(features.tokens.tolist(), self.vocabulary, features.durations, features.offsets)
-        return np.hstack([features.acoustic, words], dtype=np.float32)
+        parts = [features.acoustic]
+        if self.lexical:
+            tokens = features.tokens.tolist()
+            parts.append(self.lexical.vectors(tokens, self.vocabulary, features.durations, features.offsets))
+        if self.start:
+            parts.append(self.start.scores_as_features(features))
+        return parts[0] if len(parts) == 1 else np.hstack(parts, dtype=np.float32)
+
+    def scores_as_features(self, features: Features) -> np.ndarray:
+        """Score the first acoustic columns, which stay as they are. Each row is centred, as a linear model's is."""
+        own = replace(features, acoustic=features.acoustic[:, : self.width].copy())
+        scores = self.log_probabilities(own).clip(LOWEST_FEATURE_SCORE)
+        return scores - scores.mean(axis=1, keepdims=True)
+
+    def _floored(self, variances: np.ndarray) -> np.ndarray:
+        """Keep variances near the start's. A feature may hardly vary in a few examples, and then swamp all others."""
+        if not self.start:
+            return variances
+        floor = np.zeros(variances.shape[1])
+        floor[: self.start.width] = np.square(LEAST_SPREAD * self.start.scale[: self.start.width])
+        return np.maximum(variances, floor)
 
     def _groups(self, features: Features) -> np.ndarray:
         """Number each row by the group that it is standardised in."""

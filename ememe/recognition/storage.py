@@ -15,7 +15,7 @@ from ememe.errors import EmemeError
 from ememe.features.base import FORMAT_1_SPEC
 from ememe.features.encoder import Encoder
 from ememe.features.featurizer import Featurizer
-from ememe.files import read_json, replacing, write_json
+from ememe.files import content_digest, read_json, replacing, write_json
 from ememe.models import make_model
 from ememe.models.regression import Regressor
 from ememe.recognition.classifier import Classifier
@@ -25,6 +25,7 @@ from ememe.version import __version__
 
 FORMAT = 2
 READY = Path(__file__).parents[1] / "ready"
+_START = "start"  # the subfolder of the model that one started from
 _CLASSIFIER_ARRAYS = ("center", "scale", "priors")
 _MODEL_PREFIX = "model."
 _REGRESSOR_PREFIX = "regressor."
@@ -33,6 +34,8 @@ _PRIVATE_SECTIONS = ("corpus.", "split.")  # these hold paths and speakers, and 
 
 def save(recognizer: Recognizer, folder: Path) -> None:
     classifier = recognizer.classifier
+    if recognizer.start:
+        save(recognizer.start, folder / _START)
     arrays = {_MODEL_PREFIX + name: value for name, value in classifier.model.get_state().items()}
     arrays |= {name: getattr(classifier, name) for name in _CLASSIFIER_ARRAYS}
     if classifier.regressor:
@@ -51,6 +54,7 @@ def save(recognizer: Recognizer, folder: Path) -> None:
         "language": recognizer.language,
         "vocabulary": classifier.vocabulary,
         "coordinates": classifier.coordinates,
+        "start": content_digest(folder / _START / "model.json") if recognizer.start else "",
         "decoder": recognizer.decoder,
         "card": recognizer.card,
     }
@@ -58,6 +62,11 @@ def save(recognizer: Recognizer, folder: Path) -> None:
         temporary.write_bytes(packed.getvalue())
     # Written last, so that a folder with this file is whole.
     write_json(folder / "model.json", description | {"sha256": _checksum(description, packed.getvalue())})
+
+
+def model_folder(name: str) -> Path:
+    """Return the folder of a ready model by its name, or else the folder that `name` is."""
+    return READY if name == "ready" else Path(name)
 
 
 def load(folder: str | os.PathLike | None = None) -> Recognizer:
@@ -107,6 +116,12 @@ def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder:
     if state := _with_prefix(arrays, _REGRESSOR_PREFIX):
         classifier.regressor = Regressor(**state)
     classifier.coordinates = description.get("coordinates", {})
+    start = None
+    if description.get("start"):
+        if content_digest(folder / _START / "model.json") != description["start"]:
+            raise ValueError(f"{_START} holds another model than it started from")
+        start = load(folder / _START)
+        classifier.start = start.classifier
     return Recognizer(
         description["unit"],
         description["model_name"],
@@ -116,6 +131,7 @@ def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder:
         settings,
         description["decoder"],
         description["card"],
+        start,
     )
 
 

@@ -1,0 +1,107 @@
+"""What `--start-from` gains with few labels, on unseen speakers of corpora that the start never heard.
+
+Each draw takes some clips of each class from half of the speakers, and tests on all clips of the other half.
+EMEME_START names the model (default: ready). Corpora that are not in EMEME_CORPORA are left out.
+"""
+
+import os
+import re
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import RAVDESS, WORK
+from ememe.audio import RATE, AudioFile
+from ememe.config import DEFAULTS
+from ememe.errors import EmemeError
+from ememe.features.featurizer import Features, Featurizer
+from ememe.models import make_model
+from ememe.recipe.starting import open_start
+from ememe.recipe.training import build_on
+from ememe.recognition.classifier import Classifier
+from ememe.segmentation.spans import Recording, Spans
+
+TIMED = False
+HEADER = "Corpus", "Clips a class", "whisper-base alone", "Its features alone", "Started", "Started, classes unnamed"
+CLIPS = 2, 5, 20
+DRAWS = 10
+CORPORA = {  # the pattern of their files' names, and their own names for their classes
+    "ravdess": (
+        r"\d\d-\d\d-0(?P<label>\d)-\d\d-\d\d-\d\d-(?P<speaker>\d\d)\.",
+        dict(zip("12345678", ["neutral", "calm", "happy", "sad", "angry", "fearful", "disgust", "surprised"])),
+    ),
+    "emotale": (
+        r"\w\w_(?P<speaker>\d+)_(?P<label>[A-Z])_",
+        dict(zip("ABHNS", ["anger", "boredom", "happiness", "neutral", "sadness"])),
+    ),
+    "aesdd": (
+        r"(?P<label>[a-z])\d+\D*\((?P<speaker>\d)\)",
+        dict(zip("adfhs", ["anger", "disgust", "fear", "happiness", "sadness"])),
+    ),
+}
+
+
+def clips_of(corpus):
+    pattern, names = CORPORA[corpus]
+    rows = []
+    for path in sorted(RAVDESS.with_name(corpus).resolve().rglob("*")):
+        if path.suffix in (".wav", ".flac") and (match := re.match(pattern, path.name)):
+            try:
+                rows.append((AudioFile(str(path)), match["speaker"], names[match["label"]]))
+            except EmemeError:  # one of AESDD's files is damaged
+                continue
+    return pd.DataFrame(rows, columns=["audio", "speaker", "label"])
+
+
+def features_of(clips, featurizer, name):
+    """Those of whole files, as a recipe computes them for the unit `utterance`."""
+    path = WORK / "few-labels" / f"{name}.npy"
+    if not path.exists():
+        rows = []
+        for audio in clips["audio"]:
+            ((_, features),) = featurizer.extract(
+                Spans.of(Recording(audio), np.array([[0, len(audio) / RATE]])), False, ""
+            )
+            rows.append(features.acoustic)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, np.vstack(rows))
+    zeros = np.zeros(len(clips))
+    return Features(np.load(path), np.full(len(clips), ""), zeros, zeros, clips["speaker"].factorize()[0])
+
+
+def mean_uar(features, clips, labels, count, start=None):
+    uars = []
+    for draw in range(DRAWS):
+        speakers = np.random.default_rng(draw).permutation(clips["speaker"].unique())
+        is_test = clips["speaker"].isin(speakers[::2]).to_numpy()
+        chosen = clips[~is_test].sample(frac=1, random_state=draw).groupby("label").head(count)
+        is_example = clips.index.isin(chosen.index)
+        classifier = Classifier(make_model("linear", DEFAULTS), None, "train")
+        if start:
+            build_on(classifier, start, list(set(labels)))
+        classifier.fit(features.take(is_example), labels[is_example], [])
+        answers = np.array(classifier.classes)[classifier.log_probabilities(features.take(is_test)).argmax(1)]
+        uars.append(100 * pd.Series(answers == labels[is_test]).groupby(labels[is_test]).mean().mean())
+    return float(np.mean(uars))
+
+
+def few_labels():
+    start = open_start(os.environ.get("EMEME_START", "ready"))
+    classifier = start.recognizer.classifier
+    rows = []
+    for corpus in CORPORA:
+        if (clips := clips_of(corpus)).empty:
+            continue
+        default = features_of(clips, Featurizer.named("whisper-base", DEFAULTS), f"{corpus}-whisper-base")
+        own = features_of(clips, start.recognizer.featurizer, f"{corpus}-{start.digest[:12]}")
+        names, codes = clips["label"].to_numpy(str), clips["label"].factorize()[0].astype(str)
+        for count in CLIPS:
+            alone = [mean_uar(features, clips, names, count) for features in (default, own)]
+            started = [mean_uar(own, clips, labels, count, classifier) for labels in (names, codes)]
+            rows.append((corpus, count, *alone, *started))
+    yield from rows
+    for count, *means in pd.DataFrame(rows).drop(columns=0).groupby(1).mean().itertuples():
+        yield "mean", count, *means
+
+
+PARTS = [few_labels]
