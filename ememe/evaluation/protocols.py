@@ -14,7 +14,7 @@ from ememe.evaluation.folds import folds_from_file, speaker_folds, tested_folds
 from ememe.evaluation.protocol_info import ProtocolInfo, Sides
 from ememe.evaluation.raters import write_raters_votes
 from ememe.evaluation.splicing import splice
-from ememe.files import write_json
+from ememe.files import replacing, write_json
 from ememe.settings import Settings
 from ememe.tables import write_csv
 from ememe.text import legacy_encoding
@@ -45,7 +45,8 @@ def apply_protocol(
     tested = tested_folds(corpus.utterances["fold"])
     fingerprints = leaks.check_audio_is_apart(corpus)
     if not settings["split.splice"]:  # which moves the utterances
-        np.save(folder / leaks.FILE, fingerprints)
+        with replacing(folder / leaks.FILE) as temporary:
+            np.save(temporary, fingerprints)
     if settings["split.splice"]:
         corpus = splice(corpus, folder)
     return corpus, Sides(corpus=train_name, test_corpus=test_name, folds=tested, is_cross=bool(test))
