@@ -15,7 +15,7 @@ from ememe.speakers.finding import SpeakerFinder
 from ememe.units.registry import LIVE_DEFAULT
 from ememe.web.hosting import Listener
 from ememe.web.labelling.app import labelling_app
-from ememe.web.labelling.clips import ClipFinder
+from ememe.web.labelling.clips import LONGEST_CLIP, ClipFinder
 from ememe.web.labelling.session import Session, class_name
 from ememe.web.labelling.table import LabelTable
 
@@ -28,6 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     recordings = list(inputs(arguments.files))
     listener = Listener.open(arguments.host, arguments.port)
     recognizer = load(arguments.model)
+    recognizer.settings = recognizer.settings | {"vad.max_length": LONGEST_CLIP}
     speaker_finder = SpeakerFinder(arguments.channels, arguments.speakers)
     predictor = recognizer.predictor(
         arguments.unit or LIVE_DEFAULT, ScoringOptions(), WordSource(), 0.0, speaker_finder

@@ -130,7 +130,7 @@ def test_the_microphone_gets_live_results(page, service, microphone_file):
     soundfile.write(microphone_file, TALK, RATE)
     page.goto(service.url)
     page.get_by_text("Use the microphone").click()
-    wait_until(lambda: listed_labels(page)[:2] == EMOTIONS[:2])
+    wait_until(lambda: listed_labels(page)[::-1][:2] == EMOTIONS[:2])
     assert page.locator("#meters").is_visible() and service.call("/health").body["streams"] == 1
     page.get_by_role("button", name="Stop").click()
     page.get_by_text("From the microphone").wait_for()

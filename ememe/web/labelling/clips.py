@@ -17,6 +17,7 @@ from ememe.inputs import Input
 from ememe.recognition.prediction import Predictor
 
 WHOLE_FILE_SECONDS = 10  # a recording of one speaker that is no longer is one clip
+LONGEST_CLIP = 8.0  # seconds of speech without a pause; more is slow to hear, and seldom of one emotion
 SHORTEST_CLIP = 0.5  # seconds; nobody can judge less
 
 
@@ -41,6 +42,8 @@ class Clip:
 def find_clips(predictor: Predictor, recording: Input, keeps_short_files_whole: bool) -> list[Clip]:
     audio = recording.open()
     file = os.path.abspath(audio.name)
+    if file.encode(errors="replace").decode() != file:
+        raise EmemeError(f"{file!a} is not valid UTF-8, so no table can name it; rename the file")
     duration = len(audio) / RATE
     speakers = predictor.speakers(audio, recording.name, recording.utterances)
     channels = {speaker.name or "": speaker.channel for speaker in speakers}

@@ -149,7 +149,7 @@ class Lanes {
     const peaksPerPixel = (view.span * this.recording.peakRate) / this.width;
     const isSpoken = new Uint8Array(Math.ceil(this.width)).fill(this.recording.results.length ? 0 : 1);
     for (const result of inView) isSpoken.fill(1, Math.max(0, this.x(result.start)), Math.ceil(this.x(result.end)));
-    context.fillStyle = themeColour("wave");
+    const [faint, strong] = [new Path2D(), new Path2D()];
     for (let x = 0; x < this.width; x++) {
       const first = view.start * this.recording.peakRate + x * peaksPerPixel;
       if (first >= lane.wave.length) break;
@@ -157,10 +157,13 @@ class Lanes {
       let peak = 0;
       for (let index = Math.floor(first); index < stop; index++) peak = Math.max(peak, lane.wave[index]);
       const height = Math.max(1, (peak / 255) * (WAVE_HEIGHT - 6));
-      context.globalAlpha = isSpoken[x] ? 0.9 : 0.25;
-      context.fillRect(x, top + (WAVE_HEIGHT - height) / 2, 1, height);
+      (isSpoken[x] ? strong : faint).rect(x, top + (WAVE_HEIGHT - height) / 2, 1, height);
     }
+    context.fillStyle = themeColour("wave");
+    context.globalAlpha = 0.25;
+    context.fill(faint);
     context.globalAlpha = 1;
+    context.fill(strong);
   }
 
   /** Draw each number as a line with dashes of its own, under a key that gives its scale. */

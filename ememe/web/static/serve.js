@@ -1,6 +1,7 @@
 // The service's page: a file that is dropped, or the microphone with live results.
 
 const LIVE_SPAN_SECONDS = 20;
+const LIVE_ROWS = 10;
 const LIVE_PEAK_RATE = 50;
 const PROVISIONAL_SECONDS = 0.5;
 
@@ -9,7 +10,8 @@ const viewer = new Viewer();
 let upload = null; // the AbortController of the file on its way
 let live = null;
 
-function report(status, error = "") {
+function report(status, error = "", notes = []) {
+  byId("notes").textContent = notes.join(". ");
   byId("status").textContent = status;
   byId("error").textContent = error;
 }
@@ -33,9 +35,10 @@ async function send(file) {
     const query = new URLSearchParams({ name: file.name, timeline: true });
     const response = await request(`predict?${query}`, { method: "POST", body: file, signal: upload.signal });
     const { results, summary, timeline } = await response.json();
-    report(file.name);
+    report(file.name, "", JSON.parse(response.headers.get("Ememe-Notes") ?? "[]"));
     viewer.show(unpacked({ ...timeline, results, summary }));
     viewer.timeline.setSound(new Blob([fromBase64(timeline.sound)], { type: "audio/mpeg" }));
+    byId("play").focus();
   } catch (error) {
     if (error.name !== "AbortError") report("", error.message);
   }
@@ -74,11 +77,14 @@ class LiveSession {
     this.socket.onclose = (event) => this.finish(event.code === 1000 ? "" : "The connection to ememe was lost.");
     this.setControls(true);
     showMeters(null);
+    this.showLatest();
     report("Listening. Speak, and each phrase gets its label when you pause.");
   }
 
   setControls(isLive) {
     byId("microphone").textContent = isLive ? "Stop" : "Use the microphone";
+    byId("microphone").classList.toggle("primary", isLive);
+    byId("choose").classList.toggle("primary", !isLive);
     byId("meters").hidden = !isLive;
     byId("viewer").classList.toggle("live", isLive);
   }
@@ -94,8 +100,12 @@ class LiveSession {
       const peak = samples.reduce((largest, sample) => Math.max(largest, Math.abs(sample)), 0);
       this.wave.push(Math.round(255 * Math.sqrt(peak / 32768)));
     }
+    this.draw();
+  }
+
+  draw() {
     const view = { start: Math.max(0, this.seconds - LIVE_SPAN_SECONDS), span: LIVE_SPAN_SECONDS };
-    viewer.show(this.recording([...this.results, ...this.provisional]), view);
+    viewer.timeline.show(this.recording([...this.results, ...this.provisional]), view);
   }
 
   receive(message) {
@@ -104,8 +114,15 @@ class LiveSession {
       return;
     }
     this.provisional = message.provisional ? [message] : [];
-    if (!message.provisional) this.results.push(message);
     showMeters(message);
+    if (message.provisional) return;
+    this.results.push(message);
+    this.showLatest();
+  }
+
+  showLatest() {
+    viewer.show(this.recording(this.results.slice(-LIVE_ROWS).reverse()));
+    this.draw();
   }
 
   recording(results) {
@@ -135,6 +152,7 @@ class LiveSession {
     if (!this.seconds) return;
     viewer.show(this.recording(this.results));
     viewer.timeline.setSound(wavOf(this.blocks, this.microphone.rate));
+    byId("play").focus();
   }
 }
 
@@ -165,4 +183,6 @@ document.ondrop = (event) => {
   if (event.dataTransfer.files.length) send(event.dataTransfer.files[0]);
 };
 byId("openapi").search = location.search;
-byId("limits").textContent = `Up to ${DATA.limits.megabytes} MB and ${clock(DATA.limits.seconds)}.`;
+const { megabytes, seconds } = DATA.limits;
+const longest = seconds % 60 ? counted(seconds, "second") : counted(seconds / 60, "minute");
+byId("limits").textContent = `Up to ${megabytes} MB and ${longest}.`;
