@@ -83,7 +83,7 @@ class Classifier:
         self._standardise(matrix, groups, means, variances)
         if values:
             alpha = self.model.get_params()["alpha"] if self.model.learns_numbers else 0
-            self.regressor = Regressor.train(_vectors(matrix, features), values, features.speakers, alpha)
+            self.regressor = Regressor.train(_vectors(matrix, features), values, features.speakers, labels, alpha)
         if labels is None:
             self.model.classes_ = np.array([], str)
             self.priors = np.zeros(0)

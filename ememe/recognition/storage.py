@@ -39,7 +39,7 @@ def save(recognizer: Recognizer, folder: Path) -> None:
     arrays = {_MODEL_PREFIX + name: value for name, value in classifier.model.get_state().items()}
     arrays |= {name: getattr(classifier, name) for name in _CLASSIFIER_ARRAYS}
     if classifier.regressor:
-        arrays |= {_REGRESSOR_PREFIX + name: value for name, value in vars(classifier.regressor).items()}
+        arrays |= {_REGRESSOR_PREFIX + name: value for name, value in classifier.regressor.get_state().items()}
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **arrays)
     description = {
@@ -114,7 +114,7 @@ def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder:
     for name in _CLASSIFIER_ARRAYS:
         setattr(classifier, name, arrays[name])
     if state := _with_prefix(arrays, _REGRESSOR_PREFIX):
-        classifier.regressor = Regressor(**state)
+        classifier.regressor = Regressor.from_state(state)
     classifier.coordinates = description.get("coordinates", {})
     start = None
     if description.get("start"):

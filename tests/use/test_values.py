@@ -4,6 +4,7 @@ import pytest
 import ememe
 from ememe.audio import AudioArray
 from ememe.config import DEFAULTS
+from ememe.evaluation.concordance import ccc
 from ememe.features.featurizer import Featurizer
 from ememe.models import make_model
 from ememe.models.regression import Regressor
@@ -69,3 +70,10 @@ def test_the_regressors_outputs_vary_as_much_as_the_truth(examples):
     assert found.std(0) == pytest.approx(truth.std(0), rel=0.15)
     assert found.mean(0) == pytest.approx([3, -1], abs=0.3)
     assert all(np.corrcoef(found[:, column], truth[examples:, column])[0, 1] > 0.6 for column in (0, 1))
+
+
+def test_a_target_that_is_no_straight_line_is_followed_also_after_storing():
+    X = np.random.default_rng(0).normal(size=(1000, 5))
+    truth = np.exp(X[:, 0].clip(-2, 2))
+    state = Regressor.train(X[:600], {"a": truth[:600]}, np.arange(600) % 8).get_state()
+    assert ccc(truth[600:], Regressor.from_state(state).predict(X[600:])[:, 0]) > 0.97  # a line reaches 0.9
