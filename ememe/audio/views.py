@@ -31,10 +31,10 @@ class View(AudioArray):
 
 
 class Muted(View):
-    """One channel of a recording, with a loop of `noise` in the frames for which `is_muted` is true."""
+    """A recording with a loop of `noise` in the frames for which `is_muted` is true."""
 
-    def __init__(self, audio: Audio, channel: int, is_muted: np.ndarray, frame: int, noise: np.ndarray) -> None:
-        super().__init__(audio, channel)
+    def __init__(self, audio: Audio, is_muted: np.ndarray, frame: int, noise: np.ndarray) -> None:
+        super().__init__(audio)
         self.is_muted = is_muted
         self._frame = frame
         self._noise = noise

@@ -141,7 +141,7 @@ class _Recording:
 
     @cached_property
     def _sides_alone(self) -> dict[int, Muted]:
-        return {side: self._channels.alone(side, self._sides) for side in self._sides}
+        return self._channels.alone(self._sides)
 
     @property
     def _compares_channels(self) -> bool:

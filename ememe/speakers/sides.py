@@ -7,6 +7,7 @@ import numpy as np
 from ememe.audio import RATE, Audio
 from ememe.audio.views import Muted, View
 from ememe.segmentation.detector import find_speech
+from ememe.speakers.cancelling import Cancelled, fit_path
 from ememe.speakers.crosstalk import (
     LEAST_CONTRAST,
     Levels,
@@ -15,7 +16,7 @@ from ememe.speakers.crosstalk import (
     crosstalk_frames,
     leaks_into,
 )
-from ememe.speakers.levels import FRAME, channel_powers, frames_within
+from ememe.speakers.levels import FRAME, channel_powers, delayed, frames_within
 
 MOST_SIDES = 16  # every pair is compared; more channels than this are an array of microphones
 BACKGROUND_FRAMES = 40
@@ -48,12 +49,25 @@ class Channels:
         others = [levels for channel, levels in speech.items() if channel != loudest]
         return sides if all(clear_contrast(speech[loudest], other) >= LEAST_CONTRAST for other in others) else []
 
-    def alone(self, channel: int, sides: list[int]) -> Muted:
-        """Return a channel, with its own background wherever it holds only the crosstalk of the other `sides`."""
-        levels = {side: self.levels[side] for side in (channel, *sides)}
+    def alone(self, sides: list[int]) -> dict[int, Muted]:
+        """Return each side without the others: their crosstalk is subtracted, or where it is all there is, replaced."""
+        levels = {side: self.levels[side] for side in sides}
         powers = {side: own.powers for side, own in levels.items()}
-        is_muted = crosstalk_frames(powers, channel, levels[channel].floor, leaks_into(channel, levels))
-        return Muted(self.audio, channel, is_muted, FRAME, self.background(channel))
+        leaks = {side: leaks_into(side, levels) for side in sides}
+        is_muted = {side: crosstalk_frames(powers, side, levels[side].floor, leaks[side]) for side in sides}
+        backgrounds = {side: self.background(side) for side in sides}
+
+        def muted(side: int, audio: Audio) -> Muted:
+            return Muted(audio, is_muted[side], FRAME, backgrounds[side])
+
+        def cancelled(side: int) -> Audio:
+            paths = []
+            for source, lag, _ in leaks[side]:
+                is_alone = is_muted[side] & delayed(~is_muted[source], lag)
+                paths.append(fit_path(muted(source, View(self.audio, source)), View(self.audio, side), lag, is_alone))
+            return Cancelled(self.audio, side, [path for path in paths if path])
+
+        return {side: muted(side, cancelled(side)) for side in sides}
 
     def background(self, channel: int) -> np.ndarray:
         """Return some of a channel's quiet frames. After true silence, its hiss would sound like an event."""

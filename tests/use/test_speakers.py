@@ -8,9 +8,10 @@ import pytest
 import soundfile
 
 import ememe
-from ememe.audio import AudioFile
+from ememe.audio import AudioArray, AudioFile
 from ememe.errors import EmemeError
 from ememe.formats.rttm import read_rttm
+from ememe.speakers.sides import Channels
 from tests.helpers import EMEME, RATE, need, run
 
 
@@ -72,6 +73,14 @@ def test_each_side_of_a_call_is_labelled_alone(recognizer, call, truth):
 def test_crosstalk_gets_no_label(recognizer, sides, truth, crosstalk, delay, gain):
     heard = (sides + crosstalk * later(sides[:, ::-1], delay)) * [1, gain]
     check_times(recognizer.predict(heard, rate=RATE), truth)
+
+
+def test_crosstalk_is_subtracted_where_both_talk(sides):
+    heard = sides + 0.2 * later(sides[:, ::-1], 0.03)
+    alone = Channels(AudioArray(heard, RATE)).alone([0, 1])
+    both_talk = sides.all(axis=1)
+    left = np.column_stack([alone[0].read(), alone[1].read()]) - sides
+    assert left[both_talk].std() < 0.4 * (heard - sides)[both_talk].std()
 
 
 def test_one_scene_in_stereo_has_one_timeline(recognizer, channels, call, emodb):
