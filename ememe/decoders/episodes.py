@@ -1,4 +1,4 @@
-"""Episodes from any model: decode the scores of its windows, then score each episode whole."""
+"""Episodes from any model: decode the scores of its windows."""
 
 from itertools import product
 from typing import NamedTuple
@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ememe.decoders.base import Decisions, Decoder, Reference, Scorer
+from ememe.decoders.pieces import centred_on_pieces, windows_by_turn
 from ememe.decoders.viterbi import STEP, Costs, ScoredTurn, best_path, decode_turn, score_turn
 from ememe.errors import EmemeError
 from ememe.models.base import log_softmax
 from ememe.segmentation.spans import Recording, Spans
 from ememe.segmentation.speech import Speech, SpokenAudio
-from ememe.segmentation.windows import heard_in
+from ememe.segmentation.windows import CLEAR_PAUSE, heard_in
 
 LONGEST_PART = 10.0  # seconds; a longer episode is scored in parts, like those that the model learned from
-CLEAR_PAUSE = 0.4  # seconds
 CHANGE_COSTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 LOUD_COSTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
 TOLERANCE = 0.005  # among costs this close to the least error, those that cut least win
@@ -36,12 +36,15 @@ class EpisodeDecoder(Decoder):
 
     def decode(self, spans: Spans, log_probabilities: np.ndarray, score: Scorer) -> Decisions:
         all_times, all_scores, origins = [], [], []
-        for rows in spans.by_turn():
+        if self.skips_pauses and not self.learned:  # the model did not learn from windows
+            log_probabilities = log_softmax(centred_on_pieces(spans, log_probabilities))
+        for rows in windows_by_turn(spans):
             recording = spans.recordings[spans.sources[rows[0]]]
             heard = heard_in(recording, self.skips_pauses)
             turn = _scored_turn(recording, heard, spans.times[rows], log_probabilities[rows])
-            times, window_scores = decode_turn(turn, Costs(**self.learned), _word_edges(recording, heard, turn))
-            scores = (_whole_scores(recording, heard, times, score) + window_scores) / 2
+            times, scores = decode_turn(turn, Costs(**self.learned), _word_edges(recording, heard, turn))
+            if not self.skips_pauses:  # each window was then heard alone, so hearing the whole adds much
+                scores = (_whole_scores(recording, times, score) + scores) / 2
             times, scores = _split_at_pauses(heard, *_join_neighbours(times, scores))
             all_times.append(times)
             all_scores.append(scores)
@@ -77,14 +80,14 @@ def _word_edges(recording: Recording, heard: Speech, turn: ScoredTurn) -> np.nda
     return heard.to_spoken(np.sort([(before.end + after.start) / 2 for before, after in zip(words, words[1:])]))
 
 
-def _whole_scores(recording: Recording, heard: Speech, times: np.ndarray, score: Scorer) -> np.ndarray:
+def _whole_scores(recording: Recording, times: np.ndarray, score: Scorer) -> np.ndarray:
     """Score each span as one unit, or as the mean of equal parts if it is long."""
     counts = np.ceil((times[:, 1] - times[:, 0]) / LONGEST_PART).astype(int)
     parts = []
     for (start, end), count in zip(times, counts):
         edges = np.linspace(start, end, count + 1)
         parts.append(np.column_stack([edges[:-1], edges[1:]]))
-    part_scores = score(Spans.of(recording, heard.to_recorded(np.vstack(parts))))
+    part_scores = score(Spans.of(recording, np.vstack(parts)))
     return np.add.reduceat(part_scores, np.cumsum(counts) - counts) / counts[:, None]
 
 
@@ -108,7 +111,7 @@ def _tuning_sample(
 ) -> tuple[list[ScoredTurn], np.ndarray]:
     """Draw turns until they have `TUNING_STEPS`. Return them, and the true class of each of their steps, or -1."""
     true_rows = {int(reference.spans.sources[rows[0]]): rows for _, rows in reference.spans.by_recording()}
-    all_rows = spans.by_turn()
+    all_rows = windows_by_turn(spans)
     turns, truths, steps = [], [], 0
     for number in np.random.default_rng(0).permutation(len(all_rows)):
         rows = all_rows[number]

@@ -3,13 +3,15 @@
 import numpy as np
 
 from ememe.decoders.base import Decisions
+from ememe.decoders.pieces import centred_on_pieces, windows_by_turn
 from ememe.segmentation.spans import Spans
 
 
 def pooled_values(windows: Spans, values: np.ndarray, found: Decisions) -> np.ndarray:
     """Average the windows whose middle lies in each found span. A span without one takes the next of its turn."""
     pooled = np.zeros((len(found.spans), values.shape[1]))
-    for rows in windows.by_turn():
+    values = centred_on_pieces(windows, values)
+    for rows in windows_by_turn(windows):
         in_turn = slice(*np.searchsorted(found.origins, [rows[0], rows[-1] + 1]))
         middles = windows.times[rows].mean(axis=1)
         firsts, stops = np.searchsorted(middles, found.spans.times[in_turn].T)

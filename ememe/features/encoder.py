@@ -12,7 +12,7 @@ from ememe.frontend.clips import Clips
 from ememe.pretrained.copies import copy_folder
 from ememe.pretrained.device import expects_gpu
 from ememe.pretrained.encoders import export_network, load_network, prepare_network
-from ememe.pretrained.pooling import embed
+from ememe.pretrained.pooling import embed, embed_windows
 from ememe.pretrained.spec import VERSION, EncoderSpec, describe
 from ememe.settings import Setting, Settings
 
@@ -99,7 +99,14 @@ class Encoder(AcousticSet):
         network = load_network(self.source, spec, self.model_folder)
         if spec.level is not None:
             clips = clips.at_level(spec.level)
-        return np.stack([embed(network, samples, spec.longest_piece) for samples in clips])
+        if not clips.pieces:
+            return np.stack([embed(network, samples, spec.longest_piece) for samples in clips])
+        pieces, numbers, places = clips.pieces
+        vectors = np.empty((len(clips), 2 * (spec.depth + 1) * spec.width), np.float32)
+        for number, samples in enumerate(pieces):
+            rows = numbers == number
+            vectors[rows] = embed_windows(network, samples, places[rows], spec.longest_piece)
+        return vectors
 
     def _encoder_spec(self) -> EncoderSpec:
         if self.recorded is not None:

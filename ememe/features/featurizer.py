@@ -123,11 +123,8 @@ class Featurizer:
 
     def extract(self, spans: Spans, as_frames: bool, language: str) -> Iterator[tuple[np.ndarray, Features]]:
         """Compute the features of spans in batches of bounded size. Yield each with the numbers of its spans."""
-        recordings = list(spans.by_recording())
-        order = np.concatenate([rows for _, rows in recordings])
         durations = spans.durations
-        for numbers, clips in self.preparation.batches([(each, spans.times[rows]) for each, rows in recordings]):
-            rows = order[numbers]
+        for rows, clips in self.preparation.batches(spans):
             if as_frames:
                 frames = self.frames(clips)
                 acoustic, frame_counts = np.vstack(frames), np.array([len(unit) for unit in frames])

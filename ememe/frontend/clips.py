@@ -30,6 +30,14 @@ class FrameIndex:
         return [frames[first : first + count] for first, count in zip(self.first, self.counts)]
 
 
+class Pieces(NamedTuple):
+    """The longer clips that some windows lie in."""
+
+    clips: "Clips"
+    numbers: np.ndarray  # of each window's piece
+    places: np.ndarray  # each window's start and stop in its piece, in samples
+
+
 class Clips:
     """Spans of one signal that start on the grid of frames. Overlapping spans share their frames."""
 
@@ -38,6 +46,7 @@ class Clips:
         self.starts = starts.copy()
         self.lengths = stops - starts
         self.analyses: dict[str, tuple[np.ndarray, FrameIndex]] = {}  # frames that several feature sets can use
+        self.pieces: Pieces | None = None
         short = np.flatnonzero(self.lengths < LONGEST_WINDOW)
         if len(short):
             self._set_apart(short)
@@ -67,12 +76,21 @@ class Clips:
         starts = np.cumsum([0, *map(len, padded[:-1])])
         return cls(np.concatenate(padded), starts, starts + lengths)
 
+    def windows(self, numbers: np.ndarray, places: np.ndarray) -> "Clips":
+        """Return parts of these clips, which remember them as their `Pieces`."""
+        places = np.minimum(places, self.lengths[numbers, None])
+        windows = Clips(self.signal, *(self.starts[numbers] + places.T))
+        windows.pieces = Pieces(self, numbers, places)
+        return windows
+
     def at_speed(self, speed: float) -> "Clips":
         """Return the clips as a tape played faster or slower: tempo, pitch and formants all change."""
         return Clips.apart([resample(samples, RATE * speed) for samples in self])
 
     def at_level(self, level: float) -> "Clips":
-        """Return the clips, each with the gain that brings it to `level` dB."""
+        """Return the clips, each with the gain that brings it to `level` dB. Windows take their piece's."""
+        if self.pieces:
+            return self.pieces.clips.at_level(level).windows(self.pieces.numbers, self.pieces.places)
         return Clips.apart([at_level(samples, level) for samples in self])
 
     def __len__(self) -> int:

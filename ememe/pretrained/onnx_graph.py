@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, external_data_helper, helper, numpy_helper
 
-from ememe.pretrained.onnx_network import INPUT, OUTPUT, WEIGHTS_FILE, OnnxFiles
+from ememe.pretrained.onnx_network import INPUT, WEIGHTS_FILE, OnnxFiles
 
 RUNTIME_DOMAIN = "com.microsoft"  # of ONNX Runtime's own fused operations
 _OPSET = 20
@@ -58,11 +58,11 @@ class Graph:
         product = self.op("DynamicQuantizeMatMul", scaled, integers.T, scales, domain=RUNTIME_DOMAIN)
         return self.op("Add", self.op("Mul", product, peaks), bias)
 
-    def finish(self, result: Value, shape: list[int]) -> OnnxFiles:
-        """Return the network that takes samples and gives `result`."""
-        nodes = [*self._nodes, helper.make_node("Identity", [result], [OUTPUT])]
+    def finish(self, results: dict[str, Value]) -> OnnxFiles:
+        """Return the network that takes samples and gives `results`, each of three axes, by their names."""
+        nodes = [*self._nodes, *(helper.make_node("Identity", [value], [name]) for name, value in results.items())]
         inputs = [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["length"])]
-        outputs = [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, shape)]
+        outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 3) for name in results]
         model = helper.make_model(
             helper.make_graph(nodes, "encoder", inputs, outputs, self._constants),
             opset_imports=[helper.make_opsetid("", _OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)],

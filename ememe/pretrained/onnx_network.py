@@ -12,6 +12,7 @@ GRAPH_FILE = "network.onnx"
 WEIGHTS_FILE = "network.onnx.data"  # apart from the graph, whose format ends at 2 GB
 INPUT = "samples"
 OUTPUT = "moments"
+STATES = "states"  # the second output
 
 
 class OnnxFiles(NamedTuple):
@@ -51,6 +52,9 @@ class OnnxNetwork:
 
     def moments(self, samples: np.ndarray) -> np.ndarray:
         return self._session.run([OUTPUT], {INPUT: samples.astype(np.float32, copy=False)})[0]
+
+    def frames(self, samples: np.ndarray) -> np.ndarray:
+        return self._session.run([STATES], {INPUT: samples.astype(np.float32, copy=False)})[0]
 
 
 def _thread_count() -> int:

@@ -15,6 +15,7 @@ from ememe.pretrained.hub import CONFIG, PREPROCESSOR, is_folder, is_pickled, mo
 from ememe.pretrained.pooling import LONGEST_PIECE
 
 VERSION = 2  # raise it whenever a network's values change: built networks are then built again
+LAYOUT = 2  # raise it when a built network gains an output, and its values stay
 WAVEFORM_MODELS = ("wav2vec2", "wav2vec2-conformer", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
 # These say where and how a configuration was saved, or repeat in 16,000 numbers what is computed from the rest.
 _UNUSED_KEYS = ("_name_or_path", "transformers_version", "mel_filters")
@@ -36,7 +37,7 @@ class EncoderSpec:
     def key(self) -> str:
         """A short digest, to name its folders. The level changes no file."""
         values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "level"}
-        return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps([LAYOUT, values], sort_keys=True).encode()).hexdigest()[:16]
 
     def __hash__(self) -> int:
         return hash(self.key)

@@ -33,11 +33,18 @@ class WaveformNetwork:
 
     @torch.inference_mode()
     def moments(self, samples: np.ndarray) -> np.ndarray:
+        return _moments(self._run(samples))
+
+    @torch.inference_mode()
+    def frames(self, samples: np.ndarray) -> np.ndarray:
+        return torch.cat(self._run(samples)).cpu().numpy()
+
+    def _run(self, samples: np.ndarray) -> list[torch.Tensor]:
         values = self.extractor(samples, sampling_rate=RATE, return_tensors="np").input_values
         with self._lock:
             try:
                 self.model(on_device(values))
-                return _moments(self._states)
+                return list(self._states)
             finally:
                 self._states.clear()
 
@@ -70,10 +77,17 @@ class WhisperNetwork:
 
     @torch.inference_mode()
     def moments(self, samples: np.ndarray) -> np.ndarray:
+        return _moments(self._run(samples))
+
+    @torch.inference_mode()
+    def frames(self, samples: np.ndarray) -> np.ndarray:
+        return torch.cat(self._run(samples)).cpu().numpy()
+
+    def _run(self, samples: np.ndarray) -> list[torch.Tensor]:
         extracted = self.extractor(
             samples, sampling_rate=RATE, padding="longest", return_tensors="np", device=str(device())
         )
-        return _moments(self.states(on_device(extracted.input_features)))
+        return self.states(on_device(extracted.input_features))
 
 
 def _hidden_state(output: torch.Tensor | tuple[torch.Tensor, ...]) -> torch.Tensor:

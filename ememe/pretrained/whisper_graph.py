@@ -1,4 +1,4 @@
-"""Whisper's encoder as an ONNX graph, from unpadded samples to the moments of its layers.
+"""Whisper's encoder as an ONNX graph, from unpadded samples to the states of its layers and their moments.
 
 A state has the shape (1, steps, width). Tests hold the result to transformers' own.
 """
@@ -11,7 +11,7 @@ import numpy as np
 
 from ememe.audio import HOP, RATE
 from ememe.pretrained.onnx_graph import RUNTIME_DOMAIN, Graph, Value
-from ememe.pretrained.onnx_network import INPUT, OnnxFiles
+from ememe.pretrained.onnx_network import INPUT, OUTPUT, STATES, OnnxFiles
 from ememe.pretrained.pooling import LONGEST_PIECE
 
 FFT_SIZE = 400
@@ -33,7 +33,7 @@ def build_whisper(weights: Weights, config: dict[str, Any], depth: int, precisio
         states.append(_feed_forward(graph, weights, f"layers.{layer}", state))
     if depth == config["encoder_layers"]:
         states[-1] = _layer_norm(graph, weights, "layer_norm", states[-1])
-    return graph.finish(_moments(graph, states), [depth + 1, 2, config["d_model"]])
+    return graph.finish({OUTPUT: _moments(graph, states), STATES: graph.op("Concat", *states, axis=0)})
 
 
 def _log_mel(graph: Graph, bands: int) -> Value:

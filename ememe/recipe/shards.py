@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,8 +21,9 @@ from ememe.kaldi.ark import write_record
 from ememe.kaldi.datadir import DataDir
 from ememe.recipe.feature_outputs import AcousticOutput, write_shape
 from ememe.recipe.jobs import Task
-from ememe.segmentation.spans import Recording
+from ememe.segmentation.spans import Recording, Spans
 from ememe.segmentation.speech import SPEECH_TABLE, Speech
+from ememe.units.roles import PIECE
 
 # Neither depends on the number of jobs, so the files do not.
 SHORTEST_SHARD = 120  # seconds of audio
@@ -36,8 +37,10 @@ class Span(NamedTuple):
     channel: int
     start: float
     end: float
+    piece_start: float
+    piece_end: float
     given: str | None  # its entry in the corpus's feats.scp
-    speech: list[list[float]]  # the stretches of it inside the span, if pauses are skipped
+    speech: list[list[float]]  # the stretches of it inside the piece, if pauses are skipped
 
 
 @dataclass
@@ -112,13 +115,26 @@ def _spans_by_shard(
     for folder, data in dirs.items():
         channels, given = data.tables.get("reco2channel", {}), data.tables.get("feats.scp", {})
         speech = {name: Speech.from_text(text) for name, text in data.tables.get(SPEECH_TABLE, {}).items()}
+        piece_tables = [f"utt2{column}" for column in PIECE if f"utt2{column}" in data.tables]
         for key, segment in data.segments().items():
             recording = segment.recording
             channel = int(channels.get(recording, segment.channel))
             end = data.end_of(key, segment, durations[recording])
-            stretches = speech[recording].within(segment.start, end).stretches.tolist() if speech else []
-            span = Span(key, data.tables["wav.scp"][recording], channel, segment.start, end, given.get(key), stretches)
-            shards[first_shard[recording] + math.floor(segment.start / size)][str(folder)].append(span)
+            piece = [float(data.tables[table][key]) for table in piece_tables] or [segment.start, end]
+            piece_start, piece_end = piece
+            stretches = speech[recording].within(piece_start, piece_end).stretches.tolist() if speech else []
+            span = Span(
+                key,
+                data.tables["wav.scp"][recording],
+                channel,
+                segment.start,
+                end,
+                piece_start,
+                piece_end,
+                given.get(key),
+                stretches,
+            )
+            shards[first_shard[recording] + math.floor(piece_start / size)][str(folder)].append(span)
     return shards
 
 
@@ -156,8 +172,8 @@ def _compute(
         return
     # The costliest set goes first, since its frames serve the smaller ones too.
     computed.sort(key=lambda pair: -pair[1].cost)
-    recordings, owners = _distinct_spans(spans)
-    for numbers, clips in preparation.batches(recordings):
+    distinct, owners = _distinct_spans(spans)
+    for numbers, clips in preparation.batches(distinct):
         at_speed = {speed: clips if speed == 1 else clips.at_speed(speed) for speed in {e.speed for e, _ in computed}}
         for extraction, features in computed:
             heard = at_speed[extraction.speed]
@@ -167,28 +183,24 @@ def _compute(
                     yield extraction.indexes[folder], key, values
 
 
-def _distinct_spans(
-    spans: list[tuple[str, Span]],
-) -> tuple[list[tuple[Recording, np.ndarray]], list[list[tuple[str, str]]]]:
-    """Find the distinct times in each file, and for each the folder and key of every unit that has it.
+def _distinct_spans(spans: list[tuple[str, Span]]) -> tuple[Spans, list[list[tuple[str, str]]]]:
+    """Find the distinct spans, and for each the folder and key of every unit that has it.
 
     Units of several kinds are often the same span, which is then computed once.
     """
-    units = defaultdict[tuple[str, int, float, float], list[tuple[str, str]]](list)
+    units = defaultdict[tuple[tuple[str, int], tuple[float, ...]], list[tuple[str, str]]](list)
     speech = defaultdict[tuple[str, int], list[list[float]]](list)
     for folder, span in spans:
-        speech[span.path, span.channel] += span.speech
-        units[span.path, span.channel, span.start, span.end].append((folder, span.key))
-    times = defaultdict[tuple[str, int], list[tuple[float, float]]](list)
-    owners = []
-    for (path, channel, start, end), same in sorted(units.items()):
-        times[path, channel].append((start, end))
-        owners.append(same)
-    recordings = [
-        (Recording(AudioFile(*source), known_speech=Speech.union(speech[source])), np.array(times[source]))
-        for source in times
-    ]
-    return recordings, owners
+        file = span.path, span.channel
+        units[file, (span.start, span.end, span.piece_start, span.piece_end)].append((folder, span.key))
+        speech[file] += span.speech
+    keys = sorted(units)
+    numbers = {file: number for number, file in enumerate(sorted(speech))}
+    recordings = [Recording(AudioFile(*file), known_speech=Speech.union(speech[file])) for file in numbers]
+    sources = np.array([numbers[file] for file, _ in keys])
+    times, pieces = np.hsplit(np.array([edges for _, edges in keys]), 2)
+    distinct = replace(Spans.of(recordings[0], times), recordings=recordings, sources=sources, pieces=pieces)
+    return distinct, [units[key] for key in keys]
 
 
 def finish_features(output: AcousticOutput) -> None:

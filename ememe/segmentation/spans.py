@@ -39,12 +39,14 @@ class Spans:
     offsets: np.ndarray  # from the start of its turn
     texts: np.ndarray
     speakers: np.ndarray  # numbers; spans with the same one are the same person
+    pieces: np.ndarray  # start and end of what is analysed at once; an episode's windows pool the frames of more
 
     @classmethod
     def of(cls, recording: Recording, times: np.ndarray) -> "Spans":
         """Make spans of one recording and one speaker, with no text."""
         zeros = np.zeros(len(times), np.int64)
-        return cls([recording], zeros, times, times, np.zeros(len(times)), np.full(len(times), "", object), zeros)
+        texts = np.full(len(times), "", object)
+        return cls([recording], zeros, times, times, np.zeros(len(times)), texts, zeros, times)
 
     def __len__(self) -> int:
         return len(self.times)
@@ -63,10 +65,11 @@ class Spans:
             self.offsets[rows],
             self.texts[rows],
             self.speakers[rows],
+            self.pieces[rows],
         )
 
     def with_times(self, times: np.ndarray) -> "Spans":
-        return replace(self, times=times, cores=times)
+        return replace(self, times=times, cores=times, pieces=times)
 
     def by_recording(self) -> Iterator[tuple[Recording, np.ndarray]]:
         """Yield each recording that has spans, with their numbers."""
@@ -77,5 +80,6 @@ class Spans:
 
     def by_turn(self) -> list[np.ndarray]:
         """Return the numbers of each turn's spans, which must be in the order of time. Offsets grow within a turn."""
-        starts_turn = (np.diff(self.offsets) <= 0) | (np.diff(self.sources) != 0)
+        has_moved = np.diff(self.times[:, 0]) != 0
+        starts_turn = (has_moved & (np.diff(self.offsets) <= 0)) | (np.diff(self.sources) != 0)
         return np.split(np.arange(len(self)), np.flatnonzero(starts_turn) + 1) if len(self) else []

@@ -12,14 +12,16 @@ from ememe.segmentation.spans import Recording, Spans
 from ememe.segmentation.speech import Speech
 from ememe.segmentation.vad import detect_speech
 
-LONGEST_PIECE = 60  # seconds that the energy detector follows at once; longer speech is joined again
+CLEAR_PAUSE = 0.4  # seconds; it ends a phrase
+WINDOWS_A_PIECE = 4  # how much longer a piece is than a window; pieces then overlap by a third at most
+LONGEST_STRETCH = 60  # seconds that the energy detector follows at once; longer speech is joined again
 
 
 def find_turns(recording: Recording, start: float, end: float, is_neural: bool) -> np.ndarray:
     """Find the speech between pauses of a second or more."""
     if is_neural:
         return recording.speech.within(start, end).between_pauses(TURN_PAUSE)
-    return Speech(detect_speech(recording.audio, start, end, TURN_PAUSE, LONGEST_PIECE)).between_pauses(TURN_PAUSE)
+    return Speech(detect_speech(recording.audio, start, end, TURN_PAUSE, LONGEST_STRETCH)).between_pauses(TURN_PAUSE)
 
 
 def heard_in(recording: Recording, skips_pauses: bool) -> Speech:
@@ -34,20 +36,47 @@ def sliding_windows(duration: float, window: float, hop: float) -> np.ndarray:
     return np.column_stack([starts, np.minimum(starts + window, duration)])
 
 
+def overlapping_pieces(duration: float, length: float, overlap: float) -> np.ndarray:
+    """Cover `duration` with equal pieces of about `length`."""
+    count = max(1, round((duration - overlap) / (length - overlap)))
+    starts = np.linspace(0, duration - overlap, count + 1).round(2)
+    return np.column_stack([starts[:-1], np.append((starts[1:-1] + overlap).round(2), duration)])
+
+
 @dataclass
 class WindowSegmenter(Segmenter):
-    """With the neural detector, `window` and `hop` count seconds of speech, so a window may reach across a pause."""
+    """Cuts turns into windows.
+
+    With the neural detector, `window` and `hop` count seconds of speech. Each phrase is then cut into pieces, which
+    are analysed once, and each piece is a span before its windows.
+    """
 
     window: float
     hop: float
     is_neural: bool
 
     def segment(self, recording: Recording) -> Iterator[Spans]:
-        for windows in self.windows_by_turn(recording, 0.0, len(recording.audio) / RATE):
-            yield replace(Spans.of(recording, windows), offsets=windows[:, 0] - windows[0, 0])
+        for times, pieces in self.windows_by_turn(recording, 0.0, len(recording.audio) / RATE):
+            yield replace(Spans.of(recording, times), offsets=times[:, 0] - times[0, 0], pieces=pieces)
 
-    def windows_by_turn(self, recording: Recording, start: float, end: float) -> Iterator[np.ndarray]:
-        """Yield the windows of each turn of speech between two times."""
-        heard = heard_in(recording, self.is_neural)
-        for turn_start, turn_end in heard.to_spoken(find_turns(recording, start, end, self.is_neural)):
-            yield heard.to_recorded(turn_start + sliding_windows(turn_end - turn_start, self.window, self.hop))
+    def windows_by_turn(
+        self, recording: Recording, start: float, end: float
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the spans of each turn of speech between two times, and the piece of each."""
+        for turn_start, turn_end in find_turns(recording, start, end, self.is_neural):
+            if self.is_neural:
+                yield self._pieces_and_windows(recording.speech.within(turn_start, turn_end))
+            else:
+                windows = (turn_start + sliding_windows(turn_end - turn_start, self.window, self.hop)).round(7)
+                yield windows, windows
+
+    def _pieces_and_windows(self, turn: Speech) -> tuple[np.ndarray, np.ndarray]:
+        overlap = max(0.0, self.window - self.hop)
+        times, pieces = [], []
+        for start, end in turn.to_spoken(turn.between_pauses(CLEAR_PAUSE)):
+            for piece in start + overlapping_pieces(end - start, WINDOWS_A_PIECE * self.window, overlap):
+                windows = piece[0] + sliding_windows(piece[1] - piece[0], self.window, self.hop)
+                spans = [piece, *windows] if len(windows) > 1 else [piece]
+                times += spans
+                pieces += [piece] * len(spans)
+        return turn.to_recorded(np.array(times)), turn.to_recorded(np.array(pieces))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from ememe.segmentation.spans import Recording
 from ememe.segmentation.windows import WindowSegmenter
 from ememe.settings import Setting, Settings
 from ememe.units.base import Unit, cut_turns
-from ememe.units.roles import REFERENCE, WINDOW
+from ememe.units.roles import PIECE, REFERENCE, WINDOW
 from ememe.units.timeline import label_runs
 
 if TYPE_CHECKING:
@@ -27,10 +28,10 @@ LONGEST_EXAMPLE = 60  # seconds
 class Episode(Unit):
     """Its decoder finds the episodes. What is cut are the windows that it decodes, and true episodes to learn from."""
 
-    version = 2
+    version = 3
     settings = {
-        "episode.window": Setting(1.0, (0.2, 10)),
-        "episode.hop": Setting(0.25, (0.05, 10)),
+        "episode.window": Setting(0.6, (0.2, 10)),
+        "episode.hop": Setting(0.2, (0.05, 10)),
         "episode.snap": Setting(False),
     }
     decoder = EpisodeDecoder
@@ -50,16 +51,16 @@ class Episode(Unit):
 
         def windows_and_offsets(recording: Recording, start: float, end: float) -> np.ndarray:
             turns = segmenter.windows_by_turn(recording, start, end)
-            rows = [np.column_stack([windows, windows[:, 0] - windows[0, 0]]) for windows in turns]
-            return np.vstack([np.zeros((0, 3)), *rows])
+            rows = [np.column_stack([times, times[:, 0] - times[0, 0], pieces]) for times, pieces in turns]
+            return np.vstack([np.zeros((0, 5)), *rows])
 
-        windows = cut_turns(corpus, windows_and_offsets, ("start", "end", "offset"))
+        windows = cut_turns(corpus, windows_and_offsets, ("start", "end", "offset", *PIECE))
         true = label_runs(labeller.reference())[["turn", "start", "end"]]
         true["end"] = np.minimum(true["end"], true["start"] + LONGEST_EXAMPLE)
         return pd.concat([windows.assign(role=WINDOW), true.assign(role=REFERENCE)], ignore_index=True)
 
     def examples(self, units: pd.DataFrame, settings: Settings) -> np.ndarray:
         """Take the true episodes and some windows: those that overlap by more than half add cost and no knowledge."""
-        stride = max(1, int(settings["episode.window"] / settings["episode.hop"] / 2))
+        stride = max(1, math.ceil(settings["episode.window"] / settings["episode.hop"] / 2))
         is_spaced = units.groupby(["turn", "role"]).cumcount() % stride == 0
         return (is_spaced | (units["role"] == REFERENCE)).to_numpy()

@@ -3,3 +3,5 @@
 UNIT = "unit"  # learned from, and tested
 WINDOW = "window"  # learned from, and decoded into other spans
 REFERENCE = "whole"  # cut with the labels: learned from, and never tested
+
+PIECE = ["piece_start", "piece_end"]  # the columns of what is analysed at once, where a window pools part of that

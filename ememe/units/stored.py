@@ -24,7 +24,7 @@ EXTRA |= {"shares": NO_SHARES}
 
 def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path, with_speech: bool) -> None:
     """Write the tables. `with_speech` adds when someone speaks in each recording, so that no later stage detects it."""
-    data = corpus.data_dir(units, [column for column in (*EXTRA, *CORE) if column in units])
+    data = corpus.data_dir(units, [column for column in (*EXTRA, *CORE, *roles.PIECE) if column in units])
     if "feats" in units and (units["feats"] != "").all():
         data.tables["feats.scp"] = dict(zip(units["id"], units["feats"]))
     if with_speech and "feats.scp" not in data.tables:
@@ -55,11 +55,14 @@ def units_of(data: DataDir) -> pd.DataFrame:
     if SPEECH_TABLE in tables:
         speech = {name: Speech.from_text(text) for name, text in tables[SPEECH_TABLE].items()}
         units["speech"] = units["recording"].map(speech)
-    files = {"speaker": "utt2spk", "text": "text"} | {column: f"utt2{column}" for column in (*EXTRA, *CORE)}
+    files = {"speaker": "utt2spk", "text": "text"} | {
+        column: f"utt2{column}" for column in (*EXTRA, *CORE, *roles.PIECE)
+    }
     defaults = EXTRA | {"text": "", "turn": units["recording"], "core_start": units["start"], "core_end": units["end"]}
+    defaults |= dict(zip(roles.PIECE, (units["start"], units["end"])))
     for column, name in files.items():
         units[column] = [tables[name][key] for key in ids] if name in tables else defaults[column]
-    for column in ("conf", "words", "offset", *CORE):
+    for column in ("conf", "words", "offset", *CORE, *roles.PIECE):
         units[column] = pd.to_numeric(units[column], errors="coerce")
         if units[column].isna().any():
             raise data.error(f"utt2{column}", units[column].isna().idxmax(), "should be a number")
@@ -86,4 +89,5 @@ def spans_of(units: pd.DataFrame, words: Mapping[str, Sequence[Word]] | None = N
         offsets=units["offset"].to_numpy(float),
         texts=units["text"].to_numpy(object),
         speakers=pd.factorize(units["speaker"], sort=True)[0],
+        pieces=units[roles.PIECE].to_numpy(float),
     )

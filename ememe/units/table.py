@@ -7,6 +7,7 @@ A unit's `cut` gives the columns turn, start and end. It may add:
     first, stop         its range of rows in the corpus's words
     heard_*             start, end, first and stop of what is heard, if that is more than what is labelled
     role, offset        see `roles`; the seconds from the start of its turn
+    piece_start, piece_end   what is analysed at once, if a span pools only some of those frames
 """
 
 import numpy as np
@@ -41,6 +42,8 @@ def make_units(unit: Unit, corpus: Corpus, settings: Settings, labeller: Labelle
     spans["text"] = _texts(spans, corpus.words["word"].tolist())
     spans = spans.join(corpus.turns.drop(columns="end").rename(columns={"start": "turn_start"}), on="turn")
     _move_to_grid(spans, spans["recording"].map(corpus.recordings.set_index("id")["duration"]).to_numpy(float))
+    if roles.PIECE[0] in spans:
+        _fit_pieces(spans)
     spans["offset"] = spans["offset"].fillna(spans["start"] - spans["turn_start"]).clip(0).round(2)
     if "id" not in spans:
         numbers = spans.groupby("turn").cumcount().astype(str)
@@ -52,6 +55,16 @@ def _texts(spans: pd.DataFrame, words: list[str]) -> list[str]:
     """Return each span's timed words, or without any the text that it came with."""
     ranges = zip(spans["first"], spans["stop"], spans["text"])
     return [" ".join(words[first:stop]) or text for first, stop, text in ranges]
+
+
+def _fit_pieces(spans: pd.DataFrame) -> None:
+    """Let each piece reach as far as its spans, now that they are on the grid. A span without one is its own."""
+    start, end = roles.PIECE
+    by_piece = spans.groupby(["turn", start, end])
+    spans[start], spans[end] = (
+        by_piece["start"].transform("min").fillna(spans["start"]),
+        by_piece["end"].transform("max").fillna(spans["end"]),
+    )
 
 
 def _move_to_grid(spans: pd.DataFrame, durations: np.ndarray) -> None:

@@ -163,7 +163,7 @@ def test_praat_opens_the_episodes(model, talk, tmp_path):
     run(*EMEME, "predict", "--model", model, "--unit", "episode", "-o", tmp_path / "a.TextGrid", talk)
     grid, call = parselmouth.read(str(tmp_path / "a.TextGrid")), parselmouth.praat.call
     count = call(grid, "Get number of intervals", 1)
-    assert "sadness" in [call(grid, "Get label of interval", 1, number + 1) for number in range(count)]
+    assert "anger" in [call(grid, "Get label of interval", 1, number + 1) for number in range(count)]
     assert grid.xmax == pytest.approx(len(TALK) / RATE)
 
 
