@@ -30,6 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
         min_score=arguments.min_score,
         adapt=arguments.adapt,
         enrol=arguments.enrol,
+        enrol_neutral=arguments.enrol_neutral,
     )
     display: Display = Terminal(output, recognizer.classes) if output.isatty() else JsonLines(output)
 

@@ -1,8 +1,10 @@
 """The arguments of `ememe`. A command's module is imported only when it runs, so that --help is instant."""
 
 import argparse
+import os
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from ememe.errors import run_program
 from ememe.recognition.choices import parse_priors
@@ -21,6 +23,19 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} should be a whole number above 0")
     return int(text)
+
+
+class _Enrol(argparse.Action):
+    """Gathers one FILE, or a SPEAKER=FILE for each of several speakers."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, text: Any, option: str | None = None) -> None:
+        speaker, _, file = text.partition("=")
+        if not file or os.path.exists(text):
+            speaker, file = None, text
+        recordings = getattr(namespace, self.dest) or {}
+        if speaker in recordings:
+            parser.error(f"{option} takes one recording for a speaker; join them, or write SPEAKER=FILE")
+        setattr(namespace, self.dest, recordings | {speaker: file})
 
 
 def _add_files(parser: argparse.ArgumentParser) -> None:
@@ -54,8 +69,9 @@ def _add_recognition(parser: argparse.ArgumentParser, units: str) -> None:
     _add_channels(parser)
     add("--priors", type=_priors, metavar="CLASS=SHARE,...", help="how common classes are, such as neutral=0.8")
     add("--min-score", type=float, default=0.0, metavar="P", help="give no label where the best probability is lower")
-    add("--adapt", action="store_true", help="adapt to the speaker as speech is heard")
-    add("--enrol", type=Path, metavar="FILE", help="adapt to the speaker of this recording")
+    add("--adapt", action="store_true", help="adapt to each speaker as their speech is heard")
+    add("--enrol", action=_Enrol, metavar="[SPEAKER=]FILE", help="adapt to this recording, of mixed emotions")
+    add("--enrol-neutral", action=_Enrol, metavar="[SPEAKER=]FILE", help="adapt to this recording, of neutral speech")
 
 
 def _add_address(parser: argparse.ArgumentParser, port: int) -> None:

@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     pictures = _picture_paths(arguments.plot, ids) if arguments.plot else {}
 
     recognizer = load(arguments.model)
-    scoring = ScoringOptions(arguments.priors, arguments.adapt, arguments.enrol)
+    scoring = ScoringOptions(arguments.priors, arguments.adapt, arguments.enrol, arguments.enrol_neutral)
     word_source = WordSource(arguments.text, arguments.words, arguments.language, arguments.aligner)
     speaker_finder = SpeakerFinder(arguments.channels, arguments.speakers)
     predictor = recognizer.predictor(arguments.unit, scoring, word_source, arguments.min_score, speaker_finder)

@@ -1,45 +1,82 @@
-"""Speaker adaptation without labels: move the speaker's mean features towards those of the training data."""
+"""Speaker adaptation: removing what a voice, a room and a microphone add to every score of a class.
+
+A speaker's mean scores are that offset plus the emotions that they show. Where they show only one, the two cannot be
+told apart, so the offset is removed only as far as their units are seen to differ in class.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ememe.features.featurizer import Features
+from ememe.models.base import log_softmax
 
-PRIOR_SECONDS = 20.0  # after this much speech, half of the speaker's offset is removed
+HALF_SECONDS = 10.0  # after this much speech, half of the offset is removed
+LONGEST_UNIT = 5.0  # seconds; a longer unit is no better evidence
+LOWEST_SCORE = -15.0  # some models' log probabilities have no bound
+SAME = 0.15  # the variety that chance gives to the units of one emotion
+MIXED = 0.28  # and that from which on they count as several
+CLASS_LEAD = 4.0  # how far speech of a class raises its log probability over the others'
+NEUTRAL_LEAD = 2.0  # by which neutral speech should at least be neutral
+NEUTRAL_TRUST = 0.8  # an offset in neutral speech holds only in part for other speech
+NEUTRAL_HALF_SECONDS = 1.0
 
 
 @dataclass
 class Adapter:
-    center: np.ndarray  # the mean features of training
-    seconds: float = 0.0  # of the speaker's speech so far
-    weighted_sum: np.ndarray | float = 0.0  # of its distances from the center, by seconds
+    """Estimates one speaker's offset from log probabilities. Arrays are replaced, never changed, so a copy is cheap."""
 
-    def learn(self, features: Features) -> None:
-        for unit, seconds in zip(_units(features), features.durations):
-            self._learn_unit(unit, seconds)
+    priors: np.ndarray  # that the model's probabilities assume
+    seconds: float = 0.0
+    # Sums over the units so far, weighted by their seconds.
+    scores: np.ndarray | float = 0.0
+    probabilities: np.ndarray | float = 0.0
+    entropies: float = 0.0
+    shares: np.ndarray | float = 0.0  # the probabilities after adaptation
+    neutral_offset: np.ndarray | float = 0.0
+    mixed_offset: np.ndarray | float = 0.0
 
-    def apply(self, features: Features) -> None:
-        """Remove the speaker's offset, in place."""
-        features.acoustic -= self._offset()
+    def apply(self, log_probabilities: np.ndarray) -> np.ndarray:
+        return log_probabilities - self.neutral_offset - self.mixed_offset
 
-    def apply_and_learn(self, features: Features) -> None:
-        """Adapt each unit in place by those before it, as it would be live."""
-        for unit, seconds in zip(_units(features), features.durations):
-            offset = self._offset()
-            self._learn_unit(unit, seconds)
-            unit -= offset
+    def learn(self, log_probabilities: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """Learn from units in the order of time. Return each as adapted by those up to it, as it would be live."""
+        adapted = np.empty_like(log_probabilities)
+        even = self._with_even_priors(log_probabilities - self.neutral_offset)
+        for row, weight in enumerate(np.minimum(seconds, LONGEST_UNIT)):
+            if weight > 0:
+                self._learn_unit(even[row], float(weight))
+            adapted[row] = self.apply(log_probabilities[row])
+        return adapted
 
-    def _learn_unit(self, rows: np.ndarray, seconds: float) -> None:
-        distance = (rows - self.center[: rows.shape[1]]).mean(0, dtype=np.float64)
-        self.weighted_sum = self.weighted_sum + seconds * distance
-        self.seconds += float(seconds)
+    def learn_neutral(self, log_probabilities: np.ndarray, seconds: np.ndarray, neutral: int) -> None:
+        """Learn from units that are known to be of the class `neutral`. This never makes that class less likely."""
+        mean = np.average(self._with_even_priors(log_probabilities), axis=0, weights=seconds)
+        offset = mean - np.delete(mean, neutral).mean()
+        offset[neutral] = min(0.0, offset[neutral] - NEUTRAL_LEAD)
+        self.neutral_offset = NEUTRAL_TRUST * offset * seconds.sum() / (seconds.sum() + NEUTRAL_HALF_SECONDS)
 
-    def _offset(self) -> np.ndarray:
-        return np.asarray(self.weighted_sum / (self.seconds + PRIOR_SECONDS), np.float32)
+    def _learn_unit(self, scores: np.ndarray, seconds: float) -> None:
+        self.seconds += seconds
+        self.scores = self.scores + seconds * scores
+        self.probabilities = self.probabilities + seconds * np.exp(scores)
+        self.entropies += seconds * _entropy(np.exp(scores))
+        self.shares = self.shares + seconds * np.exp(log_softmax((scores - self.mixed_offset)[None])[0])
+        # The variety is the mutual information of unit and class, as a share of the most that it can be.
+        information = _entropy(self.probabilities / self.seconds) - self.entropies / self.seconds
+        trust = np.clip((information / np.log(len(scores)) - SAME) / (MIXED - SAME), 0, 1)
+        unexplained = self.scores - CLASS_LEAD * self.shares
+        self.mixed_offset = trust * (unexplained - unexplained.mean()) / (self.seconds + HALF_SECONDS)
+
+    def _with_even_priors(self, log_probabilities: np.ndarray) -> np.ndarray:
+        return log_softmax(log_probabilities - np.log(self.priors)).clip(min=LOWEST_SCORE)
 
 
-def _units(features: Features) -> list[np.ndarray]:
-    """Return a view of each unit's rows."""
-    counts = np.ones(len(features), int) if features.frame_counts is None else features.frame_counts
-    return np.split(features.acoustic, np.cumsum(counts))[:-1]
+def new_seconds(times: np.ndarray) -> np.ndarray:
+    """Return the seconds that each span adds to those before it, so that overlapping windows count once."""
+    starts, ends = times.T
+    covered_until = np.maximum.accumulate(np.append(starts[:1], ends[:-1]))
+    return (ends - np.maximum(starts, covered_until)).clip(min=0)
+
+
+def _entropy(probabilities: np.ndarray) -> float:
+    return float(-probabilities @ np.log(probabilities))

@@ -14,7 +14,7 @@ from ememe.decoders.values import pooled_values
 from ememe.errors import EmemeError
 from ememe.features.featurizer import Features, Featurizer
 from ememe.models.base import log_softmax
-from ememe.recognition.adaptation import Adapter
+from ememe.recognition.adaptation import Adapter, new_seconds
 from ememe.recognition.classifier import Classifier, Outputs
 from ememe.recognition.screening import mostly_speech, with_speech
 from ememe.segmentation.spans import Spans
@@ -58,11 +58,14 @@ class Pipeline:
         """Return a copy whose adaptation leaves this one's alone."""
         return replace(self, adapter=copy(self.adapter))
 
-    def enrol(self, spans: Spans) -> None:
-        """Adapt to the speaker of these spans."""
-        self.adapter = self.adapter or Adapter(self.classifier.center)
-        for _, features in self._extract(spans):
-            self.adapter.learn(features)
+    def enrol(self, spans: Spans, neutral: int | None = None) -> None:
+        """Adapt to the speaker of these spans. If they are known to be neutral, `neutral` is that class's column."""
+        self.adapter = self.adapter or Adapter(self.classifier.priors)
+        scores = self._unadapted_outputs(spans).log_probabilities
+        if neutral is None:
+            self.adapter.learn(scores, new_seconds(spans.cores))
+        else:
+            self.adapter.learn_neutral(scores, new_seconds(spans.cores), neutral)
 
     def _scores(self, outputs: Outputs) -> np.ndarray:
         """Return what the decoder decodes: the classes' log probabilities, or else those of the numbers' levels."""
@@ -82,14 +85,18 @@ class Pipeline:
         return outputs.values
 
     def _outputs(self, spans: Spans, learn: bool) -> Outputs:
+        scores, values = self._unadapted_outputs(spans)
+        if self.adapter and learn:
+            scores = self.adapter.learn(scores, new_seconds(spans.cores))
+        elif self.adapter:
+            scores = self.adapter.apply(scores)
+        return Outputs(scores, values)
+
+    def _unadapted_outputs(self, spans: Spans) -> Outputs:
         regressor = self.classifier.regressor
         scores = np.zeros((len(spans), len(self.classifier.classes)))
         values = np.zeros((len(spans), len(regressor.targets) if regressor else 0))
         for rows, features in self._extract(spans):
-            if self.adapter and learn:
-                self.adapter.apply_and_learn(features)
-            elif self.adapter:
-                self.adapter.apply(features)
             scores[rows], values[rows] = self.classifier.outputs(features)
         return Outputs(scores, values)
 

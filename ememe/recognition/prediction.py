@@ -8,6 +8,7 @@ from ememe.audio import RATE, Audio
 from ememe.audio.views import View
 from ememe.errors import EmemeError
 from ememe.kaldi.utterances import Utterance
+from ememe.recognition.enrolment import Pipelines
 from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.results import Reporter, Result, placed
 from ememe.recognition.speaker_words import speakers_of_words, words_of_speakers, words_within
@@ -29,7 +30,7 @@ class Predictor:
 
     unit: Unit
     settings: Settings
-    pipeline: Pipeline
+    pipelines: Pipelines
     word_source: WordSource
     min_score: float
     speaker_finder: SpeakerFinder = field(default_factory=SpeakerFinder)
@@ -43,6 +44,10 @@ class Predictor:
         self._known_speakers: dict[str | None, Pipeline] = {}  # those whose adaptation goes on in other recordings
         classifier = self.pipeline.classifier
         self._reporter = Reporter(classifier.classes, self.min_score, self.gives_text, classifier.targets)
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self.pipelines.plain
 
     @property
     def gives_text(self) -> bool:
@@ -88,7 +93,7 @@ class Predictor:
         return words_of_speakers(listed, speakers)
 
     def _label(self, speaker: Speaker, words: list[Word], text: str | None) -> list[Result]:
-        pipeline = self.pipeline.for_new_speaker()
+        pipeline = self.pipelines.for_speaker(speaker.name)
         if speaker.is_global:
             pipeline = self._known_speakers.setdefault(speaker.name, pipeline)
         results = []

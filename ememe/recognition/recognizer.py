@@ -16,11 +16,13 @@ from ememe.features.featurizer import Featurizer
 from ememe.inputs import inputs
 from ememe.recognition.adaptation import Adapter
 from ememe.recognition.classifier import Classifier
+from ememe.recognition.enrolment import Enrolment, Pipelines, recordings_by_speaker
 from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.prediction import Predictor
 from ememe.recognition.priors import prior_bias
 from ememe.recognition.results import Reporter, Result
 from ememe.recognition.stream import Stream, Voice
+from ememe.recognition.summary import neutral_class
 from ememe.recognition.transcripts import WordSource
 from ememe.segmentation.spans import Recording, Spans
 from ememe.segmentation.windows import sliding_windows
@@ -37,7 +39,8 @@ class ScoringOptions:
 
     priors: Mapping[str, float] | None = None
     adapt: bool = False
-    enrol: AudioLike | None = None
+    enrol: Enrolment | None = None
+    enrol_neutral: Enrolment | None = None
     enrol_rate: float | None = None
 
 
@@ -79,7 +82,8 @@ class Recognizer:
         priors: Mapping[str, float] | None = None,
         min_score: float = 0.0,
         adapt: bool = False,
-        enrol: AudioLike | None = None,
+        enrol: Enrolment | None = None,
+        enrol_neutral: Enrolment | None = None,
         enrol_rate: float | None = None,
         text: str | None = None,
         words: str | os.PathLike | None = None,
@@ -98,15 +102,17 @@ class Recognizer:
             speakers: An RTTM that says who speaks when.
             priors: How common classes are, such as {"neutral": 0.8}. The others share the rest.
             min_score: The label is None where the best probability is lower.
-            adapt: Adapt to each recording's speaker as speech is heard.
-            enrol: A recording of the speaker to adapt to. If it is an array, `enrol_rate` is its rate.
+            adapt: Adapt to each speaker as their speech is heard.
+            enrol: A recording of the speaker in mixed emotions, to adapt to; or one for each, such as {"ch0": "a.wav"}.
+            enrol_neutral: Likewise, but of speech that is known to be neutral.
+            enrol_rate: The sample rate of arrays that are enrolled.
             text: The transcript of one recording, to be aligned.
             words: A CTM or a TextGrid of timed words.
             language: Of speech that is transcribed, such as "english".
             aligner: The name or folder of a CTC model, for the language spoken.
             allow_pipes: Run the commands in a wav.scp.
         """
-        scoring = ScoringOptions(priors, adapt, enrol, enrol_rate)
+        scoring = ScoringOptions(priors, adapt, enrol, enrol_neutral, enrol_rate)
         word_source = WordSource(text, Path(words) if words else None, language, aligner)
         speaker_finder = SpeakerFinder(channels, Path(speakers) if speakers else None)
         predictor = self.predictor(unit, scoring, word_source, min_score, speaker_finder)
@@ -126,7 +132,8 @@ class Recognizer:
         priors: Mapping[str, float] | None = None,
         min_score: float = 0.0,
         adapt: bool = False,
-        enrol: AudioLike | None = None,
+        enrol: Enrolment | None = None,
+        enrol_neutral: Enrolment | None = None,
         enrol_rate: float | None = None,
     ) -> Stream:
         """Open a stream, which takes blocks of samples and returns each unit's result as soon as the unit ends.
@@ -146,12 +153,12 @@ class Recognizer:
         if not isinstance(live_unit, LiveUnit) or self.featurizer.needs_words:
             raise EmemeError("a stream takes vad or fixed units and a model without bow; for others use predict")
         self._note_if_unmeasured(unit)
-        pipeline = self.pipeline(unit, ScoringOptions(priors, adapt, enrol, enrol_rate))
+        pipelines = self._pipelines(unit, ScoringOptions(priors, adapt, enrol, enrol_neutral, enrol_rate))
         reporter = Reporter(self.classes, min_score, targets=self.targets)
 
-        def new_voice(_speaker: str | None) -> Voice:
+        def new_voice(speaker: str | None) -> Voice:
             segmenter = live_unit.segmenter(self.settings, can_wait=False)
-            return Voice(segmenter, pipeline.for_new_speaker(), reporter, provisional)
+            return Voice(segmenter, pipelines.for_speaker(speaker), reporter, provisional)
 
         stream = Stream(rate, channels, new_voice)
         self._warm_up(unit)
@@ -167,9 +174,9 @@ class Recognizer:
     ) -> Predictor:
         """Prepare to label recordings one at a time."""
         unit = unit or self.unit
-        pipeline = self.pipeline(unit, scoring)
+        pipelines = self._pipelines(unit, scoring)
         predictor = Predictor(
-            unit_named(unit), self.settings, pipeline, word_source, min_score, speaker_finder or SpeakerFinder()
+            unit_named(unit), self.settings, pipelines, word_source, min_score, speaker_finder or SpeakerFinder()
         )
         self._note_if_unmeasured(unit)
         return predictor
@@ -184,13 +191,31 @@ class Recognizer:
         if scoring.priors:
             pipeline.bias = prior_bias(scoring.priors, self.classes, self.classifier.priors)
         if scoring.adapt:
-            pipeline.adapter = Adapter(self.classifier.center)
+            pipeline.adapter = Adapter(self.classifier.priors)
             pipeline.keeps_adapting = True
-        if scoring.enrol is not None:
-            pipeline.enrol(self._enrolment_spans(open_audio(scoring.enrol, scoring.enrol_rate, "enrol")))
-        elif scoring.enrol_rate is not None:
-            raise EmemeError("enrol_rate has no effect without enrol; leave it out")
         return pipeline
+
+    def _pipelines(self, unit: str, scoring: ScoringOptions) -> Pipelines:
+        """Put together the chain, and adapt a copy of it to each speaker who is enrolled."""
+        mixed = recordings_by_speaker(scoring.enrol)
+        neutral = recordings_by_speaker(scoring.enrol_neutral)
+        if scoring.enrol_rate is not None and not (mixed or neutral):
+            raise EmemeError("enrol_rate has no effect without enrol; leave it out")
+        if (scoring.adapt or mixed or neutral) and not self.classes:
+            raise EmemeError("adaptation has no effect, since this model gives numbers only; leave it out")
+        pipelines = Pipelines(self.pipeline(unit, scoring))
+        for speaker, recording in neutral.items():
+            spans = self._enrolment_spans(open_audio(recording, scoring.enrol_rate, "enrol_neutral"))
+            pipelines.to_enrol(speaker).enrol(spans, self._neutral_column())
+        for speaker, recording in mixed.items():
+            pipelines.to_enrol(speaker).enrol(self._enrolment_spans(open_audio(recording, scoring.enrol_rate, "enrol")))
+        return pipelines
+
+    def _neutral_column(self) -> int:
+        name = neutral_class(self.classes)
+        if name is None:
+            raise EmemeError(f"neutral speech cannot be enrolled, since this model has only {', '.join(self.classes)}")
+        return self.classes.index(name)
 
     def _enrolment_spans(self, audio: Audio) -> Spans:
         recording = Recording(audio)
