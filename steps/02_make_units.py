@@ -9,13 +9,13 @@ from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError, say
 from ememe.evaluation.protocol_info import has_classes
 from ememe.files import write_json
-from ememe.models import MODELS
 from ememe.recipe import sources
 from ememe.recipe.arguments import step_parser
+from ememe.recipe.checks import check_experiments
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Output, outdated
 from ememe.recipe.plan import Plan
-from ememe.recipe.step import begin, check_start, continue_plan, run_step
+from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.word_finding import WordBatch, find_batch, with_found_words, word_tasks
 from ememe.recognition.class_names import namesakes
 from ememe.segmentation.conditions import is_neural
@@ -36,14 +36,13 @@ def main() -> None:
     for protocol, output in protocols.items():
         if output.flaw():
             make_protocol(plan, protocol, output)
-        check_models_learn_numbers(plan, protocol)
+        check_experiments(plan, protocol)
         if wanted := outdated(plan.units(protocol, unit) for each, unit in plan.tests() if each.protocol == protocol):
             from ememe.corpus import Corpus
 
             corpus = Corpus.read(output.path)
             for units in wanted:
                 make_units(plan, protocol, corpus, units)
-        check_start(plan, protocol)
 
 
 def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
@@ -82,16 +81,6 @@ def advise_on_start(plan: Plan, protocol: str, corpus: "Corpus") -> None:
     is_small = per_class < FEW_UTTERANCES and about["hours"] < FEW_HOURS
     if is_small and not (corpus.info.synthetic or corpus.info.speaker_namespace):
         say(f"note: with about {per_class} utterances a class, --start-from ready is likely to score higher")
-
-
-def check_models_learn_numbers(plan: Plan, protocol: str) -> None:
-    """Refuse a choice of classifiers where there are no classes, since it would have no effect."""
-    if has_classes(plan.about(protocol)):
-        return
-    for experiment in plan.experiments:
-        if experiment.protocol == protocol and not MODELS[experiment.model].learns_numbers:
-            able = " or ".join(name for name, model in MODELS.items() if model.learns_numbers)
-            raise EmemeError(f"{experiment.model} learns classes, and the corpus has numbers only; use --models {able}")
 
 
 def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> None:

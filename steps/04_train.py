@@ -3,8 +3,9 @@
 
 from ememe.errors import say
 from ememe.recipe.arguments import step_parser
+from ememe.recipe.checks import check_experiments
 from ememe.recipe.jobs import run_tasks
-from ememe.recipe.step import begin, check_start, continue_plan, run_step
+from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.tasks import Training, fold_training_tasks
 
 
@@ -14,7 +15,7 @@ def main() -> None:
     begin(plan, (source.output for output in outputs.values() for source in output.inputs))
     outputs = {experiment: output for experiment, output in outputs.items() if output.flaw()}
     for protocol in dict.fromkeys(experiment.protocol for experiment in outputs):
-        check_start(plan, protocol)
+        check_experiments(plan, protocol)
     tasks = [task for experiment, output in outputs.items() for task in fold_training_tasks(plan, experiment, output)]
     for output in outputs.values():
         output.start()

@@ -131,6 +131,8 @@ class Plan:
         changes = self._unit_changes(experiment.protocol, experiment.unit)
         changes |= self._changes(experiment.protocol, *self._training_sections(experiment))
         changes = {key: value for key, value in changes.items() if key not in left_out}
+        if self.start:  # a path is shortened by itself, so that it reads the same in every experiment's name
+            changes["train.start_from"] = folder_name(self.start.name)
         return f"{self.protocol_name(experiment.protocol)}/{folder_name('_'.join(words), changes)}"
 
     def _idle_settings(self, experiment: Experiment) -> list[str]:

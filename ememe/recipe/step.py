@@ -50,14 +50,6 @@ def begin(plan: Plan, needed: Iterable[Output]) -> None:
     plan.options.save(plan.data)
 
 
-def check_start(plan: Plan, protocol: str) -> None:
-    """Refuse to start from a model that learned from audio that the protocol tests on."""
-    if plan.start:
-        from ememe.recipe.provenance import check_test_is_unheard  # brings pandas
-
-        check_test_is_unheard(plan.start, plan.protocol(protocol).path, plan.about(protocol)["folds"])
-
-
 def run_step(
     main: Callable[[], None], kind: type[Work] | None = None, do: Callable[[Work], None] | None = None
 ) -> NoReturn:

@@ -25,7 +25,10 @@ def test_numbers_beside_classes_where_either_may_be_missing(own_corpus, tmp_path
     rows.loc[0, "arousal"] = None
     rows.loc[[1, 2], "label"] = None
     rows.to_csv(own_corpus, index=False)
-    recipe("custom", tmp_path, "--corpus", own_corpus, "--target", "arousal", "--feats", "is09", "--models", "nb")
+    options = "--corpus", own_corpus, "--target", "arousal", "--feats", "is09", "--models", "nb"
+    idle = "--set", "train.speed_change=0.2", "--set", "train.seed=5", "--set", "score.levels=unit,word"
+    assert "--start-from ready is likely" in recipe("custom", tmp_path, *options, *idle)
+    assert list(results(tmp_path)["experiment"]) == ["folds/utterance_is09_nb"]
     (scores,) = pd.read_csv(tmp_path / "exp/dimensions.csv").itertuples()
     predictions = pd.read_csv(tmp_path / "exp" / scores.predictions)
     assert list(predictions) == ["id", "speaker", "fold", "ref", "hyp"]
