@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ememe.augmentation import EFFECTS
 from ememe.errors import EmemeError, unknown
 from ememe.features.registry import feature_settings
 from ememe.models import model_settings
@@ -60,6 +61,8 @@ GENERAL: dict[str, Setting] = {
     # Training
     "train.seed": Setting(0, (0, 2**31)),
     "train.speed_change": Setting(0.0, (0, 0.3)),
+    "train.augment": Setting([], choices=tuple(EFFECTS)),
+    "train.copies": Setting(2, (1, 100)),
     "train.shares": Setting(False),
     "train.min_confidence": Setting(0.0, SHARE),
     "train.start_from": Setting(""),

@@ -4,7 +4,9 @@ from typing import Any
 
 from ememe.errors import unknown
 from ememe.models.base import Model
+from ememe.models.cautious import Cautious
 from ememe.models.dmnb import DMNB
+from ememe.models.finetuned import FineTuned
 from ememe.models.hmm import GMM, HMM
 from ememe.models.late_fusion import LateFusion
 from ememe.models.linear import Linear
@@ -19,6 +21,8 @@ MODELS: dict[str, type[Model]] = {
     "late-fusion": LateFusion,
     "svm": LinearSVM,
     "linear": Linear,
+    "cautious": Cautious,
+    "finetune": FineTuned,
     "gmm": GMM,
     "hmm": HMM,
 }

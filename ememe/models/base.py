@@ -26,6 +26,7 @@ class Model(Estimator):
     needs_feature_types: ClassVar[bool] = False  # it tells types of features apart, and so needs several
     learns_numbers: ClassVar[bool] = False  # it is of the regressor's own kind, and so its name will do for that alone
     learns_shares: ClassVar[bool] = False  # it has `_fit_shares`
+    tunes_encoder: ClassVar[bool] = False  # its features come from an encoder that is tuned in each fold
     copies: ClassVar[float] = 1.1  # of the float32 training data that fitting holds, the data itself included
     # The constructor's parameters that are also settings, each with its limits if it is a number.
     tunable: ClassVar[dict[str, tuple[float, float] | None]] = {}

@@ -66,7 +66,7 @@ class Linear(Model):
         alphas = [self.alpha] if self.alpha else candidates
         held_out = ridge.held_out_outputs([alpha * features for alpha in alphas])
         held_out += guessed_outputs
-        sample = slice(None, None, examples // CALIBRATION_EXAMPLES + 1)
+        sample = self._calibration_rows(groups)
         losses = np.array([_log_losses(outputs[sample], wanted[sample], weights[sample]) for outputs in held_out])
         best_alpha, best_sharpness = map(int, np.unravel_index(losses.argmin(), losses.shape))
 
@@ -75,6 +75,9 @@ class Linear(Model):
             coef = coef + guess
         sharpness = SHARPNESS[best_sharpness]
         return Fit(losses.min(), alphas[best_alpha], coef * sharpness, intercept * sharpness)
+
+    def _calibration_rows(self, groups: np.ndarray) -> np.ndarray:
+        return np.arange(0, len(groups), len(groups) // CALIBRATION_EXAMPLES + 1)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         return X @ self.coef_.astype(np.float64) + self.intercept_  # in float64, so that batching changes no digit

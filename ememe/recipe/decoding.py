@@ -9,6 +9,7 @@ import pandas as pd
 from ememe.annotation import UNLABELLED, Word
 from ememe.decoders.base import Decisions, Decoder
 from ememe.features.featurizer import Features
+from ememe.recipe.finetuning import TunedStore
 from ememe.recipe.starting import open_start
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Decoding
@@ -28,7 +29,11 @@ def decode(decoding: Decoding) -> None:
         recognizer.featurizer = recognizer.featurizer.restored(recognizer.featurizer.specs(), start.folder)
     units = cached_units(decoding.units)
     units = units[(units["fold"] == decoding.fold) & (units["role"] != roles.REFERENCE)]
-    store = FeatureStore(recognizer.featurizer, decoding.features, recognizer.classifier.model.takes_frames)
+    model = recognizer.classifier.model
+    if model.tunes_encoder:
+        store: FeatureStore = TunedStore(recognizer.featurizer)
+    else:
+        store = FeatureStore(recognizer.featurizer, decoding.features, model.takes_frames)
     spans = spans_of(units, _words_by_turn(decoding.words))
     classes = sorted({*decoding.classes, *recognizer.classes}) if recognizer.classes else []
     write_csv(decoding.target, _decide(recognizer.pipeline(decoding.unit), units, spans, store.read(units), classes))

@@ -43,6 +43,8 @@ class Experiment:
             return f"{self.model} needs frames, which only mfcc, is09 and batliner have"
         if model.needs_feature_types and not featurizer.has_several_types:
             return f"{self.model} needs several types of features: emovoice, or a+b"
+        if model.tunes_encoder and (featurizer.needs_words or not featurizer.from_audio):
+            return f"{self.model} learns from audio alone, so it takes neither bow nor a feats.scp"
         if self.finds_spans and (featurizer.needs_words or self.norm != "train"):
             return "episodes are found from audio alone, so they take neither bow nor a norm other than train"
         if not featurizer.from_audio and not all(unit_named(unit).is_utterance for unit in self.units):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ememe.features.base import FORMAT_1_SPEC, AcousticSet, FeatureSet, LexicalSet, Spec
+from ememe.features.copies import UNCHANGED, Copy
 from ememe.features.preparation import Preparation
 from ememe.features.registry import name_of
 from ememe.files import read_json, write_json
@@ -15,6 +16,7 @@ from ememe.recipe.outputs import Input, Output
 @dataclass(kw_only=True)
 class AcousticOutput(Output):
     feature_set: AcousticSet
+    copy: Copy
 
     @classmethod
     def of(
@@ -25,7 +27,7 @@ class AcousticOutput(Output):
         inputs: list[Input],
         preparation: Preparation,
         as_frames: bool,
-        speed: float = 1,
+        copy: Copy = UNCHANGED,
     ) -> Self:
         """Describe what is stored below `home` to serve a set. That may be a larger one, whose columns it takes."""
         stored, _ = wanted.stored()
@@ -34,13 +36,12 @@ class AcousticOutput(Output):
         folder = _with_variant(name, stored)
         if as_frames:
             folder += ".frames"
-        if speed != 1:
-            folder += f".speed{speed:g}"
-        settings = {"set": name, "spec": stored.spec(), "frames": as_frames, "speed": speed}
+        folder += copy.suffix
+        settings = {"set": name, "spec": stored.spec(), "frames": as_frames, **asdict(copy)}
         settings["preparation"] = asdict(preparation)
         assumed = {} if stored.pretrained else _assumed(stored)  # nothing recorded an encoder's weights
-        assumed["preparation"] = asdict(Preparation())
-        return cls(home / folder_name(folder), 3, settings, inputs, assumed, feature_set=stored)
+        assumed |= {"preparation": asdict(Preparation()), **asdict(UNCHANGED)}
+        return cls(home / folder_name(folder), 3, settings, inputs, assumed, feature_set=stored, copy=copy)
 
 
 @dataclass(kw_only=True)

@@ -32,7 +32,8 @@ def hearings(section: Section, exp: Path) -> list[Hearing]:
 
 
 def _can_be_examined(result: Result) -> bool:
-    if result.norm != "train" or result.unit != result.test_unit or model_class(result.model).takes_frames:
+    model = model_class(result.model)
+    if result.norm != "train" or result.unit != result.test_unit or model.takes_frames or model.tunes_encoder:
         return False
     featurizer = result.featurizer
     return not featurizer.needs_words and any(each.column_types() for each in featurizer.acoustic.values())

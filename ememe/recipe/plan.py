@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ememe.config import DEFAULTS
 from ememe.errors import EmemeError
 from ememe.evaluation.protocol_info import ProtocolInfo, read_protocol_info
+from ememe.features.copies import UNCHANGED, Copy, augmented_copies, speed_copies
 from ememe.features.featurizer import Featurizer
 from ememe.files import content_digest, read_json
 from ememe.models import model_class
@@ -142,6 +143,8 @@ class Plan:
             idle.append("score.levels")
         if not self._gains_from_speeds(experiment):
             idle.append("train.speed_change")
+        if not self._takes_copies(experiment) and not model_class(experiment.model).tunes_encoder:
+            idle += ["train.augment", "train.copies"]
         is_random = "random_state" in model_class(experiment.model)().get_params()
         if not (is_random or self.training_copies(experiment)):
             idle.append("train.seed")
@@ -200,7 +203,7 @@ class Plan:
         path = corpus.path.with_name(folder_name(unit, self._unit_changes(protocol, unit)))
         return _output(path, 2, settings, Input(corpus))
 
-    def features(self, experiment: Experiment, unit: str, speed: float = 1) -> list[FeatureOutput]:
+    def features(self, experiment: Experiment, unit: str, copy: Copy = UNCHANGED) -> list[FeatureOutput]:
         """Describe what stage 3 stores for each set of `a+b`."""
         units, corpus = self.units(experiment.protocol, unit), self.protocol(experiment.protocol)
         home = units.path.parent / "feats" / units.path.name
@@ -217,23 +220,27 @@ class Plan:
                 inputs.append(Input(self.corpus(), (sources.AUDIO,)))  # which also lists the corpus's arks
             outputs.append(
                 AcousticOutput.of(
-                    name, featurizer.acoustic[name], home, inputs, featurizer.preparation, as_frames, speed
+                    name, featurizer.acoustic[name], home, inputs, featurizer.preparation, as_frames, copy
                 )
             )
         return outputs
 
     def training_copies(self, experiment: Experiment) -> list[FeatureOutput]:
-        """Describe the features of its units played slower, and then faster."""
-        change = self.settings(experiment.protocol)["train.speed_change"]
-        if not (change and self._gains_from_speeds(experiment)):
-            return []
-        speeds = round(1 - change, 4), round(1 + change, 4)
-        return [output for speed in speeds for output in self.features(experiment, experiment.unit, speed)]
+        """Describe the features of its units played slower and faster, and then of those that are augmented."""
+        settings = self.settings(experiment.protocol)
+        copies = speed_copies(settings) if self._gains_from_speeds(experiment) else []
+        if self._takes_copies(experiment):
+            copies += augmented_copies(settings)
+        return [output for copy in copies for output in self.features(experiment, experiment.unit, copy)]
+
+    def _takes_copies(self, experiment: Experiment) -> bool:
+        featurizer = self.featurizer(experiment)
+        augments_itself = model_class(experiment.model).tunes_encoder
+        return featurizer.from_audio and not featurizer.needs_words and not augments_itself
 
     def _gains_from_speeds(self, experiment: Experiment) -> bool:
-        featurizer = self.featurizer(experiment)
-        can_change = featurizer.from_audio and not featurizer.needs_words
-        return can_change and featurizer.is_pretrained and not unit_named(experiment.unit).decoder.finds_spans
+        gains = self._takes_copies(experiment) and self.featurizer(experiment).is_pretrained
+        return gains and not unit_named(experiment.unit).decoder.finds_spans
 
     def models(self, experiment: Experiment) -> Output:
         """Its inputs are the units, the features of each set, and those of each copy, in this order."""

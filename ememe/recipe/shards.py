@@ -13,6 +13,7 @@ import numpy as np
 from ememe.audio import AudioFile
 from ememe.errors import EmemeError
 from ememe.features.base import AcousticSet, Spec
+from ememe.features.copies import Copy
 from ememe.features.given import read_given
 from ememe.features.preparation import Preparation
 from ememe.features.registry import feature_set
@@ -50,7 +51,7 @@ class Extraction:
     name: str
     spec: Spec
     as_frames: bool
-    speed: float
+    copy: Copy
     model_folder: str  # of a model that may hold the only copy of an encoder, or empty
     indexes: dict[str, Path]  # by the units' folder: the `feats.N.json` to write, with `feats.N.ark` beside it
 
@@ -84,15 +85,15 @@ def shard_tasks(
     preparation = Preparation(**targets[0].output.settings["preparation"]) if targets else Preparation()
     tasks = []
     for number, spans in sorted(_spans_by_shard(dirs, durations, size).items()):
-        extractions: dict[tuple[str, str, bool, float], Extraction] = {}
+        extractions: dict[tuple[str, str, bool, Copy], Extraction] = {}
         seconds = 0.0
         for (output, units, model_folder), partial in zip(targets, partials):
             index = partial / f"feats.{number}.json"
             if str(units) not in spans or index.exists():
                 continue
-            name, spec, as_frames, speed = (output.settings[key] for key in ("set", "spec", "frames", "speed"))
-            key = name, output.feature_set.variant, as_frames, speed
-            extraction = extractions.setdefault(key, Extraction(name, spec, as_frames, speed, model_folder, {}))
+            name, spec, as_frames = (output.settings[key] for key in ("set", "spec", "frames"))
+            key = name, output.feature_set.variant, as_frames, output.copy
+            extraction = extractions.setdefault(key, Extraction(name, spec, as_frames, output.copy, model_folder, {}))
             extraction.indexes[str(units)] = index
             seconds += output.feature_set.cost * size
         indexes = [index for each in extractions.values() for index in each.indexes.values()]
@@ -174,9 +175,9 @@ def _compute(
     computed.sort(key=lambda pair: -pair[1].cost)
     distinct, owners = _distinct_spans(spans)
     for numbers, clips in preparation.batches(distinct):
-        at_speed = {speed: clips if speed == 1 else clips.at_speed(speed) for speed in {e.speed for e, _ in computed}}
+        copies = {copy: copy.apply(clips) for copy in {extraction.copy for extraction, _ in computed}}
         for extraction, features in computed:
-            heard = at_speed[extraction.speed]
+            heard = copies[extraction.copy]
             rows = features.frames(heard) if extraction.as_frames else features.vectors(heard)
             for number, values in zip(numbers, rows):
                 for folder, key in owners[number]:

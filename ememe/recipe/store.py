@@ -37,6 +37,10 @@ class FeatureStore:
             _, stored_width = read_shape(self.copies[0][name])
             self._columns[name] = range(stored_width)[each.stored()[1]]
 
+    def originals(self) -> "FeatureStore":
+        """Return it without the training copies."""
+        return FeatureStore(self.featurizer, list(self.copies[0].values()), self.as_frames)
+
     def size(self) -> tuple[int, int]:
         """Return the rows (units or frames) and the columns of all that it holds."""
         columns = sum(map(len, self._columns.values()))
@@ -82,10 +86,12 @@ class FeatureStore:
 
     def _read_frames(self, ids: list[str]) -> tuple[np.ndarray, np.ndarray]:
         ((name, columns),) = self._columns.items()
-        folder = self.copies[0][name]
-        frame_counts = np.array([_places(folder)[key].length for key in ids], np.int64)
+        folders = [copy[name] for copy in self.copies]
+        frame_counts = np.array([_places(folder)[key].length for folder in folders for key in ids], np.int64)
         frames = np.empty((frame_counts.sum(), len(columns)), np.float32)
-        _fill(np.split(frames, np.cumsum(frame_counts)), folder, ids)
+        units = np.split(frames, np.cumsum(frame_counts))
+        for number, folder in enumerate(folders):
+            _fill(units[number * len(ids) : (number + 1) * len(ids)], folder, ids)
         return frames, frame_counts
 
     def _read_vectors(self, ids: list[str]) -> np.ndarray:

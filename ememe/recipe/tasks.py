@@ -7,6 +7,7 @@ from typing import Any
 from ememe.errors import EmemeError
 from ememe.features.base import Spec
 from ememe.features.featurizer import Featurizer
+from ememe.features.tuned import student_of
 from ememe.models import MODELS, model_class
 from ememe.recipe.experiments import Experiment
 from ememe.recipe.feature_outputs import spec_of
@@ -22,6 +23,9 @@ from ememe.units.registry import unit_named
 
 BYTES_PER_UNIT = 2000  # its rows in the tables
 TRAINING_COST = 2e-7  # seconds for each stored value, roughly
+TUNING_COST = 0.5  # seconds for each step
+TUNING_BYTES = 1.5e9
+TUNING_BYTES_PER_UNIT = 100_000  # its samples
 DECODING_COST = 3e-8
 FINDING_COST = 2e-6  # where the decoder finds spans, and so reads audio again
 
@@ -100,6 +104,11 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
         memory += 2 * 4 * rows * columns  # with the start's scores, and with those emphasised
     if not model.takes_frames:
         memory += BYTES_PER_UNIT * rows
+    seconds = 0.05 + rows * columns * TRAINING_COST
+    if model.tunes_encoder:
+        student_of(store.featurizer, training.settings[f"{training.model}.student"])  # so that no job meets its errors
+        seconds += TUNING_COST * training.settings[f"{training.model}.steps"]
+        memory += TUNING_BYTES + TUNING_BYTES_PER_UNIT * rows
     limit = memory_per_job(options)
     if memory + JOB_BYTES > limit:
         raise EmemeError(
@@ -107,7 +116,7 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
             f" and a job has {limit / 1e9:.1f} GB. Give it more (--mem in --cmd, or a larger machine), or choose fewer"
             " features, longer units, or one of the models nb, dmnb and linear"
         )
-    return Task(name, training, [training.target / "model.json"], 0.05 + rows * columns * TRAINING_COST, memory)
+    return Task(name, training, [training.target / "model.json"], seconds, memory)
 
 
 def fold_training_tasks(plan: Plan, experiment: Experiment, output: Output) -> list[Task[Training]]:

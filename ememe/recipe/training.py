@@ -8,9 +8,10 @@ from ememe.decoders.base import Reference
 from ememe.decoders.viterbi import LOWEST_SCORE
 from ememe.errors import EmemeError, say
 from ememe.files import write_text
-from ememe.models import make_model
+from ememe.models import make_model, model_class
 from ememe.models.base import inner_folds
 from ememe.models.transfer import Transfer
+from ememe.recipe.finetuning import forget_checkpoint, tune_encoder
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
 from ememe.recognition.class_names import namesakes
@@ -43,6 +44,8 @@ def train(training: Training) -> None:
         _check_classes(training, set(units["label"][units["is_example"]]), all_classes)
 
     store = training.store()
+    if model_class(training.model).tunes_encoder:
+        store = tune_encoder(training, store, units[units["is_example"]])
     classifier = _fit(training, store, examples, values)
     language = training.language
     if store.featurizer.needs_words and not language:
@@ -56,6 +59,7 @@ def train(training: Training) -> None:
     if not training.held_out:  # an exported model goes to other machines
         for feature_set in store.featurizer.sets.values():
             feature_set.export(training.target)
+    forget_checkpoint(training)
     save(recognizer, training.target)
 
 
@@ -121,7 +125,7 @@ def _tune_decoder(training: Training, store: FeatureStore, units: pd.DataFrame, 
         if examples["label"].nunique() > 1 and is_scored.any():
             inner = _fit(training, store, examples)
             columns = np.searchsorted(classes, inner.classes)
-            scores[np.ix_(is_scored, columns)] = inner.log_probabilities(store.read(units[is_scored]))
+            scores[np.ix_(is_scored, columns)] = inner.log_probabilities(store.originals().read(units[is_scored]))
     is_true = is_reference & (units["label"] != UNLABELLED).to_numpy()
     reference = Reference(spans.take(is_true), pd.Index(classes).get_indexer(units["label"][is_true]))
     decoder = unit_named(training.unit).decoder({}, store.featurizer.preparation.skips_pauses)

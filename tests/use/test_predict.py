@@ -108,7 +108,8 @@ def test_adaptation_helps_with_an_unusual_voice(recognizer):
 
 
 def test_every_model_is_exported_and_hears_what_the_recipe_stored(small_corpus, tmp_path):
-    sets = ("--feats", "mfcc", "--units", "fixed1", "--models", " ".join(MODELS), "--stop-stage", 5)
+    models = [name for name, kind in MODELS.items() if not kind.tunes_encoder]
+    sets = ("--feats", "mfcc", "--units", "fixed1", "--models", " ".join(models), "--stop-stage", 5)
     recipe("custom", tmp_path, "--corpus", small_corpus, *sets)
     recipe(
         "custom",
@@ -122,7 +123,7 @@ def test_every_model_is_exported_and_hears_what_the_recipe_stored(small_corpus, 
         *sets[-2:],
     )
     units, folders = read_units(tmp_path / "data/folds/fixed1").query("fold == '1'"), list(tmp_path.glob("exp/folds/*"))
-    assert len(folders) == len(MODELS) + 1
+    assert len(folders) == len(models) + 1
     for folder in folders:
         heard = decode_audio(ememe.load(folder / "model/fold1"), units).filter(like="p(")
         np.testing.assert_allclose(heard, pd.read_csv(folder / "decode_fixed1/fold1.csv").filter(like="p("), atol=2e-3)

@@ -1,0 +1,93 @@
+"""Tuning a fold's encoder on its training units, for a model that asks for that."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ememe.audio.level import SPEECH_DB, at_level
+from ememe.augmentation import EFFECTS
+from ememe.features.featurizer import Features, Featurizer
+from ememe.features.tuned import adopt, student_of
+from ememe.models import make_model
+from ememe.models.arrays import example_weights
+from ememe.models.finetuned import FineTuned
+from ememe.models.linear import Linear
+from ememe.recipe.store import FeatureStore
+from ememe.recipe.tasks import Training
+from ememe.recognition.classifier import Classifier
+from ememe.tuning.batches import Examples
+from ememe.units.stored import spans_of
+
+
+class TunedStore(FeatureStore):
+    """The features of a tuned encoder. Stage 3 cannot have stored them, so they are computed when first read."""
+
+    def __init__(self, featurizer: Featurizer) -> None:
+        self.featurizer = featurizer
+        self.copies = [{}]
+        self._vectors: dict[str, np.ndarray] = {}
+
+    def width(self, name: str) -> int:
+        return len(self.featurizer.columns())
+
+    def originals(self) -> "TunedStore":
+        return self
+
+    def read(self, units: pd.DataFrame) -> Features:
+        new = units[~units.index.isin(self._vectors)]
+        if len(new):
+            for rows, features in self.featurizer.extract(spans_of(new), as_frames=False, language=""):
+                self._vectors |= dict(zip(new.index[rows], features.acoustic))
+        spans = spans_of(units)
+        vectors = np.array([self._vectors[key] for key in units.index], np.float32).reshape(-1, self.width(""))
+        return Features(vectors, spans.texts, spans.durations, spans.offsets, spans.speakers)
+
+
+def tune_encoder(training: Training, frozen: FeatureStore, examples: pd.DataFrame) -> TunedStore:
+    """Tune the encoder, and put it into the model's folder in int8."""
+    from ememe.tuning.tuner import Schedule, Tuner  # brings torch
+
+    model = make_model(training.model, training.settings, random_state=training.seed)
+    assert isinstance(model, FineTuned)
+    units = examples[~model.is_held_out(examples["speaker"].to_numpy())]
+    classes, labels = np.unique(units["label"], return_inverse=True)
+    targets = np.eye(len(classes))[labels]
+    if model.teacher_share and len(classes) > 1:
+        targets += model.teacher_share * (_teacher_scores(frozen, units) - targets)
+    audio = _unit_audio(frozen.featurizer, units)
+    tuning = Examples(audio, targets, example_weights(labels, model.balanced), units["speaker"].to_numpy())
+
+    student = student_of(frozen.featurizer, model.student)
+    effects = training.settings["train.augment"] or tuple(EFFECTS)
+    schedule = Schedule(model.steps, model.batch, model.learning_rate, effects, model.random_state)
+    folder = _work_folder(training)
+    tuner = Tuner(student.source, student.depth, len(classes), schedule, folder / "checkpoint.pt")
+    tuner.run(tuning)
+    tuner.write_encoder(folder)
+    tuned = adopt(replace(student, source=str(folder), precision="int8", recorded=None), training.target)
+    return TunedStore(Featurizer({tuned.name: tuned}, frozen.featurizer.preparation))
+
+
+def forget_checkpoint(training: Training) -> None:
+    shutil.rmtree(_work_folder(training), ignore_errors=True)
+
+
+def _work_folder(training: Training) -> Path:
+    return training.target / "tuning"
+
+
+def _teacher_scores(frozen: FeatureStore, units: pd.DataFrame) -> np.ndarray:
+    teacher = Classifier(Linear(), frozen.featurizer.lexical, "train")
+    teacher.fit(frozen.read(units), units["label"].to_numpy(), [])
+    return np.exp(teacher.log_probabilities(frozen.read(units)))
+
+
+def _unit_audio(featurizer: Featurizer, units: pd.DataFrame) -> list[np.ndarray]:
+    """Read each unit as the encoder will hear it, in half precision to spare memory."""
+    audio: dict[int, np.ndarray] = {}
+    for rows, clips in featurizer.preparation.batches(spans_of(units)):
+        audio |= {row: at_level(samples, SPEECH_DB).astype(np.float16) for row, samples in zip(rows, clips)}
+    return [audio[row] for row in range(len(units))]

@@ -1,0 +1,1 @@
+"""Fine-tuning Whisper's encoder on labelled speech, in torch. Prediction never imports this package."""
