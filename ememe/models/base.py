@@ -58,6 +58,10 @@ class Model(Estimator):
             return np.full(len(counts), 1 / len(counts))
         return counts / counts.sum()
 
+    def softening(self) -> float:
+        """Return the factor by which its scores were made less sure, for audio unlike its training data."""
+        return 1.0
+
     def train(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, shares: np.ndarray | None = None) -> Self:
         """Fit without scikit-learn's checks. `groups` are the speakers, which inner folds keep apart.
 

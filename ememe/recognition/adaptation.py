@@ -16,7 +16,7 @@ LOWEST_SCORE = -15.0  # some models' log probabilities have no bound
 SAME = 0.15  # the variety that chance gives to the units of one emotion
 MIXED = 0.28  # and that from which on they count as several
 CLASS_LEAD = 4.0  # how far speech of a class raises its log probability over the others'
-NEUTRAL_LEAD = 2.0  # by which neutral speech should at least be neutral
+NEUTRAL_LEAD = 2.0  # the same for neutral speech, which stands out less
 NEUTRAL_TRUST = 0.8  # an offset in neutral speech holds only in part for other speech
 NEUTRAL_HALF_SECONDS = 1.0
 
@@ -26,6 +26,7 @@ class Adapter:
     """Estimates one speaker's offset from log probabilities. Arrays are replaced, never changed, so a copy is cheap."""
 
     priors: np.ndarray  # that the model's probabilities assume
+    softening: float = 1.0  # see `Model.softening`; it is undone while the offset is estimated
     seconds: float = 0.0
     # Sums over the units so far, weighted by their seconds.
     scores: np.ndarray | float = 0.0
@@ -36,23 +37,24 @@ class Adapter:
     mixed_offset: np.ndarray | float = 0.0
 
     def apply(self, log_probabilities: np.ndarray) -> np.ndarray:
-        return log_probabilities - self.neutral_offset - self.mixed_offset
+        return log_probabilities - (self.neutral_offset + self.mixed_offset) / self.softening
 
     def learn(self, log_probabilities: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """Learn from units in the order of time. Return each as adapted by those up to it, as it would be live."""
         adapted = np.empty_like(log_probabilities)
-        even = self._with_even_priors(log_probabilities - self.neutral_offset)
+        scores = self._comparable(log_probabilities - self.neutral_offset / self.softening)
         for row, weight in enumerate(np.minimum(seconds, LONGEST_UNIT)):
             if weight > 0:
-                self._learn_unit(even[row], float(weight))
+                self._learn_unit(scores[row], float(weight))
             adapted[row] = self.apply(log_probabilities[row])
         return adapted
 
     def learn_neutral(self, log_probabilities: np.ndarray, seconds: np.ndarray, neutral: int) -> None:
-        """Learn from units that are known to be of the class `neutral`. This never makes that class less likely."""
-        mean = np.average(self._with_even_priors(log_probabilities), axis=0, weights=seconds)
+        """Learn from units that are known to be of the class `neutral`."""
+        mean = np.average(self._comparable(log_probabilities), axis=0, weights=seconds)
         offset = mean - np.delete(mean, neutral).mean()
-        offset[neutral] = min(0.0, offset[neutral] - NEUTRAL_LEAD)
+        excess = offset[neutral] - NEUTRAL_LEAD
+        offset[neutral] = min(excess, excess / 2)  # a large lead is as often a good model as an offset
         self.neutral_offset = NEUTRAL_TRUST * offset * seconds.sum() / (seconds.sum() + NEUTRAL_HALF_SECONDS)
 
     def _learn_unit(self, scores: np.ndarray, seconds: float) -> None:
@@ -67,8 +69,9 @@ class Adapter:
         unexplained = self.scores - CLASS_LEAD * self.shares
         self.mixed_offset = trust * (unexplained - unexplained.mean()) / (self.seconds + HALF_SECONDS)
 
-    def _with_even_priors(self, log_probabilities: np.ndarray) -> np.ndarray:
-        return log_softmax(log_probabilities - np.log(self.priors)).clip(min=LOWEST_SCORE)
+    def _comparable(self, log_probabilities: np.ndarray) -> np.ndarray:
+        """Return the log probabilities that the model would give with even priors and no softening."""
+        return log_softmax((log_probabilities - np.log(self.priors)) * self.softening).clip(min=LOWEST_SCORE)
 
 
 def new_seconds(times: np.ndarray) -> np.ndarray:

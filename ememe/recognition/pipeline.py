@@ -58,9 +58,12 @@ class Pipeline:
         """Return a copy whose adaptation leaves this one's alone."""
         return replace(self, adapter=copy(self.adapter))
 
+    def new_adapter(self) -> Adapter:
+        return Adapter(self.classifier.priors, self.classifier.model.softening())
+
     def enrol(self, spans: Spans, neutral: int | None = None) -> None:
         """Adapt to the speaker of these spans. If they are known to be neutral, `neutral` is that class's column."""
-        self.adapter = self.adapter or Adapter(self.classifier.priors)
+        self.adapter = self.adapter or self.new_adapter()
         scores = self._unadapted_outputs(spans).log_probabilities
         if neutral is None:
             self.adapter.learn(scores, new_seconds(spans.cores))

@@ -14,7 +14,6 @@ from ememe.audio import RATE, Audio, AudioArray, AudioLike, is_batch, open_audio
 from ememe.errors import EmemeError, say
 from ememe.features.featurizer import Featurizer
 from ememe.inputs import inputs
-from ememe.recognition.adaptation import Adapter
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.enrolment import Enrolment, Pipelines, recordings_by_speaker
 from ememe.recognition.pipeline import Pipeline
@@ -191,7 +190,7 @@ class Recognizer:
         if scoring.priors:
             pipeline.bias = prior_bias(scoring.priors, self.classes, self.classifier.priors)
         if scoring.adapt:
-            pipeline.adapter = Adapter(self.classifier.priors)
+            pipeline.adapter = pipeline.new_adapter()
             pipeline.keeps_adapting = True
         return pipeline
 

@@ -76,3 +76,9 @@ def test_each_speaker_is_enrolled_and_adapted_alone(model, emodb, tmp_path):
     assert of_second(both) != of_second(both, enrol_neutral={"b": (other, RATE)})
     line = [*EMEME, "predict", "--model", model, "--speakers", rttm, "talk.wav", "--enrol-neutral", "talk.wav"]
     assert "name its speaker" in run(*line, cwd=tmp_path, ok=False).said
+
+
+def test_a_softened_model_adapts_as_it_would_have_before():
+    scores = scores_of(np.tile(np.arange(CLASSES), 10))
+    softened = Adapter(np.ones(CLASSES), softening=3).learn(log_softmax(scores / 3), np.full(len(scores), 2.0))
+    np.testing.assert_allclose(log_softmax(3 * softened), log_softmax(adapted(scores)), atol=1e-6)
