@@ -5,6 +5,7 @@ import numpy as np
 from ememe.models.linear import Linear
 
 FAMILIAR_SHARE = 0.9  # of the training examples lie within the distance that costs no confidence
+USUAL_SHARPNESS = 8.0  # about what `Linear` finds for new speakers of the corpus that it learns from
 
 
 class Cautious(Linear):
@@ -17,6 +18,10 @@ class Cautious(Linear):
         super()._fit_shares(X, shares, groups)
         self.familiar_ = familiar_distance(X)
         self.log_priors_ = np.zeros(len(self.classes_))  # beyond those that the intercept holds
+
+    def softening(self) -> float:
+        sharpness = float(self.intercept_.sum())  # a ridge's outputs for the classes add up to 1
+        return max(1.0, USUAL_SHARPNESS / sharpness)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         return super()._scores(X) * trust(X, self.familiar_)[:, None] + self.log_priors_
