@@ -75,6 +75,7 @@ class Listener:
             ws="websockets-sansio",
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,
+            ws_ping_interval=None,  # its answer would wait behind the audio; a silent stream is closed anyway
             lifespan="off",
             log_level="error",
             access_log=False,  # a query may hold the token, or a file's name
