@@ -11,7 +11,18 @@ from ememe.speakers.choice import AUTO, Choice, checked_choice
 from ememe.units.registry import unit_named
 from ememe.web.limits import MAX_LIVE_UNIT_SECONDS, MIN_PROVISIONAL_SECONDS, MIN_UNIT_SECONDS
 
-NAMING_FILES = ("model", "words", "enrol", "speakers", "aligner", "output", "plot", "summary", "allow_pipes")
+NAMING_FILES = (
+    "model",
+    "words",
+    "enrol",
+    "enrol_neutral",
+    "speakers",
+    "aligner",
+    "output",
+    "plot",
+    "summary",
+    "allow_pipes",
+)
 _SWITCH_WORDS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 

@@ -64,22 +64,38 @@ class Streams:
 
 
 async def _audio(socket: WebSocket) -> AsyncIterator[bytes]:
-    """Yield the caller's audio until they say that it has ended."""
-    while True:
-        try:
-            async with asyncio.timeout(IDLE_SECONDS):
-                message = await socket.receive()
-        except TimeoutError:
-            raise EmemeError(f"no audio arrived for {IDLE_SECONDS} s; open another stream") from None
-        if message["type"] == "websocket.disconnect":
-            raise WebSocketDisconnect
-        if message.get("text") == END:
-            return
-        samples = message.get("bytes")
-        if samples is None:
-            raise EmemeError(f"send 16-bit PCM as binary messages, and the text {END!r} after the last")
-        for start in range(0, len(samples), PIECE_BYTES):
-            yield samples[start : start + PIECE_BYTES]
+    """Yield the caller's audio until they say that it has ended.
+
+    Messages that have piled up are joined. That is less work, so a server that has fallen behind catches up.
+    """
+    waiting = bytearray()
+    has_ended = False
+    while waiting or not has_ended:
+        if not has_ended and len(waiting) < PIECE_BYTES:
+            try:
+                async with asyncio.timeout(0 if waiting else IDLE_SECONDS):
+                    samples = await _receive(socket)
+            except TimeoutError:
+                if not waiting:
+                    raise EmemeError(f"no audio arrived for {IDLE_SECONDS} s; open another stream") from None
+            else:
+                has_ended = samples is None
+                waiting += samples or b""
+                continue
+        yield bytes(waiting[:PIECE_BYTES])
+        del waiting[:PIECE_BYTES]
+
+
+async def _receive(socket: WebSocket) -> bytes | None:
+    """Return the next message's audio, or None if it says that there is no more."""
+    message = await socket.receive()
+    if message["type"] == "websocket.disconnect":
+        raise WebSocketDisconnect
+    if message.get("text") == END:
+        return None
+    if message.get("bytes") is None:
+        raise EmemeError(f"send 16-bit PCM as binary messages, and the text {END!r} after the last")
+    return message["bytes"]
 
 
 async def _send(socket: WebSocket, messages: Iterable[Mapping[str, object]]) -> None:

@@ -11,6 +11,7 @@ import pickle
 import signal
 import socket
 import traceback
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, Generic, NoReturn, TypeVar
@@ -29,7 +30,6 @@ class Worker(Generic[State]):
     def __init__(self, state: State, niceness: int = 0) -> None:
         self._state = state
         self._niceness = niceness
-        self._turn = asyncio.Lock()
         self._process: int | None = None
         self._start()
 
@@ -38,18 +38,17 @@ class Worker(Generic[State]):
 
         Cancelling the call stops its work, by replacing the process.
         """
-        async with self._turn:
-            if self._has_ended():
-                self._socket.close()
-                self._start()
-            try:
-                answer = await self._exchange(pickle.dumps((method, arguments)), file)
-            except asyncio.CancelledError:
+        if self._has_ended():
+            self._start()
+        connection = self._connection
+        try:
+            answer = await connection.exchange(pickle.dumps((method, arguments)), file)
+        except (asyncio.CancelledError, OSError, EOFError) as error:
+            if connection is self._connection:  # and not that of a process which another call has replaced
                 self.stop()
+            if isinstance(error, asyncio.CancelledError):
                 raise
-            except (OSError, EOFError):
-                self.stop()
-                raise Refusal(500, "the process that worked on this audio crashed, or ran out of memory") from None
+            raise Refusal(500, "the process that worked on this audio crashed, or ran out of memory") from None
         if isinstance(answer, EmemeError):
             raise answer
         return answer
@@ -66,21 +65,34 @@ class Worker(Generic[State]):
         return self._process is None
 
     def _start(self) -> None:
-        self._socket, theirs = socket.socketpair()
-        self._socket.setblocking(False)
+        ours, theirs = socket.socketpair()
+        self._connection = _Connection(ours)
         with theirs:
             self._process = os.fork()
             if self._process == 0:
                 _work(theirs, self._state, self._niceness)
 
-    async def _exchange(self, message: bytes, file: IO[bytes] | None) -> Any:
-        framed = _framed(message)
-        if file is not None:
-            framed = framed[socket.send_fds(self._socket, [framed], [file.fileno()]) :]
-        if framed:
-            await asyncio.get_running_loop().sock_sendall(self._socket, framed)
-        length = int.from_bytes(await self._receive(HEADER_BYTES))
-        return pickle.loads(await self._receive(length))
+
+class _Connection:
+    """The server's end of a worker's socket. Calls queue up in it, so that the worker never waits for the next."""
+
+    def __init__(self, own_end: socket.socket) -> None:
+        own_end.setblocking(False)
+        self._socket = own_end
+        self._sending = asyncio.Lock()
+        self._receiving = asyncio.Lock()  # calls get it in the order in which they sent, which is that of the answers
+        weakref.finalize(self, own_end.close)
+
+    async def exchange(self, message: bytes, file: IO[bytes] | None) -> Any:
+        unsent = _framed(message)
+        async with self._sending:
+            if file is not None:
+                unsent = unsent[socket.send_fds(self._socket, [unsent], [file.fileno()]) :]
+            if unsent:
+                await asyncio.get_running_loop().sock_sendall(self._socket, unsent)
+        async with self._receiving:
+            length = int.from_bytes(await self._receive(HEADER_BYTES))
+            return pickle.loads(await self._receive(length))
 
     async def _receive(self, count: int) -> bytearray:
         data = bytearray(count)
@@ -106,6 +118,8 @@ def _work(connection: socket.socket, state: object, niceness: int) -> NoReturn:
             header, descriptors, _, _ = socket.recv_fds(connection, HEADER_BYTES, 1)
             if not header:
                 break
+            if len(header) < HEADER_BYTES:
+                header += connection.recv(HEADER_BYTES - len(header), socket.MSG_WAITALL)
             connection.sendall(_framed(_answer(connection, int.from_bytes(header), descriptors, state)))
             if descriptors:
                 gc.collect()  # so that nothing holds the file, or what was decoded from it
