@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ememe.audio import RATE, Audio, AudioFile
 from ememe.corpora.common import user_files
 from ememe.corpus import Corpus
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, say
 
 FILE = "fingerprints.npy"  # in a protocol's folder
 MIN_SECONDS = 0.1  # shorter sounds are too much alike to tell
@@ -76,15 +76,20 @@ def _file_numbers(corpus: Corpus) -> pd.Series:
 
 
 def _overlapping_pair(utterances: pd.DataFrame) -> tuple[int, int] | None:
-    """Find two spans of one file. People in one room talk over each other, so they must mostly coincide."""
+    """Find two spans of one file that mostly coincide, unless it is a conversation, where people talk at once."""
     spans = utterances.sort_values(["file", "start"])
     before = spans.groupby("file")[["fold", "start", "end"]].shift()
     shared = np.minimum(spans["end"], before["end"]) - spans["start"]
     longer = np.maximum(spans["end"] - spans["start"], before["end"] - before["start"])
-    found = np.flatnonzero((shared > longer / 2) & (spans["fold"] != before["fold"]))
-    if not len(found):
-        return None
-    return spans.index[found[0] - 1], spans.index[found[0]]
+    coincides = (shared > longer / 2) & (spans["fold"] != before["fold"])
+    apart = spans[~coincides & ~coincides.shift(-1, fill_value=False)]
+    is_conversation = spans["file"].map(apart.groupby("file")["speaker"].nunique()) > 1
+    found = np.flatnonzero(coincides & ~is_conversation)
+    if len(found):
+        return spans.index[found[0] - 1], spans.index[found[0]]
+    if coincides.any():
+        say(f"note: in {coincides.sum()} places two speakers of different folds talk at once, and so share some audio")
+    return None
 
 
 def _copied_pair(corpus: Corpus, utterances: pd.DataFrame, fingerprints: np.ndarray) -> tuple[int, int] | None:

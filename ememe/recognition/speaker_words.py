@@ -4,7 +4,7 @@ from ememe.annotation import TURN_PAUSE, Word
 from ememe.audio import Audio
 from ememe.speakers.choice import channel_name
 from ememe.speakers.finding import Speaker, Stretch, joined
-from ememe.words.owners import Turn, WordsByChannel, words_of_turns
+from ememe.words.owners import Turn, WordsByChannel, words_by_owner
 
 MARGIN = 0.5  # seconds by which a word may lie outside the time that its speaker was heard
 
@@ -23,19 +23,14 @@ def words_of_speakers(words: WordsByChannel, speakers: list[Speaker]) -> list[li
     channels = [speaker.channel for speaker in speakers]
     if -1 not in words and -1 not in channels and len(set(channels)) == len(channels):
         return [list(words.get(channel, ())) for channel in channels]
-    shared: list[list[Word]] = [[] for _ in speakers]
-    for margin in (0.0, MARGIN):
-        turns = [
-            Turn(start - margin, end + margin, str(number), speaker.channel)
-            for number, speaker in enumerate(speakers)
-            for start, end in speaker.presence
-        ]
-        placed = words_of_turns(words, turns)
-        for turn, own in zip(turns, placed):
-            shared[int(turn.speaker)] += own
-        taken = {word for own in placed for word in own}
-        words = {channel: [word for word in own if word not in taken] for channel, own in words.items()}
-    return [sorted(own) for own in shared]
+    turns = [
+        Turn(str(number), start, end, str(number), speaker.channel)
+        for number, speaker in enumerate(speakers)
+        for start, end in speaker.presence
+    ]
+    wider = [turn._replace(start=turn.start - MARGIN, end=turn.end + MARGIN) for turn in turns]
+    owned = words_by_owner(words, turns, wider)
+    return [owned.get(str(number), []) for number in range(len(speakers))]
 
 
 def words_within(words: list[Word], stretch: Stretch) -> list[Word]:

@@ -1,5 +1,6 @@
 """Whose each timed word is, also where people talk at once."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -13,10 +14,11 @@ FILLING = 0.9  # the share of time that a word has in common with a turn that is
 
 
 class Turn(NamedTuple):
+    owner: str  # under which its words are returned
     start: float
     end: float
-    speaker: str = ""
-    channel: int = -1
+    speaker: str
+    channel: int
     text: str = ""
 
 
@@ -26,29 +28,42 @@ class _Candidates(NamedTuple):
     turns: list[int]
 
 
-def words_of_turns(words: WordsByChannel, turns: Sequence[Turn]) -> list[list[Word]]:
-    """Give each word to one turn of its channel that holds its middle. Words outside every turn are dropped.
+def words_by_owner(words: WordsByChannel, turns: Sequence[Turn], wider: Sequence[Turn]) -> dict[str, list[Word]]:
+    """Give each word to the owner of one of the `turns`, or else of the `wider` ones. Any others are dropped."""
+    owned: dict[str, list[Word]] = defaultdict(list)
+    for attempt in (turns, wider):
+        placed, words = _place(words, attempt)
+        for turn, own in zip(attempt, placed):
+            owned[turn.owner] += own
+    return {owner: sorted(own) for owner, own in owned.items()}
+
+
+def _place(words: WordsByChannel, turns: Sequence[Turn]) -> tuple[list[list[Word]], WordsByChannel]:
+    """Give each word to one turn of its channel that holds its middle. Also return the words that none holds.
 
     Among several, these decide in order: whose channel it is elsewhere, whose text has the word, who is not saying
-    another word, whose turn is just this word, and whose turn is the longest.
+    another word, whose turn is just this word, who has just said a word, and whose turn is the longest.
     """
     found = _candidates(words, turns)
     usual_channels = _usual_channels(found, turns)
     vocabularies = [{part.casefold() for part, _ in split_words(turn.text)} for turn in turns]
     placed: list[list[Word]] = [[] for _ in turns]
 
-    def claim(number: int, word: Word, channel: int) -> tuple[bool, bool, bool, bool, float]:
+    def claim(number: int, word: Word, channel: int) -> tuple[float, ...]:
         turn = turns[number]
         is_usual = usual_channels[turn.speaker] == channel
         is_in_text = word.word.casefold() in vocabularies[number]
-        is_free = not placed[number] or placed[number][-1].end <= word.start + SLACK
-        return is_usual, is_in_text, is_free, _fills(word, turn), turn.end - turn.start
+        pause = word.start - placed[number][-1].end if placed[number] else math.inf
+        return is_usual, is_in_text, pause >= -SLACK, _fills(word, turn), pause <= SLACK, turn.end - turn.start
 
+    left = defaultdict(list)
     for word, channel, numbers in found:
         if numbers:
             claims = {number: claim(number, word, channel) for number in numbers}
             placed[max(numbers, key=claims.__getitem__)].append(word)
-    return placed
+        else:
+            left[channel].append(word)
+    return placed, left
 
 
 def _candidates(words: WordsByChannel, turns: Sequence[Turn]) -> list[_Candidates]:

@@ -6,6 +6,7 @@ import soundfile
 
 from ememe.config import DEFAULTS
 from ememe.corpora.custom import read_custom
+from ememe.evaluation.protocols import apply_protocol
 from ememe.evaluation.timing import seconds_per_class
 from ememe.formats.rttm import read_rttm
 from ememe.units.labels import Labeller
@@ -55,6 +56,8 @@ def test_meetings_keep_every_word_vote_and_second(emodb, tmp_path):
                 wanted.setdefault(speaker, []).append(speaker)
     corpus = read(tmp_path, rows, ctm)
     assert words_by_speaker(corpus) == wanted
+
+    assert len(apply_protocol(corpus, DEFAULTS, tmp_path)[0].utterances) == len(rows) - 1
 
     labeller = Labeller(corpus, DEFAULTS)
     for name in ("utterance", "word", "turn"):
