@@ -13,7 +13,8 @@ import websockets
 import ememe
 from benchmarks.common import EMEME, RATE, RAVDESS, files, fresh, process, talk
 from ememe.audio import write_wav
-from tests.web.servers import answer_of, running
+from ememe.web.labelling.table import COLUMNS
+from tests.web.servers import answer_of, running, wait_until
 
 TIMED, HEADER = False, ["Measure", "Value"]
 MODEL = os.environ.get("EMEME_BENCHMARK_MODEL")  # by default, the ready model
@@ -129,4 +130,21 @@ def pages():
         yield [f"The page of {seconds} s", cost]
 
 
-PARTS = (uploads, streams, memory, pages)
+def answers():
+    """From a key to the next clip's sound, with a table that has labels already."""
+    work = fresh("answers")
+    write_wav(work / "talk.wav", [talk(60)])
+    for rows in (10, 100_000):
+        table = work / f"{rows}.csv"
+        table.write_text(",".join(COLUMNS) + "\n" + "".join(f"{n // 50}.wav,a,,{n},{n + 1},joy\n" for n in range(rows)))
+        with running("label", *MODEL_OPTION, work / "talk.wav", "-o", table) as server:
+            wait_until(lambda: server.call("/state").body["clip"])
+            state, start = server.call("/state").body, cpu_seconds([psutil.Process(server.process.pid)])
+            for _ in range(10):
+                state = server.call("/answer", json.dumps({"clip": state["clip"]["id"], "label": "joy"})).body
+                server.call(f"/clips/{state['clip']['id']}")
+            seconds = (cpu_seconds([psutil.Process(server.process.pid)]) - start) / 10
+        yield [f"`ememe label`, from an answer to the next clip, with {rows} rows", f"{1000 * seconds:.0f} ms"]
+
+
+PARTS = (uploads, streams, memory, pages, answers)

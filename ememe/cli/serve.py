@@ -2,7 +2,8 @@
 
 import argparse
 import os
-from contextlib import closing
+import resource
+from contextlib import closing, suppress
 
 from ememe.errors import say
 from ememe.web.hosting import Listener
@@ -19,11 +20,19 @@ def run(arguments: argparse.Namespace) -> int:
     cores = arguments.cores or _usable_cores()
     streams = arguments.max_streams or STREAMS_PER_CORE * cores
     limits = Limits(arguments.max_megabytes, arguments.max_seconds, arguments.max_waiting, streams)
+    _allow_many_connections()
     listener = Listener.open(arguments.host, arguments.port)
     with closing(Service(load(arguments.model), cores, limits, needs_token=listener.token is not None)) as service:
         say(f"Serving at {listener.address} (Ctrl-C stops)")
         listener.serve(service.app)
     return 0
+
+
+def _allow_many_connections() -> None:
+    """Each stream is an open file, and a shell's usual limit is 1024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS states a higher limit than it grants
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _usable_cores() -> int:

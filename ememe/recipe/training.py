@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import ASSUMED_LANGUAGE, RATED, UNLABELLED
+from ememe.annotation import ASSUMED_LANGUAGE, RATED, TURN_PAUSE, UNLABELLED
 from ememe.decoders.base import Reference
 from ememe.decoders.viterbi import LOWEST_SCORE
 from ememe.errors import EmemeError, say
@@ -19,7 +19,7 @@ from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import save
 from ememe.units import roles
-from ememe.units.registry import unit_named
+from ememe.units.registry import LIVE_DEFAULT, unit_named
 from ememe.units.shares import share_matrix, with_ties_labelled
 from ememe.units.stored import cached_units, spans_of
 from ememe.units.values import read_values
@@ -50,7 +50,8 @@ def train(training: Training) -> None:
     language = training.language
     if store.featurizer.needs_words and not language:
         language = ASSUMED_LANGUAGE  # that of its stems
-    recognizer = Recognizer(training.unit, training.model, language, store.featurizer, classifier, training.settings)
+    own_unit = training.unit if training.held_out else _unit_for_new_audio(training.unit, examples)
+    recognizer = Recognizer(own_unit, training.model, language, store.featurizer, classifier, training.settings)
     recognizer.card = training.card
     recognizer.start = training.start.recognizer if training.start else None
     if unit.decoder.is_tuned and classifier.classes:
@@ -61,6 +62,12 @@ def train(training: Training) -> None:
             feature_set.export(training.target)
     forget_checkpoint(training)
     save(recognizer, training.target)
+
+
+def _unit_for_new_audio(unit: str, examples: pd.DataFrame) -> str:
+    """Choose what an exported model cuts by default. After phrases from long calls, a whole call is no utterance."""
+    are_excerpts = (examples["start"] > TURN_PAUSE).mean() > 0.5
+    return LIVE_DEFAULT if unit_named(unit).is_utterance and are_excerpts else unit
 
 
 def _check_classes(training: Training, learned: set[str], all_classes: set[str]) -> None:

@@ -98,6 +98,7 @@ def test_the_table_trains_wherever_it_was_saved(two_class_model, calls, tmp_path
     (score,) = results(tmp_path / "work").query("level == 'unit'").itertuples()
     assert score.n == len(truth) and score.uar > 75
     assert "stands in for a speaker" in (tmp_path / "work/exp/final/README.md").read_text()
+    assert len(ememe.load(tmp_path / "work/exp/final").predict(calls / "+49300.wav")) == 4  # not one for each side
 
 
 @pytest.mark.parametrize("place", ["here", "elsewhere", "redirected"])

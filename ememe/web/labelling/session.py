@@ -150,13 +150,14 @@ def _channel_name(clip: Clip) -> str:
 
 def _covers(row: Row, clip: Clip) -> bool:
     """Tell whether a row has half of a clip, or lies half inside it. Training refuses two labels for such spans."""
+    if row.start is not None and row.end is not None:
+        if row.end <= clip.start or clip.end <= row.start:  # nearly all pairs, so this comes first
+            return False
+        shared = min(row.end, clip.end) - max(row.start, clip.start)
+        if shared < min(row.end - row.start, clip.end - clip.start) / 2:
+            return False
     channel = channel_of(row.channel or row.speaker)  # `ememe predict` names the channel as the speaker
-    if channel >= 0 and clip.channel not in (-1, channel):
-        return False
-    if row.start is None or row.end is None:
-        return True
-    shared = min(row.end, clip.end) - max(row.start, clip.start)
-    return shared >= min(row.end - row.start, clip.end - clip.start) / 2
+    return channel < 0 or clip.channel in (-1, channel)
 
 
 def _described(clip: Clip) -> dict[str, object]:
