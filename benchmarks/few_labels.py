@@ -6,6 +6,7 @@ EMEME_START names the model (default: ready). Corpora that are not in EMEME_CORP
 
 import os
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -46,11 +47,10 @@ def clips_of(corpus):
     rows = []
     for path in sorted(RAVDESS.with_name(corpus).resolve().rglob("*")):
         if path.suffix in (".wav", ".flac") and (match := re.match(pattern, path.name)):
-            try:
-                rows.append((AudioFile(str(path)), match["speaker"], names[match["label"]]))
-            except EmemeError:  # one of AESDD's files is damaged
-                continue
-    return pd.DataFrame(rows, columns=["audio", "speaker", "label"])
+            audio = AudioFile(str(path))
+            with suppress(EmemeError):  # one of AESDD's files is damaged
+                rows.append((audio, len(audio) / RATE, match["speaker"], names[match["label"]]))
+    return pd.DataFrame(rows, columns=["audio", "seconds", "speaker", "label"])
 
 
 def features_of(clips, featurizer, name):
@@ -58,10 +58,8 @@ def features_of(clips, featurizer, name):
     path = WORK / "few-labels" / f"{name}.npy"
     if not path.exists():
         rows = []
-        for audio in clips["audio"]:
-            ((_, features),) = featurizer.extract(
-                Spans.of(Recording(audio), np.array([[0, len(audio) / RATE]])), False, ""
-            )
+        for audio, seconds in zip(clips["audio"], clips["seconds"]):
+            ((_, features),) = featurizer.extract(Spans.of(Recording(audio), np.array([[0, seconds]])), False, "")
             rows.append(features.acoustic)
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, np.vstack(rows))
