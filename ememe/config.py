@@ -21,6 +21,7 @@ GENERAL: dict[str, Setting] = {
     "split.folds": Setting(5, (2, 1000)),
     "split.balance": Setting(["gender", "label"], choices=("gender", "group", "label")),
     "split.splice": Setting(False),
+    "split.conversation": Setting(False),
     "labels.layer": Setting("votes"),
     "labels.rule": Setting("majority", choices=("majority", "valence", "amen", "given")),
     "labels.classes": Setting({}),

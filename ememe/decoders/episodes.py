@@ -17,7 +17,8 @@ from ememe.segmentation.windows import CLEAR_PAUSE, heard_in
 LONGEST_PART = 10.0  # seconds; a longer episode is scored in parts, like those that the model learned from
 CHANGE_COSTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 LOUD_COSTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
-TOLERANCE = 0.005  # among costs this close to the least error, those that cut least win
+ENDING_PAUSES = (0.25, 0.4, 0.6, 0.8, 1.0)  # seconds
+TOLERANCE = 0.002  # among costs this close to the least error, those that cut least win
 TUNING_STEPS = 100_000
 
 
@@ -35,6 +36,8 @@ class EpisodeDecoder(Decoder):
     is_tuned = True
 
     def decode(self, spans: Spans, log_probabilities: np.ndarray, score: Scorer) -> Decisions:
+        learned = dict(self.learned)
+        ending_pause = learned.pop("ending_pause", CLEAR_PAUSE)
         all_times, all_scores, origins = [], [], []
         if self.skips_pauses and not self.learned:  # the model did not learn from windows
             log_probabilities = log_softmax(centred_on_pieces(spans, log_probabilities))
@@ -42,10 +45,10 @@ class EpisodeDecoder(Decoder):
             recording = spans.recordings[spans.sources[rows[0]]]
             heard = heard_in(recording, self.skips_pauses)
             turn = _scored_turn(recording, heard, spans.times[rows], log_probabilities[rows])
-            times, scores = decode_turn(turn, Costs(**self.learned), _word_edges(recording, heard, turn))
+            times, scores = decode_turn(turn, Costs(**learned), _word_edges(recording, heard, turn))
             if not self.skips_pauses:  # each window was then heard alone, so hearing the whole adds much
                 scores = (_whole_scores(recording, times, score) + scores) / 2
-            times, scores = _split_at_pauses(heard, *_join_neighbours(times, scores))
+            times, scores = _split_at_pauses(heard, *_join_neighbours(times, scores), ending_pause)
             all_times.append(times)
             all_scores.append(scores)
             origins += [rows[0]] * len(times)
@@ -66,7 +69,10 @@ class EpisodeDecoder(Decoder):
             error = float(np.mean(path[is_known] != truth[is_known])) if is_known.any() else 0.0
             trials.append(Trial(int(np.count_nonzero(np.diff(path))), error, costs))
         least_error = min(trial.error for trial in trials)
-        return min(trial for trial in trials if trial.error <= least_error + TOLERANCE).costs._asdict()
+        learned = min(trial for trial in trials if trial.error <= least_error + TOLERANCE).costs._asdict()
+        if self.skips_pauses:
+            learned["ending_pause"] = _ending_pause(reference)
+        return learned
 
 
 def _scored_turn(recording: Recording, heard: Speech, windows: np.ndarray, scores: np.ndarray) -> ScoredTurn:
@@ -100,10 +106,25 @@ def _join_neighbours(times: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray,
     return np.column_stack([times[firsts, 0], ends]), log_softmax(joined_scores)
 
 
-def _split_at_pauses(heard: Speech, times: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return episodes in the recording's time. One that goes on after a clear pause gets a row for each part."""
-    parts = [heard.within(start, end).between_pauses(CLEAR_PAUSE) for start, end in heard.to_recorded(times)]
+def _split_at_pauses(
+    heard: Speech, times: np.ndarray, scores: np.ndarray, pause: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return episodes in the recording's time. One that goes on after such a `pause` gets a row for each part."""
+    parts = [heard.within(start, end).between_pauses(pause) for start, end in heard.to_recorded(times)]
     return np.vstack(parts), np.repeat(scores, [len(each) for each in parts], axis=0)
+
+
+def _ending_pause(reference: Reference) -> float:
+    """Choose the shortest pause that ends a row, so that rows cover pauses as the training labels do."""
+    errors = np.zeros(len(ENDING_PAUSES))
+    for recording, rows in reference.spans.by_recording():
+        labelled = Speech.union(reference.spans.times[rows])
+        speech = recording.speech.within(labelled.stretches[0, 0], labelled.stretches[-1, 1])
+        pauses = speech.stretches.ravel()[1:-1].reshape(-1, 2)
+        lengths = pauses[:, 1] - pauses[:, 0]
+        inside = labelled.seconds_in(pauses)
+        errors += [np.where(lengths >= pause, inside, lengths - inside).sum() for pause in ENDING_PAUSES]
+    return ENDING_PAUSES[errors.argmin()] if errors.any() else CLEAR_PAUSE
 
 
 def _tuning_sample(

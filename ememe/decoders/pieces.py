@@ -26,7 +26,9 @@ def centred_on_pieces(spans: Spans, outputs: np.ndarray) -> np.ndarray:
     counts = np.bincount(numbers[windows])
     sums = np.zeros((len(counts), outputs.shape[1]))
     np.add.at(sums, numbers[windows], outputs[windows])
-    shifts = outputs[_is_piece(spans)] - sums / counts[:, None]
+    shifts = -sums / counts[:, None]
+    is_piece = _is_piece(spans)
+    shifts[numbers[is_piece]] += outputs[is_piece]
     return outputs + shifts[numbers]
 
 
@@ -35,6 +37,5 @@ def _is_piece(spans: Spans) -> np.ndarray:
 
 
 def _piece_numbers(spans: Spans) -> np.ndarray:
-    """Number each span by its piece. The spans of one piece follow each other."""
-    is_new = (np.diff(spans.pieces, axis=0) != 0).any(axis=1) | (np.diff(spans.sources) != 0)
-    return np.append(0, np.cumsum(is_new))
+    """Number each span by its piece."""
+    return np.unique(np.column_stack([spans.sources, spans.pieces]), axis=0, return_inverse=True)[1].ravel()

@@ -47,8 +47,8 @@ def apply_protocol(
     if not settings["split.splice"]:  # which moves the utterances
         with replacing(folder / leaks.FILE) as temporary:
             np.save(temporary, fingerprints)
-    if settings["split.splice"]:
-        corpus = splice(corpus, folder)
+    if settings["split.splice"] or settings["split.conversation"]:
+        corpus = splice(corpus, folder, as_conversation=settings["split.conversation"])
     return corpus, Sides(corpus=train_name, test_corpus=test_name, folds=tested, is_cross=bool(test))
 
 

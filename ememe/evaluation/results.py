@@ -144,7 +144,9 @@ class Result(Scored):
 
     @property
     def wa(self) -> float:
-        return metrics.accuracy(self.pooled)
+        """The accuracy. Over time, what is no speech and got a label counts as wrong, where the protocol knows that."""
+        labelled = self.pooled.sum()
+        return metrics.accuracy(self.pooled) * float(labelled / (labelled + self.details.get("false_seconds", 0)))
 
     @property
     def recalls(self) -> dict[str, float]:

@@ -37,6 +37,7 @@ class LevelScores(TypedDict, total=False):
     confidence: confidence.Confidence  # at the levels `unit` and `time`, of systems that give probabilities
     by_length: list[LengthBin]  # at the level `unit` only
     eder: float  # this and the rest, at the level `time` only
+    false_seconds: float  # of what is no speech and got a label, where the protocol knows that
     boundaries: timing.BoundaryCounts
     timelines: dict[str, TurnTimeline]
 
@@ -67,11 +68,17 @@ def majority_decisions(reference: pd.DataFrame, folds: list[str]) -> pd.DataFram
 
 
 def score(
-    decisions: pd.DataFrame, levels: list[str], classes: list[str], reference: pd.DataFrame | None, folder: Path
+    decisions: pd.DataFrame,
+    levels: list[str],
+    classes: list[str],
+    reference: pd.DataFrame | None,
+    folder: Path,
+    speech: pd.DataFrame | None = None,
 ) -> Scores:
     """Score the decisions at each level, and write the level's predictions and confusion matrix into `folder`.
 
-    `reference` is the tested speakers' labelled time, for the level `time`.
+    `reference` is the tested speakers' labelled time, for the level `time`. If all their `speech` is known, a label
+    on anything else is an error there.
     """
     only_in_test = set(decisions.get("ref", ())) - {*classes, UNLABELLED}
     classes = [*classes, *sorted(only_in_test)]
@@ -79,7 +86,7 @@ def score(
     for level in levels:
         if level == "time" and reference is not None:
             if len(decisions):
-                scores["levels"][level] = _score_time(decisions, reference, classes, folder)
+                scores["levels"][level] = _score_time(decisions, reference, classes, folder, speech)
             continue
         items = _labelled_items(decisions, level)
         if len(items):
@@ -128,9 +135,12 @@ def _accuracy_by_length(units: pd.DataFrame, one_hot: np.ndarray, classes: list[
     ]
 
 
-def _score_time(decisions: pd.DataFrame, reference: pd.DataFrame, classes: list[str], folder: Path) -> LevelScores:
+def _score_time(
+    decisions: pd.DataFrame, reference: pd.DataFrame, classes: list[str], folder: Path, speech: pd.DataFrame | None
+) -> LevelScores:
     decisions = decisions.sort_values(["turn", "start"], ignore_index=True)
     seconds = timing.seconds_per_class(reference, decisions, classes)
+    false = None if speech is None else timing.false_seconds(speech, decisions)
     speakers, matrices = metrics.confusions(reference["speaker"], reference["label"], seconds, classes)
     write_csv(folder / "time.csv", decisions[["file", "start", "end", "hyp"]])
     _write_confusion(folder, "time", matrices.sum(axis=0), classes)
@@ -140,10 +150,12 @@ def _score_time(decisions: pd.DataFrame, reference: pd.DataFrame, classes: list[
     scores = LevelScores(
         speakers=speakers,
         confusions=matrices.round(4).tolist(),
-        eder=100 * timing.eder(reference, seconds, classes),
+        eder=100 * timing.eder(reference, seconds, classes, false),
         boundaries=timing.boundary_counts(reference, decisions),
         timelines={turn: _turn_timeline(reference, decisions, turn) for turn in shown_turns},
     )
+    if false is not None:
+        scores["false_seconds"] = round(float(false.sum()), 4)
     answers = decisions[decisions["turn"].isin(reference["turn"])]
     if len(answers) and any(column.startswith("p(") for column in answers):
         scores["confidence"] = _confidence_over_time(answers, reference, classes)

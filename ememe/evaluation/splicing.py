@@ -10,27 +10,36 @@ import pandas as pd
 
 from ememe.audio import RATE, write_wav
 from ememe.corpus import Corpus, table
+from ememe.evaluation import conversation
 from ememe.segmentation.vad import detect_speech
 
 NOTE = "Spliced acted speech is easier than spontaneous speech: its emotions are full-blown and change abruptly."
 
 
-def splice(corpus: Corpus, folder: Path) -> Corpus:
+def splice(corpus: Corpus, folder: Path, as_conversation: bool = False) -> Corpus:
     """Join each speaker's turns into one recording of one turn, which is written into `folder`."""
+    labels = corpus.votes.groupby("turn")["label"].first()
     recordings = []
     moves = []
     for speaker, turns in _trimmed_turns(corpus).groupby("speaker"):
         random = np.random.default_rng(zlib.crc32(speaker.encode()))
-        turns = turns.iloc[random.permutation(len(turns))]
+        if as_conversation:
+            turns = conversation.arrange(turns, labels, random)
+            samples = conversation.render(corpus, turns, random)
+            gaps = turns["music"] + turns["pause"]
+        else:
+            turns = turns.iloc[random.permutation(len(turns))]
+            samples = _turn_samples(corpus, turns)
+            gaps = 0.0
         name = f"{speaker}-spliced"
         path = folder / f"{speaker}.wav"
-        write_wav(path, _turn_samples(corpus, turns))
-        new_ends = (turns["end"] - turns["start"]).cumsum().round(2)
+        write_wav(path, samples)
+        new_ends = (gaps + turns["end"] - turns["start"]).cumsum().round(2)
         moves.append(turns.assign(shift=new_ends - turns["end"], new_turn=name))
         recordings.append({"id": name, "path": str(path), "duration": new_ends.iloc[-1]})
     moved_turns = pd.concat(moves)
     utterances = _moved(corpus.utterances, moved_turns)
-    notes = [*corpus.info.notes, NOTE]
+    notes = [*corpus.info.notes, conversation.NOTE if as_conversation else NOTE]
     return Corpus(
         replace(corpus.info, utterances_need="labels", turns_need="audio", complete=False, notes=notes),
         table("recordings", recordings),

@@ -6,6 +6,7 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
+from ememe.segmentation.speech import Speech
 from ememe.units.timeline import Timeline, label_runs, starts_turn
 
 BOUNDARY_TOLERANCE = 0.25  # seconds
@@ -29,11 +30,26 @@ def seconds_per_class(reference: pd.DataFrame, decisions: pd.DataFrame, classes:
     return np.column_stack([seconds, uncovered])
 
 
-def eder(reference: pd.DataFrame, seconds: np.ndarray, classes: list[str]) -> float:
-    """Return the emotion diarization error rate: the mean over recordings of the wrong share of labelled time."""
+def false_seconds(speech: pd.DataFrame, decisions: pd.DataFrame) -> pd.Series:
+    """Count, for each recording, the seconds that got a label though they lie outside all `speech`."""
+    spoken = {name: Speech.union(rows[["start", "end"]]) for name, rows in speech.groupby("recording")}
+    seconds = {}
+    for name, rows in decisions.groupby("file"):
+        labelled = Speech.union(rows[["start", "end"]])
+        seconds[name] = labelled.seconds - spoken[name].seconds_in(labelled.stretches).sum()
+    return pd.Series(seconds, dtype=float)
+
+
+def eder(reference: pd.DataFrame, seconds: np.ndarray, classes: list[str], false: pd.Series | None = None) -> float:
+    """Return the emotion diarization error rate: the mean over recordings of the wrong share of labelled time.
+
+    Each recording's `false` seconds count as labelled, and as wrong.
+    """
     true_columns = pd.Index(classes).get_indexer(reference["label"])
     spans = pd.DataFrame({"correct": seconds[np.arange(len(seconds)), true_columns], "all": seconds.sum(axis=1)})
     recordings = spans.groupby(reference["recording"].to_numpy()).sum()
+    if false is not None:
+        recordings["all"] += false.reindex(recordings.index, fill_value=0)
     return float((1 - recordings["correct"] / recordings["all"]).mean())
 
 

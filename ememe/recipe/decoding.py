@@ -23,7 +23,7 @@ from ememe.units.stored import cached_units, spans_of
 
 
 def decode(decoding: Decoding) -> None:
-    """Label one fold's units from their stored features, and write the table."""
+    """Label one fold's units from their stored features, or its recordings, and write the table."""
     recognizer = load(decoding.recognizer)
     if start := open_start(recognizer.settings["train.start_from"]):  # it may hold the only copy of an encoder
         recognizer.featurizer = recognizer.featurizer.restored(recognizer.featurizer.specs(), start.folder)
@@ -33,9 +33,12 @@ def decode(decoding: Decoding) -> None:
     if model.tunes_encoder:
         store: FeatureStore = TunedStore(recognizer.featurizer)
     else:
-        store = FeatureStore(recognizer.featurizer, decoding.features, model.takes_frames)
+        classes = sorted({*decoding.classes, *recognizer.classes}) if recognizer.classes else []
+    if decoding.from_recordings:
+        write_csv(decoding.target, _predict(recognizer, decoding.unit, units, classes))
+        return
+    store = FeatureStore(recognizer.featurizer, decoding.features, model.takes_frames)
     spans = spans_of(units, _words_by_turn(decoding.words))
-    classes = sorted({*decoding.classes, *recognizer.classes}) if recognizer.classes else []
     write_csv(decoding.target, _decide(recognizer.pipeline(decoding.unit), units, spans, store.read(units), classes))
 
 
@@ -72,6 +75,21 @@ def _decide(
     probabilities = pd.DataFrame(np.exp(scores).round(4), columns=[f"p({name})" for name in classes])
     values = pd.DataFrame(decisions.values.round(5), columns=[f"value({name})" for name in targets])
     return pd.concat([table, probabilities, values], axis=1)
+
+
+def _predict(recognizer: Recognizer, unit: str, units: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
+    """Make the table of `_decide` from what `predict` says of the units' recordings, each of which is one turn."""
+    rows = []
+    for turn in units.drop_duplicates("turn").itertuples():
+        for number, result in enumerate(recognizer.predict(turn.path, unit)):
+            who = f"{turn.turn}-{number:04d}", turn.speaker, turn.fold
+            place = turn.recording, turn.turn, result["start"], result["end"]
+            scores = [round(result["scores"].get(name, 0.0), 4) for name in classes]
+            values = [round(result["values"][name], 5) for name in recognizer.targets]
+            rows.append([*who, UNLABELLED, result["label"] or UNLABELLED, *place, 0, *scores, *values])
+    columns = ["id", "speaker", "fold", "ref", "hyp", "file", "turn", "start", "end", "words"]
+    columns += [f"p({name})" for name in classes] + [f"value({name})" for name in recognizer.targets]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _words_by_turn(tables: list[Path]) -> dict[str, list[Word]]:

@@ -29,13 +29,14 @@ def score_test(plan: Plan, experiment: Experiment, unit: str, output: Output) ->
     if about.get("has_dev"):
         parts[Path(DEV)] = [DEV]
     rated = plan.protocol(experiment.protocol) if kind.decoder.finds_spans else plan.units(experiment.protocol, unit)
+    speech = _known_speech(plan, experiment.protocol)
     values = read_values(rated.path)
     with output.building() as folder:
         for subfolder, folds in parts.items():
             decisions = scoring.read_decisions(decoded / subfolder)
             if has_classes(about):
                 reference = _reference(plan, experiment.protocol, folds) if "time" in levels else None
-                scores = scoring.score(decisions, levels, about["classes"], reference, folder / subfolder)
+                scores = scoring.score(decisions, levels, about["classes"], reference, folder / subfolder, speech)
                 scoring.write_scores(scores, description, folder / subfolder)
             if values:
                 dimensions.score(decisions, values, folds, levels[0], description, folder / subfolder)
@@ -48,13 +49,21 @@ def score_baseline(plan: Plan, protocol: str, output: Output) -> None:
     decisions = scoring.majority_decisions(_reference(plan, protocol), about["folds"])
     with output.building() as folder:
         tested = _reference(plan, protocol, about["folds"])
-        scoring.write_scores(scoring.score(decisions, ["time"], about["classes"], tested, folder), description, folder)
+        scores = scoring.score(decisions, ["time"], about["classes"], tested, folder, _known_speech(plan, protocol))
+        scoring.write_scores(scores, description, folder)
 
 
 def _reference(plan: Plan, protocol: str, folds: list[str] | None = None) -> pd.DataFrame:
     """Read which class holds when, in some folds or in all."""
     reference = read_csv(plan.protocol(protocol).path / "reference.csv", ("start", "end"))
     return reference if folds is None else reference[reference["fold"].isin(folds)]
+
+
+def _known_speech(plan: Plan, protocol: str) -> pd.DataFrame | None:
+    """Read when anyone speaks, if the protocol made the recordings. A corpus's own may hold speech that it omits."""
+    if not plan.settings(protocol)["split.conversation"]:
+        return None
+    return read_csv(plan.protocol(protocol).path / "utterances.csv", ("start", "end"))
 
 
 def _describe(plan: Plan, experiment: Experiment, unit: str, uses_words: bool, output: Output) -> Description:

@@ -86,6 +86,7 @@ class Decoding:
     classes: list[str]  # of the whole protocol
     words: list[Path]  # the corpus's table of words, if the decoder is to have them
     target: Path
+    from_recordings: bool = False  # label the fold's whole recordings as `predict` does, and not its stored units
 
 
 def training_task(name: str, training: Training, options: Options) -> Task[Training]:
@@ -130,6 +131,12 @@ def fold_training_tasks(plan: Plan, experiment: Experiment, output: Output) -> l
     return tasks
 
 
+def _decodes_recordings(plan: Plan, experiment: Experiment, unit: str) -> bool:
+    """Tell whether a test starts from raw audio: in a conversation, if the audio alone is enough for it."""
+    needs_more = plan.featurizer(experiment).needs_words or experiment.norm != "train"
+    return plan.settings(experiment.protocol)["split.conversation"] and unit_named(unit).from_signal and not needs_more
+
+
 def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: Path) -> list[Task[Decoding]]:
     protocol, kind = experiment.protocol, unit_named(unit)
     folds = plan.folds(protocol)
@@ -139,10 +146,11 @@ def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: 
     rows, columns = FeatureStore(plan.featurizer(experiment), features, as_frames=False).size()
     values = rows * columns / len(folds)
     seconds = 0.02 + values * (FINDING_COST if kind.decoder.finds_spans else DECODING_COST)
+    is_raw = _decodes_recordings(plan, experiment, unit)
     classes, name = plan.about(protocol)["classes"], plan.name(experiment)
     tasks = []
     for fold in folds:
         target = partial / DEV / "fold1.csv" if fold.folder == DEV else partial / f"{fold.folder}.csv"
-        decoding = Decoding(models / fold.folder, unit, units, features, fold.tested, classes, words, target)
+        decoding = Decoding(models / fold.folder, unit, units, features, fold.tested, classes, words, target, is_raw)
         tasks.append(Task(f"{name} on {unit}, fold {fold.tested}", decoding, [target], seconds, 6 * values))
     return tasks

@@ -16,7 +16,7 @@ from ememe.features.featurizer import Features, Featurizer
 from ememe.models.base import log_softmax
 from ememe.recognition.adaptation import Adapter, new_seconds
 from ememe.recognition.classifier import Classifier, Outputs
-from ememe.recognition.screening import mostly_speech, with_speech
+from ememe.recognition.screening import episodes_with_speech, units_with_speech
 from ememe.segmentation.spans import Spans
 
 
@@ -33,11 +33,11 @@ class Pipeline:
     def label_speech(self, spans: Spans, is_provisional: bool = False) -> Decisions:
         """Do as `run`, but leave out what is no speech."""
         if not self.decoder.finds_spans:
-            spans = with_speech(spans)
+            spans = units_with_speech(spans)
         if not len(spans):
             return Decisions(spans, np.zeros((0, len(self.classifier.classes))), np.zeros(0, int))
         decisions = self.run(spans, is_provisional=is_provisional)
-        return mostly_speech(decisions) if self.decoder.finds_spans else decisions
+        return episodes_with_speech(decisions) if self.decoder.finds_spans else decisions
 
     def run(self, spans: Spans, stored: Features | None = None, is_provisional: bool = False) -> Decisions:
         """Label one span or more.

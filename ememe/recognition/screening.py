@@ -7,28 +7,30 @@ import numpy as np
 from ememe.decoders.base import Decisions
 from ememe.segmentation.spans import Spans
 
-LONGEST_MARGINS = 3.0  # seconds around a unit's speech that its label may cover
-EPISODE_SHARE = 0.5  # of speech, at least
+UNIT_MARGINS = 3.0  # seconds around its speech that a unit's label may cover
+EPISODE_MARGINS = 0.4
 
 
-def with_speech(spans: Spans) -> Spans:
-    """Keep the spans that hold speech. One with wide margins is labelled only from its first speech to its last."""
-    has_speech = np.zeros(len(spans), bool)
+def units_with_speech(spans: Spans) -> Spans:
+    cores, has_speech = _spoken_cores(spans, UNIT_MARGINS)
+    return replace(spans, cores=cores).take(has_speech)
+
+
+def episodes_with_speech(episodes: Decisions) -> Decisions:
+    """Take back what the energy detector found in noise or in pauses."""
+    cores, has_speech = _spoken_cores(episodes.spans, EPISODE_MARGINS)
+    return episodes._replace(spans=replace(episodes.spans, cores=cores)).take(has_speech)
+
+
+def _spoken_cores(spans: Spans, longest_margins: float) -> tuple[np.ndarray, np.ndarray]:
+    """Tell which spans hold speech, and narrow each that has longer margins to its first and last speech."""
     cores = spans.cores.copy()
+    has_speech = np.zeros(len(spans), bool)
     for recording, rows in spans.by_recording():
         speech = recording.speech
         has_speech[rows] = speech.is_in(cores[rows])
         spoken = rows[has_speech[rows]]
         narrowed = speech.to_recorded(speech.to_spoken(cores[spoken]))
-        is_wide = (np.diff(cores[spoken]) - np.diff(narrowed))[:, 0] > LONGEST_MARGINS
+        is_wide = (np.diff(cores[spoken]) - np.diff(narrowed))[:, 0] > longest_margins
         cores[spoken[is_wide]] = narrowed[is_wide]
-    return replace(spans, cores=cores).take(has_speech)
-
-
-def mostly_speech(episodes: Decisions) -> Decisions:
-    """Drop the episodes that the energy detector found in noise or in pauses."""
-    spans = episodes.spans
-    seconds = np.zeros(len(spans))
-    for recording, rows in spans.by_recording():
-        seconds[rows] = recording.speech.seconds_in(spans.times[rows])
-    return episodes.take(seconds >= EPISODE_SHARE * spans.durations)
+    return cores, has_speech

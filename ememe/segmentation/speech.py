@@ -23,7 +23,7 @@ class Speech:
     @classmethod
     def union(cls, stretches: ArrayLike) -> "Speech":
         """Join stretches that come in any order, and may overlap."""
-        rows = np.asarray(stretches, float).reshape(-1, 2)
+        rows = np.array(stretches, float).reshape(-1, 2)
         rows = rows[np.argsort(rows[:, 0])]
         rows[:, 1] = np.maximum.accumulate(rows[:, 1])
         return cls(cls(rows).between_pauses(1 / RATE))

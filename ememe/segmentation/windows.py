@@ -13,7 +13,8 @@ from ememe.segmentation.speech import Speech
 from ememe.segmentation.vad import detect_speech
 
 CLEAR_PAUSE = 0.4  # seconds; it ends a phrase
-WINDOWS_A_PIECE = 4  # how much longer a piece is than a window; pieces then overlap by a third at most
+PIECE_LENGTH = 5  # in windows
+PIECE_OVERLAP = 4 / 3  # so speech is analysed under 1.4 times
 LONGEST_STRETCH = 60  # seconds that the energy detector follows at once; longer speech is joined again
 
 
@@ -71,12 +72,17 @@ class WindowSegmenter(Segmenter):
                 yield windows, windows
 
     def _pieces_and_windows(self, turn: Speech) -> tuple[np.ndarray, np.ndarray]:
-        overlap = max(0.0, self.window - self.hop)
+        overlap = PIECE_OVERLAP * self.window
+        # Where pieces overlap, windows keep off their edges, and the two pieces' windows just continue each other.
+        margin = round((overlap - max(0.0, self.window - self.hop)) / 2, 2)
         times, pieces = [], []
         for start, end in turn.to_spoken(turn.between_pauses(CLEAR_PAUSE)):
-            for piece in start + overlapping_pieces(end - start, WINDOWS_A_PIECE * self.window, overlap):
-                windows = piece[0] + sliding_windows(piece[1] - piece[0], self.window, self.hop)
+            for piece in start + overlapping_pieces(end - start, PIECE_LENGTH * self.window, overlap):
+                first = piece[0] + margin if piece[0] > start else start
+                last = piece[1] - margin if piece[1] < end - 1e-6 else piece[1]
+                windows = first + sliding_windows(last - first, self.window, self.hop)
                 spans = [piece, *windows] if len(windows) > 1 else [piece]
                 times += spans
                 pieces += [piece] * len(spans)
-        return turn.to_recorded(np.array(times)), turn.to_recorded(np.array(pieces))
+        order = np.argsort(np.array(times)[:, 0].round(7), kind="stable")
+        return turn.to_recorded(np.array(times)[order]), turn.to_recorded(np.array(pieces)[order])

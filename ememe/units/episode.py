@@ -10,11 +10,11 @@ import numpy as np
 from ememe.decoders.episodes import EpisodeDecoder
 from ememe.segmentation.conditions import is_neural
 from ememe.segmentation.spans import Recording
-from ememe.segmentation.windows import WindowSegmenter
+from ememe.segmentation.windows import CLEAR_PAUSE, WindowSegmenter
 from ememe.settings import Setting, Settings
 from ememe.units.base import Unit, cut_turns
 from ememe.units.roles import PIECE, REFERENCE, WINDOW
-from ememe.units.timeline import label_runs
+from ememe.units.timeline import pauses_before, runs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ LONGEST_EXAMPLE = 60  # seconds
 class Episode(Unit):
     """Its decoder finds the episodes. What is cut are the windows that it decodes, and true episodes to learn from."""
 
-    version = 3
+    version = 4
     settings = {
         "episode.window": Setting(0.6, (0.2, 10)),
         "episode.hop": Setting(0.2, (0.05, 10)),
@@ -55,7 +55,11 @@ class Episode(Unit):
             return np.vstack([np.zeros((0, 5)), *rows])
 
         windows = cut_turns(corpus, windows_and_offsets, ("start", "end", "offset", *PIECE))
-        true = label_runs(labeller.reference())[["turn", "start", "end"]]
+        reference = labeller.reference()
+        starts_episode = (reference["label"] != reference["label"].shift()).to_numpy()
+        if is_neural(settings):
+            starts_episode = starts_episode | (pauses_before(reference) >= CLEAR_PAUSE)
+        true = runs(reference, starts_episode)[["turn", "start", "end"]]
         true["end"] = np.minimum(true["end"], true["start"] + LONGEST_EXAMPLE)
         return pd.concat([windows.assign(role=WINDOW), true.assign(role=REFERENCE)], ignore_index=True)
 

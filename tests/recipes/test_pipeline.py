@@ -47,7 +47,7 @@ def test_a_recipes_episodes_are_those_of_predict(talks, tmp_path, snap):
         decided = pd.read_csv(table)
         recognizer = ememe.load(experiment / "model" / table.stem)
         found = recognizer.predict(talks / f"{decided['file'][0]}.wav", words=talks / "words.ctm" if snap else None)
-        assert len(found) >= 3 and (decided["start"][1:].to_numpy() - decided["end"][:-1]).max() > 1
+        assert len(found) >= 2 and (decided["start"][1:].to_numpy() - decided["end"][:-1]).max() > 1
         assert [r["label"] for r in found] == decided["hyp"].tolist()
         np.testing.assert_allclose([(r["start"], r["end"]) for r in found], decided[["start", "end"]], atol=1e-6)
         np.testing.assert_allclose([list(r["scores"].values()) for r in found], decided.filter(like="p("), atol=2e-4)

@@ -106,6 +106,8 @@ def time_ranking(section: Section) -> Table:
         "Percent of all labelled time; time that no unit covers is an error. EDER averages the error over recordings."
         f" A boundary counts within {BOUNDARY_TOLERANCE} s."
     )
+    if any("false_seconds" in result.details for result in section.at("time")):
+        note += " A label on what is no speech is an error too, except in the UAR."
     return Table("All units over time", note, header, rows, text_columns=3)
 
 
