@@ -45,6 +45,8 @@ class Uploads:
             with tempfile.TemporaryFile() as file:  # it has no name, and is gone however the server ends
                 await self._receive(request, file)
                 prediction = await self._run_while_connected(request, query, file)
+        except asyncio.CancelledError:  # only uvicorn cancels a request, when it shuts down
+            raise Refusal(503, "the server was stopped; send the file again later") from None
         finally:
             self.count -= 1
         notes = [note[:MAX_NOTE_LENGTH] for note in prediction.notes[:MAX_NOTES]]
