@@ -118,9 +118,10 @@ def cross_corpus():
 def over_time():
     for corpus, feats, words in (("EmoDB", "whisper-base", "word word3 pause ememe"), ("RAVDESS", "whisper-tiny", "")):
         units = f"episode fixed0.5 fixed1 fixed2 vad utterance {words}"
-        work = run(corpus, "--units", units, "--feats", feats, protocol="spliced")
-        for row in results(work, protocol="spliced", level="time").query("unit == test_unit").itertuples():
-            yield [f"Spliced {corpus}, time wrong", f"`{row.unit}`, `{row.feats}`", 100 - row.wa]
+        for protocol in ("spliced", "conversation"):
+            work = run(corpus, "--units", units, "--feats", feats, protocol=protocol)
+            for row in results(work, protocol=protocol, level="time").query("unit == test_unit").itertuples():
+                yield [f"{corpus} `{protocol}`, time wrong", f"`{row.unit}`, `{row.feats}`", 100 - row.wa]
 
 
 def one_emotion():
@@ -130,8 +131,10 @@ def one_emotion():
     models = {
         fold: ememe.load(work / f"exp/spliced/episode_whisper-base_linear/model/fold{fold}") for fold in set(folds)
     }
-    counts = np.array([len(models[folds[path.name[:2]]].predict(path)) for path in files(EMODB)[::2]])
-    yield ["Every second file of EmoDB", "Share that is one episode", 100 * np.mean(counts == 1)]
+    counts = np.array(
+        [len({r["label"] for r in models[folds[path.name[:2]]].predict(path)}) for path in files(EMODB)[::2]]
+    )
+    yield ["Every second file of EmoDB", "Share that gets one class", 100 * np.mean(counts == 1)]
 
 
 def found_words():

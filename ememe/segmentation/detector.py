@@ -13,7 +13,7 @@ from ememe.segmentation.speech import Speech, SpokenAudio
 FRAMES_AT_ONCE = 256  # their spectra fit the processor's cache
 
 # As it is, the network misses one shouted sentence in 16, for its pitch, and some whispering.
-LOWERING = 1.2
+LOWERING = 1.27
 BRIGHTENING = 1.5
 
 PEAK_DB = -12.0  # the level at which the network hears recent peaks

@@ -60,7 +60,8 @@ class Silero:
         weights = self._weights
         padded = np.concatenate([frames, frames[:, -2 : -2 - CONTEXT : -1]], axis=1)
         windows = sliding_window_view(padded, FFT_SIZE, axis=1)[:, :: FFT_SIZE // 2] * weights.window
-        values = np.abs(np.fft.rfft(windows)).reshape(len(frames), -1)
+        # Only with a norm does NumPy compute in float32, eight times as fast. The window undoes it.
+        values = np.abs(np.fft.rfft(windows, norm="forward")).reshape(len(frames), -1)
         for layer in weights.convolutions:
             values = np.maximum(values @ layer.weight + layer.bias, 0)
         gates = values @ weights.gates.weight + weights.gates.bias
@@ -121,7 +122,7 @@ def _load_weights(lowering: float, brightening: float) -> _Weights:
         convolutions.append(_as_matrix(tensors[f"{name}.weight"], tensors[f"{name}.bias"], steps, stride))
         steps = math.ceil(steps / stride)
     return _Weights(
-        window=tensors["stft.forward_basis_buffer"][0, 0],  # the cosine of frequency 0, under the window
+        window=FFT_SIZE * tensors["stft.forward_basis_buffer"][0, 0],  # the cosine of frequency 0, under the window
         convolutions=convolutions,
         gates=_Layer(
             tensors["decoder.rnn.weight_ih"].T, tensors["decoder.rnn.bias_ih"] + tensors["decoder.rnn.bias_hh"]
