@@ -83,12 +83,12 @@ def _votes_against_others(raters: Raters, result: Result) -> Table:
         weights = own["weight"].to_numpy()
         raters_uar, raters_wa = _uar_and_wa(own["ref"], own["label"], weights, raters)
         models_uar, models_wa = _uar_and_wa(own["ref"], own["hyp"], weights, raters)
-        rows.append([rater, f"{weights.sum():.0f}", *map(percent, (raters_uar, models_uar, raters_wa, models_wa))])
+        rows.append([rater, *map(percent, (raters_uar, models_uar, raters_wa, models_wa)), f"{weights.sum():.0f}"])
     note = (
         f"Percent. A rater and the model, {marked_system(result)}, are both scored against the class that most of the"
         " other raters gave, on the n votes where there is one."
     )
-    header = ["Rater", "n", "Rater's UAR", "Model's UAR", "Rater's WA", "Model's WA"]
+    header = ["Rater", "Rater's UAR", "Model's UAR", "Rater's WA", "Model's WA", "n"]
     return Table(f"One rater against the others: classes, {unit_of(result)}", note, header, rows)
 
 
@@ -100,19 +100,19 @@ def _accuracy_by_agreement(raters: Raters, results: list[Result]) -> Table:
     for_class = counts[np.arange(len(items)), pd.Index(raters.classes).get_indexer(items["ref"])]
     shares = pd.Series(for_class / counts.sum(axis=1).clip(1))
     shares = shares[(items["ref"] != UNLABELLED) & (counts.sum(axis=1) > 1)]
-    ranges = [own for _, own in shares.groupby(np.digitize(shares, AGREEMENT_EDGES, right=True))]
-    rows = [["n", "", *(str(len(own)) for own in ranges)]]
-    shades: list[list[float]] = [[]]
-    for result in results:
-        hyps = items["id"].map(raters.decisions(result).set_index("id")["hyp"])
-        scores = [_uar_and_wa(items["ref"][own.index], hyps[own.index], np.ones(len(own)), raters) for own in ranges]
-        for name, values in zip(("UAR", "WA"), zip(*scores)):
-            rows.append([name, marked_system(result), *map(percent, values)])
-            shades.append([value / 100 for value in values])
-    note = "Percent, on the n test units whose class had this share of the votes."
-    header = ["Score", "System", *(_range_name(own) for own in ranges)]
-    title = f"Accuracy against the raters' agreement: {unit_of(results[0])}"
-    return Table(title, note, header, rows if ranges else [], text_columns=2, shades=shades)
+    all_hyps = [items["id"].map(raters.decisions(result).set_index("id")["hyp"]) for result in results]
+    rows = []
+    shades = []
+    for _, own in shares.groupby(np.digitize(shares, AGREEMENT_EDGES, right=True)):
+        refs = items["ref"][own.index]
+        uars, was = zip(*(_uar_and_wa(refs, hyps[own.index], np.ones(len(own)), raters) for hyps in all_hyps))
+        rows.append([_range_name(own), str(len(own)), *map(percent, (*uars, *was))])
+        shades.append([0, *(score / 100 for score in (*uars, *was))])
+    numbers = [f" {number}" for number in range(1, len(results) + 1)] if len(results) > 1 else [""]
+    systems = " ".join(f"System{number}: {marked_system(result)}." for number, result in zip(numbers, results))
+    note = f"Percent, on the n test units whose class had this share of the votes. {systems}"
+    header = ["Agreement", "n", *(f"UAR{number}" for number in numbers), *(f"WA{number}" for number in numbers)]
+    return Table(f"Accuracy against the raters' agreement: {unit_of(results[0])}", note, header, rows, shades=shades)
 
 
 def _range_name(shares: pd.Series) -> str:
