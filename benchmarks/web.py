@@ -50,6 +50,8 @@ def uploads():
     write_wav(work / "long.wav", [talk(300)])
     cases = {"RAVDESS's sentences": files(RAVDESS)[::7], "5 minutes": [work / "long.wav"] * 2}
     with service() as (server, processes):
+        recognizer.predict(files(RAVDESS)[0])
+        server.call("/predict", files(RAVDESS)[0].read_bytes())
         for name, paths in cases.items():
             ours = served = 0.0
             for part in np.array_split(np.array(paths), min(len(paths), 6)):

@@ -18,6 +18,7 @@ from ememe.web.limits import MAX_MESSAGE_BYTES
 TOKEN_VARIABLE = "EMEME_TOKEN"  # not an option, since other users of a machine can read a command line
 MIN_TOKEN_LENGTH = 16
 SHUTDOWN_SECONDS = 5  # for running requests to finish
+KEEP_ALIVE_SECONDS = 75  # longer than the minute for which proxies reuse a connection
 
 
 def token_for(host: str) -> str | None:
@@ -72,6 +73,7 @@ class Listener:
         config = uvicorn.Config(
             Guard(app, self.token),
             loop="asyncio",
+            http="h11",  # it limits the size of headers
             ws="websockets-sansio",
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,
@@ -80,6 +82,7 @@ class Listener:
             log_level="error",
             access_log=False,  # a query may hold the token, or a file's name
             proxy_headers=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         with suppress(KeyboardInterrupt):  # uvicorn raises the signal again when it has shut down

@@ -139,6 +139,9 @@ def test_a_spreadsheets_table_keeps_its_rows_and_its_original(tmp_path):
     table.remove(line)
     assert table.refresh() and table.counts() == {"müde": 1, "anger": 1}
 
+    path.write_text("file,label,offset,duration\na.wav,joy,1,2\n")
+    with pytest.raises(ememe.EmemeError, match="need the columns start and end"):
+        LabelTable(path)
     path.write_text("name,amount\nrent,900\n")
     with pytest.raises(ememe.EmemeError, match="has no column named file, label"):
         LabelTable(path)

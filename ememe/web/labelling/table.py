@@ -12,7 +12,7 @@ from ememe.audio import existing_path
 from ememe.errors import EmemeError, say
 from ememe.files import replacing, unused_name, write_text
 from ememe.formats.label_tables import corpus_speaker, path_in_table
-from ememe.formats.sheet import Sheet, read_sheet
+from ememe.formats.sheet import Sheet, heading_key, read_sheet
 from ememe.formats.spelling import label_key
 from ememe.tables import csv_rows, from_text
 
@@ -96,10 +96,9 @@ class LabelTable:
         if self._is_blank() or self._is_header_alone():
             return None
         sheet = read_sheet(self.path, REQUIRED, COLUMNS)
-        if ("start" in sheet.columns) != ("end" in sheet.columns):
-            raise EmemeError(
-                f"{self.path}: has only one of the columns start and end; add the other, or name a new file"
-            )
+        times = (sheet.columns.keys() | map(heading_key, sheet.others)) & {"start", "end", "offset", "from"}
+        if times and not {"start", "end"} <= times:
+            raise EmemeError(f"{self.path}: its spans need the columns start and end; add them, or name a new file")
         return sheet
 
     def _rows_of(self, sheet: Sheet) -> list[Row]:

@@ -15,7 +15,7 @@ from ememe.web.service.jobs import Jobs, Prediction
 from ememe.web.service.options import UPLOAD_OPTIONS, Query, read_query
 from ememe.web.service.workers import Worker
 
-NICENESS = 10  # live streams get a core first
+NICENESS = 5  # live streams get three quarters of a core that both want
 NOTES_HEADER = "Ememe-Notes"
 MAX_NOTES = 5
 MAX_NOTE_LENGTH = 300

@@ -35,7 +35,10 @@ function percent(share) {
 }
 
 function decimal(value) {
-  return value.toFixed(2).replace(/^-(?=0\.00)/, "").replace("-", "−");
+  return value
+    .toFixed(2)
+    .replace(/^-(?=0\.00)/, "")
+    .replace("-", "−");
 }
 
 function counted(count, noun) {
@@ -78,7 +81,9 @@ class Palette {
   }
 
   sharesText(row) {
-    return this.shares(row).map(({ name, share }) => `${name}\u00a0${percent(share)}`).join(", ");
+    return this.shares(row)
+      .map(({ name, share }) => `${name}\u00a0${percent(share)}`)
+      .join(", ");
   }
 
   sharesBar(row) {

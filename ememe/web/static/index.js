@@ -13,7 +13,8 @@ function measures() {
     found.push({ name: `share of speech that is not ${DATA.neutral}`, value: emotional, text: percent });
     found.push({ name: `time that is not ${DATA.neutral}`, value: (row) => emotional(row) * row.seconds, text: clock });
   }
-  for (const name of emotions) found.push({ name: `share of ${name}`, value: (row) => share(row, name), text: percent });
+  for (const name of emotions)
+    found.push({ name: `share of ${name}`, value: (row) => share(row, name), text: percent });
   for (const target of DATA.targets) {
     const mean = (row) => row[`mean(${target})`];
     found.push({ name: `highest ${target}`, value: mean, text: decimal });
@@ -59,7 +60,9 @@ function showRanking(count) {
 
 const MEASURES = measures();
 byId("heading").textContent = counted(DATA.entries.length, "recording");
-byId("legend").append(...palette.classes.map(({ name, short }) => element("span", {}, palette.chip(name, short), ` ${name}\u00a0`)));
+byId("legend").append(
+  ...palette.classes.map(({ name, short }) => element("span", {}, palette.chip(name, short), ` ${name}\u00a0`)),
+);
 byId("measure").append(...MEASURES.map(({ name }) => element("option", {}, name)));
 byId("measure").onchange = () => showRanking(ROWS_AT_ONCE);
 showRanking(ROWS_AT_ONCE);

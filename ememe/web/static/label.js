@@ -26,7 +26,8 @@ async function update(path, body = null) {
   }
   isBusy = false;
   if (state) showState();
-  if (!state || isStale || (!state.clip && state.filesRead < state.files)) poll = setTimeout(() => update("state"), POLL_MILLISECONDS);
+  if (!state || isStale || (!state.clip && state.filesRead < state.files))
+    poll = setTimeout(() => update("state"), POLL_MILLISECONDS);
 }
 
 async function showClip(clip) {
@@ -66,7 +67,8 @@ function showState() {
   const isReading = state.filesRead < state.files;
   const progress = [`${labelled} labelled`, `${state.skipped} skipped`, `${state.left.toLocaleString("en")} left`];
   if (isReading) progress.push(`${state.filesRead} of ${counted(state.files, "recording")} read so far`);
-  if (state.filesFailed) progress.push(`${counted(state.filesFailed, "recording")} could not be read; see the terminal`);
+  if (state.filesFailed)
+    progress.push(`${counted(state.filesFailed, "recording")} could not be read; see the terminal`);
   byId("progress").textContent = progress.join(" · ");
   byId("message").hidden = Boolean(state.clip);
   byId("message").textContent = isReading ? "Finding speech in the recordings…" : "No clip is left to label.";

@@ -87,7 +87,12 @@ class Lanes {
         if (onlyLabel !== null && result.label !== onlyLabel) continue;
         const narrowest = onlyLabel === null ? 0 : 1.5;
         context.fillStyle = this.colourOf(result);
-        context.fillRect(result.start * scale, number * height, Math.max(narrowest, (result.end - result.start) * scale), height - 1);
+        context.fillRect(
+          result.start * scale,
+          number * height,
+          Math.max(narrowest, (result.end - result.start) * scale),
+          height - 1,
+        );
       }
     });
   }

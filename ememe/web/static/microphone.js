@@ -60,7 +60,12 @@ class Microphone {
 /** Put a WAV header before blocks of 16-bit mono samples. */
 function wavOf(blocks, rate) {
   const size = blocks.reduce((sum, block) => sum + block.size, 0);
-  const format = [new Uint32Array([16]), new Uint16Array([1, 1]), new Uint32Array([rate, 2 * rate]), new Uint16Array([2, 16])];
+  const format = [
+    new Uint32Array([16]),
+    new Uint16Array([1, 1]),
+    new Uint32Array([rate, 2 * rate]),
+    new Uint16Array([2, 16]),
+  ];
   const header = ["RIFF", new Uint32Array([36 + size]), "WAVEfmt ", ...format, "data", new Uint32Array([size])];
   return new Blob([...header, ...blocks], { type: "audio/wav" });
 }

@@ -54,7 +54,11 @@ function showMeters(result) {
     cells.push(element("span", {}, name), element("div.shares", {}, bar), element("span", {}, percent(score)));
   }
   for (const target of DATA.targets) {
-    cells.push(element("span", {}, target), element("span"), element("span", {}, result ? decimal(result.values[target]) : "–"));
+    cells.push(
+      element("span", {}, target),
+      element("span"),
+      element("span", {}, result ? decimal(result.values[target]) : "–"),
+    );
   }
   byId("meters").replaceChildren(...cells);
 }
@@ -127,7 +131,15 @@ class LiveSession {
 
   recording(results) {
     const lanes = [{ speaker: "", wave: 0 }];
-    return { ...DATA, duration: this.seconds, results, summary: [], lanes, waves: [this.wave], peakRate: LIVE_PEAK_RATE };
+    return {
+      ...DATA,
+      duration: this.seconds,
+      results,
+      summary: [],
+      lanes,
+      waves: [this.wave],
+      peakRate: LIVE_PEAK_RATE,
+    };
   }
 
   /** Ask for the last results. The server then closes the connection. */

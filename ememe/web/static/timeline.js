@@ -203,7 +203,8 @@ class Timeline extends EventTarget {
   /** Zoom with Ctrl or a pinch, and move sideways. Plain scrolling is left to the page. */
   wheel(event) {
     if (event.ctrlKey) this.zoom(Math.exp(clamp(event.deltaY, -40, 40) / 100), this.timeAt(event));
-    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.setView(this.view.start + (event.deltaX / this.width) * this.view.span);
+    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY))
+      this.setView(this.view.start + (event.deltaX / this.width) * this.view.span);
     else return;
     event.preventDefault();
   }

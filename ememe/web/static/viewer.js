@@ -57,7 +57,13 @@ class Viewer {
     const present = this.palette.classes.filter(({ name }) => counts.has(name));
     const buttons = present.map(({ name, short }) => {
       const count = element("span.faint", {}, String(counts.get(name)));
-      const button = element("button", { ariaPressed: "false", title: "Show only these" }, this.palette.chip(name, short), ` ${name} `, count);
+      const button = element(
+        "button",
+        { ariaPressed: "false", title: "Show only these" },
+        this.palette.chip(name, short),
+        ` ${name} `,
+        count,
+      );
       button.onclick = () => {
         const isPicked = this.timeline.onlyLabel !== name;
         for (const each of buttons) each.ariaPressed = String(each === button && isPicked);
@@ -78,7 +84,8 @@ class Viewer {
   summaryCard(row) {
     const speech = `${clock(row.seconds)} of speech`;
     const card = element("div.card", {}, element("h3", {}, row.speaker ? `${row.speaker}: ${speech}` : speech));
-    if (this.palette.classes.length) card.append(this.palette.sharesBar(row), element("p", {}, this.palette.sharesText(row)));
+    if (this.palette.classes.length)
+      card.append(this.palette.sharesBar(row), element("p", {}, this.palette.sharesText(row)));
     const means = this.recording.targets.map((target) => `${target}\u00a0${decimal(row[`mean(${target})`])}`);
     if (means.length) card.append(element("p", {}, `On average: ${means.join(", ")}`));
     if (row.strongest) {
@@ -102,12 +109,19 @@ class Viewer {
     const result = this.timeline.selected;
     if (!result || result === this.described) return;
     this.described = result;
-    const likely = Object.entries(result.scores).sort((a, b) => b[1] - a[1]).filter(([, score]) => score >= 0.05);
+    const likely = Object.entries(result.scores)
+      .sort((a, b) => b[1] - a[1])
+      .filter(([, score]) => score >= 0.05);
     const parts = [
       result.speaker,
       `${clock(result.start, 1)} to ${clock(result.end, 1)}`,
-      likely.slice(0, 3).map(([name, score]) => `${name}\u00a0${percent(score)}`).join(", "),
-      Object.entries(result.values ?? {}).map(([name, value]) => `${name}\u00a0${decimal(value)}`).join(", "),
+      likely
+        .slice(0, 3)
+        .map(([name, score]) => `${name}\u00a0${percent(score)}`)
+        .join(", "),
+      Object.entries(result.values ?? {})
+        .map(([name, value]) => `${name}\u00a0${decimal(value)}`)
+        .join(", "),
       result.text && `“${result.text}”`,
     ];
     byId("details").replaceChildren(parts.filter(Boolean).join(" · "));
@@ -120,7 +134,8 @@ class Viewer {
 
   /** Return the list's columns, each with its heading and what makes its cell. Narrow screens drop the wide ones. */
   columns() {
-    const playButton = (result) => element("button.link", { onclick: () => this.timeline.playResult(result) }, clock(result.start, 1));
+    const playButton = (result) =>
+      element("button.link", { onclick: () => this.timeline.playResult(result) }, clock(result.start, 1));
     const hasClasses = this.palette.classes.length > 0;
     const columns = [{ heading: "Start", cell: playButton }];
     columns.push({ heading: "Length", cell: (result) => `${(result.end - result.start).toFixed(1)} s`, isWide: true });
@@ -132,7 +147,8 @@ class Viewer {
     for (const target of this.recording.targets) {
       columns.push({ heading: target, cell: (result) => decimal(result.values[target]), isWide: hasClasses });
     }
-    if (this.recording.results.some((result) => result.text)) columns.push({ heading: "Words", cell: (result) => result.text });
+    if (this.recording.results.some((result) => result.text))
+      columns.push({ heading: "Words", cell: (result) => result.text });
     return columns;
   }
 
