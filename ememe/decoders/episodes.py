@@ -17,6 +17,7 @@ from ememe.segmentation.windows import CLEAR_PAUSE, heard_in
 LONGEST_PART = 10.0  # seconds; a longer episode is scored in parts, like those that the model learned from
 CHANGE_COSTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 LOUD_COSTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
+CAUTIOUS_COSTS = Costs(1.0, 1.5, 1.0)  # for a model of whole units, which would else split every second sentence
 ENDING_PAUSES = (0.25, 0.4, 0.6, 0.8, 1.0)  # seconds
 TOLERANCE = 0.002  # among costs this close to the least error, those that cut least win
 TUNING_STEPS = 100_000
@@ -38,14 +39,16 @@ class EpisodeDecoder(Decoder):
     def decode(self, spans: Spans, log_probabilities: np.ndarray, score: Scorer) -> Decisions:
         learned = dict(self.learned)
         ending_pause = learned.pop("ending_pause", CLEAR_PAUSE)
+        costs = Costs(**learned)
         all_times, all_scores, origins = [], [], []
         if self.skips_pauses and not self.learned:  # the model did not learn from windows
             log_probabilities = log_softmax(centred_on_pieces(spans, log_probabilities))
+            costs = CAUTIOUS_COSTS
         for rows in windows_by_turn(spans):
             recording = spans.recordings[spans.sources[rows[0]]]
             heard = heard_in(recording, self.skips_pauses)
             turn = _scored_turn(recording, heard, spans.times[rows], log_probabilities[rows])
-            times, scores = decode_turn(turn, Costs(**learned), _word_edges(recording, heard, turn))
+            times, scores = decode_turn(turn, costs, _word_edges(recording, heard, turn))
             if not self.skips_pauses:  # each window was then heard alone, so hearing the whole adds much
                 scores = (_whole_scores(recording, times, score) + scores) / 2
             times, scores = _split_at_pauses(heard, *_join_neighbours(times, scores), ending_pause)

@@ -44,6 +44,8 @@ class Preparation:
         else:
             found = _window_batches(parts)
         for numbers, clips in found:
+            if self.skips_pauses:  # the detector's edges move by a frame or two with what lies around the speech
+                clips = clips.trimmed()
             yield rows[numbers], clips if self.level is None else clips.at_level(self.level)
 
     def _parts(self, spans: Spans) -> Iterator[_Part]:

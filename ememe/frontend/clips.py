@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ememe.audio import HOP, MAX_UNIT_SECONDS, RATE, Audio, resample
-from ememe.audio.level import at_level
+from ememe.audio.level import at_level, loud_range
 from ememe.errors import EmemeError
 
 LONGEST_WINDOW = 800
@@ -86,6 +86,18 @@ class Clips:
     def at_speed(self, speed: float) -> "Clips":
         """Return the clips as a tape played faster or slower: tempo, pitch and formants all change."""
         return Clips.apart([resample(samples, RATE * speed) for samples in self])
+
+    def trimmed(self) -> "Clips":
+        """Return the clips without their quiet edges. Windows keep to what is left of their piece."""
+        whole = self.pieces.clips if self.pieces else self
+        ranges = np.array([loud_range(samples) for samples in whole])
+        trimmed = Clips.apart([samples[start:stop] for samples, (start, stop) in zip(whole, ranges)])
+        if not self.pieces:
+            return trimmed
+        numbers = self.pieces.numbers
+        starts, stops = (self.pieces.places - ranges[numbers, :1]).T
+        starts = np.clip(starts, 0, trimmed.lengths[numbers] - 1) // HOP * HOP
+        return trimmed.windows(numbers, np.column_stack([starts, np.maximum(stops, starts + 1)]))
 
     def at_level(self, level: float) -> "Clips":
         """Return the clips, each with the gain that brings it to `level` dB. Windows take their piece's."""

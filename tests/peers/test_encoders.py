@@ -21,7 +21,9 @@ SOUND = speech("joy", pause=0.1)
 
 
 def features(source, samples, depth=None, precision="float32"):
-    return Encoder(str(source), depth, precision).vectors(Clips.of(samples))[0]
+    encoder = Encoder(str(source), depth, precision)
+    as_recorded = encoder.restored(encoder.spec() | {"level": None}, None)  # as transformers hears it
+    return as_recorded.vectors(Clips.of(samples))[0]
 
 
 def pooled(states):

@@ -62,7 +62,9 @@ def test_precision_is_a_setting_and_auto_follows_the_device(encoder, monkeypatch
     assert (encoder.spec()["precision"], encoder.variant) == ("int8", "")
     assert (exact.spec()["precision"], exact.variant) == ("float32", "float32")
     assert not np.array_equal(exact.vectors(CLIPS), encoder.vectors(CLIPS))
-    np.testing.assert_array_equal(encoder.restored({"version": 1}, tmp_path).vectors(CLIPS), exact.vectors(CLIPS))
+    format_1 = encoder.restored({"version": 1}, tmp_path)
+    assert not np.array_equal(format_1.vectors(CLIPS), exact.vectors(CLIPS))  # it hears the recording's own level
+    np.testing.assert_array_equal(format_1.vectors(CLIPS.at_level(-23)), exact.vectors(CLIPS))
 
     spec, rounded = encoder.spec(), encoder.vectors(CLIPS)
     monkeypatch.setenv("EMEME_DEVICE", "cuda")
@@ -203,7 +205,9 @@ np.save("means.npy", network.moments(np.load("second.npy"))[:, 0])
 """
     variables = {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
     run(need_program("valgrind"), "--tool=none", sys.executable, "-c", code, cwd=tmp_path, env=variables)
-    means = encoder.vectors(Clips.of(SOUND[:RATE])).reshape(3, 2, -1)[:, 0]
+    means = (
+        encoder.restored(encoder.spec() | {"level": None}, None).vectors(Clips.of(SOUND[:RATE])).reshape(3, 2, -1)[:, 0]
+    )
     assert np.linalg.norm(np.load(tmp_path / "means.npy") - means) < 0.01 * np.linalg.norm(means)
 
 

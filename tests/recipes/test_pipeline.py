@@ -106,9 +106,12 @@ def test_a_new_unit_feature_set_and_model_need_only_their_file_and_a_registry_li
         (package / name).write_text(f"{statement}\n" + text.replace(neighbour, f"    {entry},\n{neighbour}"))
     own = {"env": {"PYTHONPATH": str(package.parent)}, "cwd": tmp_path}
     options = ("--units", "halves", "--feats", "loudness", "--models", "centroid", "--set", "centroid.power=1")
-    recipe("custom", tmp_path, "--corpus", small_corpus, *options, **own)
+    recipe("custom", tmp_path, "--corpus", small_corpus, *options, "--set", "speech.level=false", **own)
     row = results(tmp_path).iloc[0]
-    assert (row.experiment, row.n) == ("folds/halves_loudness_centroid+centroid.power=1", 72) and row.uar > 60
+    assert (row.experiment, row.n) == (
+        "folds+speech.level=false/halves_loudness_centroid+centroid.power=1",
+        72,
+    ) and row.uar > 60
     line = (sys.executable, "-m", "ememe", "predict", "--model", "exp/final", small_corpus.parent / "s0/anger0.wav")
     assert [json.loads(each)["label"] for each in run(*line, **own).stdout.splitlines()] == ["anger", "anger"]
 
