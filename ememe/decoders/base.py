@@ -35,9 +35,10 @@ class Decoder:
     uses_words: ClassVar[bool] = False  # it does better with a recording's timed words
     is_tuned: ClassVar[bool] = False
 
-    def __init__(self, learned: dict[str, float], skips_pauses: bool = False) -> None:
+    def __init__(self, learned: dict[str, float], skips_pauses: bool = False, has_classes: bool = True) -> None:
         self.learned = learned
         self.skips_pauses = skips_pauses  # the features of its spans leave pauses out
+        self.has_classes = has_classes  # otherwise it is given the scores of some numbers' levels
 
     def decode(self, spans: Spans, log_probabilities: np.ndarray, score: Scorer) -> Decisions:
         return Decisions(spans, log_probabilities, np.arange(len(spans)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ememe.decoders.base import Decisions, Decoder, Reference, Scorer
-from ememe.decoders.pieces import centred_on_pieces, windows_by_turn
+from ememe.decoders.pieces import centred_on_pieces, windows_by_turn, with_whole_phrases
 from ememe.decoders.viterbi import STEP, Costs, ScoredTurn, best_path, decode_turn, score_turn
 from ememe.errors import EmemeError
 from ememe.models.base import log_softmax
@@ -17,7 +17,7 @@ from ememe.segmentation.windows import CLEAR_PAUSE, heard_in
 LONGEST_PART = 10.0  # seconds; a longer episode is scored in parts, like those that the model learned from
 CHANGE_COSTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 LOUD_COSTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
-CAUTIOUS_COSTS = Costs(1.0, 1.5, 1.0)  # for a model of whole units, which would else split every second sentence
+CAUTIOUS_COSTS = Costs(1.0, 1.5, 1.0)  # for a classifier of whole units
 ENDING_PAUSES = (0.25, 0.4, 0.6, 0.8, 1.0)  # seconds
 TOLERANCE = 0.002  # among costs this close to the least error, those that cut least win
 TUNING_STEPS = 100_000
@@ -43,7 +43,9 @@ class EpisodeDecoder(Decoder):
         all_times, all_scores, origins = [], [], []
         if self.skips_pauses and not self.learned:  # the model did not learn from windows
             log_probabilities = log_softmax(centred_on_pieces(spans, log_probabilities))
-            costs = CAUTIOUS_COSTS
+            if self.has_classes:  # on windows, its classes flicker inside a sentence of one emotion
+                log_probabilities = with_whole_phrases(spans, log_probabilities)
+                costs = CAUTIOUS_COSTS
         for rows in windows_by_turn(spans):
             recording = spans.recordings[spans.sources[rows[0]]]
             heard = heard_in(recording, self.skips_pauses)

@@ -32,6 +32,16 @@ def centred_on_pieces(spans: Spans, outputs: np.ndarray) -> np.ndarray:
     return outputs + shifts[numbers]
 
 
+def with_whole_phrases(spans: Spans, outputs: np.ndarray) -> np.ndarray:
+    """Give the windows of a piece that overlaps no other, and so is a whole phrase, the piece's own output."""
+    numbers, is_piece = _piece_numbers(spans), _is_piece(spans)
+    piece_rows = np.flatnonzero(is_piece)[np.argsort(numbers[is_piece])]
+    starts, ends = spans.pieces[piece_rows].T
+    overlaps_next = (np.diff(spans.sources[piece_rows]) == 0) & (starts[1:] < ends[:-1])
+    overlaps = np.append(overlaps_next, False) | np.append(False, overlaps_next)
+    return np.where(overlaps[numbers, None], outputs, outputs[piece_rows[numbers]])
+
+
 def _is_piece(spans: Spans) -> np.ndarray:
     return (np.abs(spans.times - spans.pieces) < 1e-6).all(axis=1)
 

@@ -183,7 +183,7 @@ class Recognizer:
     def pipeline(self, unit: str, scoring: ScoringOptions | None = None) -> Pipeline:
         """Put together the chain that labels the spans of `unit`."""
         scoring = scoring or ScoringOptions()
-        decoder = unit_named(unit).decoder(self.decoder, self.featurizer.preparation.skips_pauses)
+        decoder = unit_named(unit).decoder(self.decoder, self.featurizer.preparation.skips_pauses, bool(self.classes))
         pipeline = Pipeline(self.featurizer, self.classifier, decoder, self.language)
         if scoring.priors and not self.classes:
             raise EmemeError("priors have no effect, since this model gives numbers only; leave them out")

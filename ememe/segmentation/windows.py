@@ -18,11 +18,13 @@ PIECE_OVERLAP = 4 / 3  # so speech is analysed under 1.4 times
 LONGEST_STRETCH = 60  # seconds that the energy detector follows at once; longer speech is joined again
 
 
-def find_turns(recording: Recording, start: float, end: float, is_neural: bool) -> np.ndarray:
-    """Find the speech between pauses of a second or more."""
+def find_turns(
+    recording: Recording, start: float, end: float, is_neural: bool, pause: float = TURN_PAUSE
+) -> np.ndarray:
+    """Find the speech between pauses of at least `pause` seconds."""
     if is_neural:
-        return recording.speech.within(start, end).between_pauses(TURN_PAUSE)
-    return Speech(detect_speech(recording.audio, start, end, TURN_PAUSE, LONGEST_STRETCH)).between_pauses(TURN_PAUSE)
+        return recording.speech.within(start, end).between_pauses(pause)
+    return Speech(detect_speech(recording.audio, start, end, TURN_PAUSE, LONGEST_STRETCH)).between_pauses(pause)
 
 
 def heard_in(recording: Recording, skips_pauses: bool) -> Speech:
@@ -55,6 +57,7 @@ class WindowSegmenter(Segmenter):
     window: float
     hop: float
     is_neural: bool
+    turn_pause: float
 
     def segment(self, recording: Recording) -> Iterator[Spans]:
         for times, pieces in self.windows_by_turn(recording, 0.0, len(recording.audio) / RATE):
@@ -64,7 +67,7 @@ class WindowSegmenter(Segmenter):
         self, recording: Recording, start: float, end: float
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the spans of each turn of speech between two times, and the piece of each."""
-        for turn_start, turn_end in find_turns(recording, start, end, self.is_neural):
+        for turn_start, turn_end in find_turns(recording, start, end, self.is_neural, self.turn_pause):
             if self.is_neural:
                 yield self._pieces_and_windows(recording.speech.within(turn_start, turn_end))
             else:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ememe.annotation import TURN_PAUSE
 from ememe.decoders.episodes import EpisodeDecoder
 from ememe.segmentation.conditions import is_neural
 from ememe.segmentation.spans import Recording
@@ -32,13 +33,16 @@ class Episode(Unit):
     settings = {
         "episode.window": Setting(0.6, (0.2, 10)),
         "episode.hop": Setting(0.2, (0.05, 10)),
+        "episode.turn_pause": Setting(TURN_PAUSE, (TURN_PAUSE, 10)),
         "episode.snap": Setting(False),
     }
     decoder = EpisodeDecoder
     from_signal = True
 
     def segmenter(self, settings: Settings) -> WindowSegmenter:
-        return WindowSegmenter(settings["episode.window"], settings["episode.hop"], is_neural(settings))
+        return WindowSegmenter(
+            settings["episode.window"], settings["episode.hop"], is_neural(settings), settings["episode.turn_pause"]
+        )
 
     def decodes_with_words(self, settings: Settings) -> bool:
         return settings["episode.snap"]
