@@ -41,6 +41,12 @@ def change_spectrum(samples: np.ndarray, random: np.random.Generator) -> np.ndar
     return _filter(samples, hertz, decibels)
 
 
+def muffle(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Lower the high frequencies by up to 5 dB an octave, as distance does."""
+    hertz = [0, 250, 500, 1000, 2000, 4000, 8000]
+    return _filter(samples, hertz, random.uniform(-5, 0) * np.arange(len(hertz)))
+
+
 def add_noise(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Add noise of a random colour, which swells and fades, 8 to 35 dB below the speech."""
     hertz = [0, 125, 250, 500, 1000, 2000, 4000, 8000]

@@ -14,7 +14,7 @@ while [ $# -gt 0 ]; do
       printf '\noptions:\n'
       printf '  %-22s%s\n' "--stage N" "start at this stage, with the last run's options" \
         "--stop-stage N" "stop after this stage" "--work-dir DIR" "where data/ and exp/ go (default: the recipe's folder)"
-      "$EMEME_PYTHON" "$EMEME_ROOT/steps/02_make_units.py" --help | sed '1,/^  -h, --help/d'
+      "$EMEME_PYTHON" "$EMEME_ROOT/${help_script:-steps/02_make_units.py}" --help | sed '1,/^  -h, --help/d'
       exit 0 ;;
     --stage=* | --stop-stage=* | --work-dir=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;;
     --stage | --stop-stage)

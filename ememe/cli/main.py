@@ -46,7 +46,7 @@ def _add_files(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", type=Path, metavar="DIR", help="such as exp/final (default: the ready model)")
+    parser.add_argument("--model", metavar="ready|ready-large|DIR", help="DIR is such as exp/final (default: ready)")
 
 
 def _add_channels(parser: argparse.ArgumentParser) -> None:

@@ -59,6 +59,8 @@ def _own_copy(model_folder: Path | None, spec: EncoderSpec) -> Path | None:
         return None
     folder = copy_folder(model_folder, spec)
     if not folder.exists():
+        folder = copy_folder(model_folder.parent, spec)  # a model inside another's folder may share its copy
+    if not folder.exists():
         return None
     if not is_intact(folder, spec):
         raise EmemeError(f"{folder}: the model's encoder is damaged; copy the model again, or rerun stage 7")

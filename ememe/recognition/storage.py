@@ -25,6 +25,7 @@ from ememe.version import __version__
 
 FORMAT = 2
 READY = Path(__file__).parents[1] / "ready"
+READY_MODELS = {"ready": READY, "ready-large": READY / "large"}
 _START = "start"  # the subfolder of the model that one started from
 _CLASSIFIER_ARRAYS = ("center", "scale", "priors")
 _MODEL_PREFIX = "model."
@@ -66,11 +67,17 @@ def save(recognizer: Recognizer, folder: Path) -> None:
 
 def model_folder(name: str) -> Path:
     """Return the folder of a ready model by its name, or else the folder that `name` is."""
-    return READY if name == "ready" else Path(name)
+    if name not in READY_MODELS:
+        return Path(name)
+    if Path(name, "model.json").is_file() and not READY_MODELS[name].samefile(name):
+        raise EmemeError(f"{name} is both a ready model and a model's folder here; give ./{name} for the folder")
+    return READY_MODELS[name]
 
 
 def load(folder: str | os.PathLike | None = None) -> Recognizer:
-    """Open a recogniser that stage 7 exported, or without a folder the ready model."""
+    """Open a recogniser: "ready" (the default), "ready-large", or a folder that stage 7 exported."""
+    if isinstance(folder, str):
+        folder = model_folder(folder)
     folder = READY if folder is None else Path(folder)
     if not (folder / "model.json").is_file():
         raise EmemeError(f"{folder}: is no model folder, since it has no model.json; stage 7 writes one to exp/final")

@@ -11,11 +11,12 @@ import torch
 
 from ememe.augmentation import EFFECTS
 from ememe.errors import say
-from ememe.files import replacing, write_json
+from ememe.files import replacing
 from ememe.pretrained.device import device, on_device
 from ememe.pretrained.spec import describe, verified_folder
 from ememe.pretrained.whisper_weights import WhisperWeights
 from ememe.tuning.batches import Batch, Examples, draw_batch
+from ememe.tuning.folders import write_whisper
 from ememe.tuning.network import TunableWhisper
 
 HEAD_LEARNING_RATE = 5e-4
@@ -72,12 +73,9 @@ class Tuner:
                 self._save()
 
     def write_encoder(self, folder: Path) -> None:
-        """Write the averaged weights as a model's folder, which `hf:FOLDER` reads and runs in int8."""
-        from safetensors.numpy import save
-
-        write_json(folder / "config.json", self.network.config)
-        weights = {f"encoder.{name}": values.cpu().numpy() for name, values in self.average.items()}
-        (folder / "model.safetensors").write_bytes(save(weights))
+        """Write the averaged weights as a model's folder."""
+        weights = {name: values.cpu().numpy() for name, values in self.average.items()}
+        write_whisper(folder, self.network.config, weights)
 
     def _train_step(self, examples: Examples) -> float:
         schedule = self.schedule

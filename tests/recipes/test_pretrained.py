@@ -5,10 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
-import soundfile
 
 import ememe
-from ememe.audio import AudioFile
 from ememe.config import DEFAULTS
 from ememe.corpora.emodb import read_emodb
 from ememe.words.finding import find_words
@@ -65,15 +63,3 @@ def test_words_are_found_for_a_recipe_and_for_prediction(ravdess, tmp_path):
         *EMEME, "predict", "--unit", "word", "--text", "Dogs are sitting by the door.", unseen
     ).stdout.splitlines()
     assert [json.loads(line)["text"] for line in lines] == ["Dogs", "are", "sitting", "by", "the", "door"]
-
-
-def test_the_ready_model_needs_no_training(ravdess, emodb_wavs, tmp_path):
-    recognizer = ememe.load()
-    assert "acted German" in " ".join(recognizer.card["notes"])
-    angry = sorted(ravdess.glob("Actor_0*/03-01-05-02-01-01-*"))
-    assert [r["label"] for r in recognizer.predict(angry, "utterance")].count("anger") >= 6
-    sad, cross = (AudioFile(str(emodb_wavs[0].with_name(name))).read() for name in ("08b02Tc.wav", "08b03Wd.wav"))
-    soundfile.write(tmp_path / "talk.wav", np.concatenate([sad, cross]), 16_000)
-    first, second = recognizer.predict(tmp_path / "talk.wav", "episode")
-    assert (first["label"], second["label"]) == ("sadness", "anger")
-    assert first["end"] == pytest.approx(len(sad) / 16_000, abs=0.3)

@@ -24,8 +24,9 @@ from tests.use.test_predict import EMOTIONS, TALK
 ALLOWED = re.compile(
     r"ememe-[\d.]+\.dist-info/.*|ememe/(?!checkout)[\w/]+\.py|ememe/evaluation/report\.html\.jinja|ememe/py\.typed"
     r"|ememe/web/static/\w+\.(html|css|js)"
-    r"|ememe/ready/(model\.json|arrays\.npz|README\.md)"
-    r"|ememe/checkout/(cmd\.sh|(local|steps|utils)/\w+\.(py|sh)|egs/\w+/(run\.sh|path\.sh|README\.md|conf/[\w-]+\.(toml|csv)))"
+    r"|ememe/ready/(large/)?(model\.json|arrays\.npz|learned_from\.npy|README\.md)"
+    r"|ememe/ready/encoders/\w+/(encoder\.json|network\.onnx|network\.onnx\.data)"
+    r"|ememe/checkout/(cmd\.sh|(local|local/ready|steps|utils)/\w+\.(py|sh)|egs/\w+/(run\.sh|path\.sh|README\.md|conf/[\w-]+\.(toml|csv)))"
 )
 
 

@@ -1,0 +1,1 @@
+"""The stages of egs/ready, which builds the ready models from many corpora."""

@@ -1,0 +1,25 @@
+#!/usr/bin/env python3
+"""Put the models of egs/ready into the package, in place of those that `ready` and `ready-large` name."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from ememe.errors import run_program
+from ememe.recognition.storage import READY_MODELS, load
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("exp", type=Path, help="the recipe's exp folder")
+    exp = parser.parse_args().exp
+    for name in READY_MODELS:
+        load(exp / name)  # nothing is removed unless both are whole
+    shutil.rmtree(READY_MODELS["ready"])
+    shutil.copytree(exp / "ready", READY_MODELS["ready"], ignore=shutil.ignore_patterns(".*"))
+    # In the package the two share one copy of the student.
+    shutil.copytree(exp / "ready-large", READY_MODELS["ready-large"], ignore=shutil.ignore_patterns(".*", "encoders"))
+
+
+if __name__ == "__main__":
+    run_program(main)
