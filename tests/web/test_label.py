@@ -147,12 +147,13 @@ def test_a_spreadsheets_table_keeps_its_rows_and_its_original(tmp_path):
         LabelTable(path)
 
 
-def test_the_order_spreads_over_classes_and_speakers_and_starts_where_the_model_is_unsure():
+def test_the_order_takes_turns_among_classes_and_speakers():
+    guesses = np.array([0] * 40 + [1] * 2)
+    speakers = np.array(["a"] * 38 + ["b", "c", "a", "a"])
     order = Order()
-    order.add(["a", "a", "b", "a"], np.array([[0.9, 0.1], [0.6, 0.4], [0.95, 0.05], [0.01, 0.99]]))
-    is_done = np.zeros(4, bool)
-    chosen = []
-    while (clip := order.next(is_done)) is not None:
-        is_done[clip] = True
-        chosen.append(clip)
-    assert chosen == [1, 3, 2, 0]
+    order.add(speakers, np.eye(2)[guesses])
+    is_done = np.zeros(len(guesses), bool)
+    for _ in range(5):
+        is_done[order.next(is_done)] = True
+    assert guesses[is_done].sum() == 2 and set(speakers[is_done]) == {"a", "b", "c"}
+    assert order.next(np.ones(len(guesses), bool)) is None
