@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from ememe.config import DEFAULTS
-from ememe.decoders.viterbi import Costs
 from ememe.errors import say
 from ememe.evaluation.card import card_text
 from ememe.features.featurizer import Featurizer
@@ -48,8 +47,7 @@ def write_model(plan: ReadyPlan, name: str, with_teacher: bool, folder: Path) ->
     card = ready_card(name, speech, plan.design, [in_int8(plan.design.student), plan.teacher_encoder()])
     write_text(folder / "README.md", card_text(card))
     shutil.copyfile(plan.speech().path / LEARNED_FROM, folder / LEARNED_FROM)
-    costs = Costs(change_cost=plan.design.change_cost, loud_cost=plan.design.loud_cost)
-    save(Recognizer("episode", "cautious", "", featurizer, classifier, DEFAULTS, costs._asdict(), dict(card)), folder)
+    save(Recognizer("episode", "cautious", "", featurizer, classifier, DEFAULTS, card=dict(card)), folder)
 
 
 if __name__ == "__main__":

@@ -19,8 +19,6 @@ _LIMITS = {
     "alpha": (1e-6, 1e6),
     "neutral_prior": (0.01, 0.99),
     "neutral_lean": (-10, 10),
-    "change_cost": (0, 100),
-    "loud_cost": (0, 100),
     "weights": (0, 1e6),
 }
 
@@ -41,8 +39,6 @@ class Design:
     distant_weight: float
     neutral_lean: float
     neutral_prior: float
-    change_cost: float
-    loud_cost: float
     weights: dict[str, float]
 
     @property

@@ -17,7 +17,7 @@ from ememe.recipe.ready.design import Design, read_design
 from ememe.recipe.step import lock
 
 _TUNING = ("steps", "batch", "learning_rate", "seed", "teacher_share", "left_out", "rehearsal", "weights")
-_HEADS = ("alpha", "distant_weight", "neutral_lean", "neutral_prior", "change_cost", "loud_cost")
+_HEADS = ("alpha", "distant_weight", "neutral_lean", "neutral_prior")
 
 
 @dataclass
