@@ -18,6 +18,7 @@ LONGEST_PART = 10.0  # seconds; a longer episode is scored in parts, like those 
 CHANGE_COSTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 LOUD_COSTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
 CAUTIOUS_COSTS = Costs(1.0, 1.5, 1.0)  # for a classifier of whole units
+NEAR_PAUSE = 0.4  # seconds of speech
 ENDING_PAUSES = (0.25, 0.4, 0.6, 0.8, 1.0)  # seconds
 TOLERANCE = 0.002  # among costs this close to the least error, those that cut least win
 TUNING_STEPS = 100_000
@@ -81,7 +82,12 @@ class EpisodeDecoder(Decoder):
 
 
 def _scored_turn(recording: Recording, heard: Speech, windows: np.ndarray, scores: np.ndarray) -> ScoredTurn:
-    return score_turn(SpokenAudio(recording.audio, heard), heard.to_spoken(windows), scores)
+    """Score a turn in the time that is heard. A change that falls near a pause will move into it."""
+    turn = score_turn(SpokenAudio(recording.audio, heard), heard.to_spoken(windows), scores)
+    for pause in heard.to_spoken(heard.within(windows[0, 0], windows[-1, 1]).stretches[1:, 0]):
+        first, stop = np.round((pause - turn.start + np.array([-NEAR_PAUSE, NEAR_PAUSE])) / STEP).astype(int)
+        turn.quietest[max(first, 0) : stop + 1] = pause
+    return turn
 
 
 def _word_edges(recording: Recording, heard: Speech, turn: ScoredTurn) -> np.ndarray:
