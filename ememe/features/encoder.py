@@ -9,7 +9,6 @@ import numpy as np
 
 from ememe.features.base import FORMAT_1_SPEC, AcousticSet, Spec
 from ememe.frontend.clips import Clips
-from ememe.pretrained.copies import copy_folder
 from ememe.pretrained.device import expects_gpu
 from ememe.pretrained.encoders import export_network, load_network, prepare_network
 from ememe.pretrained.pooling import embed, embed_windows
@@ -82,9 +81,7 @@ class Encoder(AcousticSet):
         return {self.source: "see the encoder's own card"}
 
     def prepare(self) -> None:
-        spec = self._encoder_spec()
-        if not (self.model_folder and copy_folder(self.model_folder, spec).exists()):
-            prepare_network(self.source, spec)
+        prepare_network(self.source, self._encoder_spec(), self.model_folder)
 
     def columns(self) -> list[str]:
         spec = self._encoder_spec()

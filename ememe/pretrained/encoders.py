@@ -31,8 +31,10 @@ def load_network(source: str, spec: EncoderSpec, model_folder: Path | None) -> N
     return OnnxNetwork(_onnx_files(source, spec, own_copy), str(own_copy or source))
 
 
-def prepare_network(source: str, spec: EncoderSpec) -> None:
-    """Fetch and build once what every job would otherwise fetch and build for itself."""
+def prepare_network(source: str, spec: EncoderSpec, model_folder: Path | None = None) -> None:
+    """Fetch and build once what every job would otherwise fetch and build for itself, unless a model has its copy."""
+    if _own_copy(model_folder, spec):
+        return
     if not spec.is_whisper:
         require_transformers(f"the encoder {source}")
         verified_folder(source, spec)

@@ -86,7 +86,7 @@ def _studies(protocol: str, options: Options, conf: Conf) -> Iterator[Study]:
     typed = {choice: getattr(options, choice) for choice in CHOICES if getattr(options, choice)}
     for study in listed:
         complete = conf.defaults | study | typed
-        complete["feats"] = options.feats or _usable_feats(complete["feats"], options)
+        complete["feats"] = [anchored(feats) for feats in options.feats or _usable_feats(complete["feats"], options)]
         yield complete
 
 
@@ -114,4 +114,4 @@ def _combinations(protocol: str, study: Study) -> Iterator[Experiment]:
     for unit, feats, model, norm in product(study["units"], study["feats"], study["models"], norms):
         if norm not in NORMS:
             raise unknown("norm", norm, NORMS)
-        yield Experiment(protocol, unit_name(unit), anchored(feats), model, norm, test_units)
+        yield Experiment(protocol, unit_name(unit), feats, model, norm, test_units)
