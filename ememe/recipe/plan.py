@@ -126,7 +126,10 @@ class Plan:
         return self._name_without(experiment, self._idle_settings(experiment))
 
     def _name_without(self, experiment: Experiment, left_out: list[str]) -> str:
-        words = [experiment.unit, folder_name(experiment.feats), experiment.model]
+        feats = experiment.feats
+        if self.start:  # its name follows, and says more than those of its encoders
+            feats = "start" + feats.removeprefix(self.start.recognizer.feats)
+        words = [experiment.unit, folder_name(feats), experiment.model]
         if experiment.norm != "train":
             words.append(experiment.norm)
         changes = self._unit_changes(experiment.protocol, experiment.unit)

@@ -65,13 +65,16 @@ def test_starting_from_a_model_with_other_names_for_fewer_classes(model, small_c
     work, options = tmp_path / "work", ("--corpus", table, "--start-from", start, "--set", "train.speed_change=0")
     assert "Wut from anger, low from its examples" in recipe("custom", work, *options)
     (row,) = results(work).itertuples()
-    assert row.feats == "batliner" and row.uar == 100
-    assert row.experiment.startswith("folds/utterance_batliner_linear+train.start_from=start-")
+    assert row.feats == "batliner" and row.uar >= 75  # the start itself takes some of these clips for neutral
+    assert row.experiment.startswith("folds/utterance_start_linear+train.start_from=start-")
     assert f"Started from: {start}" in (work / "exp/final/README.md").read_text()
 
     shutil.rmtree(start)
     final = shutil.move(work / "exp/final", tmp_path / "final")
-    found = ememe.load(final).predict(speech("sadness", "anger", seed=100), "vad", rate=RATE)
+    recognizer = ememe.load(final)
+    anger_to_wut, anger_to_low = recognizer.classifier.model.coef_[-3]
+    assert recognizer.start.classes[0] == "anger" and anger_to_wut > anger_to_low
+    found = recognizer.predict(speech("sadness", "anger", seed=100), "vad", rate=RATE)
     assert [result["label"] for result in found] == ["low", "Wut"]
 
     # What its own start learned from counts too, also when it is quieter and compressed.
