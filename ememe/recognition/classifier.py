@@ -25,7 +25,7 @@ class Outputs(NamedTuple):
 
 @dataclass
 class Classifier:
-    """Gives classes, numbers or both. The numbers come from a `regressor`, or from the classes' `coordinates`.
+    """Gives classes, numbers or both. The numbers come from a `regressor`.
 
     Fitting and scoring standardise their features in place, to spare a copy of the corpus.
     """
@@ -35,8 +35,6 @@ class Classifier:
     norm: str
     vocabulary: dict[str, float] = field(default_factory=dict, repr=False)
     regressor: Regressor | None = field(default=None, repr=False)
-    # For each target, each class's value. A unit gets their mean, weighted by its probabilities.
-    coordinates: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
     # A classifier of the first acoustic columns, whose scores follow the features as further columns.
     start: "Classifier | None" = field(default=None, repr=False)
     center: np.ndarray = field(init=False, repr=False)
@@ -50,7 +48,7 @@ class Classifier:
     @property
     def targets(self) -> list[str]:
         """The names of its numbers."""
-        return self.regressor.targets.tolist() if self.regressor else list(self.coordinates)
+        return self.regressor.targets.tolist() if self.regressor else []
 
     @property
     def width(self) -> int:
@@ -117,11 +115,6 @@ class Classifier:
         if self.regressor:
             values = self.regressor.predict(_vectors(matrix, features))
         return Outputs(scores, values)
-
-    def expected_coordinates(self, log_probabilities: np.ndarray) -> np.ndarray:
-        """Weigh the classes' coordinates by their probabilities."""
-        table = [[places[name] for places in self.coordinates.values()] for name in self.classes]
-        return np.exp(log_probabilities) @ np.array(table)
 
     def _matrix(self, features: Features) -> np.ndarray:
         parts = [features.acoustic]

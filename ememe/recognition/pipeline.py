@@ -82,7 +82,7 @@ class Pipeline:
     def _values(self, spans: Spans, outputs: Outputs, decisions: Decisions) -> np.ndarray:
         """Return the numbers of each decision."""
         if not self.classifier.regressor:
-            return self.classifier.expected_coordinates(decisions.log_probabilities)
+            return np.zeros((len(decisions.spans), 0))
         if self.decoder.finds_spans:
             return pooled_values(spans, outputs.values, decisions)
         return outputs.values

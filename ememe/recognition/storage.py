@@ -54,7 +54,6 @@ def save(recognizer: Recognizer, folder: Path) -> None:
         "norm": classifier.norm,
         "language": recognizer.language,
         "vocabulary": classifier.vocabulary,
-        "coordinates": classifier.coordinates,
         "start": content_digest(folder / _START / "model.json") if recognizer.start else "",
         "decoder": recognizer.decoder,
         "card": recognizer.card,
@@ -122,7 +121,6 @@ def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder:
         setattr(classifier, name, arrays[name])
     if state := _with_prefix(arrays, _REGRESSOR_PREFIX):
         classifier.regressor = Regressor.from_state(state)
-    classifier.coordinates = description.get("coordinates", {})
     start = None
     if description.get("start"):
         if content_digest(folder / _START / "model.json") != description["start"]:

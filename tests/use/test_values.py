@@ -19,15 +19,15 @@ AROUSAL = {"anger": 5.0, "sadness": 1.0}
 TALK = speech("sadness", "anger", "sadness", seed=100)
 
 
-def trained(folder, with_classes, coordinates=None):
+def trained(folder, with_classes):
     emotions = ["anger", "sadness"] * 12
     audio = AudioArray(speech(*emotions), RATE)
     times = unit_named("vad").find_spans(Recording(audio), 0, len(audio) / RATE, DEFAULTS)
     featurizer = Featurizer.named("batliner", DEFAULTS)
     ((rows, features),) = featurizer.extract(Spans.of(Recording(audio), times), False, "")
     labels = np.array(emotions)[rows]
-    classifier = Classifier(make_model("linear", DEFAULTS), None, "train", coordinates=coordinates or {})
-    values = None if coordinates else {"arousal": np.array([AROUSAL[label] for label in labels])}
+    classifier = Classifier(make_model("linear", DEFAULTS), None, "train")
+    values = {"arousal": np.array([AROUSAL[label] for label in labels])}
     classifier.fit(features, labels if with_classes else None, [], values)
     save(Recognizer("vad", "linear", "", featurizer, classifier, DEFAULTS), folder)
     return ememe.load(folder)
@@ -48,14 +48,6 @@ def test_numbers_follow_the_speech_in_files_streams_and_episodes(tmp_path, with_
         assert recognizer.classes == [] and episodes[0]["scores"] == {}
         with pytest.raises(ememe.EmemeError, match="numbers only"):
             recognizer.predict(TALK, rate=RATE, min_score=0.5)
-
-
-def test_coordinates_are_weighted_by_the_probabilities_that_the_user_gets(tmp_path):
-    recognizer = trained(tmp_path, True, {"arousal": AROUSAL})
-    for unit in ("vad", "episode"):
-        for result in recognizer.predict(TALK, unit, rate=RATE, priors={"anger": 0.01}):
-            expected = sum(AROUSAL[name] * score for name, score in result["scores"].items())
-            assert result["values"] == {"arousal": pytest.approx(expected, abs=1e-4)}
 
 
 @pytest.mark.parametrize("examples", [150, 900])

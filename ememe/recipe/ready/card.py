@@ -18,8 +18,8 @@ DATA = (
     " heard no child and no spontaneous emotion. IndoWaveSentiment's disappointment counts as sadness."
 )
 VALUES = (
-    "Its arousal and valence are derived from the classes: each has a fixed place from -1 to 1, weighted by its"
-    " probability. It learned from no ratings."
+    "Its arousal and valence are derived from the classes: each has a fixed place from -1 to 1, and a regression"
+    " learned those places. It learned from no ratings."
 )
 
 

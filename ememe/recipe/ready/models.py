@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ememe.errors import say
+from ememe.models import regression
 from ememe.models.base import log_softmax
 from ememe.models.cautious import Cautious, familiar_distance, trust
 from ememe.recipe.ready.design import Design
@@ -44,11 +45,23 @@ def fit_classifier(pieces: pd.DataFrame, encoders: list[Pooled], design: Design)
         "familiar_": np.array(familiar),
         "log_priors_": np.log(priors),
     }
-    classifier = Classifier(Cautious().set_state(state), None, "train", coordinates=COORDINATES)
+    classifier = Classifier(Cautious().set_state(state), None, "train", regressor=_regressor(head))
     classifier.center = head.center
     classifier.scale = head.scale
     classifier.priors = priors
     return classifier
+
+
+def _regressor(head: Head) -> regression.Regressor:
+    """Weigh the classes' coordinates by the head's outputs, which is the ridge regression on those coordinates.
+
+    Probabilities as weights would flatten the differences inside a class, and depend on the priors.
+    """
+    places = np.array([[target[name] for target in COORDINATES.values()] for name in CLASSES], np.float32)
+    ones = np.ones(len(COORDINATES))
+    no_bumps = np.zeros((0, len(COORDINATES)))
+    line = regression.Head(np.arange(len(ones)), head.coef @ places, head.intercept @ places, no_bumps, no_bumps, ones)
+    return regression.Regressor([line], np.array(list(COORDINATES)), 0 * ones, ones, lowest=-ones, highest=ones)
 
 
 def _fit_heads(pieces: pd.DataFrame, features: list[np.ndarray], design: Design) -> tuple[Head, float]:
