@@ -19,7 +19,8 @@ From `benchmarks/run.sh ready`, on one core of {hardware}. Figures are percent, 
 Each clip is one `utterance`, and the model chooses among all seven classes; the UAR counts those that a corpus has.
 RAVDESS is English, EmoTale Danish and English, and AESDD Greek, all acted. None took part in training or calibration,
 but a few designs were compared on them (see egs/ready/README.md), so expect somewhat less on other speech.
-Only RAVDESS gives its speakers' sex in its files.
+Recall by sex is for RAVDESS alone.
+Recall differs far more by class: there, sadness is mostly missed, and surprise is hardly ever named.
 """
 
 

@@ -22,7 +22,7 @@ from tests.helpers import EMEME, ENVIRONMENT, RATE, ROOT, need_module, need_prog
 from tests.use.test_predict import EMOTIONS, TALK
 
 ALLOWED = re.compile(
-    r"ememe-[\d.]+\.dist-info/.*|ememe/(?!checkout)[\w/]+\.py|ememe/evaluation/report\.html\.jinja|ememe/py\.typed"
+    r"ememe-[\d.]+\.dist-info/.*|ememe/(?!checkout)[\w/]+\.py|ememe/evaluation/[\w.]+\.jinja|ememe/py\.typed"
     r"|ememe/web/static/\w+\.(html|css|js)"
     r"|ememe/ready/(large/)?(model\.json|arrays\.npz|learned_from\.npy|README\.md)"
     r"|ememe/ready/encoders/\w+/(encoder\.json|network\.onnx|network\.onnx\.data)"
