@@ -70,6 +70,14 @@ def command_line():
     yield row("`ememe --help`, against the import", "-", 0, process(*EMEME, "--help").seconds, theirs)
 
 
+def ready_model():
+    talk = fresh("ready") / "talk.wav"
+    write_wav(talk, [fluent_talk(1200)])
+    for paths, seconds in ((files(RAVDESS)[:1], 3.7), (files(RAVDESS)[::10], 533), ([talk], 1200)):
+        theirs = process(sys.executable, "-c", SMILE, "ComParE_2016", *paths).seconds
+        yield row("`ememe predict`", "ready", seconds, process(*EMEME, "predict", *paths).seconds, theirs)
+
+
 def recipes():
     header, *lines = ravdess_table().read_text().splitlines()
     for chosen in (lines[::61], lines[::11], lines):
@@ -85,4 +93,4 @@ def recipes():
     )
 
 
-PARTS = (python, command_line, recipes)
+PARTS = (python, command_line, ready_model, recipes)

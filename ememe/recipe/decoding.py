@@ -29,15 +29,15 @@ def decode(decoding: Decoding) -> None:
         recognizer.featurizer = recognizer.featurizer.restored(recognizer.featurizer.specs(), start.folder)
     units = cached_units(decoding.units)
     units = units[(units["fold"] == decoding.fold) & (units["role"] != roles.REFERENCE)]
+    classes = sorted({*decoding.classes, *recognizer.classes}) if recognizer.classes else []
+    if decoding.from_recordings:
+        write_csv(decoding.target, _predict(recognizer, decoding.unit, units, classes))
+        return
     model = recognizer.classifier.model
     if model.tunes_encoder:
         store: FeatureStore = TunedStore(recognizer.featurizer)
     else:
-        classes = sorted({*decoding.classes, *recognizer.classes}) if recognizer.classes else []
-    if decoding.from_recordings:
-        write_csv(decoding.target, _predict(recognizer, decoding.unit, units, classes))
-        return
-    store = FeatureStore(recognizer.featurizer, decoding.features, model.takes_frames)
+        store = FeatureStore(recognizer.featurizer, decoding.features, model.takes_frames)
     spans = spans_of(units, _words_by_turn(decoding.words))
     write_csv(decoding.target, _decide(recognizer.pipeline(decoding.unit), units, spans, store.read(units), classes))
 

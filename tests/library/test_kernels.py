@@ -107,7 +107,8 @@ def test_a_read_only_install_without_a_home(tmp_path):
         path.chmod(0o555)
     if os.getuid() == 0:  # without its capabilities, root must heed permissions like any user
         line = need_program("setpriv"), "--bounding-set=-all", "--inh-caps=-all", *line
-    env = {"HOME": str(install), "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": "", "TMPDIR": str(temporary)}
+    env = {"HOME": str(install), "TMPDIR": str(temporary)}
+    env |= dict.fromkeys(("XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "EMEME_CACHE"), "")
     assert run(*line, env=env).said == "202 compiled 202\n"
     assert run(*line, env=env).said == "202 loaded 202\n"
     [private] = temporary.iterdir()

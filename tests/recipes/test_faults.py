@@ -65,7 +65,7 @@ def test_a_second_run_is_refused_and_a_signal_ends_every_job(tmp_path):
     process.terminate()
     assert b"Traceback" not in process.communicate()[1] and process.returncode == 143
     time.sleep(1)  # a killed process takes a moment to go
-    states = subprocess.run(["ps", "-o", "stat=", "-s", str(process.pid)], capture_output=True, text=True).stdout
+    states = subprocess.run(["ps", "-o", "state=", "-s", str(process.pid)], capture_output=True, text=True).stdout
     assert not set(states.split()) - {"Z"}
 
 

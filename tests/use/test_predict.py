@@ -21,7 +21,8 @@ from ememe.units.stored import read_units
 from tests.helpers import EMEME, RATE, need_module, recipe, run, speech
 
 EMOTIONS = ["sadness", "anger", "sadness"]
-TALK = np.rint(speech(*EMOTIONS, seed=100) * 32768).astype(np.int16)
+# The synthetic classes overlap. These takes are clear ones, so that only a fault in handling audio changes a label.
+TALK = np.rint(speech(*EMOTIONS, seed=107) * 32768).astype(np.int16)
 
 
 @pytest.fixture(scope="module")
