@@ -7,7 +7,7 @@ import pandas as pd
 
 import ememe
 from benchmarks import unseen
-from benchmarks.common import RATE, hardware, smile, talk
+from benchmarks.common import RATE, fluent_talk, hardware, smile
 from ememe.evaluation import metrics
 from ememe.evaluation.card import card_text
 from ememe.recognition.storage import READY_MODELS
@@ -66,7 +66,7 @@ def cpu_seconds(work):
 
 
 def speed(recognizer):
-    samples = talk(120)
+    samples = fluent_talk(120)
     ours = min(cpu_seconds(lambda: recognizer.predict(samples, rate=RATE)) for _ in range(2))
     theirs = min(cpu_seconds(lambda: smile("ComParE_2016").process_signal(samples, RATE)) for _ in range(2))
     return f"{120 / ours:.0f}; {theirs / ours:.2f}"
@@ -95,7 +95,7 @@ def measures(recognizer):
     emotale = emotale.set_index(emotale["path"].map(lambda path: path.name))
     for name, ratings in unseen.emotale_ratings().items():
         yield f"Correlation with EmoTale's raters, {name}", f"{emotale[name].corr(ratings):.2f}"
-    yield "Episodes: times real time; times openSMILE's ComParE", speed(recognizer)
+    yield "Episodes of fluent speech: times real time; times openSMILE's ComParE", speed(recognizer)
 
 
 def measure(name):

@@ -24,6 +24,7 @@ CONTEXT = 64  # the samples before a frame that it is heard with
 WIDTH = 128  # of the LSTM
 FFT_SIZE = 256
 BRIGHTENING_FROM = 500  # Hz
+FEW_FRAMES = 3
 STRIDES = (1, 2, 2, 1)  # of the convolutions, which bring a frame's four spectra down to one vector
 
 _WEIGHTS_FILE = "ggml-silero-v6.2.0.bin"
@@ -34,6 +35,12 @@ _GGML_TYPES = (np.float32, np.float16)
 class _Layer(NamedTuple):
     weight: np.ndarray  # (inputs, outputs)
     bias: np.ndarray
+
+    def apply(self, rows: np.ndarray) -> np.ndarray:
+        # BLAS rearranges the weights for each product of matrices, which for a stream's few rows is most of the work.
+        if len(rows) <= FEW_FRAMES:
+            return (rows[:, None] @ self.weight)[:, 0] + self.bias
+        return rows @ self.weight + self.bias
 
 
 class _Weights(NamedTuple):
@@ -63,8 +70,8 @@ class Silero:
         # Only with a norm does NumPy compute in float32, eight times as fast. The window undoes it.
         values = np.abs(np.fft.rfft(windows, norm="forward")).reshape(len(frames), -1)
         for layer in weights.convolutions:
-            values = np.maximum(values @ layer.weight + layer.bias, 0)
-        gates = values @ weights.gates.weight + weights.gates.bias
+            values = np.maximum(layer.apply(values), 0)
+        gates = weights.gates.apply(values)
         states = np.empty((len(frames), WIDTH), np.float32)
         _lstm(gates, weights.recurrent, self._hidden, self._cell, states)
         logits = np.maximum(states, 0) @ weights.output.weight + weights.output.bias

@@ -19,7 +19,7 @@ AROUSAL = {"anger": 5.0, "sadness": 1.0}
 TALK = speech("sadness", "anger", "sadness", seed=100)
 
 
-def trained(folder, with_classes):
+def trained(folder, with_classes, arousal=AROUSAL):
     emotions = ["anger", "sadness"] * 12
     audio = AudioArray(speech(*emotions), RATE)
     times = unit_named("vad").find_spans(Recording(audio), 0, len(audio) / RATE, DEFAULTS)
@@ -27,7 +27,7 @@ def trained(folder, with_classes):
     ((rows, features),) = featurizer.extract(Spans.of(Recording(audio), times), False, "")
     labels = np.array(emotions)[rows]
     classifier = Classifier(make_model("linear", DEFAULTS), None, "train")
-    values = {"arousal": np.array([AROUSAL[label] for label in labels])}
+    values = {"arousal": np.array([arousal[label] for label in labels])}
     classifier.fit(features, labels if with_classes else None, [], values)
     save(Recognizer("vad", "linear", "", featurizer, classifier, DEFAULTS), folder)
     return ememe.load(folder)

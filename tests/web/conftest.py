@@ -11,7 +11,7 @@ from tests.web.servers import running, two_sided_call
 def two_class_model(tmp_path_factory):
     """It knows anger and sadness, and gives arousal."""
     folder = tmp_path_factory.mktemp("two_classes")
-    trained(folder, True, {"arousal": {"anger": 0.8, "sadness": -0.6}})
+    trained(folder, True, {"anger": 0.8, "sadness": -0.6})
     return folder
 
 
