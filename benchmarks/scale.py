@@ -8,17 +8,27 @@ from tests.helpers import speech
 
 TIMED, HEADER = False, ["Work", "Hours", "Units", "CPU time (s)", "Largest process (GB)"]
 EMOTIONS, UNIT = ("anger", "joy", "neutral", "sadness"), 0.72  # 5,000 units an hour
+SPEAKERS, TAKES = 50, 20
+
+
+def takes_of(speaker):
+    """A speaker's own takes of each emotion, since a recipe refuses the same audio in two folds."""
+    seeds = np.arange(len(EMOTIONS) * TAKES).reshape(-1, TAKES) + speaker * len(EMOTIONS) * TAKES
+    return [
+        [np.resize(speech(emotion, seed=seed, pause=0, syllables=4), round(UNIT * RATE)) for seed in own]
+        for emotion, own in zip(EMOTIONS, seeds)
+    ]
 
 
 def generate(folder, recordings, minutes):
-    """Recordings of labelled units, each drawn from a pool of syllables at a new level."""
-    random, size, rows = np.random.default_rng(0), round(UNIT * RATE), ["file,speaker,label,start,end"]
-    pool = [[np.resize(speech(e, seed=seed, pause=0, syllables=4), size) for seed in range(200)] for e in EMOTIONS]
+    """Recordings of labelled units, each one of its speaker's takes at a new level."""
+    random, rows = np.random.default_rng(0), ["file,speaker,label,start,end"]
     for number in range(recordings):
+        pool = takes_of(number % SPEAKERS)
         labels = random.integers(len(EMOTIONS), size=round(minutes * 60 / UNIT))
-        write_wav(folder / f"{number}.wav", (pool[k][random.integers(200)] * random.uniform(0.5, 1) for k in labels))
+        write_wav(folder / f"{number}.wav", (pool[k][random.integers(TAKES)] * random.uniform(0.5, 1) for k in labels))
         rows += [
-            f"{number}.wav,s{number % 50},{EMOTIONS[k]},{i * UNIT:.2f},{(i + 1) * UNIT:.2f}"
+            f"{number}.wav,s{number % SPEAKERS},{EMOTIONS[k]},{i * UNIT:.2f},{(i + 1) * UNIT:.2f}"
             for i, k in enumerate(labels)
         ]
     (folder / "table.csv").write_text("\n".join(rows))
