@@ -1,6 +1,7 @@
 """Encoders on torch, in float32 and made of transformers' layers: the wav2vec 2.0 family, and Whisper on a GPU."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,23 @@ from ememe.pretrained.device import device, on_device
 from ememe.pretrained.loading import load_model, load_processor
 
 
-class WaveformNetwork:
+class _TorchNetwork(ABC):
+    """Pools or returns the hidden states that a subclass computes."""
+
+    @torch.inference_mode()
+    def moments(self, samples: np.ndarray) -> np.ndarray:
+        return _moments(self._run(samples))
+
+    @torch.inference_mode()
+    def frames(self, samples: np.ndarray) -> np.ndarray:
+        return torch.cat(self._run(samples)).cpu().numpy()
+
+    @abstractmethod
+    def _run(self, samples: np.ndarray) -> list[torch.Tensor]:
+        """Return (1, steps, width), before the first layer and after each."""
+
+
+class WaveformNetwork(_TorchNetwork):
     """The wav2vec 2.0 family.
 
     Hooks collect the states. The last of transformers' own `hidden_states` passes the closing layer norm of a model
@@ -31,14 +48,6 @@ class WaveformNetwork:
         for layer in layers:
             layer.register_forward_hook(lambda _layer, _inputs, output: self._states.append(_hidden_state(output)))
 
-    @torch.inference_mode()
-    def moments(self, samples: np.ndarray) -> np.ndarray:
-        return _moments(self._run(samples))
-
-    @torch.inference_mode()
-    def frames(self, samples: np.ndarray) -> np.ndarray:
-        return torch.cat(self._run(samples)).cpu().numpy()
-
     def _run(self, samples: np.ndarray) -> list[torch.Tensor]:
         values = self.extractor(samples, sampling_rate=RATE, return_tensors="np").input_values
         with self._lock:
@@ -49,7 +58,7 @@ class WaveformNetwork:
                 self._states.clear()
 
 
-class WhisperNetwork:
+class WhisperNetwork(_TorchNetwork):
     """Whisper's encoder on unpadded audio. Its modules are called in turn, since its `forward` insists on 30 s."""
 
     def __init__(self, weights: Mapping[str, np.ndarray], config: dict[str, Any], depth: int) -> None:
@@ -74,14 +83,6 @@ class WhisperNetwork:
             states.append(_hidden_state(layer(states[-1], attention_mask=None)))
         states[-1] = self.encoder.layer_norm(states[-1])
         return states
-
-    @torch.inference_mode()
-    def moments(self, samples: np.ndarray) -> np.ndarray:
-        return _moments(self._run(samples))
-
-    @torch.inference_mode()
-    def frames(self, samples: np.ndarray) -> np.ndarray:
-        return torch.cat(self._run(samples)).cpu().numpy()
 
     def _run(self, samples: np.ndarray) -> list[torch.Tensor]:
         extracted = self.extractor(
