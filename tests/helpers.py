@@ -42,6 +42,13 @@ def need_hub():
     need("EMEME_TEST_ALL=1, since it downloads a pretrained model", os.environ.get("EMEME_TEST_ALL"))
 
 
+def example(name):
+    """A file that a release got wrong."""
+    path = Path(os.environ.get("EMEME_CORPORA", "missing")).absolute().parent / "inputs" / name
+    need("the example files beside EMEME_CORPORA", path.exists())
+    return path
+
+
 def run(*line, ok=True, env=None, **options):
     """Standard output and error together in `.said`. Whatever happens, users see no traceback."""
     done = subprocess.run(list(map(str, line)), env=ENVIRONMENT | (env or {}), capture_output=True, **options)

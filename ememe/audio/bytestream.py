@@ -1,13 +1,17 @@
 """Live audio as bytes: raw 16-bit samples, or WAV."""
 
+import io
+
 import numpy as np
 
-from ememe.audio import mpeg, wav
+from ememe.audio import wav
 from ememe.audio.rates import check_layout
-from ememe.audio.signatures import ID3V2, SIGNATURE_BYTES, container_of
+from ememe.audio.region import Region
+from ememe.audio.signatures import FILE_OR_TAG, MPEG_FRAME, REPEATED, SIGNATURE_BYTES, kind_of
 from ememe.errors import EmemeError
 
 MAX_HEADER_BYTES = 1 << 20
+MPEG_BYTES = 1 << 12  # hold a few frames at any bit rate
 
 
 class ByteStream:
@@ -57,38 +61,39 @@ class ByteStream:
         if len(self._pending) < SIGNATURE_BYTES and not last:
             return False
         head = self._pending[:SIGNATURE_BYTES]
-        if self._format and head[0] == 0 and (container_of(head[1:]) or wav.METADATA_CHUNK.match(head, 1)):
+        if self._format and head[0] == 0 and (kind_of(head[1:]) or wav.METADATA_CHUNK.match(head, 1)):
             self._take(1)  # pads a chunk of odd size
             return True
-        kind = container_of(head)
-        if kind == "wav":
+        if kind_of(head) in ("wav", "rf64"):
             return self._read_wav_header(last)
         if self._format and wav.METADATA_CHUNK.match(head):
             self._skipping = 8 + int.from_bytes(head[4:8], "little")
             return True
-        is_mpeg = _starts_mpeg(self._pending)
-        if is_mpeg is None and not last:
-            return False
-        if kind or is_mpeg or ID3V2.match(head):
-            raise self._compressed(kind or "MP3 or AAC")
+        if FILE_OR_TAG.match(head) or REPEATED.match(head):
+            raise self._refusal("is an audio file of another kind")
+        if MPEG_FRAME.match(head):
+            from ememe.audio.ffmpeg import is_mpeg  # slow to import, and seldom needed
+
+            if len(self._pending) < MPEG_BYTES and not last:
+                return False
+            if is_mpeg(self._pending[:MPEG_BYTES]):
+                raise self._refusal("is MP3 or AAC")
         if self._format is None:
             if self.rate is None:
                 raise EmemeError(f"{self._name} needs the sample rate, such as --rate 16000, or a WAV header")
-            self._format = wav.PcmFormat(self.rate, 1, "PCM_16", 2)
+            self._format = wav.PcmFormat(self.rate, 1, "PCM_16")
         self._samples_left = None  # also where samples go on past the stated size
         self._expects_header = False
         return True
 
     def _read_wav_header(self, last: bool) -> bool:
-        header = wav.read_header(lambda position, count: self._pending[position : position + count])
+        header = wav.read_header(Region(self._name, io.BytesIO(self._pending), 0, len(self._pending)))
         if header is None:
             if last or len(self._pending) > MAX_HEADER_BYTES:
-                raise EmemeError(f"{self._name}: the WAV header is incomplete")
+                raise self._refusal("is compressed WAV, or its header is incomplete")
             return False
         pcm = header.format
         check_layout(self._name, pcm.rate, pcm.channels)
-        if pcm.subtype is None:
-            raise self._compressed("compressed WAV")
         if self.rate not in (None, pcm.rate):
             raise EmemeError(f"{self._name}: the WAV header says {pcm.rate} Hz, but the rate is {self.rate}")
         if self._format not in (None, pcm):
@@ -100,23 +105,8 @@ class ByteStream:
         self._expects_header = header.data_size == 0
         return True
 
-    def _compressed(self, kind: str) -> EmemeError:
+    def _refusal(self, cause: str) -> EmemeError:
         return EmemeError(
-            f"{self._name}: is {kind}, but live audio is WAV or raw 16-bit PCM;"
+            f"{self._name}: {cause}, but live audio is WAV or raw 16-bit PCM;"
             " give the file to predict, or convert it with `ffmpeg -i - -f wav -`"
         )
-
-
-def _starts_mpeg(data: bytes) -> bool | None:
-    """Tell whether MP3 or AAC frames start here. Return None if that takes more bytes."""
-    position = 0
-    layouts = set()
-    for _ in range(mpeg.FRAMES_TO_BE_SURE):
-        if len(data) < position + 6:
-            return None
-        frame = mpeg.parse_frame(data[position : position + 6])
-        if frame is None:
-            return False
-        layouts.add(frame.layout)
-        position += frame.size
-    return len(layouts) == 1

@@ -1,129 +1,126 @@
-"""Decoding with FFmpeg, through PyAV. Only compressed audio needs it, so only then is this module imported."""
+"""Opening compressed audio with FFmpeg, through PyAV. Only then is this module imported."""
 
+import io
+import os
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import groupby
+from contextlib import contextmanager, suppress
+from itertools import groupby, islice
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
 
-from ememe.audio.parts import Encoded
 from ememe.audio.rates import check_layout
+from ememe.audio.region import Region
+from ememe.audio.signatures import FILE, FILE_OR_TAG, SIGNATURE_BYTES, SIGNATURES
+from ememe.audio.timestamps import TimedDecoder, demuxer_of, has_video
+from ememe.audio.wav import is_placeholder
 from ememe.errors import EmemeError, say
 
 # Containers that hold their own audio. Playlists and scripts, which name other files and addresses, are not here.
 DEMUXERS = (
-    "ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,dv,eac3,flac,flv,ilbc,loas,matroska,mov,mpc,mpc8,mpeg,mpegts,mxf,"
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,dv,eac3,flac,flv,ilbc,loas,matroska,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,"
     "nistsphere,nut,ogg,qcp,rm,shn,sox,tak,tta,voc,w64,wav,wv"
 )
-KEEP_TIME = {"matroska", "mov", "ogg", "flv"}  # a jump in their timestamps is a pause in which nothing was sent
-STATE_DURATION = {"mov", "wv", "tta", "ape"}
-MIN_GAP_SECONDS = 0.2
-MAX_GAP_HOURS = 6  # in all; more is a broken timestamp, and would fill the disk
-MAX_LOST_SHARE = 0.02
+OPTIONS_FOR_HOLES = {
+    "avi": {"fflags": "sortdts"},  # takes the times from the index, where FFmpeg would count frames
+    "aac": {"fflags": "noparse+nofillin"},  # the parser would hide that bytes were passed over
+    "mpegts": {"resync_size": str(1 << 30)},  # goes on after a long hole
+}
+# Before version 19, PyAV fails on tags that are not UTF-8 unless told otherwise. From 19 on, it cannot be told.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+LONGEST_STATED_SECONDS = 1e7  # more is a placeholder
 BLOCK_FRAMES = 1 << 15
 
 Block = tuple[int, np.ndarray]  # a sample rate, and float32 shaped (frames, channels)
 
 
-def decode(part: Encoded) -> Iterator[Block]:
-    """Yield all of the part's audio. The rate and the channels may change on the way."""
-    name = part.region.label
-    options = part.options | {"format_whitelist": part.demuxer or DEMUXERS, "protocol_whitelist": "none"}
-    try:
-        with av.open(part.region, "r", part.demuxer, container_options=options, metadata_errors="ignore") as container:
-            yield from _as_blocks(_Decoder(container, part).frames(), name)
-    except av.FFmpegError as error:
-        raise EmemeError(f"{name}: cannot be read as audio ({error.strerror}); convert it to WAV or FLAC") from None
+class Encoded:
+    """The recording at the start of `rest`, up to any file or tag that is joined to it."""
+
+    def __init__(self, rest: Region, demuxer: str | None = None, **options: str) -> None:
+        self._demuxer = demuxer
+        self._options = options | {"format_whitelist": demuxer or DEMUXERS, "protocol_whitelist": "none"}
+        self._available_bytes = rest.size
+        with self._open(_Unmeasured(rest.label, rest.file, rest.start, rest.size)) as container:
+            self._stated = _stated_seconds(container, _audio_track(container, rest.label))
+            kind = demuxer_of(container)
+            if has_video(container):  # too large to search for everything
+                following = SIGNATURES.get(kind)
+            else:
+                following = FILE if kind in ("mpegts", "mov") else FILE_OR_TAG  # those two carry tags inside
+            first = next(container.demux(), av.Packet())
+        self.region = rest.part(0, rest.search(following, (first.pos or 0) + max(first.size, 1))) if following else rest
+        self._options |= OPTIONS_FOR_HOLES.get(kind, {})
+
+    def blocks(self, _file: Region) -> Iterator[Block]:
+        with self._open(self.region) as container:
+            name, tracks = self.region.label, container.streams.audio
+            track = _audio_track(container, name)
+            if len(tracks) > 1:
+                say(f"note: {name}: only audio track {tracks.index(track) + 1} of {len(tracks)} is read")
+            stated = self._stated
+            if demuxer_of(container) == "mp3":
+                stated = _stated_mp3_seconds(container, self._available_bytes)
+            yield from _as_blocks(TimedDecoder(container, track, self.region, stated).frames(), name)
+
+    @contextmanager
+    def _open(self, region: Region) -> Iterator[InputContainer]:
+        region.seek(0)
+        try:
+            with av.open(region, "r", self._demuxer, container_options=self._options, **LENIENT_TAGS) as container:
+                yield container
+        except av.FFmpegError as error:
+            raise _unreadable(region, error.strerror) from None
 
 
-class _Decoder:
-    """Decodes a container's audio track, and accounts for what is missing from it."""
+class _Unmeasured(Region):
+    """A region that hides its size. FFmpeg then gives the length that a header states, and never an estimate."""
 
-    def __init__(self, container: InputContainer, part: Encoded) -> None:
-        self._container = container
-        self._part = part
-        self._name = part.region.label
-        self._formats = set(container.format.name.split(","))
-        tracks = container.streams.audio
-        if not tracks:
-            raise EmemeError(f"{self._name}: has no audio track")
-        readable = [track for track in tracks if track.codec_context is not None]
-        if not readable:
-            raise EmemeError(f"{self._name}: cannot be read as audio (unknown codec); convert it to WAV or FLAC")
-        self._track = readable[0]
-        if len(tracks) > 1:
-            number = tracks.index(self._track) + 1
-            say(f"note: {self._name}: only audio track {number} of {len(tracks)} is read")
-        self._seconds = 0.0
-        self._gap_seconds = 0.0
-        self._lost_seconds = 0.0
-
-    def frames(self) -> Iterator[av.AudioFrame]:
-        keeps_time = bool(self._formats & KEEP_TIME)
-        due = (self._container.start_time or 0) / av.time_base  # a video may start before its sound
-        for frame in self._decoded_frames():
-            duration = frame.samples / frame.sample_rate
-            if keeps_time and frame.time is not None:
-                if frame.time - due > MIN_GAP_SECONDS:
-                    yield from self._fill_gap(frame, frame.time - due)
-                due = frame.time
-            due += duration
-            self._seconds += duration
-            yield frame
-        self._check_whole()
-
-    def _fill_gap(self, following: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
-        self._seconds += seconds
-        self._gap_seconds += seconds
-        if self._gap_seconds > MAX_GAP_HOURS * 3600:
-            raise EmemeError(f"{self._name}: its timestamps skip over {MAX_GAP_HOURS} hours; convert it to WAV or FLAC")
-        return _silence(following, seconds)
-
-    def _decoded_frames(self) -> Iterator[av.AudioFrame]:
-        """Put silence in place of a packet that does not decode, so that later times stay right."""
-        previous = None
-        for packet in self._packets():
-            try:
-                for previous in self._track.decode(packet):
-                    yield previous
-            except av.FFmpegError:
-                if self._track.codec_context.name == "flac":
-                    raise self._damaged() from None
-                if previous is not None:  # a capture may start in the middle of a packet
-                    self._lost_seconds += previous.samples / previous.sample_rate
-                    yield from _silence(previous, previous.samples / previous.sample_rate)
-
-    def _packets(self) -> Iterator[av.Packet]:
-        # After the last packet, PyAV stumbles over tracks that appeared only in the course of a broadcast.
-        with suppress(IndexError):
-            yield from self._container.demux(self._track)
-
-    def _check_whole(self) -> None:
-        stated = self._part.stated_frames / (self._track.rate or 1)
-        is_short = self._seconds < stated - 1e-3
-        if self._formats & STATE_DURATION and self._track.duration and self._track.time_base:
-            stated = float(self._track.duration * self._track.time_base)
-            is_short = self._seconds < 0.95 * stated - 0.25  # such a duration includes the encoder's padding
-        if is_short:
-            raise self._part.region.truncated(f"{self._seconds:.2f} of {stated:.2f} s")
-        if self._lost_seconds > max(0.1, MAX_LOST_SHARE * self._seconds):
-            raise self._damaged()
-        if self._lost_seconds:
-            say(f"note: {self._name}: {self._lost_seconds:.2f} s are damaged, and are heard as silence")
-
-    def _damaged(self) -> EmemeError:
-        return EmemeError(f"{self._name}: is damaged or truncated; copy the file again")
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return -1 if whence == os.SEEK_END else super().seek(offset, whence)
 
 
-def _silence(like: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
-    count = round(seconds * like.sample_rate)
-    for start in range(0, count, BLOCK_FRAMES):
-        frame = av.AudioFrame("flt", like.layout, min(BLOCK_FRAMES, count - start))
-        frame.sample_rate = like.sample_rate
-        frame.planes[0].update(bytes(frame.planes[0].buffer_size))
-        yield frame
+def is_mpeg(head: bytes) -> bool:
+    """Tell the first few frames of MP3 or AAC from samples that happen to start alike."""
+    with suppress(av.FFmpegError), av.open(io.BytesIO(head), "r", options={"format_whitelist": "mp3,aac"}) as container:
+        return len(list(islice(container.decode(audio=0), 3))) == 3
+    return False
+
+
+def _audio_track(container: InputContainer, name: str) -> av.AudioStream:
+    """Return the first audio track that FFmpeg can decode."""
+    if not container.streams.audio:
+        raise EmemeError(f"{name}: has no audio track")
+    for track in container.streams.audio:
+        if track.codec_context is not None:
+            return track
+    raise EmemeError(f"{name}: cannot be read as audio (unknown codec); convert it to WAV or FLAC")
+
+
+def _stated_seconds(container: InputContainer, track: av.AudioStream) -> float:
+    """Return the length that the header states, or 0."""
+    seconds = (container.duration or 0) / av.time_base
+    if demuxer_of(container) == "caf" and track.rate:
+        seconds = track.frames * (track.frame_size or 1) / track.rate
+    return 0 if seconds > LONGEST_STATED_SECONDS or is_placeholder(seconds * (track.bit_rate or 0) / 8) else seconds
+
+
+def _stated_mp3_seconds(container: InputContainer, available_bytes: int) -> float:
+    """Trust the length only if bytes are missing too. FFmpeg may have estimated it, and many headers miscount."""
+    seconds = (container.duration or 0) / av.time_base
+    least_bit_rate = (container.streams.audio[0].bit_rate or 0) - 1  # it is rounded
+    return seconds if seconds * least_bit_rate / 8 > available_bytes else 0
+
+
+def _unreadable(region: Region, reason: str | None) -> EmemeError:
+    if FILE.match(region.at(0, SIGNATURE_BYTES)):
+        return region.damaged(str(reason))
+    return EmemeError(
+        f"{region.label}: cannot be read as audio ({reason}). If it is a later piece of a recording, it has no header;"
+        " join it to the pieces before it. Otherwise convert it to WAV or FLAC"
+    )
 
 
 def _as_blocks(frames: Iterator[av.AudioFrame], name: str) -> Iterator[Block]:

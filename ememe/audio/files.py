@@ -1,20 +1,21 @@
 """Audio on disk."""
 
+import io
 import math
 import os
 import stat
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 from typing import IO, Self
 
 import numpy as np
 
-from ememe.audio.duration import DurationCounter
 from ememe.audio.parts import find_parts
 from ememe.audio.paths import existing_path
 from ememe.audio.region import Region
-from ememe.audio.spool import copy_to_spool, decode_to_spool
+from ememe.audio.spool import DurationCounter, copy_to_spool, decode_to_spool
 from ememe.audio.tracks import Track
 from ememe.errors import EmemeError
 
@@ -36,12 +37,14 @@ class AudioFile:
         self._tracks: list[Track] = []
         self._spool: IO[bytes] | None = None
         self._max_seconds = math.inf
+        self._lock = Lock()  # threads would move the spool's position under each other
 
     @classmethod
     def from_spool(cls, spool: IO[bytes], name: str, max_seconds: float = math.inf) -> Self:
         """Take over a temporary file that holds an audio file's bytes. Past `max_seconds`, using it raises TooLong."""
         audio = cls(name)
         audio._max_seconds = max_seconds
+        spool.flush()
         audio._keep(spool)
         return audio
 
@@ -94,25 +97,22 @@ class AudioFile:
     @contextmanager
     def _open(self) -> Iterator[Region]:
         """Yield the file that holds the tracks, having found them."""
-        if self._spool is None:
-            descriptor, path = _open_by_name(self.name)
-            try:
-                status = os.fstat(descriptor)
-                if stat.S_ISREG(status.st_mode):
-                    file = Region(self.name, descriptor, 0, status.st_size, path)
-                    self._tracks = self._tracks or self._recall_tracks(file, status)
-                    if self._spool is None:
-                        yield file
-                        return
-                elif stat.S_ISFIFO(status.st_mode):
-                    with open(descriptor, "rb", closefd=False) as pipe:
-                        self._keep(copy_to_spool(pipe, self.name))
-                else:
-                    raise EmemeError(f"{self.name}: no such audio file (it is a folder or a device)")
-            finally:
-                os.close(descriptor)
-        self._tracks = self._tracks or self._find_tracks(self._spool_region())
-        yield self._spool_region()
+        with self._lock:
+            if self._spool is None:
+                with _open_by_name(self.name) as file:
+                    status = os.fstat(file.fileno())
+                    if stat.S_ISFIFO(status.st_mode):
+                        self._keep(copy_to_spool(file, self.name))
+                    elif not stat.S_ISREG(status.st_mode):
+                        raise EmemeError(f"{self.name}: no such audio file (it is a device)")
+                    else:
+                        region = Region(self.name, file)
+                        self._tracks = self._tracks or self._recall_tracks(region, status)
+                        if self._spool is None:
+                            yield region
+                            return
+            self._tracks = self._tracks or self._find_tracks(self._spool_region())
+            yield self._spool_region()
 
     def _recall_tracks(self, file: Region, status: os.stat_result) -> list[Track]:
         if status.st_size < MIN_REMEMBERED_BYTES:
@@ -126,7 +126,7 @@ class AudioFile:
         return tracks
 
     def _find_tracks(self, file: Region) -> list[Track]:
-        parts = find_parts(file)
+        parts = list(find_parts(file))
         tracks = [part for part in parts if isinstance(part, Track)]
         duration = DurationCounter(self.name, self._max_seconds)
         if len(tracks) < len(parts):
@@ -135,6 +135,7 @@ class AudioFile:
         else:
             for track in tracks:
                 duration.add(track.frames, track.rate, track.channels)
+        tracks = [track for track in tracks if track.frames]
         if not tracks:
             raise EmemeError(f"{self.name}: has no samples; export the audio again")
         return tracks
@@ -147,15 +148,12 @@ class AudioFile:
 
     def _spool_region(self) -> Region:
         assert self._spool is not None
-        descriptor = self._spool.fileno()
-        return Region(self.name, descriptor, 0, os.fstat(descriptor).st_size)
+        return Region(self.name, io.FileIO(self._spool.fileno(), closefd=False))
 
 
-def _open_by_name(name: str) -> tuple[int, bytes]:
-    """Return a descriptor and the path that it was found under."""
+def _open_by_name(name: str) -> io.FileIO:
     try:
-        path = os.fsencode(name if name.isascii() else existing_path(name))
-        return os.open(path, os.O_RDONLY), path
+        return io.FileIO(name if name.isascii() else existing_path(name))
     except (FileNotFoundError, NotADirectoryError, ValueError):
         raise EmemeError(f"{name}: no such audio file") from None
     except OSError as error:

@@ -1,135 +1,135 @@
-"""Splitting a file into the recordings that were joined in it, and choosing how each is read."""
+"""Splitting a file into the recordings that were joined in it, and choosing the library that reads each."""
 
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
 
+import numpy as np
 import soundfile
 
-from ememe.audio import flac, mpeg, wav
-from ememe.audio.containers import find_end
+from ememe.audio import wav
+from ememe.audio.paths import HEADERLESS
 from ememe.audio.region import Region
-from ememe.audio.signatures import JOINED_FILE, SIGNATURE_BYTES, container_of, skip_tags
+from ememe.audio.signatures import FILE_OR_TAG, SIGNATURE_BYTES, SIGNATURES, kind_of, next_file, skip_tags
 from ememe.audio.tracks import PcmTrack, SoundfileTrack, Track
 
-# Telephone systems write these without a header, so only the name tells FFmpeg's demuxer.
-HEADERLESS = {
-    ".gsm": "gsm",
-    ".g722": "g722",
-    ".g729": "g729",
-    ".sln": "sln",
-    ".ul": "mulaw",
-    ".ulaw": "mulaw",
-    ".mulaw": "mulaw",
-    ".al": "alaw",
-    ".alaw": "alaw",
-}
-TELEPHONE_RATE = 8000
-MPEG_TAGS = (0x50, 0x55)  # in a WAV header
-FOR_LIBSNDFILE = (None, "wav", "aiff", "au", "caf", "w64", "rifx", "sphere")
-MISSING_DATA = re.compile(r"^\s*(?:data|SSND|Data Size|riff)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
-UNKNOWN_SIZE = 0x7EFF0000  # programs that write to a pipe declare about 2 or 4 GB
+FOR_LIBSNDFILE = ("flac", "aiff", "au", "caf", "w64", "rf64", "rifx", "nistsphere")
+DISK_BLOCK_BYTES = 4096  # some recorders fill the last one with anything
+MAX_ZERO_BYTES = 1 << 22  # others reserve a file of zeros
+MAX_SEARCHED_BYTES = 1 << 31  # a larger file is one that has outgrown its header
+VOX_RATE = 8000
+BLOCK_FRAMES = 1 << 16
+# libsndfile shortens a truncated file, and says so only in its log.
+MISSING_BYTES = re.compile(r"^\s*(?:SSND|Data Size|data|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+SPHERE_SAMPLES = re.compile(rb"NIST_1A.*?\nsample_count -i (\d{1,18})", re.DOTALL)
 
 
-@dataclass
-class Encoded:
-    """A part that FFmpeg decodes, from its start."""
+class Part(Protocol):
+    """One recording in a file. A `Track` can also be read in place."""
 
-    region: Region
-    demuxer: str | None = None  # None lets FFmpeg find out
-    options: dict[str, str] = field(default_factory=dict)
-    stated_frames: int = 0  # fewer than this mean that the file is truncated
+    def blocks(self, file: Region) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield all of its audio, as a rate and float32 shaped (frames, channels). Both may change on the way."""
 
 
-@dataclass
-class Unseekable:
-    """A part that libsndfile decodes, but only from its start."""
-
-    region: Region
-    raw_subtype: str | None = None  # where there is no header
-
-
-Part = Track | Encoded | Unseekable
-
-
-def find_parts(file: Region) -> list[Part]:
-    """List the file's parts in order. Most files have one."""
-    parts: list[Part] = []
-    position = 0
+def find_parts(file: Region) -> Iterator[Part]:
+    """Yield the file's parts in order. Most files have one."""
+    position = skip_tags(file, 0)
+    if position > file.size:
+        raise file.damaged("it ends inside its tags")
     while position < file.size:
-        rest = file.part(position, file.size) if position else file
-        kind = container_of(rest.at(0, SIGNATURE_BYTES))
-        if kind is None and (tag_bytes := skip_tags(rest, 0)):
-            if tag_bytes > rest.size and not parts:
-                raise file.truncated("it ends inside its tags")
-            position += tag_bytes
-            continue
-        if kind == "wav":
-            found, size = _wav_parts(rest)
-        elif kind == "flac":
-            found, size = _flac_parts(rest)
-        elif kind is not None:
-            size = find_end(rest, kind)
-            found = [_other_part(rest.part(0, size), kind)]
-        elif not parts and (headerless := _headerless_part(rest)):
-            return [headerless]
-        elif mpeg.has_frames(rest):
-            runs, size = mpeg.find_runs(rest)
-            found = [Encoded(rest.part(run.start, run.end), run.first.demuxer) for run in runs]
-        elif parts:
-            break  # padding, or a trailer of some program's own
-        else:
-            return [_other_part(rest, None)]
-        parts += found
-        position += size
-    return [part for part in parts if not isinstance(part, Track) or part.frames]
+        part, size = _open_part(file.part(position, file.size))
+        yield part
+        position = next_file(file, position + size)
 
 
-def _wav_parts(region: Region) -> tuple[list[Part], int]:
-    header = wav.read_header(region.at)
-    if header is None:
-        return [Encoded(region, "wav")], region.size
-    data_end, end = wav.find_ends(region, header)
-    size = data_end - header.data_start
-    if header.format.subtype:
-        return [PcmTrack(region.label, header.format, region.start + header.data_start, size)], end
-    if size == header.data_size and header.tag not in MPEG_TAGS:
-        return [_other_part(region.part(0, end), "wav")], end
-    return [Encoded(region.part(0, data_end), "wav", {"ignore_length": "1"})], end
-
-
-def _flac_parts(rest: Region) -> tuple[list[Part], int]:
-    region = rest.part(0, find_end(rest, "flac"))
-    info = flac.read_stream_info(region)
-    if info.bits in (8, 16, 24) and flac.ends_as_stated(region, info):
-        return [SoundfileTrack(region, info.rate, info.channels, info.frames, f"PCM_{info.bits}")], region.size
-    end = region.search(JOINED_FILE, 1)
-    return [Encoded(region.part(0, end), "flac", stated_frames=info.frames)], end
-
-
-def _headerless_part(region: Region) -> Part | None:
+def _open_part(region: Region) -> tuple[Part, int]:
+    """Return the part at the start of a region, and where its audio ends."""
+    kind = kind_of(region.at(0, SIGNATURE_BYTES))
     suffix = os.path.splitext(region.label)[1].lower()
-    if suffix == ".vox":
-        return Unseekable(region, "VOX_ADPCM")
-    if suffix in HEADERLESS:
-        return Encoded(region, HEADERLESS[suffix], {"sample_rate": str(TELEPHONE_RATE)})
-    return None
+    if kind == "wav" and (header := wav.read_header(region)):
+        return _wav_track(region, header)
+    if kind in FOR_LIBSNDFILE and (found := _libsndfile_track(region, kind)):
+        return found
+    if kind is None and suffix == ".vox":
+        return _Vox(region), region.size
+    from ememe.audio.ffmpeg import Encoded  # slow to import, beside the work on one file
+
+    if kind is None and suffix in HEADERLESS:
+        demuxer, rate = HEADERLESS[suffix]
+        encoded = Encoded(region, demuxer, sample_rate=str(rate)) if rate else Encoded(region, demuxer)
+    elif kind == "wav" and _has_samples_after(region, _riff_end(region)):
+        encoded = Encoded(region, "wav", ignore_length="1")
+    else:
+        encoded = Encoded(region)
+    return encoded, encoded.region.size
 
 
-def _other_part(region: Region, kind: str | None) -> Part:
-    """Offer it to libsndfile, unless it might pass for MP3: that decoder guesses lengths and prints complaints."""
-    if kind not in FOR_LIBSNDFILE or region.at(0, 1) == b"\xff" or region.at(0, 3) == b"ID3":
-        return Encoded(region)
+def _wav_track(region: Region, header: wav.WavHeader) -> tuple[Track, int]:
+    end = header.data_start + (header.data_size or 0)
+    if header.data_size is None or _has_samples_after(region, max(end, _riff_end(region)) if header.data_size else end):
+        end = _next_of_kind(region, "wav")
+    track = PcmTrack(region.part(header.data_start, min(end, region.size)), header.format)
+    byte_rate = header.format.frame_bytes * header.format.rate
+    region.report_missing((end - region.size) / byte_rate, (end - header.data_start) / byte_rate)
+    return track, end
+
+
+def _next_of_kind(region: Region, kind: str) -> int:
+    """Return where a second file of the same kind starts, or the size."""
+    return region.search(SIGNATURES[kind], 1) if region.size < MAX_SEARCHED_BYTES else region.size
+
+
+def _riff_end(region: Region) -> int:
+    return 8 + int.from_bytes(region.at(4, 4), "little")
+
+
+def _has_samples_after(region: Region, stated_end: int) -> bool:
+    """Tell whether a WAV goes on, as it does when its recorder crashed or its size wrapped around at 4 GB."""
+    surplus = region.size - stated_end
+    if surplus <= DISK_BLOCK_BYTES or (surplus <= MAX_ZERO_BYTES and not region.at(stated_end, surplus).strip(b"\0")):
+        return False
+    following = region.at(stated_end, DISK_BLOCK_BYTES)
+    return not (FILE_OR_TAG.search(following) or wav.METADATA_CHUNK.match(following))
+
+
+def _libsndfile_track(rest: Region, kind: str) -> tuple[Track, int] | None:
+    """Return the track and where its audio ends, if libsndfile reads all of it and can seek in it."""
+    region = rest.part(0, _next_of_kind(rest, kind))
     try:
-        sound = soundfile.SoundFile(region.part(0, region.size))
+        with region.sound() as sound:
+            sound.seek(sound.frames - 1)
+            sound.read(1)
+            log = sound.extra_info
+            end = region.tell()
     except soundfile.LibsndfileError:
-        return Encoded(region)
-    with sound:
-        for stated, present in MISSING_DATA.findall(sound.extra_info):
-            if int(present) + 1 < int(stated) < UNKNOWN_SIZE:
-                raise region.truncated(f"{present} of {stated} bytes")
-        if not 0 < sound.frames < 1 << 40:
-            return Encoded(region)
-        if not sound.seekable():
-            return Unseekable(region)
-        return SoundfileTrack(region, sound.samplerate, sound.channels, sound.frames, sound.subtype)
+        return None
+    if kind == "flac" and end < region.size:  # it holds more than it states
+        return None
+    track = SoundfileTrack(region, sound.samplerate, sound.channels, sound.frames, sound.subtype)
+    stated = _stated_frames(region, track, log)
+    region.report_missing((stated - track.frames) / track.rate, stated / track.rate)
+    return track, end
+
+
+def _stated_frames(region: Region, track: Track, log: str) -> float:
+    if (sizes := MISSING_BYTES.search(log)) and not wav.is_placeholder(int(sizes[1])):
+        return track.frames * int(sizes[1]) / max(int(sizes[2]), 1)
+    # Some corpora count the samples of both channels together.
+    if (count := SPHERE_SAMPLES.match(region.at(0, 1024))) and int(count[1]) != track.frames * track.channels:
+        return int(count[1])
+    return track.frames
+
+
+@dataclass
+class _Vox:
+    """Dialogic's ADPCM, which has no header, and which only libsndfile reads."""
+
+    region: Region
+
+    def blocks(self, _file: Region) -> Iterator[tuple[int, np.ndarray]]:
+        self.region.seek(0)
+        with soundfile.SoundFile(self.region, "r", VOX_RATE, 1, "VOX_ADPCM", format="RAW") as sound:
+            while len(frames := sound.read(BLOCK_FRAMES, "float32", always_2d=True)):
+                yield VOX_RATE, frames

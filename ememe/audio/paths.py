@@ -6,11 +6,20 @@ from pathlib import Path
 
 from ememe.errors import say
 
+# Telephone systems write these without a header, so only the name tells FFmpeg's demuxer and the sample rate.
+HEADERLESS: dict[str, tuple[str, int | None]] = {
+    **dict.fromkeys((".ul", ".ulaw", ".ulw", ".mulaw"), ("mulaw", 8000)),
+    **dict.fromkeys((".al", ".alaw", ".alw"), ("alaw", 8000)),
+    **dict.fromkeys((".sln", ".slin"), ("s16le", 8000)),
+    **{f".sln{kilohertz}": ("s16le", 1000 * kilohertz) for kilohertz in (12, 16, 24, 32, 48, 96, 192)},
+    ".sln44": ("s16le", 44100),
+    **{f".{codec}": (codec, None) for codec in ("gsm", "g722", "g729")},  # each has one rate
+}
 SUFFIXES = (
+    *HEADERLESS,
     *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf", ".sph"),
     *(".nist", ".wv", ".ape", ".tta", ".shn", ".mp3", ".mp2", ".mpga", ".aac", ".m4a", ".m4b", ".ogg", ".oga"),
-    *(".opus", ".spx", ".weba", ".mka", ".wma", ".ac3", ".eac3", ".amr", ".awb", ".3ga", ".dss", ".gsm", ".g722"),
-    *(".g729", ".sln", ".vox", ".ul", ".ulaw", ".mulaw", ".al", ".alaw"),
+    *(".opus", ".spx", ".weba", ".mka", ".wma", ".ac3", ".eac3", ".amr", ".awb", ".3ga", ".dss", ".vox", ".wav16"),
     *(".mp4", ".m4v", ".mov", ".3gp", ".3gpp", ".3g2", ".webm", ".mkv", ".ogv", ".avi", ".wmv", ".asf", ".flv"),
     *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".mxf"),
 )

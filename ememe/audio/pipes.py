@@ -1,5 +1,6 @@
 """The entries of a wav.scp that are commands, such as `sox a.sph -t wav - |`."""
 
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -32,6 +33,8 @@ def _check_allowed(entry: str, allowed: bool) -> None:
 
 
 def _run(entry: str, output: IO[bytes]) -> None:
+    if not shutil.which("bash"):
+        raise EmemeError(f"the wav.scp command {entry!r} needs bash; on Windows, run ememe inside WSL")
     command = ["bash", "-o", "pipefail", "-c", entry.removesuffix("|")]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE)
     if done.returncode:

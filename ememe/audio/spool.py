@@ -5,24 +5,41 @@ They have no name, so the system removes them however the program ends.
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import groupby
 from typing import IO
 
 import numpy as np
-import soundfile
 import soxr
 
-from ememe.audio.duration import DurationCounter
-from ememe.audio.mixing import SCALE_16
-from ememe.audio.parts import TELEPHONE_RATE, Encoded, Part, Unseekable
+from ememe.audio.parts import Part
 from ememe.audio.rates import RATE, check_layout
 from ememe.audio.region import Region
-from ememe.audio.tracks import PcmTrack, Track, in_pieces
+from ememe.audio.tracks import PcmTrack, Track
 from ememe.audio.wav import PcmFormat
 from ememe.errors import EmemeError
 
 COPY_BYTES = 1 << 20
-BLOCK_FRAMES = 1 << 16
+
+
+class TooLong(EmemeError):
+    """The audio is over its limit."""
+
+
+@dataclass
+class DurationCounter:
+    """A limit on the length of audio that a stranger sends. A small file can decode to days of it."""
+
+    name: str
+    max_seconds: float
+    seconds: float = 0.0
+
+    def add(self, frames: int, rate: int, channels: int) -> None:
+        """Count more of the recording. Each pair of channels counts by itself, since it is as much work."""
+        self.seconds += frames / rate * max(1, channels / 2)
+        if self.seconds > self.max_seconds + 1e-6:
+            pairs = f", which counts each pair of its {channels} channels" if channels > 2 else ""
+            raise TooLong(f"{self.name}: is longer than the limit of {self.max_seconds:g} s{pairs}")
 
 
 def copy_to_spool(source: IO[bytes], name: str) -> IO[bytes]:
@@ -38,35 +55,15 @@ def decode_to_spool(file: Region, parts: list[Part], duration: DurationCounter) 
     spool = tempfile.TemporaryFile()  # noqa: SIM115 (the caller owns it)
     tracks: list[Track] = []
     for part in parts:
-        for (rate, channels), blocks in groupby(_decode(file, part), lambda block: (block[0], block[1].shape[1])):
+        for (rate, channels), blocks in groupby(part.blocks(file), lambda block: (block[0], block[1].shape[1])):
             check_layout(file.label, rate, channels)
             offset = spool.tell()
             for frames in _resampled((frames for _, frames in blocks), rate, channels):
                 duration.add(len(frames), RATE, channels)
                 _write(spool, frames.tobytes(), file.label)
-            if size := spool.tell() - offset:
-                tracks.append(PcmTrack(file.label, PcmFormat(RATE, channels, "FLOAT", 4 * channels), offset, size))
+            written = Region(file.label, spool, offset, spool.tell() - offset)
+            tracks.append(PcmTrack(written, PcmFormat(RATE, channels, "FLOAT")))
     return spool, tracks
-
-
-def _decode(file: Region, part: Part) -> Iterator[tuple[int, np.ndarray]]:
-    if isinstance(part, Encoded):
-        from ememe.audio import ffmpeg
-
-        yield from ffmpeg.decode(part)
-    elif isinstance(part, Unseekable):
-        with _open_unseekable(part) as sound:
-            while len(frames := sound.read(BLOCK_FRAMES, "float32", always_2d=True)):
-                yield sound.samplerate, frames
-    else:
-        for frames in part.read_frames(file, in_pieces(0, part.frames)):
-            yield part.rate, frames / np.float32(SCALE_16) if frames.dtype == np.int16 else frames
-
-
-def _open_unseekable(part: Unseekable) -> soundfile.SoundFile:
-    if part.raw_subtype:
-        return soundfile.SoundFile(part.region, "r", TELEPHONE_RATE, 1, part.raw_subtype, format="RAW")
-    return soundfile.SoundFile(part.region)
 
 
 def _resampled(blocks: Iterator[np.ndarray], rate: int, channels: int) -> Iterator[np.ndarray]:

@@ -1,17 +1,15 @@
 """Stretches of a file that have one rate and one set of channels, and can be read at any position."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
 import soundfile
 
-from ememe.audio.mixing import MAX_AMPLITUDE, Mixer, checked_peak
+from ememe.audio.mixing import MAX_AMPLITUDE, SCALE_16, Mixer, checked_peak
 from ememe.audio.rates import RATE, check_layout, resample
 from ememe.audio.region import Region
 from ememe.audio.wav import PcmFormat
-from ememe.errors import EmemeError
 
 PIECE_FRAMES = 1 << 20  # read at once, so that a long range with many channels costs no more memory
 EXCERPTS = 64
@@ -28,8 +26,10 @@ def in_pieces(start: int, stop: int) -> Ranges:
 class Track(ABC):
     """Holds no open file: each call is given one. A frame is one sample of every channel."""
 
-    def __init__(self, name: str, rate: int, channels: int, frames: int, subtype: str | None) -> None:
-        check_layout(name, rate, channels)
+    def __init__(self, region: Region, rate: int, channels: int, frames: int, subtype: str) -> None:
+        check_layout(region.label, rate, channels)
+        self._start = region.start  # in bytes
+        self._end = region.start + region.size
         self.rate = rate
         self.channels = channels
         self.frames = frames
@@ -40,6 +40,10 @@ class Track(ABC):
     @abstractmethod
     def read_frames(self, file: Region, ranges: Ranges) -> Iterator[np.ndarray]:
         """Yield int16 or float32 frames for each range."""
+
+    def blocks(self, file: Region) -> Iterator[tuple[int, np.ndarray]]:
+        for frames in self._whole_pieces(file, in_pieces(0, self.frames)):
+            yield self.rate, frames / np.float32(SCALE_16) if frames.dtype == np.int16 else frames
 
     def read(self, file: Region, start: int, stop: int, channel: int) -> np.ndarray:
         """Return 16 kHz samples of one channel, or of the mix for -1."""
@@ -66,7 +70,7 @@ class Track(ABC):
     def _whole_pieces(self, file: Region, ranges: Ranges) -> Iterator[np.ndarray]:
         for (start, stop), frames in zip(ranges, self.read_frames(file, ranges), strict=True):
             if len(frames) < stop - start:
-                raise file.truncated("it ends before its header says")
+                raise file.damaged("it ends before its header says")
             yield frames
 
     def _settled_mixer(self, file: Region, at_hand: np.ndarray) -> Mixer:
@@ -95,36 +99,26 @@ class Track(ABC):
 
 
 class PcmTrack(Track):
-    """Uncompressed samples at a known place: a WAV file's, or those that a decoder has written."""
+    """A region of uncompressed samples: a WAV file's, or those that a decoder has written."""
 
-    def __init__(self, name: str, pcm: PcmFormat, offset: int, size: int) -> None:
-        check_layout(name, pcm.rate, pcm.channels)
-        super().__init__(name, pcm.rate, pcm.channels, size // pcm.frame_bytes, pcm.subtype)
+    def __init__(self, region: Region, pcm: PcmFormat) -> None:
+        super().__init__(region, pcm.rate, pcm.channels, region.size // pcm.frame_bytes, pcm.subtype)
         self._pcm = pcm
-        self._offset = offset
 
     def read_frames(self, file: Region, ranges: Ranges) -> Iterator[np.ndarray]:
         frame_bytes = self._pcm.frame_bytes
         for start, stop in ranges:
-            data = os.pread(file.descriptor, (stop - start) * frame_bytes, self._offset + start * frame_bytes)
+            data = file.at(self._start + start * frame_bytes, (stop - start) * frame_bytes)
             yield self._pcm.decode(data[: len(data) - len(data) % frame_bytes])
 
 
 class SoundfileTrack(Track):
     """A file in which libsndfile seeks exactly, such as FLAC or AIFF."""
 
-    def __init__(self, region: Region, rate: int, channels: int, frames: int, subtype: str) -> None:
-        super().__init__(region.label, rate, channels, frames, subtype)
-        self._start = region.start
-        self._end = region.start + region.size
-
     def read_frames(self, file: Region, ranges: Ranges) -> Iterator[np.ndarray]:
         dtype = "int16" if self.subtype == "PCM_16" else "float32"
-        part = file.part(self._start, self._end)
-        # Through a file object libsndfile is slower. A name in .raw would make soundfile ask for a format.
-        is_openable = file.path and part.size == file.size and not file.path.lower().endswith(b".raw")
         try:
-            with soundfile.SoundFile(file.path if is_openable else part) as sound:
+            with file.part(self._start, self._end).sound() as sound:
                 position = 0
                 for start, stop in ranges:
                     if start != position:
@@ -132,5 +126,4 @@ class SoundfileTrack(Track):
                     yield sound.read(stop - start, dtype, always_2d=True)
                     position = stop
         except soundfile.LibsndfileError as error:
-            reason = error.error_string.rstrip(".")
-            raise EmemeError(f"{file.label}: is damaged or truncated ({reason}); copy the file again") from None
+            raise file.damaged(error.error_string.rstrip(".")) from None

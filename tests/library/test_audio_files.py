@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -9,7 +10,6 @@ import tempfile
 import tracemalloc
 from fractions import Fraction
 from functools import cache
-from pathlib import Path
 
 import av
 import numpy as np
@@ -21,7 +21,7 @@ from scipy.signal import correlate
 from ememe import EmemeError
 from ememe.audio import AudioFile, ffmpeg
 from ememe.corpus import Corpus, Info, recording_row, table
-from tests.helpers import RATE, ROOT, need, speech
+from tests.helpers import RATE, ROOT, example, speech
 from tests.library.test_audio import PCM, SOUND, wav
 
 OTHER = speech("sadness", seed=1, pause=0.2).astype(np.float32)
@@ -56,7 +56,10 @@ def encode(container, codec, rate, samples=SOUND, layout="mono", piped=False, vi
 
 def written(kind, subtype, rate=RATE, samples=SOUND):
     file = io.BytesIO()
-    soundfile.write(file, soxr.resample(samples, RATE, rate), rate, subtype, format=kind)
+    samples = soxr.resample(samples, RATE, rate)
+    with soundfile.SoundFile(file, "w", rate, 1, subtype, format=kind) as sound:
+        for start in range(0, len(samples), 1 << 18):  # at once, minutes of Vorbis overflow the stack
+            sound.write(samples[start : start + (1 << 18)])
     return file.getvalue()
 
 
@@ -104,12 +107,40 @@ MAKERS = {
     "ts": lambda **more: encode("mpegts", "mp2", 32000, **more),
     "wavpack": lambda **more: encode("wv", "wavpack", 16000, **more),
 }
-NO_STATED_END = {"bare mp3", "stereo mp3", "mp2", "adts", "piped wav", "piped w64", "piped adpcm wav", "ts"}
+NO_STATED_END = {
+    "bare mp3",
+    "stereo mp3",
+    "mp2",
+    "adts",
+    "piped wav",
+    "piped w64",
+    "piped adpcm wav",
+    "ts",
+    "live webm",
+}
+# Zeros in these are silence, or near it.
+UNFRAMED = {
+    "rf64",
+    "w64",
+    "piped w64",
+    "caf",
+    "aiff",
+    "au",
+    "sphere",
+    *(kind for kind in MAKERS if "wav" in kind.split()),
+}
+FRAMED = [kind for kind in MAKERS if kind not in UNFRAMED] + ["mp3 in wav"]
+LONG = np.concatenate([speech("anger", "neutral", "sadness", seed=seed, pause=0.1) for seed in range(12)], dtype="f")
 
 
 @cache
 def made(kind):
     return MAKERS[kind]()
+
+
+@cache
+def made_long(kind):
+    return MAKERS[kind](samples=LONG)
 
 
 @pytest.fixture
@@ -143,7 +174,7 @@ def test_every_format_is_read_whole_and_in_silence(read, capfd, kind):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("kind", [kind for kind in MAKERS if kind not in ("avi", "wavpack")])
+@pytest.mark.parametrize("kind", MAKERS)
 def test_joined_files_give_all_their_parts(read, kind):
     assert_holds(read(made(kind) + MAKERS[kind](samples=OTHER)), SOUND, OTHER)
 
@@ -169,8 +200,52 @@ def test_joined_files_may_differ_in_rate_channels_and_codec(read, kinds):
 @pytest.mark.parametrize("share", [0.31, 0.62, 0.9])
 @pytest.mark.parametrize("kind", [kind for kind in MAKERS if kind not in NO_STATED_END])
 def test_a_truncated_file_is_refused(read, kind, share):
+    content = made_long(kind)
     with pytest.raises(EmemeError, match="recording: .*truncated"):
-        read(made(kind)[: round(share * len(made(kind)))])
+        read(content[: round(share * len(content))])
+
+
+def zeroed(content, start, share):
+    first, count = round(start * len(content)), round(share * len(content))
+    return content[:first] + bytes(count) + content[first + count :]
+
+
+def missing_seconds(message):
+    return float(re.search(r"([\d.]+) of [\d.]+ s are missing", message)[1])
+
+
+@pytest.mark.parametrize("start", [0.4, 0.85])
+@pytest.mark.parametrize("kind", FRAMED)
+def test_a_large_hole_is_refused(read, kind, start):
+    with pytest.raises(EmemeError, match="recording: is damaged"):
+        read(zeroed(made_long(kind), start, 0.15))
+
+
+@pytest.mark.parametrize(
+    "kind", ["mp3", "bare mp3", "mp2", "adts", "m4a", "video", "live webm", "vorbis", "wma", "avi", "flv", "ts"]
+)
+def test_a_small_hole_is_named_in_seconds_and_shifts_no_later_time(read, capfd, kind):
+    content = MAKERS[kind](samples=np.tile(LONG, 3))
+    whole = read(content)
+    damaged = read(zeroed(content, 0.5, 0.005))
+    assert len(damaged) == pytest.approx(len(whole), abs=0.1 * RATE)
+    assert_holds(damaged[-5 * RATE :], whole[-5 * RATE :], slack=0.1)
+    silence = (np.sum(np.abs(damaged) < 1e-7) - np.sum(np.abs(whole) < 1e-7)) / RATE
+    assert silence > 0.4 and missing_seconds(capfd.readouterr().err) == pytest.approx(silence, abs=0.25)
+
+
+@pytest.mark.parametrize("kind", ["wav", "aiff", "w64", "caf", "sphere", "gsm wav", "flac", "mp3", "webm", "flv"])
+def test_a_small_cut_is_named_in_seconds(read, capfd, kind):
+    content = made_long(kind)
+    lost = len(read(content)) - len(read(content[: round(0.99 * len(content))]))
+    assert missing_seconds(capfd.readouterr().err) == pytest.approx(lost / RATE, abs=0.1)
+
+
+def test_an_avi_without_an_index_is_whole_or_refused(read):
+    content = encode("avi", "mp3", 16000, LONG, piped=True)
+    assert_holds(read(content), LONG)
+    with pytest.raises(EmemeError, match="no index"):
+        read(zeroed(content, 0.5, 0.1))
 
 
 def test_a_download_that_stopped_in_a_file_of_full_size_is_refused(read):
@@ -190,15 +265,15 @@ def test_tags_with_cover_art_are_no_audio(read, capfd):
     art = id3(np.random.default_rng(0).bytes(200_000) + made("8 kHz mp3"))
     tagged = art + made("bare mp3") + b"TAG" + bytes(125)
     assert np.array_equal(read(tagged + tagged), np.tile(read(made("bare mp3")), 2))
+    cover = np.random.default_rng(1).bytes(50_000) + made("8 kHz mp3")
+    header, footer = (b"APETAGEX" + struct.pack("<4I8x", 2000, len(cover) + 32, 1, flags << 29) for flags in (5, 4))
+    assert np.array_equal(read((made("bare mp3") + header + cover + footer) * 2), read(tagged + tagged))
     assert np.array_equal(read(art + made("flac") + b"TAG" + bytes(125)), SOUND)
     assert capfd.readouterr().err == ""
 
 
-def test_an_mp3_may_start_inside_a_frame_and_a_hole_is_named(read, capfd):
-    content = made("bare mp3")
-    assert_holds(read(content[50:]), SOUND)
-    read(content[:5000] + bytes(1000) + content[6000:])
-    assert "bytes that are no audio" in capfd.readouterr().err
+def test_an_mp3_may_start_inside_a_frame(read):
+    assert_holds(read(made("bare mp3")[50:]), SOUND)
 
 
 def test_a_flac_that_understates_its_length_is_whole(read):
@@ -236,7 +311,11 @@ def test_a_wav_over_4_gb(tmp_path, header):
 
 
 @pytest.mark.parametrize(
-    "suffix, container, codec, rate", [("ul", "mulaw", "pcm_mulaw", 8000), ("g722",) * 3 + (RATE,)]
+    "suffix, container, codec, rate",
+    [("ul", "mulaw", "pcm_mulaw", 8000), ("g722",) * 3 + (RATE,)]
+    + [
+        (f"sln{name}", "s16le", "pcm_s16le", rate) for name, rate in [("", 8000), (12, 12000), (44, 44100), (48, 48000)]
+    ],
 )
 def test_telephone_files_without_a_header_go_by_their_name(read, suffix, container, codec, rate):
     assert_holds(read(encode(container, codec, rate), f"call.{suffix}"), SOUND)
@@ -252,7 +331,7 @@ def test_amr(read, capfd):
     assert len(read(b"#!AMR\n" + frames)) == RATE
     assert len(read((b"#!AMR\n" + frames) * 2)) == 2 * RATE
     read(b"#!AMR\n" + frames[:-9])
-    assert "0.02 s are damaged" in capfd.readouterr().err
+    assert missing_seconds(capfd.readouterr().err) == 0.02
 
 
 def test_a_pause_in_which_a_browser_sent_nothing_keeps_its_time(read):
@@ -308,8 +387,8 @@ def test_a_pipe_as_the_file_leaves_nothing_behind_and_wav_needs_no_ffmpeg(tmp_pa
 
 def test_a_compressed_file_is_decoded_once_in_flat_memory(tmp_path, monkeypatch):
     (tmp_path / "long.aac").write_bytes(made("adts") * 120)
-    decoded, decode = [], ffmpeg.decode
-    monkeypatch.setattr(ffmpeg, "decode", lambda part: decoded.append(part) or decode(part))
+    decoded, decode = [], ffmpeg.Encoded.blocks
+    monkeypatch.setattr(ffmpeg.Encoded, "blocks", lambda part, file: decoded.append(part) or decode(part, file))
     audio = AudioFile(str(tmp_path / "long.aac"))
     tracemalloc.start()
     length = len(audio)
@@ -369,9 +448,7 @@ def test_a_recipe_keeps_a_compressed_recording_decoded(tmp_path, channel):
 
 
 def shared(name):
-    path = Path(os.environ.get("EMEME_CORPORA", "/nowhere"), "..", "inputs", "audio", name)
-    need("the example recordings beside EMEME_CORPORA", path.exists())
-    return AudioFile(str(path)).read()
+    return AudioFile(str(example(f"audio/{name}"))).read()
 
 
 @pytest.mark.parametrize("name", ["vbr-no-header.mp3", "cbr-no-header.mp3", "phone.m4a", "browser.webm", "gsm.wav"])
