@@ -42,7 +42,7 @@ def run_program(main: Callable[[], int | None]) -> NoReturn:
     gc.set_threshold(100_000)  # collecting again and again during large imports takes a fifth of the start-up
     _fill_closed_descriptors()
     if sys.stdout is not None:
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
     try:
         status = main() or 0
         if sys.stdout is not None:

@@ -3,6 +3,7 @@
 import shutil
 from typing import Protocol, TextIO
 
+import colorama
 import numpy as np
 
 from ememe.errors import say
@@ -41,6 +42,7 @@ class Terminal:
     """Finished units scroll up, above a level meter and a bar for each class."""
 
     def __init__(self, output: TextIO, classes: list[str]) -> None:
+        colorama.just_fix_windows_console()
         self._output = output
         self._scores = dict.fromkeys(classes, 0.0)
         self._level = QUIETEST_DB

@@ -47,5 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _has_screen() -> bool:
     """Tell whether a person sits here with windows. Without them, a text browser would take over the terminal."""
-    has_windows = sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    has_windows = sys.platform in ("darwin", "win32") or bool(
+        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    )
     return has_windows and sys.stderr is not None and sys.stderr.isatty()

@@ -2,11 +2,11 @@
 
 import os
 import queue
-import select
 import stat
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 from typing import Any
 
@@ -47,11 +47,14 @@ class StandardInput:
     def blocks(self, stop: Event) -> Iterator[np.ndarray]:
         is_live = not stat.S_ISREG(os.fstat(self._descriptor).st_mode)
         yield from map(self._as_block, self._read_ahead)
+        reader = ThreadPoolExecutor(1)  # so that a silent pipe does not keep us from stopping
         while not stop.is_set():
-            if not select.select([self._descriptor], [], [], 0.1)[0]:
+            reading = reader.submit(os.read, self._descriptor, READ_BYTES)
+            while not wait([reading], timeout=0.1).done:
                 self.behind = 0.0
-                continue
-            received = os.read(self._descriptor, READ_BYTES)
+                if stop.is_set():
+                    return
+            received = reading.result()
             for frames in self._stream.feed(received, last=not received):
                 started = time.monotonic()
                 yield self._as_block(frames)

@@ -34,8 +34,7 @@ def path_in_table(file: str, table: Path) -> str:
     path = Path(os.path.abspath(file))
     folder = Path(os.path.abspath(table)).parent
     if not path.is_relative_to(folder):
-        return str(path)
-    name = str(path.relative_to(folder))
-    return (
-        name if name[0].isalnum() else f"./{name}"
-    )  # +49301234.wav must not look like a formula, nor ~a.wav like a home
+        return path.as_posix()
+    name = path.relative_to(folder).as_posix()
+    # +49301234.wav must not look like a formula, nor ~a.wav like a home.
+    return name if name[0].isalnum() else f"./{name}"
