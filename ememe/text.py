@@ -1,6 +1,5 @@
 """Reading text files that people and other programs saved."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -11,12 +10,10 @@ from ememe.errors import EmemeError, say
 
 # What editors and spreadsheets write. Among all that chardet knows, a few labels often look like a rare one.
 ENCODINGS = (
-    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "koi8-r", "mac-roman"),
     *("gb18030", "big5hkscs", "cp932", "euc-jp", "cp949"),
 )
-# Western words score about the same in several encodings, while other languages win by far in their own.
-PRIORS = {"cp1252": 2.0}
 _named_encoding = ContextVar("named_encoding", default="")
 
 
@@ -33,20 +30,17 @@ def legacy_encoding(name: str) -> Iterator[None]:
 def read_text(path: Path) -> str:
     """Read a text file. If its encoding has to be guessed, say which was taken."""
     data = path.read_bytes()
-    is_wide = b"\0" in data  # UTF-16 or UTF-32
-    if not is_wide:
+    if b"\0" in data:  # UTF-16, which without its mark can also be valid UTF-8
+        encoding = _guess_encoding(path, data)
+    else:
         with suppress(UnicodeDecodeError):
             return data.decode("utf-8-sig")
-    encoding = _named_encoding.get()
-    if is_wide or not encoding:
-        encoding = _detect(data if is_wide else _distinct_words(data))
-        if not encoding.startswith("utf"):
-            _say_encoding(path, encoding)
+        encoding = _named_encoding.get() or _guess_encoding(path, data)
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeError:
         raise EmemeError(
-            f"{path}: is no text in UTF-8 or {encoding}; save it as UTF-8, or give a recipe --set corpus.encoding=NAME"
+            f"{path}: is no text in {encoding}; save it as UTF-8, or give a recipe --set corpus.encoding=NAME"
         ) from None
 
 
@@ -58,20 +52,14 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def _distinct_words(data: bytes) -> bytes:
-    """Leave out the paths, numbers and repeats of a table, which would drown the little language in it."""
-    words = dict.fromkeys(re.split(rb"[\s,;/]+", data))
-    return b" ".join(word for word in words if word.isalpha() or not word.isascii())
-
-
-def _detect(sample: bytes) -> str:
+def _guess_encoding(path: Path, data: bytes) -> str:
     import chardet
 
-    guesses = chardet.detect_all(
-        sample, ignore_threshold=True, max_bytes=len(sample), compat_names=False, include_encodings=ENCODINGS
-    )
-    best = max(guesses, key=lambda guess: guess["confidence"] * PRIORS.get(guess["encoding"] or "", 1))
-    return best["encoding"] or "utf-16"  # chardet names none for binary data
+    guess = chardet.detect(data, max_bytes=len(data), compat_names=False, include_encodings=ENCODINGS)
+    encoding = guess["encoding"] or "utf-8"  # chardet names none for binary data
+    if not encoding.startswith(("ascii", "utf")):
+        _say_encoding(path, encoding)
+    return encoding
 
 
 @cache  # once for each file, however often it is read

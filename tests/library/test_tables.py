@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 import zipfile
 from pathlib import Path
@@ -16,7 +17,7 @@ from ememe.config import DEFAULTS, checked
 from ememe.corpora.merging import merge
 from ememe.evaluation.protocols import apply_protocol
 from ememe.formats.textgrid import read_textgrid
-from ememe.text import read_text
+from ememe.text import legacy_encoding, read_text
 from ememe.units.labels import Labeller
 from ememe.units.voting import Voting
 from tests.helpers import RATE, need
@@ -107,8 +108,6 @@ def test_scales_are_no_classes(folder, labels):
     ("encoding", "labels"),
     [
         ("cp1252", "colère joie tristesse neutre"),
-        ("cp1252", "sérénité dégoût"),
-        ("cp1252", "dégoût peur"),
         ("cp1252", "ÄRGER Überraschung fröhlich"),
         ("cp1252", "alegría ánimo miedo"),
         ("cp1252", "glæde vrede"),
@@ -118,13 +117,12 @@ def test_scales_are_no_classes(folder, labels):
         ("cp1251", "гнев радость грусть"),
         ("cp1253", "θυμός χαρά λύπη"),
         ("cp1254", "öfke üzüntü şaşkın kızgın"),
-        ("cp1255", "כעס שמחה עצב"),
-        ("cp1256", "غضب فرح حزن"),
         ("gbk", "高兴 生气"),
         ("big5", "憤怒 中性 悲傷"),
         ("cp932", "怒り 喜び 悲しみ"),
         ("cp949", "분노 기쁨 슬픔"),
         ("utf-16-le", "Ärger joy"),
+        ("utf-16-le", "гнев радость"),
         ("utf-16-be", "anger joy"),
     ],
 )
@@ -133,21 +131,49 @@ def test_encodings_are_found(folder, encoding, labels, capsys):
     assert ("corpus.encoding" in capsys.readouterr().err) != encoding.startswith("utf")
 
 
+@pytest.mark.parametrize(
+    ("encoding", "labels", "rows_before"),
+    [
+        ("cp1252", "sérénité dégoût", 0),
+        ("cp1252", "dégoût peur", 0),
+        ("cp1255", "כעס שמחה עצב", 0),
+        ("cp1256", "غضب فرح حزن", 0),
+        ("cp1251", "гнев радость", 20_000),
+    ],
+)
+def test_a_guess_from_too_little_text_is_named_and_can_be_overruled(tmp_path, encoding, labels, rows_before, capsys):
+    text = with_labels(["joy"] * rows_before + labels.split())
+    (tmp_path / "t").write_bytes(text.encode(encoding))
+    guessed = read_text(tmp_path / "t")
+    note = re.search(r"is read as (\S+)\. .*corpus.encoding", capsys.readouterr().err)
+    assert guessed.encode(note[1]) == text.encode(encoding)
+    with legacy_encoding(encoding):
+        assert read_text(tmp_path / "t") == text
+
+
 def test_a_named_encoding_counts_for_files_that_are_not_unicode(folder, capsys):
     for encoding in ("cp850", "utf-8", "utf-16"):
         corpus = table(folder, with_labels(["Ärger", "böse"]).encode(encoding), encoding="cp850")
         assert set(corpus.votes["label"]) == {"Ärger", "böse"}
     assert "read as" not in capsys.readouterr().err
-    with pytest.raises(EmemeError, match="is no text in UTF-8 or ascii"):
+    with pytest.raises(EmemeError, match="is no text in ascii"):
         table(folder, with_labels(["Ärger"]).encode("cp850"), encoding="ascii")
     with pytest.raises(EmemeError, match="should name an encoding"):
         checked({"corpus.encoding": "chinese-ish"}, "--set")
 
 
 @pytest.mark.parametrize("text", ["a +AGE- b", "~{abc~}", "\x1b$B", "é", '<meta charset="koi8-r">é'])
-def test_utf8_is_never_taken_for_something_else(tmp_path, text):
+def test_utf8_is_never_taken_for_something_else(tmp_path, text, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "chardet", None)  # importing it fails
     (tmp_path / "t").write_text(text, "utf-8")
-    assert read_text(tmp_path / "t") == text
+    assert read_text(tmp_path / "t") == text and not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("label", ["joy", "Ärger"])
+@pytest.mark.parametrize("zeros", [1, 500])
+def test_utf8_that_is_padded_with_zeros_is_no_utf16(folder, label, zeros, capsys):
+    assert table(folder, with_labels([label]) + "\0" * zeros).votes["label"].tolist() == [label]
+    assert "read as" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
