@@ -30,8 +30,9 @@ class Page(NamedTuple):
 def delimited_readings(path: Path, names: Sequence[str]) -> Iterator[Page]:
     """Yield the file as split by each delimiter, first by the commonest one in lines that hold a column's name."""
     text = read_text(path)
-    headers = [line for line in text[:100_000].splitlines() if any(name in line.casefold() for name in names)]
-    sample = "".join(headers[:3])
+    lines = text[:100_000].splitlines()
+    headers = [line for line in lines if any(name in line.casefold() for name in names)]
+    sample = "".join(headers[:3] or lines[:3])
     for delimiter in sorted(DELIMITERS, key=sample.count, reverse=True):
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=delimiter != "\t")
         rows = []

@@ -14,13 +14,10 @@ from ememe.formats.spelling import doubtful_pair, one_spelling
 from ememe.formats.times import decimal_marks, parse_time, time_column
 
 HEADER_WITHIN = 50  # rows
+SHOWN_HEADINGS = 40
 _READABLE_WORKBOOKS = (".xlsx", ".xlsm")
 WORKBOOKS = (*_READABLE_WORKBOOKS, ".xls", ".xlsb", ".ods", ".numbers")
 _NO_TIME = ("", "NaT")
-
-
-class LayoutError(EmemeError):
-    """A table or folder may be sound, but its columns or files are not named as expected."""
 
 
 class Heading(NamedTuple):
@@ -38,6 +35,7 @@ class Sheet:
     path: Path
     places: list[str]  # each row's file and line, for messages
     titles: list[str]  # each row's sheet, in a workbook
+    layout: str  # its columns, or some of a folder's files, for messages
     columns: dict[str, list[str]] = field(default_factory=dict)  # those that were asked for, by name
     others: dict[str, list[str]] = field(default_factory=dict)  # the rest, by their headings
     headings: dict[str, Heading] = field(default_factory=dict)  # of `columns`
@@ -45,6 +43,10 @@ class Sheet:
 
     def error(self, row: int, problem: str) -> EmemeError:
         return EmemeError(f"{self.places[row]}: {problem}")
+
+    def layout_error(self, message: str) -> EmemeError:
+        """Make the error for columns or files that are not named as expected. It shows how they are named."""
+        return EmemeError(f"{message}.\n{self.layout}")
 
     def filled(self, name: str) -> list[str]:
         """Return a column in which no cell may be empty."""
@@ -111,24 +113,29 @@ class _Section(NamedTuple):
 
 
 def read_sheet(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
+    remedy: str = "",
 ) -> Sheet:
     """Read a table with the `required` columns. `aliases` maps other headings to the names that are asked for.
 
-    Further sheets of a workbook go on with the table if they have the same header.
+    Further sheets of a workbook go on with the table if they have the same header. `remedy` is for the error if a
+    column is missing.
     """
     if not path.is_file():
         raise EmemeError(f"{path}: no such table")
     pages = []
     sections = []
-    for page in read_pages(path, required):
+    for page in _read_pages(path, required):
         pages.append(page)
         if not page.is_hidden and (section := _find_header(page, required, aliases or {})):
             sections.append(section)
             if not page.title:  # the rest are other readings of the same text
                 break
     if not sections:
-        raise _missing_columns(path, pages, required)
+        raise _missing_columns(path, pages, required, remedy or f"its header must name {', '.join(required)}")
     sections = [section for section in sections if section.rows]
     if not sections:
         raise EmemeError(f"{path}: has a header but no rows")
@@ -138,7 +145,7 @@ def read_sheet(
     return sheet
 
 
-def read_pages(path: Path, names: Sequence[str]) -> Iterable[Page]:
+def _read_pages(path: Path, names: Sequence[str]) -> Iterable[Page]:
     """Return a workbook's sheets, or the ways to split a text, first that which suits a header with these names."""
     suffix = path.suffix.lower()
     if suffix == ".json":
@@ -203,20 +210,32 @@ def _aligned_rows(header: list[Heading], rows: list[Row]) -> Iterator[Row]:
             yield Row(line, [cells[position] for position in order] + cells[len(header) :])
 
 
-def _missing_columns(path: Path, pages: list[Page], required: Sequence[str]) -> EmemeError:
-    missing = list(required)
-    for page in pages:
+def _missing_columns(path: Path, pages: list[Page], required: Sequence[str], remedy: str) -> EmemeError:
+    """Make the error for a table without its header. Of the rows that lack fewest names, it shows the widest."""
+    candidates = []
+    for number, page in enumerate(pages):
+        reading = 0 if page.title else number  # of a text, the likeliest comes first
         for row in page.rows[:HEADER_WITHIN]:
-            names = {heading.name for heading in _header(row, {})}
-            missing = min(missing, [name for name in required if name not in names], key=len)
+            header = _header(row, {})
+            missing = [name for name in required if name not in {heading.name for heading in header}]
+            candidates.append(((len(missing), reading, -len(header)), missing, header))
+    if not candidates:
+        return EmemeError(f"{path}: is empty; its header must name {', '.join(required)}")
+    _, missing, header = min(candidates, key=lambda candidate: candidate[0])
     if not missing:
         return EmemeError(f"{path}: has its table in a hidden sheet; show the sheet")
-    return LayoutError(f"{path}: has no column named {', '.join(missing)}; its header must name {', '.join(required)}")
+    return EmemeError(f"{path}: has no column named {', '.join(missing)}; {remedy}.\n{_layout(header)}")
+
+
+def _layout(header: list[Heading]) -> str:
+    names = [repr(heading.text[:60] or f"number_{place}") for place, heading in enumerate(header, 1)]
+    more = f" and {len(names) - SHOWN_HEADINGS} more" if len(names) > SHOWN_HEADINGS else ""
+    return f"Its columns are {', '.join(names[:SHOWN_HEADINGS])}{more}."
 
 
 def _join(path: Path, sections: list[_Section], wanted: list[str]) -> Sheet:
     header = sections[0].header
-    sheet = Sheet(path, [], [])
+    sheet = Sheet(path, [], [], _layout(header))
     rows = []
     for section in sections:
         place = f"{path}[{section.page.title}]" if len(sections) > 1 else str(path)

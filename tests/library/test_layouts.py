@@ -1,10 +1,10 @@
 """Corpora as their makers distribute them: other headings, labels in names, and the exports of annotation tools."""
 
 import json
-import shlex
 import shutil
 
 import numpy as np
+import openpyxl
 import pytest
 from pympi import Eaf
 
@@ -32,12 +32,10 @@ def who_and_what(corpus):
     return sorted(row[:2] for row in labelled(corpus))
 
 
-def read_as_advised(source):
-    """Read a corpus with the options that its refusal shows."""
-    with pytest.raises(EmemeError, match="These options") as refusal:
-        read(source)
-    words = shlex.split(str(refusal.value).split("may read it:\n")[1].splitlines()[0])
-    return read(source, **{option.removeprefix("--"): value for option, value in zip(words[::2], words[1::2])})
+def refusal(source, **settings):
+    with pytest.raises(EmemeError) as raised:
+        read(source, **settings)
+    return str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -57,29 +55,57 @@ def test_patterns(pattern, path, fields):
 
 
 @pytest.mark.parametrize(
-    "form",
+    ("form", "pattern"),
     [
-        "{speaker}_{label}/{speaker}_word{take}_{label}.wav",  # TESS
-        "{speaker}/{label}/train/{speaker}_{number:06}.wav",  # ESD
-        "{label}/{label:.1}{take} ({speaker}).wav",  # AESDD
+        ("{speaker}_{label}/{speaker}_word{take}_{label}.wav", "{speaker}_*_{label}"),  # TESS
+        ("{speaker}/{label}/train/{speaker}_{number:06}.wav", "{label}/*/{speaker}_*"),  # ESD
+        ("{label}/{label:.1}{take} ({speaker}).wav", "{label}/* ({speaker:d})*"),  # AESDD
     ],
 )
-def test_a_folder_is_read_as_its_refusal_advises(tmp_path, form):
+def test_a_folder_is_read_by_its_pattern(tmp_path, form, pattern):
     wanted = sorted((speaker, label) for speaker in ("11", "12") for label in EMOTIONS for _ in range(4))
     names = [form.format(speaker=row[0], label=row[1], take=n % 4, number=n) for n, row in enumerate(wanted)]
-    assert who_and_what(read_as_advised(sounds(tmp_path, *names))) == wanted
+    assert who_and_what(read(sounds(tmp_path, *names), pattern=pattern)) == wanted
 
 
 @pytest.mark.parametrize(
-    ("header", "row"),
+    ("options", "problem"),
     [
-        ("FileName,EmoClass,EmoAct,SpkrID", "{name}.wav,{label:.1},3.5,{speaker}"),  # MSP-Podcast
-        ("name;path;emotion", "{name};C:\\old\\{name}.flac;{label:.1}"),
-        ("file,a1_A,a1_cat,a2_A,a2_cat", "{name}.wav,1.5,{label:.1},2,NA"),  # EmoTale
-        ("clip,a,h,s", "{name},{a},{h},{s}"),
+        ({}, "If a table has them, give that to --corpus"),
+        ({"pattern": "{speaker}-*"}, "has no {label}"),
+        ({"pattern": "{label}_{speaker}"}, "no audio file fits"),
+        ({"pattern": "{label}/*"}, "names no speakers"),
+        ({"pattern": "{label}/*", "columns": "speaker={actor}"}, "no field named actor"),
     ],
 )
-def test_a_table_is_read_as_its_refusal_advises(tmp_path, header, row):
+def test_a_refused_folder_shows_files_from_all_over_it(tmp_path, options, problem):
+    names = [f"{label}/eva-{take}.wav" for label in EMOTIONS for take in range(10)]
+    message, _, *shown = refusal(sounds(tmp_path, *names), **options).splitlines()
+    assert problem in message and "as in --pattern '{label}/{speaker}_*'" in message
+    shown = {name.strip() for name in shown}
+    assert len(shown) == 6 and shown <= set(names) and len({name.split("/")[0] for name in shown}) > 1
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "columns", "pattern"),
+    [
+        (  # MSP-Podcast
+            "FileName,EmoClass,EmoAct,SpkrID",
+            "{name}.wav,{label:.1},3.5,{speaker}",
+            "file=FileName label=EmoClass speaker=SpkrID",
+            "",
+        ),
+        ("name;path;emotion", "{name};C:\\old\\{name}.flac;{label:.1}", "file=path label=emotion", "*_{speaker}_*"),
+        (  # EmoTale
+            "file,a1_A,a1_cat,a2_A,a2_cat",
+            "{name}.wav,1.5,{label:.1},2,NA",
+            "label={rater}_cat",
+            "*_{speaker}_*",
+        ),
+        ("clip,a,h,s", "{name},{a},{h},{s}", "file=clip votes=a,h,s", "*_{speaker}_*"),
+    ],
+)
+def test_a_table_is_read_by_its_columns(tmp_path, header, row, columns, pattern):
     wanted = [(speaker, label) for speaker in ("p1", "p2") for label in "ahs"]
     lines = []
     for speaker, label in wanted:
@@ -88,7 +114,50 @@ def test_a_table_is_read_as_its_refusal_advises(tmp_path, header, row):
         counts = {each: int(each == label) for each in "ahs"}
         lines.append(row.format(name=name, speaker=speaker, label=label, **counts))
     (tmp_path / "t.csv").write_text("\n".join(["A title", header, *lines]))
-    assert who_and_what(read_as_advised(tmp_path / "t.csv")) == wanted
+    assert who_and_what(read(tmp_path / "t.csv", columns=columns, pattern=pattern, audio=str(tmp_path))) == wanted
+
+
+@pytest.mark.parametrize(
+    ("options", "problem", "example"),
+    [
+        ({}, "no column named file, label", '--columns "file=path'),
+        ({"columns": "file=clip"}, "no column named label", '--columns "file=path'),
+        ({"columns": "file=clip label=feeling"}, "no column named feeling", '--columns "file=path'),
+        ({"columns": "file=clip label={rater}_cat"}, "no column named like {rater}_cat", '--columns "file=path'),
+        ({"columns": "file=clip label=Mood"}, "column 'Speaker ID' the speaker?", "--columns 'speaker=Speaker ID'"),
+        ({"columns": "file=clip label=Mood speaker="}, "names no speakers", "--columns speaker=actor"),
+        ({"columns": "file=Mood label=clip speaker="}, "no such audio file", "--audio corpus/wav"),
+    ],
+)
+def test_a_refused_table_shows_its_columns(tmp_path, options, problem, example):
+    (sounds(tmp_path, "a.wav") / "t.csv").write_text("clip,Mood,Speaker ID\na.wav,joy,eva\n")
+    message, columns = refusal(tmp_path / "t.csv", **options).splitlines()
+    assert problem in message and example in message
+    assert columns == "Its columns are 'clip', 'Mood', 'Speaker ID'."
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("Our clips,,\nclip,mood,who\na.wav,joy,eva", "'clip', 'mood', 'who'."),
+        ("clip;mood;words\na.wav;joy;well, no, not really, no\nb.wav;joy;yes", "'clip', 'mood', 'words'."),
+        ("Labels, by file, final\nfile\tmood\na.wav\tjoy", "'file', 'mood'."),
+        (",clip,mood\n0,a.wav,joy", "'number_1', 'clip', 'mood'."),
+        (",".join(f"c{number}" for number in range(100)), "'c39' and 60 more."),
+        ("\n", "is empty; its header must name file, label"),
+    ],
+)
+def test_the_columns_that_are_shown_are_the_header(tmp_path, text, ending):
+    (tmp_path / "t.csv").write_text(text)
+    assert refusal(tmp_path / "t.csv").endswith(ending)
+
+
+def test_the_columns_that_are_shown_are_not_a_workbooks_cover(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    book.create_sheet("Data").append(["clip", "mood"])
+    book.save(tmp_path / "t.xlsx")
+    assert refusal(tmp_path / "t.xlsx").endswith("Its columns are 'clip', 'mood'.")
 
 
 def test_a_files_name_is_put_together_from_columns(tmp_path):
@@ -197,7 +266,8 @@ def test_label_studios_export(tmp_path):
     ]
     export = sounds(tmp_path, "wav/my talk.wav", seconds=2) / "export.json"
     export.write_text(json.dumps(tasks))
-    assert labelled(read_as_advised(export)) == [("3", "joy", 0.5, 1), ("3", "fear", 0.5, 1)]
+    assert "--audio" in refusal(export)
+    assert labelled(read(export, audio=str(tmp_path / "wav"))) == [("3", "joy", 0.5, 1), ("3", "fear", 0.5, 1)]
     corpus = read(export, audio=str(tmp_path), targets=["arousal"])
     assert corpus.votes["rater"].tolist() == ["1", "bob"]
     assert corpus.ratings[["rater", "target", "value"]].to_numpy().tolist() == [["1", "arousal", 4]]

@@ -6,7 +6,6 @@ from pathlib import Path
 from ememe.audio import existing_path
 from ememe.corpora.common import Files, files_by_name
 from ememe.corpora.cremad import is_cremad, read_cremad
-from ememe.corpora.custom.advice import advised
 from ememe.corpora.custom.assembling import assemble
 from ememe.corpora.custom.data_dir import read_data_dir
 from ememe.corpora.custom.patterns import field_names, match_path
@@ -31,21 +30,20 @@ def read_custom(source: Path, folder: Path, settings: Settings, allow_pipes: boo
 def _read(source: Path, folder: Path, settings: Settings, allow_pipes: bool) -> Corpus:
     if (source / "corpus.json").is_file():  # another recipe's data/corpus
         return replace(Corpus.read(source), sources=[source / f"{name}.csv" for name in ("votes", "ratings", "words")])
-    with advised(source, settings):
-        if not source.is_dir():
-            annotation = read_label_table(source, settings)
-        elif (source / "utt2spk").is_file() or (source / "wav.scp").is_file():
-            annotation = read_data_dir(source, folder, settings, allow_pipes)
-        elif _names_give_labels(files := files_by_name(source), settings["corpus.pattern"]):
-            annotation = read_named_files(source, settings)
-        elif tier_files := find_tier_files(files):
-            annotation = read_tier_files(source, tier_files, settings)
-        elif is_emodb(files):
-            return read_emodb(source)
-        elif is_cremad(files):
-            return read_cremad(source)
-        else:
-            annotation = read_named_files(source, settings)
+    if not source.is_dir():
+        annotation = read_label_table(source, settings)
+    elif (source / "utt2spk").is_file() or (source / "wav.scp").is_file():
+        annotation = read_data_dir(source, folder, settings, allow_pipes)
+    elif _names_give_labels(files := files_by_name(source), settings["corpus.pattern"]):
+        annotation = read_named_files(source, settings)
+    elif tier_files := find_tier_files(files):
+        annotation = read_tier_files(source, tier_files, settings)
+    elif is_emodb(files):
+        return read_emodb(source)
+    elif is_cremad(files):
+        return read_cremad(source)
+    else:
+        annotation = read_named_files(source, settings)
     if settings["corpus.speakers"]:
         annotation.spans = with_speaker_table(annotation.spans, Path(settings["corpus.speakers"]))
     name = source.name if source.is_dir() else source.stem

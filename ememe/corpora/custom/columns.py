@@ -5,13 +5,15 @@ from fnmatch import fnmatchcase
 
 from ememe.corpora.custom.patterns import field_names, fill_in, match_name, match_path, read_pairs
 from ememe.errors import EmemeError, say
-from ememe.formats.sheet import Heading, LayoutError, Sheet, heading_key, heading_words
+from ememe.formats.sheet import Heading, Sheet, heading_key, heading_words
 from ememe.formats.spelling import label_key, name_key
 from ememe.formats.times import unit_of_heading
 from ememe.settings import Settings
 
 # What a column may say of a span, besides its file and what raters made of it.
 TRAITS = ("speaker", "start", "end", "offset", "duration", "channel", "text", "gender", "fold", "split", "rater")
+USE_COLUMNS = 'say which column is which, as in --columns "file=path label=emotion speaker=actor" (docs/layouts.md)'
+USE_PATTERN = "say what the files' names hold, as in --pattern '{label}/{speaker}_*' (docs/layouts.md)"
 
 
 def named_columns(settings: Settings) -> dict[str, str]:
@@ -57,6 +59,12 @@ class Columns:
     def has(self, heading: str) -> bool:
         return heading_key(heading) in self._fields or bool(self._spellings(heading))
 
+    def missing(self, heading: str) -> EmemeError:
+        """Make the error for a column that is not there. A folder's columns are the fields of its pattern."""
+        if self.sheet.path.is_dir():
+            return self.sheet.layout_error(f"{self.sheet.path}: --pattern has no field named {heading}; {USE_PATTERN}")
+        return self.sheet.layout_error(f"{self.sheet.path}: has no column named {heading}; {USE_COLUMNS}")
+
     def cells(self, heading: str) -> list[str]:
         """Take a field of the files' names, or the column under a heading."""
         if heading_key(heading) in self._fields:
@@ -69,7 +77,7 @@ class Columns:
         """Return the column under a heading, without counting it as used."""
         spellings = self._spellings(heading)
         if not spellings:
-            raise LayoutError(f"{self.sheet.path}: has no column named {heading}")
+            raise self.missing(heading)
         if len(spellings) > 1:
             raise EmemeError(f"{self.sheet.path}: has two columns named {heading}; rename or remove one")
         return self._cells[spellings[0]]
@@ -99,7 +107,7 @@ class Columns:
             matches = {heading: match_name(_spaced(source), _spaced(heading)) for heading in self._cells}
             found = {match[field]: self.cells(heading) for heading, match in matches.items() if match}
             if not found:
-                raise LayoutError(f"{self.sheet.path}: has no column named like {source}")
+                raise self.missing(f"like {source}")
             return found
         if "," in source and not self.has(source):
             return {heading.strip(): self.cells(heading.strip()) for heading in source.split(",")}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ememe.corpora.custom.columns import Columns, decoded
 from ememe.corpora.custom.spans import NO_ANSWER, is_label, rating_of
 from ememe.errors import EmemeError
-from ememe.formats.sheet import LayoutError, heading_key
+from ememe.formats.sheet import heading_key
 from ememe.formats.spelling import as_number, label_key, name_key, one_spelling
 from ememe.settings import Settings
 
@@ -40,7 +40,7 @@ def read_judgements(columns: Columns, settings: Settings) -> list[list[Judgement
 def _has_labels(columns: Columns, needed: bool) -> bool:
     has_labels = bool(columns.named.get("label", columns.has("label")))
     if needed and not has_labels:
-        raise LayoutError(f"{columns.sheet.path}: has no column named label")
+        raise columns.missing("label")
     return has_labels
 
 

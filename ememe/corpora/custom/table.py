@@ -2,10 +2,11 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 from ememe.corpora.common import GENDER_ALIASES, genders_of
-from ememe.corpora.custom.columns import TRAITS, Columns, decoded, named_columns, row_choices, wanted_rows
+from ememe.corpora.custom.columns import TRAITS, USE_COLUMNS, Columns, decoded, named_columns, row_choices, wanted_rows
 from ememe.corpora.custom.folders import list_folder
 from ememe.corpora.custom.judgements import read_judgements
 from ememe.corpora.custom.locating import AudioFinder
@@ -14,7 +15,7 @@ from ememe.corpora.custom.patterns import field_names
 from ememe.corpora.custom.spans import Annotation, Span, no_speakers, say_unlabelled
 from ememe.corpora.splits import fold_names, is_split_name
 from ememe.errors import EmemeError, say
-from ememe.formats.sheet import LayoutError, Sheet, heading_key, heading_words, read_sheet
+from ememe.formats.sheet import Sheet, heading_key, heading_words, read_sheet
 from ememe.formats.spelling import doubtful_pair, name_key
 from ememe.formats.times import names_an_edge
 from ememe.settings import Settings
@@ -32,7 +33,8 @@ def read_label_table(path: Path, settings: Settings) -> Annotation:
     is_plain = not (named or settings["corpus.pattern"] or settings["corpus.targets"])
     if is_plain:
         required.append("label")
-    sheet = read_sheet(path, required, [name for name in ("label", *TRAITS) if name not in named], ALIASES)
+    optional = [name for name in ("label", *TRAITS) if name not in named]
+    sheet = read_sheet(path, required, optional, ALIASES, USE_COLUMNS)
     adapt_own_table(sheet)
     for name in set(required) - {"file", "label"}:
         sheet.set_aside(name)
@@ -61,7 +63,10 @@ def _read_spans(sheet: Sheet, finder: AudioFinder, settings: Settings) -> list[S
     sheet = sheet.keeping([row for row, own in enumerate(judgements) if own])
     files = sheet.filled("file")
     if files and not any(map(os.path.isfile, files)):
-        raise LayoutError(f"{sheet.places[0]}: {files[0]}: no such audio file")
+        raise sheet.layout_error(
+            f"{sheet.places[0]}: {files[0]}: no such audio file; name a folder that holds the audio, as in"
+            " --audio corpus/wav (docs/layouts.md)"
+        )
     spans = []
     for span, own in zip(_unjudged_spans(sheet, settings), filter(None, judgements)):
         spans += [span._replace(**each._asdict()) for each in own]
@@ -126,8 +131,9 @@ def _check_similar_headings(sheet: Sheet, named: dict[str, str]) -> None:
             )
         for name in ("speaker", "text", "gender", "fold", "split"):
             if name not in known and words[:1] in ([name], [f"{name}s"]):
-                raise LayoutError(
-                    f"{sheet.path}: is the column {heading!r} the {name}? If it is not, add {name}= to --columns"
+                raise sheet.layout_error(
+                    f"{sheet.path}: is the column {heading!r} the {name}? If so, give --columns"
+                    f" {shlex.quote(f'{name}={heading}')}; if not, --columns {name}="
                 )
 
 
@@ -136,8 +142,13 @@ def _speakers(sheet: Sheet, settings: Settings) -> list[str]:
         sheet.set_aside("speaker")
         return sheet.optional("speaker")
     if "speaker" not in sheet.columns:
-        refusal = no_speakers(f"{sheet.path}: has no speaker column", "Name it, or take it from the files' names")
-        raise LayoutError(*refusal.args)
+        remedy = "Take them from the files' names, as in --pattern '{label}/{speaker}_*' (docs/layouts.md)"
+        if not sheet.path.is_dir():
+            remedy = (
+                "Name their column, as in --columns speaker=actor, or take them from the files' names, as in"
+                " --pattern '{speaker}_*' (docs/layouts.md)"
+            )
+        raise sheet.layout_error(str(no_speakers(f"{sheet.path}: names no speakers", remedy)))
     if "{speaker}" in settings["corpus.pattern"] and (pair := doubtful_pair(sheet.columns["speaker"])):
         problem = f"the speaker {pair[0]!r} may or may not be {pair[1]!r}; if they are one, write {{speaker:d}}"
         raise sheet.error(sheet.columns["speaker"].index(pair[0]), f"{problem} in --pattern")
