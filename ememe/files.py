@@ -3,12 +3,16 @@
 import hashlib
 import json
 import os
-import shutil
+import secrets
+import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+LONGEST_NAME = 220  # bytes. File systems allow 255
 
 
 @contextmanager
@@ -17,30 +21,63 @@ def replacing(path: Path) -> Iterator[Path]:
     if is_stream(path):
         yield path
         return
-    target = Path(os.path.realpath(path)) if path.is_symlink() else path
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{os.getpid()}.{target.name}")
-    try:
+    target = link_target(path)
+    with temporary_for(target) as temporary:
         yield temporary
-        if target.exists():
-            shutil.copymode(target, temporary)  # a private file stays private
-        temporary.replace(target)
+        copy_permissions(target, temporary)
+        move_over(temporary, target)
+
+
+def link_target(path: Path) -> Path:
+    """Return the file that a symbolic link leads to, and any other path as it is."""
+    return Path(os.path.realpath(path)) if path.is_symlink() else path
+
+
+@contextmanager
+def temporary_for(target: Path) -> Iterator[Path]:
+    """Make an empty, hidden file beside `target`, and remove it afterwards. It is private if `target` exists."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{secrets.randbits(48)}.{shortened(target.name)}")
+    try:
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+        yield temporary
     except OSError as error:
-        error.filename = error.filename or str(path)  # a full disk names no file
+        if error.errno and error.filename in (None, str(temporary)):  # a full disk names no file
+            error.filename = str(target)
         raise
     finally:
-        temporary.unlink(missing_ok=True)
+        if temporary.exists():  # a read-only disk refuses even to remove what is not there
+            temporary.unlink()
+
+
+def copy_permissions(source: Path, copy: Path) -> None:
+    """Make `copy` as readable as `source`, if that exists, and no more."""
+    if not source.exists():
+        return
+    wanted, found = source.stat(), copy.stat()
+    mode = stat.S_IMODE(wanted.st_mode)
+    if found.st_gid != wanted.st_gid:  # another group gets only what everyone has
+        mode = (mode & ~stat.S_IRWXG) | (mode & stat.S_IRWXO) << 3
+    if mode != stat.S_IMODE(found.st_mode):  # some file systems have one mode, and refuse to set any
+        copy.chmod(mode)
+
+
+def move_over(source: Path, target: Path) -> None:
+    """Put `source` in the place of `target` in one step."""
+    if sys.platform == "win32" and target.exists():
+        target.chmod(stat.S_IWRITE)  # Windows replaces no read-only file
+    source.replace(target)
 
 
 def is_stream(path: Path) -> bool:
     """Tell whether a path is a device, a pipe, or a name for an open descriptor, such as /dev/stdout."""
-    is_descriptor = str(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"))
-    return is_descriptor or path.is_char_device() or path.is_fifo()
+    is_named_so = path.as_posix().startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/", "//./pipe/"))
+    return is_named_so or path.is_char_device() or path.is_block_device() or path.is_fifo()
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="surrogateescape")
+        temporary.write_text(text, encoding="utf-8", errors="surrogateescape", newline="\n")
 
 
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
@@ -54,6 +91,13 @@ def read_json(path: Path) -> Any:
 def content_digest(path: str | Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def shortened(name: str) -> str:
+    """Return a file's name, or a digest of it and its end if it is too long to be part of another's."""
+    if len(os.fsencode(name)) <= LONGEST_NAME:
+        return name
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:16] + name[-50:]  # a letter has up to four bytes
 
 
 def unused_name(path: Path) -> Path:

@@ -23,8 +23,8 @@ from ememe.recipe.options import Options
 from ememe.recipe.plan import Plan
 from ememe.recipe.reuse import reuse_features
 from ememe.recipe.shards import Shard, Target, extract_shard, finish_features, shard_tasks
-from ememe.recipe.stamps import digest_of
 from ememe.recipe.step import begin, continue_plan, lock, run_step
+from ememe.stamps import digest_of
 
 
 def main() -> None:

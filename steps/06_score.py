@@ -14,8 +14,8 @@ from ememe.recipe.arguments import refuse_other_options, step_parser
 from ememe.recipe.earlier_results import read_scores, valid_scores
 from ememe.recipe.outputs import Input, Output
 from ememe.recipe.plan import Plan
-from ememe.recipe.stamps import digest_of
 from ememe.recipe.step import begin, continue_plan, run_step
+from ememe.stamps import digest_of
 
 
 def main() -> None:
@@ -51,7 +51,7 @@ def summarise(plan: Plan, scores: list[Output]) -> None:
     source = digest_of([content_digest(published) if published.is_file() else "", *(each.digest() for each in scores)])
     if summaries.are_up_to_date(plan.exp, source):
         return
-    from ememe.evaluation import summary, tables
+    from ememe.evaluation import figures, summary, tables
     from ememe.evaluation.documents import document_files
     from ememe.evaluation.report import report_html
     from ememe.recipe.hearing import hearings
@@ -60,8 +60,9 @@ def summarise(plan: Plan, scores: list[Output]) -> None:
     sections = summary.sections(results, plan.data, published)
     for section in sections:
         section.hearings = hearings(section, plan.exp)
-    texts = {"report.html": report_html(sections), "RESULTS": summary.results_text(sections)}
-    summaries.write_summaries(plan.exp, source, texts | summary.csv_files(results) | document_files(sections))
+    drawn = {section.name: figures.draw(section) for section in sections}
+    texts = {"report.html": report_html(sections, drawn), "RESULTS": summary.results_text(sections)}
+    summaries.write_summaries(plan.exp, source, texts | summary.csv_files(results) | document_files(sections, drawn))
     for section in sections:
         shown = [table for table in (tables.all_scores(section), tables.dimension_scores(section)) if table.rows]
         print(summary.heading(section), *map(summary.as_text, shown), sep="\n", flush=True)

@@ -2,17 +2,14 @@
 
 import argparse
 from collections.abc import Iterator
-from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ememe.audio import HOP, RATE, AudioArray
-from ememe.cli import earlier_output
 from ememe.cli.batch import Batch
 from ememe.cli.feature_writers import ArffWriter, ArkWriter, CsvWriter, Writer
-from ememe.cli.output import check_replaceable, choose_format, writing
+from ememe.cli.output import Outputs, choose_format, input_files
 from ememe.errors import EmemeError
 from ememe.features.extraction import acoustic_featurizer, check_windows, window_vectors
 from ememe.features.featurizer import Featurizer
@@ -28,23 +25,21 @@ def run(arguments: argparse.Namespace) -> int:
         raise EmemeError("--frames takes no --window, and one set that has frames, such as mfcc, is09 or batliner")
     check_windows(arguments.window, arguments.hop)
     batch = Batch(arguments.files, arguments.allow_pipes, by_segment=True)
+    paths = _ark_and_scp(arguments.output) if kind == "ark" else [arguments.output]
+    outputs = Outputs(arguments.force)
+    outputs.check(paths, input_files(arguments.files, batch))
     writer: Writer
-    with ExitStack() as stack:
+    with outputs.open(*paths) as files:
         if kind == "ark":
-            scp_path = _checked_scp_path(arguments.output)
-            scp = stack.enter_context(writing(scp_path))
-            ark = stack.enter_context(writing(arguments.output))
-            writer = ArkWriter(ark, scp, arguments.output, batch.short_names(), arguments.frames)
+            writer = ArkWriter(files[0], files[1], arguments.output, batch.short_names(), arguments.frames)
         else:
-            check_replaceable(arguments.output, earlier_output.is_feature_table)
             columns = _columns(featurizer, arguments.frames, arguments.window)
-            file = stack.enter_context(writing(arguments.output))
-            writer = ArffWriter(file, columns) if kind == "arff" else CsvWriter(file, columns)
+            writer = ArffWriter(files[0], columns) if kind == "arff" else CsvWriter(files[0], columns)
         if arguments.window is None:
             _extract_recordings(batch, featurizer, arguments.frames, writer)
         else:
             _extract_windows(batch, featurizer, arguments.window, arguments.hop, writer)
-    return batch.exit_status()
+    return batch.exit_status() or int(outputs.failed)
 
 
 def _columns(featurizer: Featurizer, as_frames: bool, window: float | None) -> list[str]:
@@ -55,13 +50,10 @@ def _columns(featurizer: Featurizer, as_frames: bool, window: float | None) -> l
     return featurizer.columns()
 
 
-def _checked_scp_path(ark: Path | None) -> Path:
-    if ark is None or ark.suffix != ".ark":
+def _ark_and_scp(ark: Path) -> list[Path]:
+    if ark.suffix != ".ark":
         raise EmemeError("an ark needs --output NAME.ark; NAME.scp is written beside it")
-    scp = ark.with_suffix(".scp")
-    check_replaceable(scp, partial(earlier_output.is_index_of, ark))
-    check_replaceable(ark, partial(earlier_output.is_index_of, scp=scp))
-    return scp
+    return [ark, ark.with_suffix(".scp")]
 
 
 def _extract_windows(batch: Batch, featurizer: Featurizer, window: float, hop: float | None, writer: Writer) -> None:

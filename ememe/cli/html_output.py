@@ -1,57 +1,54 @@
 """Where `ememe predict --format html` puts its pages: one file, or a folder with an index."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ememe.audio import Audio
-from ememe.cli.output import is_standard_output, standard_output, writing
+from ememe.cli.output import Outputs, is_standard_output, standard_output
 from ememe.cli.timeline_outputs import TimelineOutput, Write
 from ememe.errors import EmemeError, say
 from ememe.files import is_stream
 from ememe.recognition.results import Result
 from ememe.speakers.choice import Choice, checked_choice
-from ememe.web.saved import INDEX_NAME, SavedPages, is_saved_page
+from ememe.web.saved import INDEX_NAME, SavedPages
 from ememe.web.timeline import heard_audio
 
 
 class HtmlOutput(TimelineOutput):
     def __init__(
-        self, output: Path | None, ids: dict[str, str], classes: list[str], targets: list[str], channels: Choice
+        self, output: Path, ids: dict[str, str], classes: list[str], targets: list[str], channels: Choice
     ) -> None:
         self._pages = SavedPages(classes, targets)
         self._channels = checked_choice(channels)
         self._titles = _titles(ids)
         self._index: Path | None = None
-        self._paths: dict[str, Path | None] = dict.fromkeys(ids, output)
-        if output is not None and _is_folder(output):
+        self._paths = dict.fromkeys(ids, output)
+        if _is_folder(output):
             self._index = output / INDEX_NAME
             self._paths |= {name: output / page for name, page in _page_names(ids).items()}
         elif len(ids) > 1:
             raise EmemeError("a page holds one recording; for several, give --output a folder, which gets an index")
         elif is_standard_output(output) and standard_output().isatty():
             raise EmemeError("a page is too long for a terminal; add --output page.html")
-        self.paths = [*self._paths.values(), self._index]
-
-    def is_ours(self, path: Path) -> bool:
-        return is_saved_page(path)
+        self.paths = [*self._paths.values(), self._index] if self._index else [output]
 
     @contextmanager
-    def open(self) -> Iterator[Write]:
-        yield self._add
-        if self._index:
-            _write(self._index, self._pages.index())
-            say(f"note: open {self._index}. Each page has its recording's audio inside")
+    def open(self, outputs: Outputs) -> Iterator[Write]:
+        def write(name: str, audio: Audio, results: list[Result]) -> None:
+            path, title = self._paths[name], self._titles[name]
+            heard = heard_audio(audio, self._channels)
+            outputs.write(path, self._pages.recording(heard, results, title, has_index=self._index is not None))
+            if self._index:
+                self._pages.add_to_index(audio, results, title, path.name)
+            else:
+                say("note: the audio is inside the page, so whoever gets it can listen to the whole recording")
 
-    def _add(self, name: str, audio: Audio, results: list[Result]) -> None:
-        path = self._paths[name]
-        heard = heard_audio(audio, self._channels)
-        _write(path, self._pages.recording(heard, results, self._titles[name], has_index=self._index is not None))
-        if self._index and path:
-            self._pages.add_to_index(audio, results, self._titles[name], path.name)
-        else:
-            say("note: the audio is inside the page, so whoever gets it can listen to the whole recording")
+        yield write
+        if self._index:
+            outputs.write(self._index, [self._pages.index()])
+            say(f"note: open {self._index}. Each page has its recording's audio inside")
 
 
 def _is_folder(output: Path) -> bool:
@@ -76,8 +73,3 @@ def _page_names(ids: dict[str, str]) -> dict[str, str]:
         pages[name] = f"{short}.html"
         taken.add(pages[name].casefold())
     return pages
-
-
-def _write(path: Path | None, pieces: Iterable[bytes]) -> None:
-    with writing(path) as file:
-        file.writelines(pieces)

@@ -45,6 +45,11 @@ def _add_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--allow-pipes", action="store_true", help="run the commands in a wav.scp")
 
 
+def _add_output(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument("-o", "--output", type=Path, default="-", help=f"{meaning} (default: standard output)")
+    parser.add_argument("--force", action="store_true", help="also replace edited, read-only and unstamped files")
+
+
 def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="ready|ready-large|DIR", help="DIR is such as exp/final (default: ready)")
 
@@ -122,7 +127,7 @@ def parser() -> argparse.ArgumentParser:
     add = predict.add_argument
     formats = ("jsonl", "csv", "rttm", "textgrid", "html")
     add("--format", choices=formats, help="default: by the suffix of --output, else jsonl")
-    add("-o", "--output", type=Path, help="a file, or a folder for TextGrids or pages (default: standard output)")
+    _add_output(predict, "a file, or a folder for TextGrids or pages")
     add("--plot", type=Path, metavar="PICTURE", help="draw over the waveform: a .png, .svg or .pdf, or a folder")
     _add_speakers(predict)
     add("--summary", type=Path, metavar="FILE.csv", help="also write a row for each file and speaker")
@@ -151,7 +156,7 @@ def parser() -> argparse.ArgumentParser:
     add("--hop", type=float, metavar="SECONDS", help="from one window to the next (default: the window)")
     add("--frames", action="store_true", help="a row for each 10 ms, not pooled (mfcc, is09, batliner)")
     add("--format", choices=("csv", "arff", "ark"), help="default: by the suffix of --output, else csv")
-    add("-o", "--output", type=Path, help="an ark gets its scp beside it (default: standard output)")
+    _add_output(extract, "an ark gets its scp beside it")
 
     command("init", "Lay out the recipes in a new folder").add_argument("folder", type=Path, metavar="DIR")
     return top

@@ -1,19 +1,150 @@
-"""Where a command's results go, and in which format."""
+"""Where a command's results go, in which format, and what they may replace."""
 
+import os
+import stat
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from ememe.errors import EmemeError
-from ememe.files import is_stream, replacing
+from ememe import stamps
+from ememe.audio import existing_path
+from ememe.cli.batch import Batch
+from ememe.errors import EmemeError, say
+from ememe.files import copy_permissions, is_stream, link_target, move_over, shortened, temporary_for, unused_name
+from ememe.kaldi.tables import read_table
 
 
-def choose_format(named: str | None, output: Path | None, formats: tuple[str, ...]) -> str:
+class Outputs:
+    """The files that one command writes. Each is whole or absent, and gets a stamp.
+
+    Without `force`, an existing file is replaced only if it is empty or matches its stamp, and is not read-only.
+    """
+
+    def __init__(self, force: bool) -> None:
+        self.failed = False  # whether a finished file could not take its place
+        self._force = force
+        self._written: dict[Hashable, Path] = {}  # by identity
+
+    def check(self, paths: Iterable[Path], inputs: Iterable[Path]) -> None:
+        """Refuse, before any work, to write over an input, another output, or a file of the user's."""
+        read = {_identity(path) for path in inputs if os.path.isfile(path)}
+        planned = set()
+        for path in paths:
+            if is_stream(path) and not is_standard_output(path):
+                continue
+            identity = _identity(path)
+            if identity in read:
+                raise EmemeError(f"{path}: is an input, and would be overwritten; name another file")
+            if identity in planned:
+                raise EmemeError(f"{path}: another output is written there too; give each a file of its own")
+            planned.add(identity)
+            if not is_standard_output(path):
+                self._check_file(path)
+
+    def _check_file(self, path: Path) -> None:
+        target = link_target(path)
+        if target.is_dir():
+            raise EmemeError(f"{path}: is a folder; name a file")
+        if target.parent.is_dir() and not os.access(target.parent, os.W_OK):
+            raise EmemeError(f"{path}: the folder {target.parent.absolute()} is read-only; name a file in another")
+        if reason := self._reason_to_keep(target):
+            raise EmemeError(f"{path}: would be overwritten, but {reason}; name another file, or add --force")
+
+    def _reason_to_keep(self, target: Path) -> str | None:
+        try:
+            status = target.stat()
+        except FileNotFoundError:
+            return None
+        if self._written.get(_identity(target), target) != target:  # as a.png and A.png are on macOS
+            return "another output was written there"
+        if self._force:
+            return None
+        if not status.st_mode & stat.S_IWUSR or not os.access(target, os.W_OK):
+            return "it is read-only"
+        if status.st_size and not stamps.matches_stamp_beside(target):
+            return "it was edited, or has no stamp from ememe"
+        return None
+
+    def write(self, path: Path, pieces: Iterable[bytes]) -> None:
+        with self.open(path) as (file,):
+            file.writelines(pieces)
+
+    @contextmanager
+    def open(self, *paths: Path) -> Iterator[list[BinaryIO]]:
+        """Open files that belong together, such as an ark and its scp. They take their places when the block ends."""
+        temporaries: dict[Path, Path] = {}  # by target
+        with ExitStack() as removing:
+            with ExitStack() as closing:
+                files: list[BinaryIO] = []
+                for path in paths:
+                    if is_standard_output(path):
+                        files.append(standard_output().buffer)
+                    elif is_stream(path):
+                        files.append(closing.enter_context(path.open("ab")))
+                    else:
+                        target = link_target(path)
+                        temporaries[target] = removing.enter_context(temporary_for(target))
+                        files.append(closing.enter_context(temporaries[target].open("wb")))
+                yield files
+            self._put_in_place(temporaries)
+
+    def _put_in_place(self, temporaries: dict[Path, Path]) -> None:
+        """Check again, replace, and only then stamp: an interruption leaves at worst a file that needs --force."""
+        new_stamps = {target: stamps.stamp_for(target, temporary) for target, temporary in temporaries.items()}
+        for target, temporary in temporaries.items():
+            copy_permissions(target, temporary)
+        for target in temporaries:
+            if reason := self._reason_to_keep(target):
+                self._set_aside(temporaries, f"{target}: changed during this run, and is not replaced: {reason}")
+                return
+        for target, temporary in temporaries.items():
+            try:
+                move_over(temporary, target)
+            except OSError as error:  # as on Windows, while a spreadsheet has it open
+                self._set_aside(temporaries, f"{target}: cannot be replaced ({error.strerror})")
+                return
+            self._written[_identity(target)] = target
+        for target, stamp in new_stamps.items():
+            stamps.write_stamp_beside(target, stamp)
+
+    def _set_aside(self, temporaries: dict[Path, Path], problem: str) -> None:
+        """Keep finished files under other names. The command goes on, since its other outputs are still wanted."""
+        self.failed = True
+        say(f"error: {problem}")
+        for target, temporary in temporaries.items():
+            if temporary.exists():
+                aside = temporary.rename(unused_name(target.with_name(f"{shortened(target.name)}.new")))
+                say(f"The new {target.name} is kept as {aside}; rename it to use it")
+
+
+def _identity(path: Path) -> Hashable:
+    """Return what all names of one file have in common."""
+    with suppress(OSError):
+        status = os.fstat(1) if is_standard_output(path) else path.stat()
+        if status.st_ino:  # which some of Windows' file systems lack
+            return status.st_dev, status.st_ino
+    return os.path.normcase(os.path.realpath(path))
+
+
+def input_files(names: list[str], batch: Batch) -> Iterator[Path]:
+    """Yield what may be read for a command's FILE arguments: the recordings, Kaldi's tables, and what those list."""
+    yield from (existing_path(str(item.name)) for item in batch.items)
+    for path in map(existing_path, names):
+        yield path
+        if os.path.isdir(path):
+            yield from (path / table for table in ("wav.scp", "segments", "utt2spk", "reco2channel"))
+            path /= "wav.scp"
+        if path.suffix == ".scp" and os.path.isfile(path):
+            with suppress(EmemeError, OSError):  # the batch reports it
+                yield from map(existing_path, read_table(path).values())
+
+
+def choose_format(named: str | None, output: Path, formats: tuple[str, ...]) -> str:
     """Return the format that --format names, or else the output's suffix, or else the first."""
     suffix = ""
-    if output and not output.is_dir() and not is_stream(output):
+    if not output.is_dir() and not is_stream(output):
         suffix = output.suffix.lower().removeprefix(".")
     if named and suffix in formats and suffix != named:
         raise EmemeError(f"--output {output}: ends in .{suffix}, but --format is {named}; make them agree")
@@ -24,37 +155,14 @@ def choose_format(named: str | None, output: Path | None, formats: tuple[str, ..
     return named or suffix or formats[0]
 
 
-def check_replaceable(path: Path | None, is_ours: Callable[[Path], bool]) -> None:
-    """Refuse to overwrite anything but an empty file, or what the same command wrote and nobody has changed."""
-    if path is None or is_standard_output(path) or is_stream(path) or not path.exists():
-        return
-    if path.is_dir():
-        raise EmemeError(f"{path}: is a folder; name a file")
-    if path.stat().st_size and not is_ours(path):
-        raise EmemeError(
-            f"{path}: would be overwritten, but this command did not write it, or it was edited since;"
-            " remove it, or name another file"
-        )
-
-
-def is_standard_output(path: Path | None) -> bool:
-    return path is None or str(path) in ("-", "/dev/stdout")
+def is_standard_output(path: Path) -> bool:
+    return path.as_posix() in ("-", "/dev/stdout")
 
 
 def standard_output() -> TextIO:
     if sys.stdout is None:
         raise EmemeError("standard output is closed, so the results would be lost")
     return sys.stdout
-
-
-@contextmanager
-def writing(path: Path | None) -> Iterator[BinaryIO]:
-    """Open an output that is whole or absent."""
-    if path is None or is_standard_output(path):
-        yield standard_output().buffer
-    else:
-        with replacing(path) as temporary, temporary.open("wb") as file:
-            yield file
 
 
 def encoded(text: str) -> bytes:

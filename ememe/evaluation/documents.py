@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from ememe.evaluation import figures, summary, tables
+from ememe.evaluation import summary, tables
+from ememe.evaluation.figures import SectionFigures
 from ememe.evaluation.tables import Section, Table
 
 LONGEST_NAME = 80
@@ -23,7 +24,7 @@ _LATEX = str.maketrans(
 _MARKDOWN = re.compile(r"[\\`*_<>|&~$#]|(?<=\])[(\[:]")
 
 
-def document_files(sections: list[Section]) -> dict[str, str]:
+def document_files(sections: list[Section], figures: dict[str, SectionFigures]) -> dict[str, str]:
     """Return the text of each file, by its path below exp/."""
     files = {}
     for section in sections:
@@ -31,9 +32,9 @@ def document_files(sections: list[Section]) -> dict[str, str]:
         for table, name in zip(main, _file_names([table.title for table in main])):
             files[f"tables/{section.name}/{name}.tex"] = as_latex(table)
             files[f"tables/{section.name}/{name}.md"] = as_markdown(table)
-        drawn = figures.all_figures(section)
+        drawn = figures[section.name].all()
         for figure, name in zip(drawn, _file_names([figure.name for figure in drawn])):
-            files[f"figures/{section.name}/{name}.svg"] = str(figure.svg)
+            files[f"figures/{section.name}/{name}.svg"] = figure.svg
     return files
 
 

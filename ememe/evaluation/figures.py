@@ -1,11 +1,11 @@
 """Figures as SVG, which the report shows and which also stand alone as files."""
 
 import math
-from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+import textwrap
+from collections.abc import Iterator
+from itertools import cycle
+from typing import TYPE_CHECKING, NamedTuple
 
-import jinja2
 import numpy as np
 
 from ememe.evaluation import tables
@@ -14,129 +14,119 @@ from ememe.evaluation.dimensions import Dimensions
 from ememe.evaluation.results import Result
 from ememe.evaluation.scoring import LabelledSpan
 from ememe.evaluation.tables import Section
+from ememe.formats.drawing import GREY, as_bytes, new_axes, printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c", "#c9b800", "#5d3a9b", "#7a4b2a")
 MAX_LINES = 6
-AXIS_MARGIN = 0.1  # in powers of two, so that no point lies on the chart's edge
-MOST_TICKS = 6
+SIDE, WIDTH = 230, 400  # in points, of a square plot and of the others. A phone has to show them too
+LINE_LETTERS = 52  # that fit that width
 
 
 class Figure(NamedTuple):
     name: str  # for its file
+    title: str
     svg: str
 
 
-class Axis(NamedTuple):
-    """The scale of a square plot, which both of its axes share."""
+class SectionFigures(NamedTuple):
+    """The figures of one section of the report."""
 
-    low: float
-    high: float
-    ticks: list[float]
+    scatter_plots: dict[Dimensions, list[Figure]]
+    reliability_plots: dict[Result, Figure]
+    length_chart: Figure | None
+    timelines: list[Figure]
 
-    @classmethod
-    def around(cls, values: np.ndarray) -> "Axis":
-        """Make an axis with round ticks that holds all values."""
-        low, high = float(values.min()), float(values.max())
-        least_step = (high - low or 1) / (MOST_TICKS - 1)
-        power = 10 ** math.floor(math.log10(least_step))
-        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least_step)
-        first = math.floor(low / step)
-        last = max(math.ceil(high / step), first + 1)
-        return cls(first * step, last * step, [number * step for number in range(first, last + 1)])
-
-    def share(self, value: float) -> float:
-        return (value - self.low) / (self.high - self.low)
+    def all(self) -> list[Figure]:
+        scatter_plots = [figure for figures in self.scatter_plots.values() for figure in figures]
+        charts = [self.length_chart] if self.length_chart else []
+        return [*scatter_plots, *self.reliability_plots.values(), *charts, *self.timelines]
 
 
-class ChartPoint(NamedTuple):
-    x: float  # in percent of the chart's width
-    result: Result
-
-
-class LengthChart(NamedTuple):
-    ticks: list[tuple[float, str]]  # x and its label
-    lines: dict[str, list[ChartPoint]]  # by system
-
-
-class ShownTurn(NamedTuple):
-    name: str
-    seconds: float
-    rows: list[tuple[str, list[LabelledSpan]]]  # the reference, then each unit's best system
-
-
-@cache
-def templates() -> jinja2.Environment:
-    """Open the templates of the report and its figures. Jinja escapes every label and id."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
+def draw(section: Section) -> SectionFigures:
+    """Draw every figure of a section."""
+    return SectionFigures(
+        {best: [_scatter_plot(best, target) for target in best.targets] for best in tables.best_dimensions(section)},
+        {best: _reliability_plot(best) for best in tables.with_confidence(section)},
+        _length_chart(section),
+        list(_timelines(section)),
     )
-    environment.globals.update(tables=tables, colour=_colour)
-    return environment
 
 
-def _draw(macro: str, *arguments: object) -> str:
-    return getattr(templates().get_template("figures.svg.jinja").module, macro)(*arguments)
+def _as_svg(axes: "Axes") -> str:
+    return as_bytes(axes, "svg", transparent=True).decode()
 
 
-def scatter_plots(result: Dimensions) -> list[Figure]:
-    """Draw each target's predictions against its ratings."""
-    figures = []
-    for target, each in result.targets.items():
-        title = f"{target}: CCC {each['scores']['ccc']:.2f}"
-        svg = _draw("scatter", title, Axis.around(np.array(each["points"])), each["points"])
-        figures.append(Figure(f"predictions {target} {tables.unit_of(result)}", svg))
-    return figures
+def _draw_diagonal(axes: "Axes") -> None:
+    """Draw a grid, and the line on which a perfect system lies."""
+    axes.grid()
+    axes.plot((0, 1), (0, 1), transform=axes.transAxes, color=GREY, linestyle="dashed", linewidth=1)
 
 
-def reliability_plot(result: Result) -> Figure:
+def _draw_legend(axes: "Axes", names: list[str], depth: float, columns: int) -> None:
+    """Name the colours, `depth` letters' heights below the plot."""
+    from matplotlib.patches import Patch
+
+    swatches = [Patch(color=colour) for _, colour in zip(names, cycle(COLOURS))]
+    texts = [textwrap.fill(printable(name, 4 * LINE_LETTERS), LINE_LETTERS) for name in names]
+    axes.legend(swatches, texts, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=depth, ncols=columns)
+
+
+def _scatter_plot(result: Dimensions, target: str) -> Figure:
+    """Draw a target's predictions against its ratings."""
+    title = f"{printable(target, 20)}: CCC {result.targets[target]['scores']['ccc']:.2f}"
+    points = np.array(result.targets[target]["points"])
+    margin = np.ptp(points) / 20 or 0.5
+    limits = points.min() - margin, points.max() + margin
+    with new_axes(title, SIDE, SIDE, xlim=limits, ylim=limits, xlabel="Rated", ylabel="Predicted") as axes:
+        _draw_diagonal(axes)
+        axes.locator_params(nbins=5, steps=(1, 2, 5, 10))
+        opacity = 0.3 if len(points) > 150 else 0.7
+        axes.plot(*points.T, "o", color=COLOURS[0], alpha=opacity, markersize=5, markeredgewidth=0)
+        return Figure(f"predictions {target} {tables.unit_of(result)}", title, _as_svg(axes))
+
+
+def _reliability_plot(result: Result) -> Figure:
     """Draw how often answers are right against how sure they are."""
-    svg = _draw("reliability", "Reliability", Axis.around(np.array([0, 100])), result.details["confidence"]["bins"])
-    return Figure(f"reliability {tables.unit_of(result)}", svg)
+    bins = result.details["confidence"]["bins"]
+    sure, right, shares = (np.array([each[key] for each in bins]) for key in ("confidence", "accuracy", "share"))
+    limits = 0, 100
+    with new_axes("Reliability", SIDE, SIDE, xlim=limits, ylim=limits) as axes:
+        axes.set(xlabel="Confidence (%)", ylabel="Right (%)")
+        _draw_diagonal(axes)
+        axes.plot(sure, right, color=COLOURS[0], alpha=0.5, linewidth=1)
+        axes.scatter(sure, right, s=9 + 5 * shares, color=COLOURS[0], clip_on=False, gid="bins")
+        return Figure(f"reliability {tables.unit_of(result)}", "Reliability", _as_svg(axes))
 
 
-def all_figures(section: Section) -> list[Figure]:
-    """Draw every figure of a section of the report, each to stand alone."""
-    figures = [figure for result in tables.best_dimensions(section) for figure in scatter_plots(result)]
-    figures += map(reliability_plot, tables.with_confidence(section))
-    if chart := length_chart(section):
-        figures.append(Figure("unit length", _draw("lengths", "UAR against each unit's median length", chart)))
-    for number, turn in enumerate(shown_turns(section), 1):
-        svg = _draw("timeline", f"{turn.name}, {turn.seconds:.1f} s", turn, section.results[0].classes)
-        figures.append(Figure(f"timeline {number}", svg))
-    return figures
+def _length_chart(section: Section) -> Figure | None:
+    """Draw the UAR against each unit's median length, on a logarithmic axis, with a line for each system."""
 
+    def median_length(result: Result) -> float:
+        return max(section.unit_counts[tables.unit_of(result)]["seconds"][QUANTILES.index(0.5)], 0.01)
 
-def _colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
-
-
-def length_chart(section: Section) -> LengthChart | None:
-    """Lay out the UAR against each unit's median length, on a logarithmic axis, with a line for each system."""
-    systems = _systems_on_several_units(section)
+    systems = [sorted(results, key=median_length) for results in _systems_on_several_units(section)]
     if not systems:
         return None
-    log_lengths = {}
-    for results in systems:
-        for result in results:
-            quantiles = section.unit_counts[tables.unit_of(result)]["seconds"]
-            log_lengths[result] = math.log2(max(quantiles[QUANTILES.index(0.5)], 0.01))
-    left = math.floor(min(log_lengths.values()) - AXIS_MARGIN)
-    right = math.ceil(max(log_lengths.values()) + AXIS_MARGIN)
-
-    def x_of(log_length: float) -> float:
-        return round(100 * (log_length - left) / (right - left), 1)
-
-    lines = {}
-    for results in systems:
-        by_length = sorted(results, key=lambda result: log_lengths[result])
-        points = [ChartPoint(x_of(log_lengths[result]), result) for result in by_length]
-        lines[tables.system_across_units(results[0])] = points
-    ticks = [(x_of(power), f"{2.0**power:.3g} s") for power in range(left, right + 1)]
-    return LengthChart(ticks, lines)
+    title = "UAR against each unit's median length"
+    octaves = [math.log2(median_length(result)) for results in systems for result in results]
+    limits = 2.0 ** math.floor(min(octaves) - 0.1), 2.0 ** math.ceil(max(octaves) + 0.1)  # no point lies on an edge
+    with new_axes(title, WIDTH, SIDE, xlim=limits, ylim=(0, 100)) as axes:
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter("{x:.3g} s")
+        axes.minorticks_off()
+        axes.grid()
+        for number, (results, colour) in enumerate(zip(systems, COLOURS)):
+            lengths, scores = list(map(median_length, results)), [result.uar for result in results]
+            axes.vlines(lengths, *zip(*(result.interval for result in results)), color=colour)
+            axes.plot(lengths, scores, "o-", color=colour, linewidth=0.7, clip_on=False, gid=f"system{number}")
+        for result, height in zip(systems[0], cycle((3, 9, 15))):  # in turn, so that the names do not collide
+            name = tables.marked_if_oracle(tables.unit_of(result), result)
+            axes.text(median_length(result), height, printable(name), ha="center")
+        _draw_legend(axes, [tables.system_across_units(results[0]) for results in systems], depth=2, columns=1)
+        return Figure("unit length", title, _as_svg(axes))
 
 
 def _systems_on_several_units(section: Section) -> list[list[Result]]:
@@ -148,19 +138,33 @@ def _systems_on_several_units(section: Section) -> list[list[Result]]:
     return systems[:MAX_LINES]
 
 
-def shown_turns(section: Section) -> list[ShownTurn]:
-    """Return the turns on which the reference is drawn above each unit's best system."""
+def _timelines(section: Section) -> Iterator[Figure]:
+    """Draw some turns, with the reference above each unit's best system."""
     results = [result for result in section.at("time") if not result.is_baseline]
     if not results:
-        return []
+        return
     results.sort(key=lambda result: -result.wa)
     best_systems = [ranking[0] for ranking in tables.grouped(results, lambda result: result.items).values()]
-    turns = []
-    for turn, timeline in best_systems[0].details["timelines"].items():
+    for number, (turn, timeline) in enumerate(best_systems[0].details["timelines"].items(), 1):
         rows = [("reference", timeline["ref"])]
         for result in best_systems:
             name = tables.marked(tables.unit_of(result), result.marks)
             rows.append((name, result.details["timelines"][turn]["hyp"]))
-        _, last_end, _ = timeline["ref"][-1]
-        turns.append(ShownTurn(turn, last_end, rows))
-    return turns
+        yield _timeline(f"timeline {number}", turn, rows, section.results[0].classes)
+
+
+def _timeline(name: str, turn: str, rows: list[tuple[str, list[LabelledSpan]]], classes: list[str]) -> Figure:
+    _, reference = rows[0]
+    _, seconds, _ = reference[-1]
+    title = f"{printable(turn, 40)}, {seconds:.1f} s"
+    colours = dict(zip(classes, cycle(COLOURS)))
+    with new_axes(title, WIDTH, 36 * len(rows), xlim=(0, seconds), ylim=(len(rows), 0), yticks=[]) as axes:
+        axes.xaxis.set_major_formatter("{x:g} s")
+        for row, (system, spans) in enumerate(rows):
+            axes.text(0, row + 0.4, printable(system))
+            bars = [(start, end - start) for start, end, _ in spans]
+            fills = [colours[label] for _, _, label in spans]
+            axes.broken_barh(bars, (row + 0.5, 0.5), facecolors=fills, linewidth=0, gid=f"spans{row}")
+        columns = max(1, LINE_LETTERS // (max(map(len, classes)) + 6))  # a swatch and a gap are six letters wide
+        _draw_legend(axes, classes, depth=2, columns=columns)
+        return Figure(name, title, _as_svg(axes))

@@ -11,7 +11,6 @@ from ememe.tables import csv_rows
 Result = Mapping[str, Any]  # as a line of `ememe predict` has it
 Results = Sequence[Result]
 TIER = "emotion"
-PICTURE_TITLE = "ememe timeline"  # in a picture's metadata, by which a later run knows it
 
 
 def by_speaker(results: Results) -> dict[str, list[Result]]:

@@ -7,7 +7,7 @@ from ememe.features.registry import feature_set
 from ememe.recipe.feature_outputs import spec_of
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import Plan
-from ememe.recipe.stamps import STAMP
+from ememe.stamps import STAMP
 from ememe.units.registry import unit_named
 
 if TYPE_CHECKING:

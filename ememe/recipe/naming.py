@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ememe.recipe.options import as_typed
-from ememe.recipe.stamps import digest_of
+from ememe.stamps import digest_of
 
 LONGEST = 100
 

@@ -7,10 +7,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ememe import stamps
 from ememe.config import TABLES
 from ememe.errors import EmemeError, say
 from ememe.files import read_json, write_text
-from ememe.recipe import sources, stamps
+from ememe.recipe import sources
 from ememe.recipe.launching import launcher
 from ememe.recipe.options import SYNTHETIC, Options
 from ememe.recipe.outputs import Output
@@ -78,7 +79,7 @@ def _is_up_to_date(output: Output, listing: str, plan: Plan) -> bool:
         return False
     if output.stamp is None or output.stamp["format"] < stamps.FORMAT:  # an older reader may have misread it
         return False
-    return not output.flaw() and read_json(output.path / sources.WATCHED)["listing"] == listing
+    return not output.flaw() and read_json(output.path / stamps.WATCHED)["listing"] == listing
 
 
 def _read_into(output: Output, roots: list[Path], read: Reader, plan: Plan) -> None:

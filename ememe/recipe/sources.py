@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ememe.audio import walk_files
 from ememe.files import content_digest, read_json, write_json
+from ememe.stamps import WATCHED
 
 AUDIO = "audio.json"  # features depend on this and on no label
-WATCHED = ".watched.json"
 
 
 def signature(path: str | Path) -> str:

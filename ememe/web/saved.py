@@ -1,10 +1,8 @@
 """Pages that are saved as files: a recording's timeline with its audio inside, and the index of a folder."""
 
-import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import quote
 
 from ememe.audio import RATE, Audio
@@ -15,8 +13,6 @@ from ememe.web.timeline import as_mp3, describe_classes, describe_recording
 
 INDEX_NAME = "index.html"
 SOUND_PIECE_BYTES = 1 << 22  # a browser's strings have a greatest length
-_SEAL = "<!-- ememe timeline, sha256 {} -->\n"
-_SEAL_BYTES = len(_SEAL.format(hashlib.sha256().hexdigest()))
 
 
 @dataclass
@@ -27,13 +23,13 @@ class SavedPages:
     targets: list[str]
     _entries: list[dict[str, object]] = field(default_factory=list)
 
-    def recording(self, audio: Audio, results: list[Result], name: str, has_index: bool) -> Iterator[bytes]:
-        """Yield a recording's page in pieces. It holds `name`, but no path that would tell of the sender's disk."""
+    def recording(self, audio: Audio, results: list[Result], name: str, has_index: bool) -> list[bytes]:
+        """Return a recording's page in pieces. It holds `name`, but no path that would tell of the sender's disk."""
         results = _without(results, "file")
         recording = describe_recording(audio, results, self.classes, self.targets)
         recording |= {"results": results, "summary": summarise(results)}
         head = pages.RECORDING.html(name, {"name": name, "hasIndex": has_index, "recording": recording})
-        return _sealed([head, *_sound_elements(as_mp3(audio))])
+        return [head, *_sound_elements(as_mp3(audio))]
 
     def add_to_index(self, audio: Audio, results: list[Result], name: str, page_name: str) -> None:
         by_speaker = summarise(results)
@@ -50,33 +46,14 @@ class SavedPages:
             }
         )
 
-    def index(self) -> Iterator[bytes]:
+    def index(self) -> bytes:
         data = {
             "entries": self._entries,
             "classes": describe_classes(self.classes),
             "neutral": neutral_class(self.classes),
             "targets": self.targets,
         }
-        return _sealed([pages.INDEX.html("Recordings", data)])
-
-
-def is_saved_page(path: Path) -> bool:
-    """Tell whether ememe wrote a page, and nobody has changed it since."""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _SEAL_BYTES))
-        seal = file.read()
-    if not seal.startswith(_SEAL.partition("{")[0].encode()):
-        return False
-    return seal == _SEAL.format(hashlib.sha256(path.read_bytes()[:-_SEAL_BYTES]).hexdigest()).encode()
-
-
-def _sealed(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Yield the pieces, and then their digest, by which a later run knows the file."""
-    digest = hashlib.sha256()
-    for piece in pieces:
-        digest.update(piece)
-        yield piece
-    yield _SEAL.format(digest.hexdigest()).encode()
+        return pages.INDEX.html("Recordings", data)
 
 
 def _sound_elements(sound: bytes) -> Iterator[bytes]:

@@ -92,4 +92,4 @@ def test_a_run_gives_confidence_what_it_hears_and_their_files(small_work):
     assert re.search(r"\| pitch \| [\d.]+ higher \| f0.* 4 of 4", apart.partition("| neutral |")[0])
     depends = (exp / "tables/folds/what-it-depends-on-vad-batliner-with-linear.tex").read_text()
     assert f"UAR of {results(small_work)['uar'][0]:.1f} " in depends
-    assert ElementTree.parse(exp / "figures/folds/reliability-vad.svg").findall("{*}circle")
+    assert ElementTree.parse(exp / "figures/folds/reliability-vad.svg").findall(".//*[@id='bins']/*")

@@ -11,7 +11,7 @@ import pytest
 
 from ememe.audio import write_wav
 from ememe.recipe.outputs import Output
-from ememe.recipe.stamps import STAMP
+from ememe.stamps import STAMP
 from tests.helpers import ENVIRONMENT, ROOT, predictions, recipe, results, speech
 
 OPTIONS = ("--feats", "is09", "--models", "nb", "--stop-stage", "6")

@@ -13,7 +13,7 @@ from ememe.audio import write_wav
 from ememe.features.batliner import Batliner
 from ememe.kaldi.tables import read_table
 from ememe.recipe.outputs import Output
-from ememe.recipe.stamps import STAMP
+from ememe.stamps import STAMP
 from tests.helpers import RATE, ROOT, predictions, recipe, results, run, small_encoder, speech
 
 EMOTIONS = ["anger", "sadness", "neutral"]

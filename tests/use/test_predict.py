@@ -1,7 +1,9 @@
 import csv
 import json
+import os
 import shutil
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ememe
-from ememe.audio import AudioFile, write_wav
+from ememe.audio import AudioArray, AudioFile, write_wav
+from ememe.formats.picture import picture
 from ememe.kaldi.ark import read_entry
 from ememe.kaldi.tables import read_table
 from ememe.models import MODELS
@@ -160,6 +163,34 @@ def test_rttm_and_a_picture(model, talk, tmp_path):
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_picture_keeps_names_as_text_whatever_the_users_settings(model, talk, tmp_path):
+    name = "_$x^$ <b>怒り"
+    talk = talk.rename(tmp_path / "$a^$ & 怒.wav")
+    line = (*EMEME, "predict", "--model", model, talk, "-o", os.devnull, "--plot")
+    run(*line, tmp_path / "plain.pdf")
+    (tmp_path / "matplotlibrc").write_text("text.usetex: True\nfont.family: missing\nfigure.facecolor: red\nno: key\n")
+    assert run(*line, "styled.pdf", cwd=tmp_path, env={"MPLBACKEND": "not installed"}).said == ""
+    pdf = (tmp_path / "styled.pdf").read_bytes()
+    assert pdf == (tmp_path / "plain.pdf").read_bytes() and b"/Font" in pdf and b"/Subtype /Image" not in pdf
+
+    results = [{"speaker": "Ann\x07", "start": 0, "end": 5, "label": name, "scores": {name: 1}, "values": {name: 0}}]
+    svg = ElementTree.fromstring(picture(AudioFile(str(talk)), results, [name], "svg"))
+    texts = [element.text for element in svg.findall(".//{*}text")]
+    assert texts.count(name) == 3 and {talk.name, "Ann?"} <= set(texts)  # on the bar, at the strip and in the legend
+
+
+def test_a_picture_of_many_rows_has_few_shapes():
+    labels = ["anger", "joy"] * 10_000
+    results = [
+        {"start": n / 2000, "end": (n + 1) / 2000, "label": label, "values": {"arousal": n % 7}}
+        for n, label in enumerate(labels)
+    ]
+    svg = ElementTree.fromstring(picture(AudioArray(np.ones(10 * RATE) / 2, RATE), results, labels[:2], "svg"))
+    assert len(list(svg.iter())) < 300
+    bars = [path for path in svg.findall(".//{*}path") if "stroke-width: 20" in path.get("style", "")]
+    assert [bar.get("d").count("M") for bar in bars] == [10_000, 10_000]
+
+
 def test_praat_opens_the_episodes(model, talk, tmp_path):
     parselmouth = need_module("parselmouth")
     run(*EMEME, "predict", "--model", model, "--unit", "episode", "-o", tmp_path / "a.TextGrid", talk)
@@ -189,16 +220,16 @@ def test_extract_writes_the_features_of_the_python_call(talk, tmp_path):
     table = pd.read_csv(tmp_path / "a.csv", index_col=[0, 1, 2]).astype(np.float32)
     assert table.equals(wanted)
     assert np.array_equal([read_entry(entry) for entry in read_table(tmp_path / "a.scp").values()], wanted)
-    assert "would be overwritten" in run(*EMEME, "extract", "--format", "csv", "-o", talk, talk, ok=False).said
+    assert "is an input" in run(*EMEME, "extract", "--format", "csv", "-o", talk, talk, ok=False).said
     assert len(AudioFile(str(talk))) == len(TALK)
 
 
-def test_help_imports_no_torch_and_prediction_no_kaldiio(model, talk):
+def test_help_imports_no_torch_and_prediction_no_kaldiio_or_matplotlib(model, talk):
     def imported(*arguments):
         done = run(sys.executable, "-X", "importtime", "-m", "ememe", *arguments)
         return {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}, done.stdout
 
     assert not {"torch", "numpy"} & imported("predict", "--help")[0]
     modules, lines = imported("predict", "--model", model, talk)
-    assert not {"torch", "kaldiio"} & modules
+    assert not {"torch", "kaldiio", "matplotlib"} & modules
     assert labels(map(json.loads, lines.splitlines())) == EMOTIONS

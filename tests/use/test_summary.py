@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from ememe.audio import AudioArray, write_wav
-from ememe.cli import earlier_output
 from ememe.formats import timelines
-from ememe.formats.picture import draw
+from ememe.formats.picture import picture
 from ememe.formats.textgrid import read_textgrid
 from ememe.recognition.summary import summarise
 from tests.helpers import EMEME, RATE, run, speech
@@ -40,15 +39,13 @@ def test_the_summary_has_each_speakers_shares_means_and_strongest_episode():
 
 
 @pytest.mark.parametrize("results", [CALL, NUMBERS_ONLY])
-def test_every_format_carries_speakers_and_is_known_as_ours(results, tmp_path):
+def test_every_format_carries_speakers(results, tmp_path):
     classes = list(results[0]["scores"])
     table = timelines.CsvTimeline(classes, ["arousal"], with_text=False)
     alone = {key: value for key, value in results[0].items() if key != "speaker"}
     texts = {kind: timelines.as_text(kind, results, "a", 10.0) for kind in ("jsonl", "rttm", "textgrid")}
     texts["csv"] = table.add([alone]) + table.add(results) + table.add([alone]) + table.finish()
-    for kind, text in texts.items():
-        (tmp_path / kind).write_text(text)
-        assert earlier_output.is_timeline(tmp_path / kind), kind
+    (tmp_path / "textgrid").write_text(texts["textgrid"])
     rows = list(csv.DictReader(io.StringIO(texts["csv"])))
     assert [row["speaker"] for row in rows] == ["", "Ann", "Bob", "Ann", "Ann", "Ann", ""]
     assert rows[1]["value(arousal)"] == "-0.5"
@@ -56,8 +53,7 @@ def test_every_format_carries_speakers_and_is_known_as_ours(results, tmp_path):
     tiers = read_textgrid(tmp_path / "textgrid")
     assert tiers["bob arousal"] == [(1.0, 2.0, "0.000")]
     assert tiers.get("bob") == ([(1.0, 2.0, "neutral")] if classes else None)
-    draw(AudioArray(np.ones(10 * RATE) / 2, RATE), results, classes, tmp_path / "a.svg")
-    assert "Bob" in (tmp_path / "a.svg").read_text()
+    assert b">Bob<" in picture(AudioArray(np.ones(10 * RATE) / 2, RATE), results, classes, "svg")
 
 
 def test_the_command_summarises_files_without_speech_too(model, tmp_path):
@@ -67,6 +63,6 @@ def test_the_command_summarises_files_without_speech_too(model, tmp_path):
     run(*line, "summary.csv", cwd=tmp_path)
     rows = list(csv.DictReader((tmp_path / "summary.csv").read_text().splitlines()))
     assert [row["file"] for row in rows] == ["a.wav", "b.wav"] and rows[1]["seconds"] == "0.0"
-    assert earlier_output.is_summary(tmp_path / "summary.csv")
+    run(*line, "summary.csv", cwd=tmp_path)
     (tmp_path / "mine.csv").write_text("file,speaker,seconds,label\na.wav,Ann,1.0,joy\n")
     assert "would be overwritten" in run(*line, "mine.csv", cwd=tmp_path, ok=False).said

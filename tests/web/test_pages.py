@@ -79,7 +79,8 @@ def test_the_index_ranks_the_recordings_and_names_stay_text(page, saved):
 def test_a_page_replaces_only_an_unchanged_page_and_holds_only_the_chosen_channel(saved, two_class_model, recordings):
     predict = (*EMEME, "predict", "--model", two_class_model, recordings / "call.flac", "--channels", 1, "-o")
     target = shutil.copy(saved / "call.html", saved.parent / "one.html")
-    assert "audio is inside" in run(*predict, target).said
+    assert "would be overwritten" in run(*predict, target, ok=False).said  # a copy has no stamp
+    assert "audio is inside" in run(*predict, target, "--force").said
     sound = base64.b64decode(re.search(r'class="sound">(.*?)<', target.read_text())[1])
     heard, right = open_audio(sound).read(), soundfile.read(recordings / "call.flac")[0][:, 1]
     assert len(sound) < len(right) / 3 and np.corrcoef(heard, right)[0, 1] > 0.9  # compressed, and not shifted

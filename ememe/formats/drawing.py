@@ -1,0 +1,76 @@
+"""What all pictures share. matplotlib is slow to import, so that happens only when a figure is made."""
+
+import io
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, cast
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+POINTS_PER_INCH = 72
+PNG_DPI = 2 * POINTS_PER_INCH
+FONT_SIZE = 12
+LETTER_WIDTH = 8  # a generous average, in points
+GREY = "#888888"  # shows on a light page and on a dark one
+STYLE: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.spines.bottom": False,
+    "axes.spines.left": False,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": FONT_SIZE,
+    "axes.titleweight": "bold",
+    "axes.titley": 1,  # spares the search for a free place
+    "font.sans-serif": ["DejaVu Sans"],  # which comes with matplotlib, so the layout is the same everywhere
+    "font.size": FONT_SIZE,
+    "grid.alpha": 0.3,
+    "grid.color": GREY,
+    "legend.frameon": False,
+    "legend.handlelength": 1,
+    "svg.fonttype": "none",  # text stays text, in the viewer's fonts
+    "svg.hashsalt": "ememe",  # or ids would be random
+    "text.parse_math": False,  # a name may have a $
+    "xtick.color": GREY,
+    "xtick.labelcolor": "black",
+    "ytick.left": False,
+}
+# Without a date, the same results give the same bytes.
+_METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "pdf": {"CreationDate": None}, "png": {}}
+
+
+@contextmanager
+def new_axes(title: str, width: float, height: float, **settings: Any) -> Iterator["Axes"]:
+    """Make a figure with one plot, of a size in points. In the block our style holds, not the user's matplotlibrc."""
+    os.environ.update(MPLBACKEND="agg", MATPLOTLIBRC=os.devnull)  # a notebook names a backend that we may not have
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    style = {**matplotlib.rcParamsDefault, **STYLE}
+    with warnings.catch_warnings(), matplotlib.rc_context(style):
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure((width / POINTS_PER_INCH, height / POINTS_PER_INCH))
+        yield figure.add_axes((0, 0, 1, 1), title=printable(title), **settings)
+
+
+def as_bytes(axes: "Axes", kind: str, transparent: bool = False) -> bytes:
+    """Return a plot as png, svg or pdf, with room for all its text. Call it within `new_axes`'s block."""
+    file = io.BytesIO()
+    figure = cast("Figure", axes.figure)
+    figure.savefig(
+        file, format=kind, dpi=PNG_DPI, bbox_inches="tight", transparent=transparent, metadata=_METADATA[kind]
+    )
+    return file.getvalue()
+
+
+def printable(name: str, longest: int = 80) -> str:
+    """Return a user's name as one line of at most `longest` letters, which any format can hold."""
+    name = "".join(letter if letter.isprintable() else "?" for letter in name)
+    return name if len(name) <= longest else f"{name[: longest - 1]}…"
