@@ -47,11 +47,12 @@ class Batch:
     def short_names(self) -> dict[str, str]:
         """Give each recording an id without white space: its file's stem, or more of its path where stems repeat."""
         names = [str(item.name) for item in self.items]
-        files = [name for name in names if "/" in name or Path(name).suffix.lower() in SUFFIXES]  # not wav.scp's keys
+        files = [name for name in names if os.path.dirname(name) or Path(name).suffix.lower() in SUFFIXES]  # no keys
         stems = {name: Path(name).stem for name in files}
         if len(set(stems.values())) < len(stems):
-            root = os.path.commonpath([os.path.dirname(os.path.abspath(name)) for name in files])
-            stems = {name: os.path.relpath(name, root) for name in files}
+            paths = {name: Path(os.path.abspath(name)).parts for name in files}
+            shared = len(os.path.commonprefix([parts[:-1] for parts in paths.values()]))
+            stems = {name: " ".join(parts[shared:]).replace(":\\", "") for name, parts in paths.items()}  # of a drive
         ids = {}
         taken = set()
         for name in dict.fromkeys(names):

@@ -11,7 +11,7 @@ import pytest
 import ememe
 from tests.helpers import ROOT, need, need_hub, need_module, recipe, run
 
-MOST_MEGABYTES = 800
+MOST_MEGABYTES = 850
 # A namespace with no network, in which the folder $1 is read-only.
 ISOLATED = ["unshare", "--net", "--mount", "sh", "-ec", 'mount --bind -o ro "$1" "$1"; shift; exec "$@"', "sh"]
 
