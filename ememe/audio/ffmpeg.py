@@ -15,7 +15,7 @@ from ememe.audio.rates import check_layout
 from ememe.audio.region import Region
 from ememe.audio.signatures import FILE, FILE_OR_TAG, SIGNATURE_BYTES, SIGNATURES
 from ememe.audio.timestamps import TimedDecoder, demuxer_of, has_video
-from ememe.audio.wav import is_placeholder
+from ememe.audio.wav import is_placeholder, riff_end
 from ememe.errors import EmemeError, say
 
 # Containers that hold their own audio. Playlists and scripts, which name other files and addresses, are not here.
@@ -44,13 +44,13 @@ class Encoded:
         self._options = options | {"format_whitelist": demuxer or DEMUXERS, "protocol_whitelist": "none"}
         self._available_bytes = rest.size
         with self._open(_Unmeasured(rest.label, rest.file, rest.start, rest.size)) as container:
-            self._stated = _stated_seconds(container, _audio_track(container, rest.label))
             kind = demuxer_of(container)
             if has_video(container):  # too large to search for everything
                 following = SIGNATURES.get(kind)
             else:
                 following = FILE if kind in ("mpegts", "mov") else FILE_OR_TAG  # those two carry tags inside
             first = next(container.demux(), av.Packet())
+            self._stated = _stated_seconds(container, rest)
         self.region = rest.part(0, rest.search(following, (first.pos or 0) + max(first.size, 1))) if following else rest
         self._options |= OPTIONS_FOR_HOLES.get(kind, {})
 
@@ -99,18 +99,23 @@ def _audio_track(container: InputContainer, name: str) -> av.AudioStream:
     raise EmemeError(f"{name}: cannot be read as audio (unknown codec); convert it to WAV or FLAC")
 
 
-def _stated_seconds(container: InputContainer, track: av.AudioStream) -> float:
+def _stated_seconds(container: InputContainer, region: Region) -> float:
     """Return the length that the header states, or 0."""
+    track = _audio_track(container, region.label)
+    codec = track.codec_context
+    byte_rate = (codec.bit_rate or 0) / 8
     seconds = (container.duration or 0) / av.time_base
-    if demuxer_of(container) == "caf" and track.rate:
-        seconds = track.frames * (track.frame_size or 1) / track.rate
-    return 0 if seconds > LONGEST_STATED_SECONDS or is_placeholder(seconds * (track.bit_rate or 0) / 8) else seconds
+    if demuxer_of(container) == "caf" and codec.rate:
+        seconds = track.frames * (codec.frame_size or 1) / codec.rate
+    elif demuxer_of(container) == "wav" and byte_rate:  # its count of samples may be absent or wrong
+        seconds = max(seconds, riff_end(region) / byte_rate) if riff_end(region) > region.size else 0
+    return 0 if seconds > LONGEST_STATED_SECONDS or is_placeholder(seconds * byte_rate) else seconds
 
 
 def _stated_mp3_seconds(container: InputContainer, available_bytes: int) -> float:
     """Trust the length only if bytes are missing too. FFmpeg may have estimated it, and many headers miscount."""
     seconds = (container.duration or 0) / av.time_base
-    least_bit_rate = (container.streams.audio[0].bit_rate or 0) - 1  # it is rounded
+    least_bit_rate = (container.streams.audio[0].codec_context.bit_rate or 0) - 1  # it is rounded
     return seconds if seconds * least_bit_rate / 8 > available_bytes else 0
 
 

@@ -59,7 +59,7 @@ def _open_part(region: Region) -> tuple[Part, int]:
     if kind is None and suffix in HEADERLESS:
         demuxer, rate = HEADERLESS[suffix]
         encoded = Encoded(region, demuxer, sample_rate=str(rate)) if rate else Encoded(region, demuxer)
-    elif kind == "wav" and _has_samples_after(region, _riff_end(region)):
+    elif kind == "wav" and _has_samples_after(region, wav.riff_end(region)):
         encoded = Encoded(region, "wav", ignore_length="1")
     else:
         encoded = Encoded(region)
@@ -68,7 +68,9 @@ def _open_part(region: Region) -> tuple[Part, int]:
 
 def _wav_track(region: Region, header: wav.WavHeader) -> tuple[Track, int]:
     end = header.data_start + (header.data_size or 0)
-    if header.data_size is None or _has_samples_after(region, max(end, _riff_end(region)) if header.data_size else end):
+    if header.data_size is None or _has_samples_after(
+        region, max(end, wav.riff_end(region)) if header.data_size else end
+    ):
         end = _next_of_kind(region, "wav")
     track = PcmTrack(region.part(header.data_start, min(end, region.size)), header.format)
     byte_rate = header.format.frame_bytes * header.format.rate
@@ -79,10 +81,6 @@ def _wav_track(region: Region, header: wav.WavHeader) -> tuple[Track, int]:
 def _next_of_kind(region: Region, kind: str) -> int:
     """Return where a second file of the same kind starts, or the size."""
     return region.search(SIGNATURES[kind], 1) if region.size < MAX_SEARCHED_BYTES else region.size
-
-
-def _riff_end(region: Region) -> int:
-    return 8 + int.from_bytes(region.at(4, 4), "little")
 
 
 def _has_samples_after(region: Region, stated_end: int) -> bool:

@@ -55,6 +55,11 @@ def read_header(region: Region) -> WavHeader | None:
     return WavHeader(pcm, data_start, None if is_placeholder(size) else size)
 
 
+def riff_end(region: Region) -> int:
+    """Return where the file ends by its own word, with all its metadata."""
+    return 8 + int.from_bytes(region.at(4, 4), "little")
+
+
 def is_placeholder(size: float) -> bool:
     """Tell whether a size is what programs put down when they write to a pipe: about 2 or 4 GB, or the largest."""
     return 0x7EFF0000 <= size <= 0x80010000 or 0xFFFF0000 <= size <= 0x100010000 or size >= 1 << 44

@@ -42,7 +42,7 @@ def encode(container, codec, rate, samples=SOUND, layout="mono", piped=False, vi
         pictures = out.add_stream("mpeg4", 5, width=32, height=32) if video else None
         track = out.add_stream(codec, rate, layout=layout, options={"strict": "-2"}) if codec else None
         if codec in ("wmav2", "mp2"):
-            track.bit_rate = 64_000
+            track.codec_context.bit_rate = 64_000
         for _ in range(10 if video else 0):
             out.mux(pictures.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))))
         if track:

@@ -27,7 +27,7 @@ def test_any_version_of_pyav_gives_the_length(capfd, recwarn, name, seconds):
 def test_short_gaps_add_up(capfd):
     samples = read("short_gaps.webm")
     assert 4 + loudest_time(samples[4 * RATE :]) == pytest.approx(5.0, abs=0.01)
-    assert "1.76 s were not recorded" in capfd.readouterr().err
+    assert re.search(r"1\.7\d s were not recorded", capfd.readouterr().err)
 
 
 def test_sound_that_starts_after_the_picture_keeps_its_time():

@@ -116,7 +116,7 @@ for name in sys.argv[1:]:
         print(json.dumps(str(error).split("(")[0]))
 """
     files = sorted([*example("containers").iterdir(), *example("audio").glob("*.m*")])
-    here, there = (run(*each, "-c", code, *files, input=b"") for each in ([sys.executable], python))
+    here, there = (run(*each, "-W", "default", "-c", code, *files, input=b"") for each in ([sys.executable], python))
     assert len(json_lines(there)) == len(files) and b"Warning" not in there.stderr
     for file, ours, theirs in zip(files, json_lines(here), json_lines(there)):
         assert theirs == pytest.approx(ours, abs=0.05), file
