@@ -1,18 +1,26 @@
 """Running a network on ONNX Runtime."""
 
-import os
+from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ememe.errors import EmemeError
+from ememe.runtime import Session
 
 GRAPH_FILE = "network.onnx"
 WEIGHTS_FILE = "network.onnx.data"  # apart from the graph, whose format ends at 2 GB
 INPUT = "samples"
 OUTPUT = "moments"
 STATES = "states"  # the second output
+
+# The numbers of fields and types in onnx.proto.
+_GRAPH = 7  # of a model
+_INITIALIZERS = 5  # of a graph
+_DIMS, _DATA_TYPE, _NAME, _EXTERNAL_DATA = 1, 2, 8, 13  # of a tensor
+_KEY, _VALUE = 1, 2
+_DTYPES = {1: np.float32, 3: np.int8, 7: np.int64}
 
 
 class OnnxFiles(NamedTuple):
@@ -32,20 +40,8 @@ class OnnxFiles(NamedTuple):
 
 class OnnxNetwork:
     def __init__(self, files: OnnxFiles, name: str) -> None:
-        # ONNX Runtime's official builds report to Microsoft unless this is set before they are loaded.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = _thread_count()
-        options.enable_mem_pattern = False  # it would keep a plan for every length of input
-        options.log_severity_level = 4  # errors are raised, and need not be printed too
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # threads sleep between units
-        # A graph may name any file for its weights. It gets this one from memory, and no folder to look for others in.
-        options.add_external_initializers_from_files_in_memory([WEIGHTS_FILE], [files.weights], [len(files.weights)])
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
         try:
-            self._session = onnxruntime.InferenceSession(files.graph, options, providers=["CPUExecutionProvider"])
+            self._session = Session(files.graph, _external_tensors(files))
         except Exception as error:  # its errors share no base class
             reason = str(error).strip().split("\n")[0]
             raise EmemeError(f"{name}: ONNX Runtime refuses the network ({reason}); export it again") from None
@@ -57,11 +53,24 @@ class OnnxNetwork:
         return self._session.run([STATES], {INPUT: samples.astype(np.float32, copy=False)})[0]
 
 
-def _thread_count() -> int:
-    """Follow OMP_NUM_THREADS, as numpy and torch do, or else take the cores that this process may use."""
-    wanted = os.environ.get("OMP_NUM_THREADS", "")
-    if wanted.isdecimal() and int(wanted) > 0:
-        return int(wanted)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return 0  # ONNX Runtime's own choice
+def _external_tensors(files: OnnxFiles) -> dict[str, np.ndarray]:
+    """Return the graph's tensors that lie in the weights' file. The package onnx is too slow to import."""
+    tensors = {}
+    (graph,) = _fields(files.graph)[_GRAPH]
+    for tensor in map(_fields, _fields(graph)[_INITIALIZERS]):
+        place = {entry[_KEY][0]: entry[_VALUE][0] for entry in map(_fields, tensor[_EXTERNAL_DATA])}
+        if place.get(b"location") == WEIGHTS_FILE.encode():
+            kind, offset = _DTYPES[tensor[_DATA_TYPE][0]], int(place[b"offset"])
+            tensors[tensor[_NAME][0].decode()] = np.ndarray(tensor[_DIMS], kind, files.weights, offset)
+    return tensors
+
+
+def _fields(message: bytes) -> dict[int, list[Any]]:
+    """Return the values of a protobuf message by the numbers of their fields."""
+    from google.protobuf.empty_pb2 import Empty
+    from google.protobuf.unknown_fields import UnknownFieldSet
+
+    fields = defaultdict(list)
+    for field in UnknownFieldSet(Empty.FromString(message)):
+        fields[field.field_number].append(field.data)
+    return fields

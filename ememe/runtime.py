@@ -1,0 +1,39 @@
+"""Sessions of ONNX Runtime, for the encoders and the speech detector."""
+
+import os
+
+import numpy as np
+
+
+class Session:
+    """A graph that runs on the CPU. Its external tensors are `weights`, by name: it can open no file."""
+
+    def __init__(self, graph: bytes, weights: dict[str, np.ndarray], threads: int | None = None) -> None:
+        # ONNX Runtime's official builds report to Microsoft unless this is set before they are loaded.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or _thread_count()
+        options.enable_mem_pattern = False  # it would keep a plan for every length of input
+        options.log_severity_level = 4  # errors are raised, and need not be printed too
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # threads sleep between units
+        # ONNX Runtime borrows the memory of these values, so they must live as long as the session.
+        self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
+        options.add_external_initializers(list(weights), self._weights)
+        # A tensor may name any file under the key "location", and ONNX Runtime 1.23 would read it.
+        graph = graph.replace(b"location", b"checksum")
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def run(self, outputs: list[str], inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        return self._session.run(outputs, inputs)
+
+
+def _thread_count() -> int:
+    """Follow OMP_NUM_THREADS, as numpy and torch do, or else take the cores that this process may use."""
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    if wanted.isdecimal() and int(wanted) > 0:
+        return int(wanted)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return 0  # ONNX Runtime's own choice
