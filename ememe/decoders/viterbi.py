@@ -6,7 +6,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ememe.audio import Audio, read_blocks
-from ememe.kernels import standalone_kernel
 from ememe.segmentation.vad import FRAMES_PER_SECOND, LevelMeter
 
 STEP = 0.05  # seconds
@@ -70,53 +69,29 @@ def _depth_below_peaks(audio: Audio, start: float, end: float) -> np.ndarray:
 
 
 def best_path(turn: ScoredTurn, costs: Costs) -> np.ndarray:
-    """Find each step's class."""
+    """Find each step's class on the best path on which a class holds `costs.min_length` or longer."""
     entry_costs = (costs.change_cost + costs.loud_cost * turn.loudness) / STEP
     steps, classes = turn.scores.shape
     shortest = min(max(1, round(costs.min_length / STEP)), steps)
-    sums = np.vstack([np.zeros(classes), turn.scores.cumsum(0)])
-    best = np.zeros((steps + 1, classes))
-    entered = np.zeros((steps + 1, classes), np.int64)
-    leader = np.zeros(steps + 1, np.int64)
+    sums = np.vstack([np.zeros(classes), turn.scores.cumsum(0)])  # of the scores before each step
+    # The best path through t steps that ends in class k scores sums[t, k] + leads[t, k]. Staying in a class keeps
+    # the lead. A class that starts at t counts only `shortest` steps later, so that many steps are computed at once.
+    leads = np.full((steps + shortest + 1, classes), -np.inf)
+    leads[shortest : 2 * shortest] = 0
+    for first in range(shortest, steps - shortest + 1, shortest):
+        entries = slice(first, min(first + shortest, steps))
+        best = (sums[entries] + leads[entries]).max(axis=1) - entry_costs[entries]
+        ends = leads[entries.start + shortest - 1 : entries.stop + shortest]
+        ends[1:] = best[:, None] - sums[entries]
+        np.maximum.accumulate(ends, out=ends)
     path = np.zeros(steps, np.int64)
-    _viterbi(np.ascontiguousarray(turn.scores), sums, entry_costs, shortest, best, entered, leader, path)
+    end = steps
+    while end > 0:
+        winner = (sums[end] + leads[end]).argmax()
+        start = int(np.searchsorted(leads[: end + 1, winner], leads[end, winner])) - shortest
+        path[start:end] = winner
+        end = start
     return path
-
-
-@standalone_kernel()
-def _viterbi(
-    scores: np.ndarray,
-    sums: np.ndarray,  # of the scores before each step
-    entry_costs: np.ndarray,
-    shortest: int,
-    best: np.ndarray,  # of the paths through t steps that end in class k
-    entered: np.ndarray,  # whether that path entered k just `shortest` steps ago
-    leader: np.ndarray,  # the class in which the best of them ends
-    path: np.ndarray,
-) -> None:
-    """Fill `path` with the best one on which a class holds `shortest` steps or more. The rest is working memory."""
-    steps, classes = scores.shape
-    for t in range(1, steps + 1):
-        entry = t - shortest
-        for k in range(classes):
-            held = fresh = -np.inf
-            if entry == 0:
-                fresh = sums[t, k]
-            elif entry > 0:
-                held = best[t - 1, k] + scores[t - 1, k]
-                fresh = best[entry, leader[entry]] - entry_costs[entry] + sums[t, k] - sums[entry, k]
-            best[t, k] = max(held, fresh)
-            entered[t, k] = fresh > held
-            if best[t, k] > best[t, leader[t]]:
-                leader[t] = k
-    t, k = steps, int(leader[steps])
-    while t > 0:
-        first = t - shortest if entered[t, k] else t - 1
-        for step in range(first, t):
-            path[step] = k
-        if entered[t, k]:
-            k = int(leader[first])
-        t = first
 
 
 def decode_turn(turn: ScoredTurn, costs: Costs, word_edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
