@@ -9,7 +9,7 @@ from ememe.audio import RATE
 from ememe.frontend.clips import Clips, FrameIndex
 from ememe.frontend.fft import real_fft
 from ememe.frontend.frames import read_frames, write_rows
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, Block, Lanes, full, log, maximum, new_block
 
 WINDOW = 400
@@ -24,7 +24,7 @@ PCM_SCALE = 32768.0  # Kaldi and HTK work on 16-bit values
 _POVEY = (np.hanning(WINDOW) ** 0.85 * PCM_SCALE).astype(np.float32)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def power_spectrum(block: Block, mean: Lanes, taper: np.ndarray, power: Block) -> tuple[Lanes, Lanes]:
     """Centre, pre-emphasise and taper the frames in a block of FFT_SIZE rows, and write their power spectra.
 
@@ -65,7 +65,7 @@ def mel_tables(bands: int, low_hz: float) -> tuple[np.ndarray, np.ndarray, np.nd
     return filters, extents, (cosines * lifter).astype(np.float32)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def mel_cepstra(spectrum: Block, filters: np.ndarray, extents: np.ndarray, cosines: np.ndarray, out: Block) -> None:
     """Write the CEPSTRA coefficients of a spectrum, given the `mel_tables`."""
     bands = len(filters)
@@ -82,7 +82,7 @@ def mel_cepstra(spectrum: Block, filters: np.ndarray, extents: np.ndarray, cosin
         out[order] = coefficient
 
 
-@standalone_kernel()
+@kernel()
 def _kaldi_frames(
     signal: np.ndarray,
     offsets: np.ndarray,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ememe.frontend.descriptors import CONTOURS, F0, LEVEL, STRENGTH
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, load, store
 
 VOICING_THRESHOLD = 0.55
@@ -20,7 +20,7 @@ def contours(frames: np.ndarray, orders: int) -> np.ndarray:
     return series
 
 
-@standalone_kernel()
+@kernel()
 def fill_contours(frames: np.ndarray, f0: np.ndarray, series: np.ndarray) -> None:
     """Write a unit's F0 in Hz, which is 0 where it is unvoiced, and its `contours`."""
     _fill_f0(frames, f0)
@@ -33,7 +33,7 @@ def fill_contours(frames: np.ndarray, f0: np.ndarray, series: np.ndarray) -> Non
     add_deltas(series)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _fill_f0(frames: np.ndarray, f0: np.ndarray) -> None:
     count = len(frames)
     loudest = np.float32(0)
@@ -54,7 +54,7 @@ def _fill_f0(frames: np.ndarray, f0: np.ndarray) -> None:
         before = candidate
 
 
-@kernel(error_model="numpy")
+@kernel()
 def add_deltas(series: np.ndarray) -> None:
     """Fill the rest of each row with deltas of its first LANES columns, then theirs: regression over 5 frames."""
     last = len(series) - 1

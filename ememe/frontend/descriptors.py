@@ -10,7 +10,7 @@ from ememe.frontend.cepstrum import BINS, CEPSTRA, FFT_SIZE, PCM_SCALE, WINDOW, 
 from ememe.frontend.clips import Clips, FrameIndex
 from ememe.frontend.frames import read_frames, write_rows
 from ememe.frontend.harmonicity import harmonics_to_noise
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, Block, Lanes, full, log, maximum, new_block, sqrt, where
 
 # The columns of a frame. The first CONTOURS become a unit's contours.
@@ -57,7 +57,7 @@ def _describe_frames(signal: np.ndarray, offsets: np.ndarray, out: np.ndarray) -
     out[:, HNR] = harmonics_to_noise(signal, offsets, periods)
 
 
-@standalone_kernel()
+@kernel()
 def _describe_spectra(
     signal: np.ndarray,
     offsets: np.ndarray,
@@ -88,7 +88,7 @@ def _describe_spectra(
         write_rows(columns, first, out)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _zero_crossings(block: Block) -> Lanes:
     crossings = full(0)
     for i in range(1, WINDOW):
@@ -96,7 +96,7 @@ def _zero_crossings(block: Block) -> Lanes:
     return crossings
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _spectral_shape(magnitudes: Block, columns: Block) -> None:
     """Write the columns from SHAPE on. Frequencies are in kHz and levels in dB."""
     total = moment = level_sum = slope = full(0)

@@ -22,7 +22,7 @@ from ememe.frontend.series import (
     quantile,
     write_statistics,
 )
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES
 from ememe.segmentation.vad import SILENCE_DB, speech_threshold
 
@@ -118,7 +118,7 @@ def _fill_vector(samples: np.ndarray, frames: np.ndarray, vector: np.ndarray) ->
     vector[_JITTER], vector[_SHIMMER], vector[_PULSE_RATE] = voice_quality(samples, f0)
 
 
-@standalone_kernel()
+@kernel()
 def _prepare_contours(
     frames: np.ndarray, f0: np.ndarray, smooth: np.ndarray, pitch: np.ndarray, times: np.ndarray, cepstra: np.ndarray
 ) -> int:
@@ -145,7 +145,7 @@ def _prepare_contours(
     return voiced
 
 
-@standalone_kernel()
+@kernel()
 def _collect_pitch(
     pitch: np.ndarray, ranked: np.ndarray, times: np.ndarray, table: np.ndarray, lengths: np.ndarray, vector: np.ndarray
 ) -> None:
@@ -184,7 +184,7 @@ def _collect_pitch(
             vector[_FALLING_SHARE] += 1 / count
 
 
-@standalone_kernel()
+@kernel()
 def _collect_frames(
     frames: np.ndarray,
     f0: np.ndarray,
@@ -219,7 +219,7 @@ def _collect_frames(
     _collect_voicing(frames, f0, table, lengths, vector)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _collect_pauses(levels: np.ndarray, vector: np.ndarray) -> None:
     quietest_at, loudest_at = _extreme_positions(levels)
     threshold = speech_threshold(_decibels(levels[quietest_at]), _decibels(levels[loudest_at]))
@@ -228,7 +228,7 @@ def _collect_pauses(levels: np.ndarray, vector: np.ndarray) -> None:
             vector[_PAUSE_SHARE] += 1 / len(levels)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _collect_voicing(
     frames: np.ndarray, f0: np.ndarray, table: np.ndarray, lengths: np.ndarray, vector: np.ndarray
 ) -> None:
@@ -247,12 +247,12 @@ def _collect_voicing(
     vector[_RUNS_SHARE] = lengths[_VOICED_RUNS] / count
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _decibels(level: float) -> float:
     return max(20 * math.log10(level + 1e-10), SILENCE_DB)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _mean(values: np.ndarray) -> float:
     total = 0.0
     for i in range(len(values)):
@@ -260,7 +260,7 @@ def _mean(values: np.ndarray) -> float:
     return total / len(values)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _extreme_positions(values: np.ndarray) -> tuple[int, int]:
     """Return where the minimum and the maximum first occur."""
     lowest_at = highest_at = 0

@@ -13,13 +13,13 @@ _SIN = np.sin(_ANGLES).astype(np.float32)
 _BIT_REVERSED = np.arange(MAX_SIZE // 2).reshape([2] * 8).T.flatten()
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _rotate(real: Lanes, imaginary: Lanes, angle: int) -> tuple[Lanes, Lanes]:
     """Multiply by exp(-2 pi i angle / MAX_SIZE)."""
     return real * _COS[angle] + imaginary * _SIN[angle], imaginary * _COS[angle] - real * _SIN[angle]
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _complex_fft(block: Block, size: int) -> None:
     """Transform in place the size / 2 complex numbers in the pairs of rows, leaving them in bit-reversed order.
 
@@ -56,7 +56,7 @@ def _complex_fft(block: Block, size: int) -> None:
             block[a + 1], block[a + 3] = block[a + 1] + block[a + 3], block[a + 1] - block[a + 3]
 
 
-@kernel(error_model="numpy")
+@kernel()
 def real_fft(block: Block, size: int, as_power: bool, out: Block) -> None:
     """Write bins 0 to size / 2 of the spectrum of `size` rows: their power, or else their real part.
 

@@ -6,7 +6,7 @@ from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, Block, Lanes, full, gather
 
 
-@kernel(error_model="numpy")
+@kernel()
 def read_frames(signal: np.ndarray, starts: np.ndarray, length: int, block: Block) -> Lanes:
     """Put the frame at each start into a lane, and return their means. `length` is a multiple of LANES."""
     total = full(0)
@@ -19,7 +19,7 @@ def read_frames(signal: np.ndarray, starts: np.ndarray, length: int, block: Bloc
     return total / length
 
 
-@kernel(error_model="numpy")
+@kernel()
 def write_rows(columns: Block, first: int, out: np.ndarray) -> None:
     """Copy each lane into a row of `out`, from row `first` on and as far as there are rows."""
     for column in range(out.shape[1]):

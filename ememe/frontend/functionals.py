@@ -9,7 +9,7 @@ from ememe.frontend.clips import FrameIndex
 from ememe.frontend.contours import fill_contours
 from ememe.frontend.descriptors import CONTOURS
 from ememe.frontend.frames import write_rows
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, Block, full, load, maximum, minimum, narrow, new_block, sqrt, where, widen
 
 COUNT = len(names.FUNCTIONALS)
@@ -36,7 +36,7 @@ def pooled_contours(frames: np.ndarray, index: FrameIndex, orders: int) -> np.nd
     return functionals.reshape(len(functionals), -1)
 
 
-@standalone_kernel()
+@kernel()
 def _pool_units(
     frames: np.ndarray, firsts: np.ndarray, counts: np.ndarray, f0: np.ndarray, series: np.ndarray, out: np.ndarray
 ) -> None:
@@ -46,7 +46,7 @@ def _pool_units(
         _pool(series[:count], out[unit])
 
 
-@standalone_kernel()
+@kernel()
 def _pool(series: np.ndarray, out: np.ndarray) -> None:
     """Write a row of functionals for each column of `series`, whose width is a multiple of LANES."""
     functionals = new_block(COUNT)
@@ -55,7 +55,7 @@ def _pool(series: np.ndarray, out: np.ndarray) -> None:
         write_rows(functionals, column, out)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _pool_lanes(series: np.ndarray, column: int, out: Block) -> None:
     length = len(series)
     total = widen(0)

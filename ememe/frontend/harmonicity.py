@@ -6,7 +6,7 @@ import numpy as np
 
 from ememe.frontend.frames import read_frames
 from ememe.frontend.pitch import WINDOW, parabola_peak
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, Lanes, log, maximum, minimum, narrow, new_block, sqrt, store, where, widen
 
 MIN_HNR = -10.0
@@ -28,14 +28,14 @@ def harmonics_to_noise(signal: np.ndarray, offsets: np.ndarray, periods: np.ndar
     return ratios
 
 
-@kernel(error_model="numpy")
+@kernel()
 def pearson(count: int, sum_a: Lanes, sum_b: Lanes, sum_aa: Lanes, sum_bb: Lanes, sum_ab: Lanes) -> Lanes:
     """Return the correlation of two series from their sums, or 0 if either is constant."""
     spread = (sum_aa - sum_a * sum_a / count) * (sum_bb - sum_b * sum_b / count)
     return where(spread > 1e-30, (sum_ab - sum_a * sum_b / count) / sqrt(spread), 0)
 
 
-@standalone_kernel()
+@kernel()
 def _compare(signal: np.ndarray, starts: np.ndarray, later_starts: np.ndarray, out: np.ndarray) -> None:
     """Correlate the samples at each start with those at its later start, and one and two samples after that."""
     early = new_block(COMPARED)
@@ -65,7 +65,7 @@ def _compare(signal: np.ndarray, starts: np.ndarray, later_starts: np.ndarray, o
         store(out, first, minimum(maximum(decibels, MIN_HNR), MAX_HNR))
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _moved_on(total: Lanes, squares: Lanes, leaving: Lanes, entering: Lanes) -> tuple[Lanes, Lanes]:
     """Return the sum and the sum of squares of a window that has moved by one sample."""
     return total - leaving + entering, squares - widen(leaving) * leaving + widen(entering) * entering

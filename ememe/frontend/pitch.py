@@ -7,7 +7,7 @@ import numpy as np
 from ememe.audio import RATE
 from ememe.frontend.fft import real_fft
 from ememe.frontend.frames import read_frames
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, Block, Lanes, full, load, maximum, minimum, new_block, store, where
 
 WINDOW = 800
@@ -49,7 +49,7 @@ def decimate(signal: np.ndarray) -> np.ndarray:
     return low[:count]
 
 
-@standalone_kernel()
+@kernel()
 def _decimate(signal: np.ndarray, count: int, phases: np.ndarray, low: np.ndarray) -> None:
     """Deal the samples into four phases, so that each tap reads neighbouring values."""
     reach = TAPS // DECIMATION
@@ -75,7 +75,7 @@ def _taper_correction() -> np.ndarray:
     return (1 / np.fft.rfft(power, 2 * LOW_FFT_SIZE).real[: LAST_LAG + 2]).astype(np.float32)
 
 
-@standalone_kernel()
+@kernel()
 def _best_periods(
     low: np.ndarray, starts: np.ndarray, correction: np.ndarray, periods: np.ndarray, strengths: np.ndarray
 ) -> None:
@@ -87,7 +87,7 @@ def _best_periods(
         store(strengths, first, height)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _autocorrelate(low: np.ndarray, starts: np.ndarray, correction: np.ndarray, out: Block) -> None:
     """Write the autocorrelation of each window, freed of the taper's own."""
     block = new_block(2 * LOW_FFT_SIZE)
@@ -106,7 +106,7 @@ def _autocorrelate(low: np.ndarray, starts: np.ndarray, correction: np.ndarray, 
         out[lag] = out[lag] * correction[lag]
 
 
-@kernel(error_model="numpy")
+@kernel()
 def parabola_peak(left: Lanes, middle: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
     """Return the offset (within one step) and the height of the top of a parabola through three points."""
     curve = left - 2 * middle + right
@@ -114,7 +114,7 @@ def parabola_peak(left: Lanes, middle: Lanes, right: Lanes) -> tuple[Lanes, Lane
     return offset, middle + 0.5 * offset * (right - left + curve * offset)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _best_peak(autocorrelation: Block) -> tuple[Lanes, Lanes]:
     """Return the period in samples and the height of the best peak, or zeros where there is none."""
     energy = autocorrelation[0]

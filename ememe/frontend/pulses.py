@@ -7,7 +7,7 @@ import numpy as np
 from ememe.audio import HOP, RATE
 from ememe.frontend.harmonicity import pearson
 from ememe.frontend.pitch import WINDOW, parabola_peak
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 from ememe.kernels.lanes import Lanes, widen
 
 MIN_CORRELATION = 0.3
@@ -27,7 +27,7 @@ def voice_quality(samples: np.ndarray, f0: np.ndarray) -> tuple[float, float, fl
     return jitter, shimmer, pulses * RATE / max(len(samples), 1)
 
 
-@standalone_kernel()
+@kernel()
 def _measure(samples: np.ndarray, f0: np.ndarray, periods: np.ndarray, amplitudes: np.ndarray, out: np.ndarray) -> int:
     """Write jitter and shimmer, and return the number of pulses. Each run is followed both ways from its middle."""
     cycles = pulses = end = 0
@@ -60,7 +60,7 @@ def _measure(samples: np.ndarray, f0: np.ndarray, periods: np.ndarray, amplitude
     return pulses
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _run_end(f0: np.ndarray, start: int) -> int:
     """Return the end of the run of steady voicing from `start` on. An unvoiced frame is a run by itself."""
     end = start + 1
@@ -69,7 +69,7 @@ def _run_end(f0: np.ndarray, start: int) -> int:
     return end
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _highest_peak(samples: np.ndarray, centre: int, reach: int) -> int:
     peak = centre
     for i in range(centre - reach, min(centre + reach, len(samples))):
@@ -78,7 +78,7 @@ def _highest_peak(samples: np.ndarray, centre: int, reach: int) -> int:
     return peak
 
 
-@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract"})
 def _next_period(samples: np.ndarray, at: int, expected: float, direction: int) -> float:
     """Return the distance to the neighbouring pulse, or 0 where there is none."""
     half = int(expected / 2)
@@ -109,7 +109,7 @@ def _next_period(samples: np.ndarray, at: int, expected: float, direction: int) 
     return best_lag + shift[0] if height[0] > MIN_CORRELATION else 0.0
 
 
-@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract"})
 def _correlation(a: np.ndarray, b: np.ndarray) -> Lanes:
     """Return, in every lane, the correlation of `a` with as many samples of `b`."""
     sum_a = sum_b = sum_aa = sum_bb = sum_ab = np.float32(0)
@@ -122,7 +122,7 @@ def _correlation(a: np.ndarray, b: np.ndarray) -> Lanes:
     return pearson(len(a), widen(sum_a), widen(sum_b), widen(sum_aa), widen(sum_bb), widen(sum_ab))
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _amplitude(samples: np.ndarray, at: float, period: float) -> float:
     """Return the RMS under a smooth window of 0.2 periods to each side."""
     reach = 0.2 * period
@@ -134,7 +134,7 @@ def _amplitude(samples: np.ndarray, at: float, period: float) -> float:
     return math.sqrt(energy / weights)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _perturbation(values: np.ndarray, max_ratio: float) -> float:
     """Return the mean difference of neighbours over the mean value. Zeros separate the runs."""
     difference = total = 0.0

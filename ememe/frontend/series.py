@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ememe.frontend import names
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 
 MEAN, MIN, MAX, RANGE, STD, MEDIAN, Q1, Q3, IQR = range(len(names.STATISTICS))
 MAXIMA, MINIMA = 1, 2  # rows after their series
@@ -20,20 +20,20 @@ def new_table(rows: int, longest: int) -> tuple[np.ndarray, np.ndarray]:
     return np.full((rows, longest + 1), np.inf, np.float32), np.zeros(rows, np.int64)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def append(value: float, table: np.ndarray, lengths: np.ndarray, row: int) -> None:
     table[row, lengths[row]] = value
     lengths[row] += 1
 
 
-@kernel(error_model="numpy")
+@kernel()
 def put(values: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int) -> None:
     for i in range(len(values)):
         table[row, i] = values[i]
     lengths[row] = len(values)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def put_with_extrema(values: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int) -> None:
     """Put a series, its local maxima and its local minima into three rows."""
     put(values, table, lengths, row)
@@ -50,7 +50,7 @@ def put_with_extrema(values: np.ndarray, table: np.ndarray, lengths: np.ndarray,
     lengths[row + MINIMA] = lows
 
 
-@kernel(error_model="numpy")
+@kernel()
 def put_steps(
     values: np.ndarray, times: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int, with_distances: bool
 ) -> None:
@@ -69,7 +69,7 @@ def put_steps(
             previous = t
 
 
-@kernel(error_model="numpy")
+@kernel()
 def quantile(ranked: np.ndarray, share: float) -> float:
     position = share * (len(ranked) - 1)
     below = int(position)
@@ -83,7 +83,7 @@ def write_statistics(table: np.ndarray, lengths: np.ndarray, columns: np.ndarray
     _write_sorted(table, lengths, columns, vector)
 
 
-@standalone_kernel(fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _write_sorted(table: np.ndarray, lengths: np.ndarray, columns: np.ndarray, vector: np.ndarray) -> None:
     for row in range(len(table)):
         count = lengths[row]

@@ -1,55 +1,84 @@
-"""The calls to numba."""
+"""The calls to numba, and the checks that its cache lacks."""
 
+import hashlib
+import pickle
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
-from numba.extending import overload
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 import ememe.kernels.lanes_ir  # noqa: F401 (importing it teaches numba the functions of `lanes`)
-from ememe.kernels.arguments import Signature
-from ememe.kernels.cache import cache_folder
 
 
-def register(kernel: Callable[..., Any], function: Callable[..., Any], options: dict[str, Any]) -> None:
-    """Compile calls to `kernel` as calls to `function`. An overload, having no wrapper for Python, compiles sooner."""
-    overload(kernel, jit_options=options, strict=False)(lambda *types: function)
+def for_python(function: Callable[..., Any], options: dict[str, Any], imported_at: float) -> Callable[..., Any]:
+    """Return `function` compiled on demand, and cached if numba finds a folder that it can write."""
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    digest, changed_at = _sources()
+    if not imported_at < changed_at < time.time():  # else the old code would be cached as that of the new sources
+        with suppress(RuntimeError):  # there is no such folder
+            compiled._cache = _Cache(function, digest)
+    return compiled
 
 
-def dispatcher(function: Callable[..., Any], options: dict[str, Any], fingerprint: str) -> Callable[..., Any]:
-    """Return `function` compiled on demand, and cached if there is a folder for it."""
-    folder = cache_folder()
-    if folder is None:
-        return numba.njit(**options)(function)
-    function.__qualname__ = f"{function.__name__}_{fingerprint}"  # numba names the cached files after it
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(folder)
-    try:
-        return numba.njit(cache=True, **options)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+def for_kernels(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Return `function` for compiled code to call. With no wrapper for Python, it may take lanes."""
+    # Unless it is inlined, the process that compiles it runs another copy than the cached one, which rounds otherwise.
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
 
 
-def c_function(
-    function: Callable[..., Any], options: dict[str, Any], signature: Signature, returns_int: bool
-) -> tuple[str, str]:
-    """Compile `function` as a C function. Return its LLVM module and its name there."""
-    parameters = {}
-    arguments = []
-    for number, (dtype, dimensions) in enumerate(signature):
-        name = f"argument{number}"
-        if dimensions:
-            shape = [f"{name}_size{axis}" for axis in range(dimensions)]
-            parameters[name] = numba.types.CPointer(numba.from_dtype(dtype))
-            parameters.update(dict.fromkeys(shape, numba.int64))
-            arguments.append(f"carray({name}, ({', '.join(shape)},))")
-        else:
-            parameters[name] = numba.from_dtype(dtype)
-            arguments.append(name)
-    # numba compiles only functions with a fixed list of parameters, so this one is written out.
-    source = f"lambda {', '.join(parameters)}: kernel({', '.join(arguments)})"
-    kernel = numba.njit(inline="always")(function)  # or LLVM would optimise it twice
-    entry = eval(source, {"__name__": __name__, "kernel": kernel, "carray": numba.carray})
-    result = numba.int64 if returns_int else numba.void
-    compiled = numba.cfunc(result(*parameters.values()), **options)(entry)
-    return compiled.inspect_llvm(), compiled.native_name
+@cache
+def _sources() -> tuple[bytes, float]:
+    """Return a hash of all of ememe's modules, and when the last of them changed."""
+    paths = sorted(Path(__file__).parents[1].rglob("*.py"), key=str)
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths))
+    return digest.digest(), max(path.stat().st_mtime for path in paths)
+
+
+class _Cache(FunctionCache):
+    """numba's cache, which by itself misses a change to a kernel or a constant in another file."""
+
+    def __init__(self, function: Callable[..., Any], sources: bytes) -> None:
+        super().__init__(function)
+        stamp = sources + repr(self._impl.locator.get_source_stamp()).encode()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # numba would set up its whole compiler, which takes longer than its import
+        return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):  # a full disk only costs the next process a compilation
+            super().save_overload(signature, result)
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """Keeps a checksum with the machine code. numba alone runs it even if it is damaged.
+
+    The checksum also covers what the code is for, since jobs that compile at once may choose the same file for
+    different types, processors or sources.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        content = self._dump(data)
+        entry = content, self._checksum(key, content)
+        try:
+            super().save(repr(key), entry)
+        except Exception:  # the index is damaged
+            self.flush()
+            super().save(repr(key), entry)
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # unpickling damaged bytes can raise any error
+            content, checksum = super().load(repr(key))
+            if checksum == self._checksum(key, content):
+                return pickle.loads(content)
+        return None
+
+    def _checksum(self, key: Any, content: bytes) -> bytes:
+        return hashlib.sha256(repr((self._version, self._source_stamp, key)).encode() + content).digest()

@@ -117,7 +117,7 @@ def _align(
     return unit_likelihoods, occupancy, transitions
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _forward(emissions: np.ndarray, bounds: np.ndarray, stay: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Run the forward pass in the log domain.
 
@@ -155,7 +155,7 @@ def _forward(emissions: np.ndarray, bounds: np.ndarray, stay: np.ndarray) -> tup
     return unit_likelihoods, stayed, occupancy
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _backward(stayed: np.ndarray, bounds: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
     """Fill in `occupancy` from each unit's last frame back to its first, and return the expected transitions."""
     states = len(occupancy)

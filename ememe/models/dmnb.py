@@ -90,7 +90,7 @@ def _sum_weights(binned: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return sums
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _train(
     binned: np.ndarray, targets: np.ndarray, order: np.ndarray, models: int, bins: int, passes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -39,7 +39,7 @@ def discretise(values: np.ndarray, orders: np.ndarray, targets: np.ndarray, xlog
     return binned
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _best_cut(values: np.ndarray, targets: np.ndarray, class_count: int, xlogx: np.ndarray) -> int:
     """Return where to cut sorted values, or 0 if no cut passes the minimum description length (MDL) rule."""
     size = len(values)
@@ -76,7 +76,7 @@ def _best_cut(values: np.ndarray, targets: np.ndarray, class_count: int, xlogx: 
     return cut if uncut - least > np.log2(candidates) + cost else 0
 
 
-@kernel(error_model="numpy")
+@kernel()
 def symmetric_uncertainty(
     binned: np.ndarray, bin_counts: np.ndarray, other: np.ndarray, xlogx: np.ndarray
 ) -> np.ndarray:

@@ -1,11 +1,9 @@
 """Voice activity by energy alone, causal and relative to the noise floor. Recipes and streams share it."""
 
-import math
-
 import numpy as np
 
 from ememe.audio import HOP, RATE, Audio, read_blocks
-from ememe.kernels import kernel, standalone_kernel
+from ememe.kernels import kernel
 
 FRAMES_PER_SECOND = RATE // HOP
 SILENCE_DB = -90.0  # one step of 16-bit audio; digital silence counts as this
@@ -27,7 +25,7 @@ _PEAK_AT = 5  # of the open unit
 _CLOSED = -1
 
 
-@kernel(error_model="numpy")
+@kernel()
 def speech_threshold(floor: float, peak: float) -> float:
     """Return the level in dB above which a frame is speech."""
     return max(floor + MARGIN_DB, peak - RANGE_DB)
@@ -37,40 +35,21 @@ class LevelMeter:
     """The level in dB of each 10 ms, averaged with the two before it, for audio that comes in any block size."""
 
     def __init__(self) -> None:
-        self._unused = np.zeros(0, np.float32)
-        self._last_powers = np.full(2, np.nan)
+        self._unused = np.zeros(0)
+        self._last_powers = np.zeros(0)
 
     def feed(self, samples: np.ndarray) -> np.ndarray:
         """Return the levels of the frames that these samples complete."""
-        samples = np.concatenate([self._unused, samples])
-        levels = np.empty(len(samples) // HOP)
-        _measure_levels(samples, self._last_powers, levels)
-        self._unused = samples[len(levels) * HOP :]
-        return levels
-
-
-@standalone_kernel()
-def _measure_levels(samples: np.ndarray, last_powers: np.ndarray, levels: np.ndarray) -> None:
-    older, newer = last_powers[0], last_powers[1]
-    for t in range(len(levels)):
-        power = _power(samples[t * HOP :])
-        if math.isnan(newer):  # the first frame stands in for those before it
-            older = newer = power
-        levels[t] = 10 * math.log10(max((power + newer + older) / 3, _SILENCE_POWER))
-        older, newer = newer, power
-    last_powers[0], last_powers[1] = older, newer
-
-
-@kernel(fastmath={"reassoc"}, error_model="numpy")
-def _power(samples: np.ndarray) -> float:
-    """Return the variance of the first HOP samples."""
-    total = squares = 0.0
-    for i in range(HOP):
-        sample = np.float64(samples[i])
-        total += sample
-        squares += sample * sample
-    mean = total / HOP
-    return squares / HOP - mean * mean
+        samples = np.concatenate([self._unused, samples], dtype=float)
+        count = len(samples) // HOP
+        self._unused = samples[count * HOP :]
+        frames = samples[: count * HOP].reshape(count, HOP)
+        powers = np.vecdot(frames, frames) / HOP - (np.einsum("ij->i", frames) / HOP) ** 2
+        # The first frame stands in for those before it.
+        before = self._last_powers if len(self._last_powers) else powers[:1].repeat(2)
+        powers = np.concatenate([before, powers])
+        self._last_powers = powers[-2:]
+        return 10 * np.log10(np.maximum((powers[2:] + powers[1:-1] + powers[:-2]) / 3, _SILENCE_POWER))
 
 
 class VoiceDetector:
@@ -104,7 +83,7 @@ class VoiceDetector:
         return int(max(self._state[_PREVIOUS_END], start - 2 * LOOK_BACK)) / FRAMES_PER_SECOND
 
 
-@standalone_kernel()
+@kernel()
 def _detect(
     levels: np.ndarray,
     history: np.ndarray,
@@ -135,12 +114,12 @@ def _detect(
     return count
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _level(history: np.ndarray, frame: int) -> float:
     return history[frame % len(history)]
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _floor_frame(history: np.ndarray, floor_at: int, now: int) -> int:
     """Return the quietest of the last FLOOR_FRAMES, given the quietest before frame `now` came."""
     if _level(history, now) <= _level(history, floor_at):
@@ -154,7 +133,7 @@ def _floor_frame(history: np.ndarray, floor_at: int, now: int) -> int:
     return floor_at
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _extend_unit(history: np.ndarray, state: np.ndarray, frame: int) -> None:
     """If a frame is speech, open a unit there or extend the open one."""
     is_open = state[_START] != _CLOSED
@@ -169,7 +148,7 @@ def _extend_unit(history: np.ndarray, state: np.ndarray, frame: int) -> None:
         state[_END] = max(state[_END], frame + 1)
 
 
-@kernel(error_model="numpy")
+@kernel()
 def _close_unit(history: np.ndarray, state: np.ndarray, max_length: int, units: np.ndarray, count: int) -> int:
     """Trim the open unit by what is now known of floor and peak, add it to `count` units, and return their number.
 

@@ -18,7 +18,7 @@ from ememe.features.registry import feature_set
 from ememe.frontend.clips import Clips
 clips = Clips.of(np.load(sys.argv[1]))
 np.save(sys.argv[2], np.hstack([feature_set(name).vectors(clips) for name in sys.argv[3:]]))
-print(*sorted({"numba", "scipy", "torch", "torchaudio"} & set(sys.modules)), end="")
+print(*sorted({"scipy.linalg", "torch", "torchaudio"} & set(sys.modules)), end="")
 """
 
 
@@ -33,12 +33,14 @@ def in_another_process(folder, sound, *names, env=None):
     return np.load(folder / "vectors.npy"), done.stdout.decode()
 
 
-def test_once_compiled_it_loads_no_heavy_library(tmp_path):
+def test_once_compiled_it_gives_the_same_values_and_loads_no_heavy_library(tmp_path):
     sound, names = speech("joy"), ("mfcc", "batliner", "emovoice")
-    wanted = vectors(sound, *names)
-    found, loaded = in_another_process(tmp_path, sound, *names)
-    assert loaded == ""
+    env = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    wanted, _ = in_another_process(tmp_path, sound, *names, env=env)
+    found, loaded = in_another_process(tmp_path, sound, *names, env=env)
+    assert loaded == ""  # numba's compiler would import scipy.linalg
     np.testing.assert_array_equal(found, wanted)
+    np.testing.assert_array_equal(found, vectors(sound, *names))
 
 
 @pytest.mark.parametrize("env", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_DISABLE_JIT": "1"}], ids=str)

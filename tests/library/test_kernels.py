@@ -1,41 +1,45 @@
-"""Compiling, caching and loading kernels, and the lanes that they compute with."""
+"""Compiling and caching kernels, and the lanes that they compute with."""
 
 import os
 import shutil
 import sys
-import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numba import TypingError
 
 from ememe.frontend.fft import real_fft
 from ememe.frontend.frames import read_frames, write_rows
-from ememe.kernels import cache, standalone_kernel
+from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, load, log, new_block, store
 from tests.helpers import ROOT, need_program, run
 
-PARTS = """
+SOURCES = {
+    "constant.py": "FACTOR = 2",
+    "part.py": """
 from ememe.kernels import kernel
-FACTOR = 2
 @kernel()
 def part(x):
-    return x + 100
-"""
-PROGRAM = """
-import sys
-from ememe.kernels import kernel, standalone_kernel
-from parts import FACTOR, part
+    return x + 123456789
+""",
+    "whole.py": """
+from ememe.kernels import kernel
+from ememe.constant import FACTOR
+from ememe.part import part
 @kernel()
-def plain(x):
-    return FACTOR * part(x)
-@standalone_kernel()
-def alone(x) -> int:
-    return FACTOR * part(x)
-print(alone(1), "compiled" if "numba" in sys.modules else "loaded", plain(1))
+def whole(x):
+    return FACTOR * (part(x) % 1000)
+""",
+}
+PROGRAM = """
+from ememe.whole import whole
+{}
+print(whole({}), "compiled" if whole._compiled.stats.cache_misses else "cached")
 """
 
 
-@standalone_kernel()
+@kernel()
 def spectra(signal, starts, size, as_power, out) -> None:
     block, bins = new_block(size), new_block(size // 2 + 1)
     for first in range(0, len(starts), LANES):
@@ -56,7 +60,7 @@ def test_the_fft_equals_numpys(size):
     np.testing.assert_allclose(np.sqrt(found), np.abs(wanted), atol=2e-5)
 
 
-@standalone_kernel()
+@kernel()
 def logarithms(values, out) -> None:
     for i in range(0, len(values), LANES):
         store(out, i, log(load(values, i)))
@@ -67,60 +71,85 @@ def test_the_logarithm_equals_numpys():
     found = np.empty_like(values)
     logarithms(values, found)
     np.testing.assert_allclose(found, np.log(values.astype(float)), rtol=3e-7)
-    with pytest.raises(ValueError, match="contiguous"):
+    with pytest.raises(TypingError):  # lanes would read the values in between
         logarithms(values[::2], found)
 
 
-def test_a_standalone_kernel_that_needs_numba_still_runs():
-    @standalone_kernel()
-    def allocating(count) -> int:
-        return np.arange(count).sum()
-
-    assert allocating(5) == 10
-
-
-def write_program(folder):
-    (folder / "parts.py").write_text(PARTS)
-    (folder / "program.py").write_text(PROGRAM)
-    return sys.executable, "-B", folder / "program.py"
+@pytest.fixture
+def package(tmp_path):
+    """A copy of ememe, with a kernel that takes another kernel and a constant from other files."""
+    folder = shutil.copytree(ROOT / "ememe", tmp_path / "ememe", ignore=shutil.ignore_patterns("__pycache__", "ready"))
+    for name, source in SOURCES.items():
+        (folder / name).write_text(source)
+    return folder
 
 
-def test_a_change_in_another_file_is_compiled_again(tmp_path):
-    line, env = write_program(tmp_path), {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    assert run(*line, env=env).said == "202 compiled 202\n"
-    assert run(*line, env=env).said == "202 loaded 202\n"
-    (tmp_path / "parts.py").write_text(PARTS.replace("100", "200"))
-    assert run(*line, env=env).said == "402 compiled 402\n"
-    (tmp_path / "constants.py").write_text("FACTOR = 2")
-    (tmp_path / "parts.py").write_text(PARTS.replace("FACTOR = 2", "from constants import FACTOR"))
-    assert run(*line, env=env).said == "202 compiled 202\n"
-    (tmp_path / "constants.py").write_text("FACTOR = 3")
-    assert run(*line, env=env).said == "303 compiled 303\n"
+def answer(package, argument=1, first="", wrapper=(), **variables):
+    home = str(package / "home")
+    variables = {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": "", "NUMBA_DISABLE_JIT": "0"} | variables
+    line = *wrapper, sys.executable, "-B", "-c", PROGRAM.format(first, argument)
+    return run(*line, cwd=package.parent, env=variables).said.strip()
 
 
-def test_a_read_only_install_without_a_home(tmp_path):
-    install, temporary = tmp_path / "install", tmp_path / "tmp"
-    shutil.copytree(ROOT / "ememe", install / "ememe", ignore=shutil.ignore_patterns("__pycache__"))
-    line = write_program(install)
-    temporary.mkdir()
-    for path in (install, *install.rglob("*")):
+def test_a_change_in_another_file_is_compiled_again(package):
+    assert [answer(package), answer(package)] == ["1580 compiled", "1580 cached"]
+    (package / "part.py").write_text(SOURCES["part.py"].replace("789", "099"))
+    assert answer(package) == "200 compiled"
+    (package / "constant.py").write_text("FACTOR = 3")
+    assert answer(package) == "300 compiled"
+
+
+def test_a_process_that_runs_during_an_upgrade_does_not_cache_its_old_code(package):
+    upgrade = "import pathlib, time; time.sleep(0.1); pathlib.Path('ememe/constant.py').write_text('FACTOR = 3')"
+    assert answer(package, first=upgrade) == "1580 compiled"
+    assert answer(package) == "2370 compiled"
+
+
+DAMAGES = {
+    "emptied index": ("*.nbi", lambda content: b""),
+    "truncated index": ("*.nbi", lambda content: content[:-20]),
+    "overwritten name": ("*.nbi", lambda content: content.replace(b".nbc", bytes(4))),
+    "emptied code": ("*.nbc", lambda content: b""),
+    "truncated code": ("*.nbc", lambda content: content[:-20]),
+    "overwritten code": ("*.nbc", lambda content: content.replace((123456789).to_bytes(4, "little"), bytes(4))),
+}
+
+
+def test_a_damaged_cache_is_compiled_again_once(package):
+    answer(package)
+    for name, (pattern, damage) in DAMAGES.items():
+        (path,) = package.rglob(pattern)
+        path.write_bytes(damage(path.read_bytes()))
+        assert [answer(package), answer(package)] == ["1580 compiled", "1580 cached"], name
+
+
+def test_jobs_may_compile_at_once(package):
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda argument: answer(package, argument).split()[0], [1, 1.25, 1, 1.25])
+    assert list(found) == ["1580", "1580.5", "1580", "1580.5"]
+
+
+def test_code_that_another_job_wrote_under_the_same_name_is_not_run(package):
+    """numba numbers its files, so two jobs that find no index both write number 1."""
+    answer(package, 1)
+    (index,) = package.rglob("*.nbi")
+    first_jobs = index.read_bytes()
+    index.unlink()
+    answer(package, 1.25)
+    index.write_bytes(first_jobs)
+    assert answer(package, 1) == "1580 compiled"
+
+
+def test_a_full_disk_costs_only_the_cache(package):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
+    assert [answer(package, first=no_room), answer(package)] == ["1580 compiled", "1580 compiled"]
+
+
+def test_a_read_only_install_without_a_home(package, tmp_path):
+    for path in (package, *package.rglob("*")):
         path.chmod(0o555)
-    if os.getuid() == 0:  # without its capabilities, root must heed permissions like any user
-        line = need_program("setpriv"), "--bounding-set=-all", "--inh-caps=-all", *line
-    env = {"HOME": str(install), "TMPDIR": str(temporary)}
-    env |= dict.fromkeys(("XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "EMEME_CACHE"), "")
-    assert run(*line, env=env).said == "202 compiled 202\n"
-    assert run(*line, env=env).said == "202 loaded 202\n"
-    [private] = temporary.iterdir()
-    private.chmod(0o777)  # others could now have put code there, so there is no cache at all
-    assert run(*line, env=env).said == "202 compiled 202\n"
-
-
-def test_a_link_or_another_users_folder_is_no_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    folder = cache._private_temporary_folder()
-    folder.symlink_to(folder.rename(tmp_path / "elsewhere"))
-    assert cache._private_temporary_folder() is None
-    other_user = os.getuid() + 1
-    monkeypatch.setattr(os, "getuid", lambda: other_user)
-    assert cache._private_temporary_folder() is None
+    # Without its capabilities, root must heed permissions like any user.
+    user = (need_program("setpriv"), "--bounding-set=-all", "--inh-caps=-all") if os.getuid() == 0 else ()
+    assert [answer(package, wrapper=user) for _ in range(2)] == ["1580 compiled", "1580 compiled"]
+    found = [answer(package, wrapper=user, NUMBA_CACHE_DIR=str(tmp_path / "cache")) for _ in range(2)]
+    assert found == ["1580 compiled", "1580 cached"]
