@@ -138,6 +138,15 @@ def test_predict_writes_every_format_and_keeps_an_edit(call, reference, tmp_path
     assert "--force" in call(*line, ok=False).said and table.read_bytes() == edited
 
 
+def test_a_longer_recording(call):
+    """Libraries take other routes for larger matrices."""
+    recording = example("containers/intact.flac")
+    rows, wanted = json_lines(call("predict", recording, "--unit", "fixed1")), ememe.load().predict(recording, "fixed1")
+    assert len(rows) == len(wanted) > 20
+    for row, other in zip(rows, wanted):
+        assert row["scores"] == pytest.approx(other["scores"], abs=0.05)
+
+
 def test_extract(call, reference, tmp_path):
     call("extract", reference, "--feats", "batliner+emovoice", "-o", "features.csv")
     found = pd.read_csv(tmp_path / "features.csv").drop(columns="file")
