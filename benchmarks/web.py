@@ -121,6 +121,16 @@ def memory():
                 yield [f"Memory of all processes after {number} uploads", f"{megabytes:.0f} MB"]
 
 
+def cores():
+    """Every worker has its own copy of the model."""
+    for count in (1, 2, 4):
+        with running("serve", *MODEL_OPTION, "--cores", count) as server:
+            front = psutil.Process(server.process.pid)
+            processes = [front, *front.children()]
+            megabytes = sum(each.memory_full_info().pss for each in processes) / 1e6
+            yield [f"Start with --cores {count}", f"{cpu_seconds(processes):.1f} s of CPU time; {megabytes:.0f} MB"]
+
+
 def pages():
     work = fresh("pages")
     for seconds in (10, 7200):
@@ -149,4 +159,4 @@ def answers():
         yield [f"`ememe label`, from an answer to the next clip, with {rows} rows", f"{1000 * seconds:.0f} ms"]
 
 
-PARTS = (uploads, streams, memory, pages, answers)
+PARTS = (uploads, streams, memory, cores, pages, answers)

@@ -8,7 +8,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ememe.web.responses import Refusal
+from ememe.web.limits import Refusal
+from ememe.web.responses import refusal_response
 
 # No other site may frame, embed or sniff an answer, and none is cached: some hold audio.
 RESPONSE_HEADERS = {
@@ -45,7 +46,7 @@ class Guard:
         try:
             self._check(HTTPConnection(scope))
         except Refusal as refusal:
-            await refusal.response()(scope, receive, send_with_headers)
+            await refusal_response(refusal)(scope, receive, send_with_headers)
         else:
             await self._app(scope, receive, send_with_headers)
 

@@ -1,6 +1,9 @@
-"""What one caller may ask of the service."""
+"""What one caller may ask of the service, and the refusal that they get otherwise."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from ememe.errors import EmemeError
 
 MEGABYTES = 256
 SECONDS = 7200
@@ -20,3 +23,16 @@ class Limits(NamedTuple):
     seconds: int  # of an upload's audio
     waiting: int  # uploads, besides those that the cores work on
     streams: int  # that are open
+
+
+class Refusal(EmemeError):
+    """An error with an HTTP status of its own. Any other EmemeError is a 400."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(status, message, headers)  # all of them, so that it can be pickled
+        self.status = status
+        self.message = message
+        self.headers = headers
+
+    def __str__(self) -> str:
+        return self.message

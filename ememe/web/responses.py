@@ -1,33 +1,58 @@
-"""Answers in JSON, and the one shape of every refusal: {"error": message}."""
+"""What both servers share: answers in JSON, and the one shape of every refusal, {"error": message}."""
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from typing import Any
 
-from starlette.applications import Starlette
+from fastapi import Depends, FastAPI, Request, Response, WebSocket, WebSocketDisconnect, status
+from fastapi.exceptions import RequestValidationError, ValidationException, WebSocketRequestValidationError
+from fastapi.requests import HTTPConnection
+from fastapi.websockets import WebSocketState
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
-from starlette.routing import BaseRoute
+from starlette.requests import ClientDisconnect
 
 from ememe.errors import EmemeError
-from ememe.web.limits import IDLE_SECONDS
+from ememe.version import __version__
+from ememe.web.limits import IDLE_SECONDS, Refusal
+
+CLOSE_CODES = {500: status.WS_1011_INTERNAL_ERROR, 503: status.WS_1013_TRY_AGAIN_LATER}
+# In place of pydantic's words, by its type of error.
+PLAIN_WORDS = {
+    "float_parsing": "should be a number",
+    "finite_number": "should be a number",
+    "bool_parsing": "should be true or false",
+}
 
 
-class Refusal(EmemeError):
-    """An error with an HTTP status of its own. Any other EmemeError is a 400."""
+class Error(BaseModel):
+    error: str
 
-    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
-        super().__init__(status, message, headers)  # all of them, so that it can be pickled
-        self.status = status
-        self.message = message
-        self.headers = headers
 
-    def __str__(self) -> str:
-        return self.message
+def application(title: str, description: str) -> FastAPI:
+    """Make an application whose errors are all answered as refusals."""
+    invalid = (RequestValidationError, WebSocketRequestValidationError)
+    handled = (EmemeError, HTTPException, ClientDisconnect, OSError, *invalid)
+    guarded = "401 if the token is missing or wrong; 403 for another site's page, or another host's name."
+    return FastAPI(
+        title=title,
+        description=description,
+        version=__version__,
+        docs_url=None,  # these two pages load their scripts from another site
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # a query may hold the token, or a file's name
+        dependencies=[Depends(_refuse_repeated_options)],
+        exception_handlers=dict.fromkeys(handled, _refuse),
+        responses=refusals({"4XX": guarded}),
+        generate_unique_id_function=lambda route: route.name,
+    )
 
-    def response(self) -> Response:
-        return json_response({"error": self.message}, self.status, self.headers)
+
+def refusals(reasons: Mapping[int | str, str]) -> dict[int | str, dict[str, Any]]:
+    """Describe a route's refusals for OpenAPI, given the reason for each status."""
+    return {code: {"model": Error, "description": reason} for code, reason in reasons.items()}
 
 
 def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -35,20 +60,45 @@ def json_response(value: object, status: int = 200, headers: Mapping[str, str] |
     return Response(json.dumps(value), status, headers, "application/json")
 
 
-def application(routes: Sequence[BaseRoute]) -> Starlette:
-    """Make an application whose errors are all answered as refusals."""
-    handled = (EmemeError, HTTPException, ClientDisconnect, OSError)
-    return Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, _refuse))
+def refusal_response(refusal: Refusal) -> Response:
+    return json_response({"error": refusal.message}, refusal.status, refusal.headers)
 
 
-async def _refuse(_request: Request, error: Exception) -> Response:
+async def _refuse_repeated_options(connection: HTTPConnection) -> None:
+    """FastAPI would take the last one."""
+    names = set()
+    for typed, _ in connection.query_params.multi_items():
+        name = typed.replace("-", "_")
+        if name in names:
+            raise EmemeError(f"{typed} is given twice; give it once")
+        names.add(name)
+
+
+async def _refuse(connection: HTTPConnection, error: Exception) -> Any:
+    refusal = _as_refusal(error)
+    if not isinstance(connection, WebSocket):
+        return refusal_response(refusal)
+    with suppress(WebSocketDisconnect, TimeoutError):
+        async with asyncio.timeout(IDLE_SECONDS):
+            if connection.application_state is WebSocketState.CONNECTING:
+                await connection.accept()  # a browser would show nothing of a failed handshake
+            await connection.send_text(json.dumps({"error": refusal.message}))
+            await connection.close(CLOSE_CODES.get(refusal.status, status.WS_1008_POLICY_VIOLATION))
+    return None
+
+
+def _as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
-        return error.response()
+        return error
     if isinstance(error, HTTPException):
-        return Refusal(error.status_code, error.detail, error.headers).response()
+        return Refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, OSError):
-        return Refusal(507, f"the server could not read or write a file ({error.strerror})").response()
-    return Refusal(400, str(error)).response()
+        return Refusal(507, f"the server could not read or write a file ({error.strerror})")
+    if isinstance(error, ValidationException):
+        first = error.errors()[0]
+        fault = PLAIN_WORDS.get(first["type"], first["msg"].removeprefix("Value error, "))
+        return Refusal(400, f"{first['loc'][-1]}: {first['input']!r} {fault}")
+    return Refusal(400, str(error))
 
 
 async def body_pieces(request: Request, max_bytes: int, too_large: str) -> AsyncIterator[bytes]:

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from websockets.sync.client import connect
 
 from tests.helpers import EMEME, ENVIRONMENT, RATE, speech
@@ -41,6 +42,15 @@ class Server(NamedTuple):
             connection.request("GET" if body is None else "POST", path, body, named)
             return answer_of(connection)
 
+    def workers(self):
+        """Those for streams, and then those for uploads."""
+        children = psutil.Process(self.process.pid).children()
+        alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
+        return sorted((child for child in alive if "spawn_main" in " ".join(child.cmdline())), key=psutil.Process.nice)
+
+    def next_said(self):
+        return self.process.stderr.readline()
+
     def socket(self, query="rate=16000", **options):
         return connect(f"ws://127.0.0.1:{self.port}/stream?{query}", proxy=None, **options)
 
@@ -53,8 +63,8 @@ def answer_of(connection):
 
 
 @contextmanager
-def running(*arguments, port=0, env=None, cwd=None):
-    line = [*EMEME, *map(str, arguments), "--port", str(port)]
+def running(*arguments, port=0, env=None, cwd=None, program=EMEME):
+    line = [*program, *map(str, arguments), "--port", str(port)]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, env=ENVIRONMENT | (env or {}), cwd=cwd) as process:
         try:
             said = ""

@@ -1,6 +1,9 @@
 import io
 import json
+import shutil
+import signal
 import socket
+import sys
 from contextlib import ExitStack, closing
 
 import av
@@ -12,10 +15,12 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import ememe
+from ememe.recognition.storage import READY
 from ememe.recognition.summary import summarise
 from ememe.web.hosting import token_for
-from tests.helpers import EMEME, RATE, need_module, run
+from tests.helpers import EMEME, RATE, need_module, need_program, run
 from tests.use.test_predict import EMOTIONS, TALK
+from tests.use.test_values import trained
 from tests.web.servers import answer_of, running, wait_until
 
 
@@ -81,6 +86,12 @@ def test_a_stream_gets_the_answers_of_the_python_interface(service, two_class_mo
 def test_the_description_is_valid_and_fits_the_answers(service, talk):
     description = service.call("/openapi.json").body
     need_module("openapi_spec_validator").validate(description)
+    assert "422" not in json.dumps(description["paths"])
+    assert [service.call(path).status for path in ("/docs", "/redoc", "/stream?rate=8000")] == [404, 404, 426]
+    schemas = description["components"]["schemas"]
+    assert (
+        schemas["Scores"]["required"] == ["anger", "sadness"] and "mean(arousal)" in schemas["SummaryRow"]["required"]
+    )
     for path, method, body in (("/health", "get", None), ("/predict", "post", talk), ("/predict", "post", b"")):
         answer = service.call(path, body)
         schema = description["paths"][path][method]["responses"][str(answer.status)]["content"]["application/json"]
@@ -211,6 +222,8 @@ def test_waiting_uploads_and_open_streams_have_limits(service, talk):
         ("rate=16000&provisional=0.001", "below this server's limit"),
         ("rate=16000&priors=joy=1", "unknown class"),
         ("rate=16000&enrol=a.wav", "no request may"),
+        ("rate=16000&rate=8000", "given twice"),
+        ("rate=16000&name=a.wav", "unknown option"),
     ],
 )
 def test_a_streams_refusal_names_its_cause(service, query, cause):
@@ -219,9 +232,33 @@ def test_a_streams_refusal_names_its_cause(service, query, cause):
     assert cause in refusal["error"] and code == 1008
 
 
+@pytest.mark.parametrize(
+    "query, error",
+    [
+        ("min_score=high", "min_score: 'high' should be a number"),
+        ("min-score=inf", "min_score: 'inf' should be a number"),
+        ("adapt=perhaps", "adapt: 'perhaps' should be true or false"),
+        ("priors=anger", "priors: 'anger' should be like neutral=0.8, or neutral=0.8,anger=0.1"),
+        ("unit=fixed0.01", "unit: 'fixed0.01' is shorter than this server's limit of 0.1 s"),
+        ("channels=left", "channels is auto, each, mix, or one channel's number counted from 0, not 'left'"),
+        ("min_score=0.1&min-score=0.2", "min-score is given twice; give it once"),
+        ("units=vad", "unknown option 'units'. Did you mean 'unit'?"),
+    ],
+)
+def test_a_bad_option_is_refused_in_plain_words(service, talk, query, error):
+    answer = service.call(f"/predict?{query}", talk)
+    assert answer.status == 400 and list(answer.body) == ["error"] and answer.body["error"].startswith(error)
+
+
+def test_a_load_balancer_may_ask_for_the_head_alone(service):
+    with closing(service.connection()) as connection:
+        connection.request("HEAD", "/health")
+        assert connection.getresponse().status == 200
+
+
 def test_a_crash_or_a_dropped_connection_harms_no_one_else_and_nothing_is_kept(service, talk, uploads_folder):
     def upload_worker():
-        return max(psutil.Process(service.process.pid).children(), key=psutil.Process.nice)
+        return service.workers()[-1]
 
     def start_long_job():
         """The job lasts for ever, since its worker is paused."""
@@ -243,6 +280,7 @@ def test_a_crash_or_a_dropped_connection_harms_no_one_else_and_nothing_is_kept(s
         connection, uploader = start_long_job()
         uploader.kill()
         assert answer_of(connection).status == 500
+        assert f"worker {uploader.pid} ended with signal 9" in service.next_said()
         assert labels_of(service.call("/predict", talk)) == EMOTIONS
 
         connection, uploader = start_long_job()
@@ -256,3 +294,80 @@ def test_a_crash_or_a_dropped_connection_harms_no_one_else_and_nothing_is_kept(s
     wait_until(lambda: load(service) == (0, 0))
     assert list(uploads_folder.iterdir()) == []
     wait_until(lambda: upload_worker().num_fds() <= idle_descriptors)
+
+
+def test_a_new_worker_serves_the_same_model_though_its_folder_holds_another(two_class_model, talk, tmp_path):
+    folder = shutil.copytree(two_class_model, tmp_path / "final")
+    with running("serve", "--model", folder, "--cores", 1) as server, server.socket() as stream:
+        before = server.call("/predict", talk).body
+        trained(folder, False)
+        for worker in server.workers():
+            worker.send_signal(signal.SIGSEGV)
+            assert f"worker {worker.pid} ended with signal 11" in server.next_said()
+        assert server.call("/predict", talk).body == before
+        stream.send(bytes(100))
+        (refusal,), code = messages(stream)
+        assert "crashed" in refusal["error"] and code == 1011
+
+
+def test_a_worker_that_cannot_start_is_told_of_and_tried_again(talk, tmp_path):
+    folder = shutil.copytree(READY, tmp_path / "final")
+    (weights,) = folder.glob("encoders/*/network.onnx.data")
+    with running("serve", "--model", folder, "--cores", 1) as server:
+        before = server.call("/predict", talk).body
+        weights.rename(tmp_path / "away")
+        server.workers()[-1].kill()
+        assert "signal 9" in server.next_said() and "encoder is damaged" in server.next_said()
+        for answer in (server.call("/health"), server.call("/predict", talk)):
+            assert answer.status == 503 and "cannot start" in answer.body["error"]
+
+        said = run(*EMEME, "serve", "--model", folder, "--port", 0, ok=False).said
+        assert said.count("encoder is damaged") == 1 and "Serving" not in said
+
+        (tmp_path / "away").rename(weights)
+        wait_until(lambda: server.call("/health").status == 200)
+        assert server.call("/predict", talk).body == before
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_process_or_upload_outlives_the_server(two_class_model, talk, tmp_path, ending):
+    """A terminal and systemd signal every process. Only a kill keeps a running request from its answer."""
+    options = {"env": {"TMPDIR": str(tmp_path)}, "program": [need_program("ememe")]}
+    with running("serve", "--model", two_class_model, "--cores", 1, **options) as server:
+        children = psutil.Process(server.process.pid).children()
+        with closing(server.connection()) as connection:
+            connection.request("POST", "/predict", talk[:1000], {"Content-Length": str(len(talk))})
+            wait_until(lambda: load(server) == (1, 0))
+            server.process.send_signal(ending)
+            if ending != signal.SIGKILL:
+                for child in children:
+                    child.send_signal(ending)
+                connection.send(talk[1000:])
+                assert labels_of(answer_of(connection)) == EMOTIONS
+        assert server.process.wait() == (-ending if ending == signal.SIGKILL else 0)
+        wait_until(lambda: all(map(has_ended, children)))
+        assert server.next_said() == "" and list(tmp_path.iterdir()) == []
+
+
+def test_streams_leave_open_files_for_uploads(two_class_model, talk):
+    limited = ["bash", "-c", 'ulimit -Sn 128 && exec "$@"', "bash", *EMEME]
+    with running("serve", "--model", two_class_model, "--cores", 1, program=limited) as server, ExitStack() as stack:
+        streams = [stack.enter_context(server.socket()) for _ in range(100)]
+        (refusal,), code = messages(streams[-1])
+        assert "ulimit -n" in refusal["error"] and code == 1013 and 64 < load(server)[1] < 100
+        assert labels_of(server.call("/predict", talk)) == EMOTIONS
+        streams[0].send("end")
+        assert messages(streams[0]) == ([], 1000)
+
+
+def test_only_the_servers_import_fastapi(two_class_model, recordings):
+    for arguments in (["--help"], ["predict", "--model", two_class_model, recordings / "talk.wav"]):
+        imported = run(sys.executable, "-X", "importtime", "-m", "ememe", *arguments).said
+        assert "argparse" in imported and "fastapi" not in imported and "pydantic" not in imported

@@ -1,16 +1,14 @@
 """The routes of `ememe label`. A request names a clip only by its id, never by a path."""
 
 import io
-import json
 from functools import lru_cache
 from threading import Lock
 
 import soundfile
-from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
-from starlette.routing import Route
+from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, ValidationError
 
 from ememe.audio import RATE, AudioArray, AudioFile
 from ememe.errors import EmemeError
@@ -28,48 +26,50 @@ _open_recording = lru_cache(OPEN_RECORDINGS)(AudioFile)
 _reading = Lock()
 
 
-def labelling_app(session: Session) -> Starlette:
-    html = pages.LABELLING.html("ememe label", {})
+class Answer(BaseModel):
+    clip: str  # its id
+    label: str | None  # None skips it
 
-    async def page(_request: Request) -> Response:
+
+def labelling_app(session: Session) -> FastAPI:
+    """The routes are all async, so that only one thread touches the session."""
+    html = pages.LABELLING.html("ememe label", {})
+    app = application("ememe label", "What the labelling page calls.")
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
         return HTMLResponse(html)
 
-    async def state(_request: Request) -> Response:
+    @app.get("/state")
+    async def state() -> Response:
         return json_response(session.state())
 
-    async def clip(request: Request) -> Response:
-        return json_response(await run_in_threadpool(_describe_clip, session.clip(request.path_params["id"])))
+    @app.get("/clips/{clip_id}")
+    async def clip(clip_id: str) -> Response:
+        return json_response(await run_in_threadpool(_describe_clip, session.clip(clip_id)))
 
+    @app.post("/answer")
     async def answer(request: Request) -> Response:
-        session.answer(*await _read_answer(request))
+        given = await _read_answer(request)
+        session.answer(given.clip, given.label)
         return json_response(session.state())
 
-    async def undo(_request: Request) -> Response:
+    @app.post("/undo")
+    async def undo() -> Response:
         session.undo()
         return json_response(session.state())
 
-    return application(
-        [
-            Route("/", page),
-            Route("/state", state),
-            Route("/clips/{id}", clip),
-            Route("/answer", answer, methods=["POST"]),
-            Route("/undo", undo, methods=["POST"]),
-        ]
-    )
+    return app
 
 
-async def _read_answer(request: Request) -> tuple[str, str | None]:
-    """Return the clip's id, and its label or None."""
+async def _read_answer(request: Request) -> Answer:
+    """FastAPI's own reading would wait for ever for a body that stalls."""
     pieces = [piece async for piece in body_pieces(request, MAX_ANSWER_BYTES, "the answer is too long")]
     try:
-        answer = json.loads(b"".join(pieces))
-    except (ValueError, RecursionError):
-        answer = None
-    match answer:
-        case {"clip": str(clip_id), "label": str() | None as label}:
-            return clip_id, label
-    raise EmemeError('an answer is JSON such as {"clip": "ID", "label": "anger"}, with the label null to skip')
+        return Answer.model_validate_json(b"".join(pieces))
+    except ValidationError:
+        example = '{"clip": "ID", "label": "anger"}'
+        raise EmemeError(f"an answer is JSON such as {example}, with the label null to skip") from None
 
 
 def _describe_clip(clip: Clip) -> dict[str, object]:

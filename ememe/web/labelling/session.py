@@ -16,7 +16,7 @@ from ememe.speakers.choice import channel_name
 from ememe.web.labelling.clips import Clip, ClipFinder
 from ememe.web.labelling.order import Order
 from ememe.web.labelling.table import SKIPPED, LabelTable, Row
-from ememe.web.responses import Refusal
+from ememe.web.limits import Refusal
 
 MAX_CLASS_LENGTH = 60
 
@@ -102,8 +102,11 @@ class Session:
         """Take back this session's last answer, and offer its clip again."""
         if not self._answers:
             raise Refusal(409, "there is nothing to undo; earlier answers can be changed in the table")
-        answer = self._answers.pop()
-        self._table.remove(answer.line)
+        answer = self._answers[-1]
+        was_there = self._table.remove(answer.line)
+        self._answers.pop()  # only now, so that it can be tried again if the table was locked
+        if not was_there:
+            raise EmemeError(f"{self._table.path}: has been edited since that answer; remove its row there")
         self._current = self._numbers[answer.clip.id]
 
     def _known_class(self, name: str) -> str:

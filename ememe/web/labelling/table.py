@@ -4,6 +4,8 @@ import csv
 import os
 import shutil
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from ememe.formats.label_tables import corpus_speaker, path_in_table
 from ememe.formats.sheet import Sheet, heading_key, read_sheet
 from ememe.formats.spelling import label_key
 from ememe.tables import csv_rows, from_text
+from ememe.web.limits import Refusal
 
 COLUMNS = ("file", "speaker", "channel", "start", "end", "label")
 REQUIRED = ("file", "label")
@@ -61,23 +64,37 @@ class LabelTable:
     def add(self, row: Row) -> bytes:
         """Put a row on the disk, and return its line, by which `remove` knows it."""
         cells = vars(row) | {"file": path_in_table(row.file, self.path)}
-        header = self._header_with([name for name in COLUMNS if cells[name] not in ("", None)])
-        line = csv_rows([[cells.get(name, "") for name in header]]).encode()
-        with self.path.open("a+b") as file:
-            file.seek(-1, os.SEEK_END)
-            file.write(line if file.read(1) == b"\n" else b"\n" + line)
-            file.flush()
-            os.fsync(file.fileno())
+        with self._writing():
+            header = self._header_with([name for name in COLUMNS if cells[name] not in ("", None)])
+            line = csv_rows([[cells.get(name, "") for name in header]]).encode()
+            with self.path.open("a+b") as file:
+                file.seek(-1, os.SEEK_END)
+                file.write(line if file.read(1) == b"\n" else b"\n" + line)
+                file.flush()
+                os.fsync(file.fileno())
         self.rows.append(row)
         self._version = self._current_version()
         return line
 
-    def remove(self, line: bytes) -> None:
-        before, found, after = self.path.read_bytes().rpartition(b"\n" + line)
-        if not found:
-            raise EmemeError(f"{self.path}: has been edited since that answer; remove its row there")
-        with replacing(self.path) as temporary:
-            temporary.write_bytes(before + b"\n" + after)
+    def remove(self, line: bytes) -> bool:
+        """Take a line off the disk. Return whether it was still there."""
+        with self._writing():
+            before, found, after = self.path.read_bytes().rpartition(b"\n" + line)
+            if found:
+                with replacing(self.path) as temporary:
+                    temporary.write_bytes(before + b"\n" + after)
+        return bool(found)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """On Windows, a spreadsheet that has the table open keeps all others from writing it."""
+        try:
+            if self.path.exists():
+                self.path.open("ab").close()  # so that it fails before any copy is made
+            yield
+        except PermissionError as error:
+            remedy = "close it in any spreadsheet, or make it writable, and try again"
+            raise Refusal(507, f"{self.path}: cannot be written ({error.strerror}); {remedy}") from None
 
     def _current_version(self) -> tuple[int, ...]:
         if not self.path.exists():

@@ -1,1 +1,1 @@
-"""`ememe serve`: one process speaks HTTP, and forked workers, which share its model, do the recognition."""
+"""`ememe serve`: one process speaks HTTP, and workers, each with a copy of the model, do the recognition."""

@@ -15,9 +15,9 @@ from ememe.recognition.stream import Stream
 from ememe.recognition.summary import summarise
 from ememe.recognition.transcripts import WordSource
 from ememe.speakers.finding import SpeakerFinder
+from ememe.web.limits import Refusal
 from ememe.web.pages import as_base64
-from ememe.web.responses import Refusal
-from ememe.web.service.options import Query
+from ememe.web.service.options import StreamOptions, UploadOptions
 from ememe.web.timeline import as_mp3, describe_recording, heard_audio
 
 
@@ -33,48 +33,40 @@ class Jobs:
     _streams: dict[int, Stream] = field(default_factory=dict)
 
     def warm_up(self) -> None:
-        """Load the networks and kernels before the workers are forked, so that they share them."""
+        """Load the networks and kernels now, and not while the first caller waits."""
         if not self.recognizer.featurizer.needs_words:
             with redirect_stderr(io.StringIO()):
                 self.recognizer.stream(RATE).feed(np.zeros(RATE, np.int16))
 
-    def predict(self, query: Query, file: IO[bytes]) -> Prediction:
+    def predict(self, options: UploadOptions, file: IO[bytes]) -> Prediction:
         # A note is the caller's, and holds their text, which must not reach the server's terminal.
         with redirect_stderr(io.StringIO()) as said:
             try:
-                answer = self._answer(query, AudioFile.from_spool(file, query.name or "the upload", self.max_seconds))
+                audio = AudioFile.from_spool(file, options.name or "the upload", self.max_seconds)
+                answer = self._answer(options, audio)
             except TooLong as error:
                 raise Refusal(413, f"{error}; send it in parts") from None
         notes = [line.removeprefix("note: ") for line in said.getvalue().splitlines() if line.startswith("note: ")]
         return Prediction(json.dumps(answer).encode(), notes)
 
-    def _answer(self, query: Query, audio: AudioFile) -> dict[str, object]:
+    def _answer(self, options: UploadOptions, audio: AudioFile) -> dict[str, object]:
         classes, targets = self.recognizer.classes, self.recognizer.targets
-        scoring = ScoringOptions(query.priors, query.adapt)
-        word_source = WordSource(query.text, language=query.language)
-        speaker_finder = SpeakerFinder(query.channels)
-        predictor = self.recognizer.predictor(query.unit, scoring, word_source, query.min_score, speaker_finder)
-        results = predictor.timeline(audio, query.name)
-        files = [query.name] if query.name else []
+        scoring = ScoringOptions(options.priors, options.adapt)
+        word_source = WordSource(options.text, language=options.language)
+        speaker_finder = SpeakerFinder(options.channels)
+        predictor = self.recognizer.predictor(options.unit, scoring, word_source, options.min_score, speaker_finder)
+        results = predictor.timeline(audio, options.name)
+        files = [options.name] if options.name else []
         answer: dict[str, object] = {"results": results, "summary": summarise(results, files, classes, targets)}
-        if query.timeline:
-            heard = heard_audio(audio, query.channels)
+        if options.timeline:
+            heard = heard_audio(audio, options.channels)
             sound = as_base64(as_mp3(heard))
             answer["timeline"] = describe_recording(heard, results, classes, targets) | {"sound": sound}
         return answer
 
-    def open_stream(self, key: int, query: Query) -> None:
-        assert query.rate is not None
+    def open_stream(self, key: int, options: StreamOptions) -> None:
         with redirect_stderr(io.StringIO()):
-            self._streams[key] = self.recognizer.stream(
-                query.rate,
-                query.unit,
-                query.provisional,
-                channels=query.channels,
-                priors=query.priors,
-                min_score=query.min_score,
-                adapt=query.adapt,
-            )
+            self._streams[key] = self.recognizer.stream(**dict(options))
 
     def feed(self, key: int, samples: bytes) -> list[Result]:
         return self._stream(key).feed(samples)

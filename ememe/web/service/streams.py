@@ -2,65 +2,61 @@
 
 import asyncio
 import json
+import os
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 
-from starlette import status
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from fastapi import WebSocket, WebSocketDisconnect
 
 from ememe.errors import EmemeError
-from ememe.web.limits import IDLE_SECONDS, Limits
-from ememe.web.responses import Refusal
+from ememe.web.limits import IDLE_SECONDS, Limits, Refusal
 from ememe.web.service.jobs import Jobs
-from ememe.web.service.options import STREAM_OPTIONS, Query, read_query
-from ememe.web.service.workers import Worker
+from ememe.web.service.options import StreamOptions
+from ememe.web.service.workers import Worker, least_busy
 
 END = "end"
 PIECE_BYTES = 1 << 15  # fed at once, so that a long message holds up no other stream
-CLOSE_CODES = {500: status.WS_1011_INTERNAL_ERROR, 503: status.WS_1013_TRY_AGAIN_LATER}
+SPARE_FILES = 32  # that streams leave for uploads, new workers and refusals
 
 
 class Streams:
     """Keeps each stream in the worker that had the fewest. Uploads have workers of their own, and delay none."""
 
-    def __init__(self, jobs: Jobs, cores: int, limits: Limits) -> None:
-        self.workers = [Worker(jobs) for _ in range(cores)]
-        self._counts = dict.fromkeys(self.workers, 0)
+    def __init__(self, workers: list[Worker], limits: Limits) -> None:
+        self.workers = workers
         self._keys = count()
         self._limits = limits
 
     @property
     def count(self) -> int:
-        return sum(self._counts.values())
+        return sum(worker.callers for worker in self.workers)
 
-    async def stream(self, socket: WebSocket) -> None:
-        """Even a refusal is sent as a message, since a browser shows nothing of a failed handshake."""
+    async def stream(self, socket: WebSocket, options: StreamOptions) -> None:
         await socket.accept()
+        self._check_has_room()
+        key = next(self._keys)
         with suppress(WebSocketDisconnect, TimeoutError):
-            try:
-                await self._run(socket, read_query(socket.query_params.multi_items(), STREAM_OPTIONS))
-                code = status.WS_1000_NORMAL_CLOSURE
-            except EmemeError as error:
-                await _send(socket, [{"error": str(error)}])
-                http_status = error.status if isinstance(error, Refusal) else 400
-                code = CLOSE_CODES.get(http_status, status.WS_1008_POLICY_VIOLATION)
-            await socket.close(code)
+            with least_busy(self.workers) as worker:
+                try:
+                    await worker.call(Jobs.open_stream, key, options)
+                    async for samples in _audio(socket):
+                        await _send(socket, await worker.call(Jobs.feed, key, samples))
+                    await _send(socket, await worker.call(Jobs.end_stream, key))
+                finally:
+                    worker.call_later(Jobs.forget_stream, key)
+            await socket.close()
 
-    async def _run(self, socket: WebSocket, query: Query) -> None:
+    def _check_has_room(self) -> None:
         if self.count >= self._limits.streams:
             raise Refusal(503, f"the server has its limit of {self._limits.streams} open streams; try again later")
-        worker = min(self.workers, key=self._counts.__getitem__)
-        key = next(self._keys)
-        self._counts[worker] += 1
-        try:
-            await worker.call(Jobs.open_stream, key, query)
-            async for samples in _audio(socket):
-                await _send(socket, await worker.call(Jobs.feed, key, samples))
-            await _send(socket, await worker.call(Jobs.end_stream, key))
-        finally:
-            self._counts[worker] -= 1
-            await worker.call(Jobs.forget_stream, key)
+        try:  # each stream is an open file, and trying is the only way to learn on any system how many are left
+            with ExitStack() as files:
+                for _ in range(SPARE_FILES):
+                    files.enter_context(open(os.devnull, "rb", buffering=0))
+        except OSError:
+            message = f"the server can open no more files, with {self.count} open streams; try again later"
+            raise Refusal(503, f"{message}, or start it with a higher ulimit -n") from None
 
 
 async def _audio(socket: WebSocket) -> AsyncIterator[bytes]:

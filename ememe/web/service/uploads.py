@@ -5,17 +5,16 @@ import json
 import tempfile
 from typing import IO
 
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from fastapi import Request, Response
+from starlette.requests import ClientDisconnect
 
 from ememe.errors import EmemeError
-from ememe.web.limits import Limits
-from ememe.web.responses import Refusal, body_pieces
+from ememe.web.limits import Limits, Refusal
+from ememe.web.responses import body_pieces
 from ememe.web.service.jobs import Jobs, Prediction
-from ememe.web.service.options import UPLOAD_OPTIONS, Query, read_query
-from ememe.web.service.workers import Worker
+from ememe.web.service.options import UploadOptions
+from ememe.web.service.workers import Worker, least_busy
 
-NICENESS = 5  # live streams get three quarters of a core that both want
 NOTES_HEADER = "Ememe-Notes"
 MAX_NOTES = 5
 MAX_NOTE_LENGTH = 300
@@ -25,16 +24,13 @@ HOW_TO_SEND = "send the file itself as the body, as with curl --data-binary @cal
 class Uploads:
     """Gives each upload to the next worker that is free."""
 
-    def __init__(self, jobs: Jobs, cores: int, limits: Limits) -> None:
-        self.workers = [Worker(jobs, NICENESS) for _ in range(cores)]
+    def __init__(self, workers: list[Worker], limits: Limits) -> None:
+        self.workers = workers
         self.count = 0  # of uploads that are arriving, waiting or being worked on
         self._limits = limits
-        self._free = asyncio.LifoQueue[Worker[Jobs]]()
-        for worker in self.workers:
-            self._free.put_nowait(worker)
+        self._free_workers = asyncio.Semaphore(len(workers))
 
-    async def predict(self, request: Request) -> Response:
-        query = read_query(request.query_params.multi_items(), UPLOAD_OPTIONS)
+    async def predict(self, request: Request, options: UploadOptions) -> Response:
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise Refusal(415, f"this is a form; {HOW_TO_SEND}")
         if self.count >= len(self.workers) + self._limits.waiting:
@@ -42,9 +38,9 @@ class Uploads:
             raise Refusal(503, message, {"Retry-After": "1"})
         self.count += 1
         try:
-            with tempfile.TemporaryFile() as file:  # it has no name, and is gone however the server ends
+            with tempfile.TemporaryFile() as file:  # the system removes it however the server ends
                 await self._receive(request, file)
-                prediction = await self._run_while_connected(request, query, file)
+                prediction = await self._run_while_connected(request, options, file)
         except asyncio.CancelledError:  # only uvicorn cancels a request, when it shuts down
             raise Refusal(503, "the server was stopped; send the file again later") from None
         finally:
@@ -62,9 +58,9 @@ class Uploads:
             raise EmemeError(f"the request has no audio; {HOW_TO_SEND}")
         file.flush()
 
-    async def _run_while_connected(self, request: Request, query: Query, file: IO[bytes]) -> Prediction:
+    async def _run_while_connected(self, request: Request, options: UploadOptions, file: IO[bytes]) -> Prediction:
         """Wait for the prediction, but give it up if the caller leaves."""
-        job = asyncio.create_task(self._run(query, file))
+        job = asyncio.create_task(self._run(options, file))
         left = asyncio.ensure_future(request.receive())  # after the body, the only message is that the caller has left
         try:
             await asyncio.wait([job, left], return_when=asyncio.FIRST_COMPLETED)
@@ -75,9 +71,7 @@ class Uploads:
             job.cancel()
             left.cancel()
 
-    async def _run(self, query: Query, file: IO[bytes]) -> Prediction:
-        worker = await self._free.get()
-        try:
-            return await worker.call(Jobs.predict, query, file=file)
-        finally:
-            self._free.put_nowait(worker)
+    async def _run(self, options: UploadOptions, file: IO[bytes]) -> Prediction:
+        async with self._free_workers:
+            with least_busy(self.workers) as worker:
+                return await worker.call(Jobs.predict, options, file=file)

@@ -1,153 +1,245 @@
 """Processes that run calls for the server.
 
-They are forked, so they share the loaded model. As processes, they use all cores whatever holds Python's lock, can be
-stopped in the middle of a job, and take no one else with them if a decoder crashes.
+As processes, they use all cores whatever holds Python's lock, can be stopped in the middle of a job, and take no one
+else with them if a decoder crashes. A ProcessPoolExecutor could do neither of the last two.
 """
 
 import asyncio
 import gc
+import multiprocessing
 import os
-import pickle
 import signal
-import socket
+import sys
+import tempfile
+import time
 import traceback
-import weakref
-from collections.abc import Callable
-from contextlib import suppress
-from typing import IO, Any, Generic, NoReturn, TypeVar
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from threading import Event, Thread
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from ememe.errors import EmemeError, say
-from ememe.web.responses import Refusal
+from ememe.web.limits import Refusal
 
-State = TypeVar("State")
+if TYPE_CHECKING:  # a new worker ignores Ctrl-C first, and imports the recogniser after that
+    from ememe.web.service.jobs import Jobs
+
 Answer = TypeVar("Answer")
-HEADER_BYTES = 8  # which give a message's length
+SPAWN = multiprocessing.get_context("spawn")
+PIECE_BYTES = 1 << 18  # of a file on its way to a worker
+PATIENCE_SECONDS = 1  # for a job that nobody waits for. Most end sooner than a new process would be ready
+RETRY_SECONDS = 10  # after a process could not start
+CANNOT_START = "a worker cannot start; the server's log has the cause"
 
 
-class Worker(Generic[State]):
-    """One process with its own copy of `state`. It runs one call at a time, in the order in which they were made."""
+class Worker:
+    """A process with its own copy of `jobs`, and a new one whenever that has ended.
 
-    def __init__(self, state: State, niceness: int = 0) -> None:
-        self._state = state
+    One thread does all the talking to it, so calls run one at a time, in the order in which they were made.
+    """
+
+    def __init__(self, jobs: "Jobs", niceness: int) -> None:
+        self.callers = 0  # uploads or streams that were given to it
+        self.cannot_start = False
+        self._jobs = jobs
         self._niceness = niceness
-        self._process: int | None = None
-        self._start()
+        self._process: BaseProcess | None = None
+        self._is_closed = False
+        self._thread = ThreadPoolExecutor(1)
+        self._latest: Future = self._thread.submit(self._start)
+
+    @property
+    def is_busy(self) -> bool:
+        return not self._latest.done()
+
+    def wait_until_ready(self) -> None:
+        """Raise the error if its first process cannot start. Later ones are tried again and again."""
+        self._latest.result()
+        Thread(target=self._keep_running, daemon=True).start()
 
     async def call(self, method: Callable[..., Answer], *arguments: object, file: IO[bytes] | None = None) -> Answer:
-        """Run `method(state, *arguments)` there. An open `file` is passed on as the last argument.
-
-        Cancelling the call stops its work, by replacing the process.
-        """
-        if self._has_ended():
-            self._start()
-        connection = self._connection
+        """Run `method(jobs, *arguments)` there, with a copy of `file` as the last argument. Cancelling stops it."""
+        is_given_up = Event()
+        self._latest = self._thread.submit(self._call, method, arguments, file, is_given_up)
         try:
-            answer = await connection.exchange(pickle.dumps((method, arguments)), file)
-        except (asyncio.CancelledError, OSError, EOFError) as error:
-            if connection is self._connection:  # and not that of a process which another call has replaced
-                self.stop()
-            if isinstance(error, asyncio.CancelledError):
-                raise
+            return await asyncio.wrap_future(self._latest)
+        finally:
+            is_given_up.set()
+
+    def call_later(self, method: Callable[..., None], *arguments: object) -> None:
+        """Make a call, and do not wait for it."""
+        self._latest = self._thread.submit(self._call, method, arguments, None, Event())
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._stop()
+
+    def _keep_running(self) -> None:
+        """Replace a process as soon as it ends, so that the next caller need not wait, and /health can tell."""
+        while not self._is_closed:
+            if process := self._process:
+                wait([process.sentinel])
+            self._latest = revived = self._thread.submit(self._revive)
+            if revived.exception():
+                time.sleep(RETRY_SECONDS)
+
+    def _call(self, method: Callable, arguments: tuple, file: IO[bytes] | None, is_given_up: Event) -> Any:
+        if self.cannot_start:
+            raise Refusal(503, CANNOT_START)
+        self._revive()
+        try:
+            self._connection.send((method, arguments, file is not None))
+            if file is not None:
+                _send_file(file, self._connection)
+            while not self._connection.poll(PATIENCE_SECONDS):
+                if is_given_up.is_set():
+                    raise TimeoutError
+            answer = self._connection.recv()
+        except (EOFError, OSError, ValueError):  # ValueError: a caller who left has closed the file
+            if is_given_up.is_set():
+                self._stop()
+            else:
+                self._log_crash()
             raise Refusal(500, "the process that worked on this audio crashed, or ran out of memory") from None
-        if isinstance(answer, EmemeError):
+        if isinstance(answer, Exception):
             raise answer
         return answer
 
-    def stop(self) -> None:
-        if self._process is not None:
-            os.kill(self._process, signal.SIGKILL)
-            os.waitpid(self._process, 0)
-            self._process = None
-
-    def _has_ended(self) -> bool:
-        if self._process is not None and os.waitpid(self._process, os.WNOHANG)[0]:
-            self._process = None
-        return self._process is None
+    def _revive(self) -> None:
+        """Start a process if the last one has ended."""
+        if self._process is not None and self._process.is_alive():
+            return
+        self._log_crash()
+        try:
+            self._start()
+        except (EmemeError, OSError) as error:
+            self.cannot_start = True
+            self._log(f"a worker cannot start, and is tried again in {RETRY_SECONDS} s: {error}")
+            raise Refusal(503, CANNOT_START) from None
+        self.cannot_start = False
 
     def _start(self) -> None:
-        ours, theirs = socket.socketpair()
-        self._connection = _Connection(ours)
+        if self._is_closed:
+            raise EmemeError("the server was stopped")
+        self._connection, theirs = SPAWN.Pipe()
         with theirs:
-            self._process = os.fork()
-            if self._process == 0:
-                _work(theirs, self._state, self._niceness)
+            process = SPAWN.Process(target=_work, args=(theirs, self._niceness))
+            process.start()
+        self._process = process
+        try:
+            self._connection.send(self._jobs)  # the model itself, since its folder may hold another by now
+            error = self._connection.recv()
+        except (EOFError, OSError):
+            error = EmemeError(f"worker {process.pid} ended with {_cause_of_end(process)} while it loaded the model")
+        if error is not None:
+            self._stop()
+            raise error
+
+    def _log_crash(self) -> None:
+        if process := self._process:
+            self._log(f"worker {process.pid} ended with {_cause_of_end(process)}; a new one takes over")
+            self._stop()
+
+    def _log(self, error: str) -> None:
+        if not self._is_closed:
+            say(f"error: {error}")
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.kill()
+            process.join()
 
 
-class _Connection:
-    """The server's end of a worker's socket. Calls queue up in it, so that the worker never waits for the next."""
-
-    def __init__(self, own_end: socket.socket) -> None:
-        own_end.setblocking(False)
-        self._socket = own_end
-        self._sending = asyncio.Lock()
-        self._receiving = asyncio.Lock()  # calls get it in the order in which they sent, which is that of the answers
-        weakref.finalize(self, own_end.close)
-
-    async def exchange(self, message: bytes, file: IO[bytes] | None) -> Any:
-        unsent = _framed(message)
-        async with self._sending:
-            if file is not None:
-                unsent = unsent[socket.send_fds(self._socket, [unsent], [file.fileno()]) :]
-            if unsent:
-                await asyncio.get_running_loop().sock_sendall(self._socket, unsent)
-        async with self._receiving:
-            length = int.from_bytes(await self._receive(HEADER_BYTES))
-            return pickle.loads(await self._receive(length))
-
-    async def _receive(self, count: int) -> bytearray:
-        data = bytearray(count)
-        missing = memoryview(data)
-        while missing:
-            received = await asyncio.get_running_loop().sock_recv_into(self._socket, missing)
-            if not received:
-                raise EOFError
-            missing = missing[received:]
-        return data
-
-
-def _framed(message: bytes) -> bytes:
-    return len(message).to_bytes(HEADER_BYTES) + message
-
-
-def _work(connection: socket.socket, state: object, niceness: int) -> NoReturn:
-    """Be a worker, until the server closes its end."""
+@contextmanager
+def running_workers(jobs: "Jobs", nicenesses: list[int]) -> Iterator[list[Worker]]:
+    """Start a worker with each niceness, and yield them when all are ready."""
+    workers = [Worker(jobs, nicenesses[0])]
     try:
-        _leave_server(connection.fileno())
-        os.nice(niceness)
-        while True:
-            header, descriptors, _, _ = socket.recv_fds(connection, HEADER_BYTES, 1)
-            if not header:
-                break
-            if len(header) < HEADER_BYTES:
-                header += connection.recv(HEADER_BYTES - len(header), socket.MSG_WAITALL)
-            connection.sendall(_framed(_answer(connection, int.from_bytes(header), descriptors, state)))
-            if descriptors:
-                gc.collect()  # so that nothing holds the file, or what was decoded from it
+        workers[0].wait_until_ready()  # it goes ahead, so that only one downloads or compiles what is not yet cached
+        workers += [Worker(jobs, niceness) for niceness in nicenesses[1:]]
+        for worker in workers[1:]:
+            worker.wait_until_ready()
+        yield workers
     finally:
-        os._exit(0)
+        for worker in workers:
+            worker.close()
 
 
-def _leave_server(own_descriptor: int) -> None:
-    """Let go of the server's connections, which would otherwise stay open, and of its signal handlers."""
-    gc.freeze()  # its objects must not close their descriptors later, when the numbers mean other files
-    os.closerange(3, own_descriptor)
-    os.closerange(own_descriptor + 1, os.sysconf("SC_OPEN_MAX"))
-    signal.set_wakeup_fd(-1)
+@contextmanager
+def least_busy(workers: list[Worker]) -> Iterator[Worker]:
+    """Choose a worker for an upload or a stream, and count that caller for as long as the block lasts."""
+    worker = min(workers, key=lambda each: (each.cannot_start, each.callers, each.is_busy))
+    worker.callers += 1
+    try:
+        yield worker
+    finally:
+        worker.callers -= 1
+
+
+def _cause_of_end(process: BaseProcess) -> str:
+    process.join(PATIENCE_SECONDS)  # its pipe closes first
+    code = process.exitcode
+    return f"signal {-code} ({signal.strsignal(-code)})" if code and code < 0 else f"exit code {code}"
+
+
+def _send_file(file: IO[bytes], connection: Connection) -> None:
+    """Send a file's bytes. It has no name by which the worker could open it."""
+    file.seek(0)
+    while piece := file.read(PIECE_BYTES):
+        connection.send_bytes(piece)
+    connection.send_bytes(b"")
+
+
+def _work(connection: Connection, niceness: int) -> None:
+    """Be a worker, for as long as the server lives."""
     for interruption in (signal.SIGINT, signal.SIGTERM):  # the server stops us, once running requests are answered
         signal.signal(interruption, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.nice(niceness)
+    Thread(target=_end_with_server, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        jobs = connection.recv()
+        connection.send(_outcome(jobs.warm_up))
+        gc.freeze()  # which makes each collection below quick
+        while True:
+            method, arguments, has_file = connection.recv()
+            if has_file:
+                connection.send(_outcome(_call_with_file, connection, method, jobs, *arguments))
+                gc.collect()  # so that nothing holds what was decoded from the file
+            else:
+                connection.send(_outcome(method, jobs, *arguments))
 
 
-def _answer(connection: socket.socket, length: int, descriptors: list[int], state: object) -> bytes:
-    method, arguments = pickle.loads(connection.recv(length, socket.MSG_WAITALL))
-    files = [open(descriptor, "rb") for descriptor in descriptors]  # noqa: SIM115 (closed below)
+def _end_with_server() -> None:
+    """End this process, also in the middle of a job, when the server is killed."""
+    server = multiprocessing.parent_process()
+    assert server is not None
+    server.join()
+    os._exit(1)
+
+
+def _call_with_file(connection: Connection, method: Callable[..., Answer], *arguments: object) -> Answer:
+    pieces = iter(connection.recv_bytes, b"")
     try:
-        return pickle.dumps(method(state, *arguments, *files))
-    except EmemeError as error:
-        return pickle.dumps(error)
+        with tempfile.TemporaryFile() as file:
+            file.writelines(pieces)
+            file.seek(0)
+            return method(*arguments, file)
+    finally:
+        for _ in pieces:  # after a full disk, the rest must not be taken for the next call
+            pass
+
+
+def _outcome(function: Callable, *arguments: object) -> object:
+    """Return what a function returns, or else the error that the caller gets."""
+    try:
+        return function(*arguments)
+    except (EmemeError, OSError) as error:
+        return error
     except Exception:
         say(traceback.format_exc())
-        return pickle.dumps(Refusal(500, "ememe failed on this audio; the server's log has the details"))
-    finally:
-        for file in files:
-            with suppress(OSError):
-                file.close()
+        return Refusal(500, "ememe failed on this audio; the server's log has the details")
