@@ -2,12 +2,15 @@
 
 import argparse
 import os
+import socket
+from contextlib import suppress
 
 from ememe.errors import say
 from ememe.web.hosting import Listener
 from ememe.web.limits import STREAMS_PER_CORE, Limits
 
 UPLOAD_NICENESS = 5  # live streams get three quarters of a core that both want
+SPARE_FILES = 32  # that streams leave for other requests and new workers, besides two for each core's upload
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -21,16 +24,31 @@ def run(arguments: argparse.Namespace) -> int:
     from ememe.web.service.workers import running_workers
 
     cores = arguments.cores or _usable_cores()
-    max_streams = arguments.max_streams or STREAMS_PER_CORE * cores
-    limits = Limits(arguments.max_megabytes, arguments.max_seconds, arguments.max_waiting, max_streams)
     listener = Listener.open(arguments.host, arguments.port)
     recognizer = load(arguments.model)
-    with running_workers(Jobs(recognizer, limits.seconds), [0] * cores + [UPLOAD_NICENESS] * cores) as workers:
+    jobs = Jobs(recognizer, arguments.max_seconds)
+    with running_workers(jobs, [0] * cores + [UPLOAD_NICENESS] * cores) as workers:
+        max_streams = _streams_that_fit(arguments.max_streams or STREAMS_PER_CORE * cores, SPARE_FILES + 2 * cores)
+        limits = Limits(arguments.max_megabytes, arguments.max_seconds, arguments.max_waiting, max_streams)
         streams, uploads = Streams(workers[:cores], limits), Uploads(workers[cores:], limits)
         app = service_app(recognizer, uploads, streams, limits, needs_token=listener.token is not None)
         say(f"Serving at {listener.address} (Ctrl-C stops)")
         listener.serve(app)
     return 0
+
+
+def _streams_that_fit(wanted: int, spare: int) -> int:
+    """Each stream is an open file. Only by trying can one learn on every system how many may be open."""
+    opened: list[socket.socket] = []
+    with suppress(OSError):
+        while len(opened) < wanted + spare:
+            opened.append(socket.socket())
+    for each in opened:
+        each.close()
+    fitting = max(0, len(opened) - spare)
+    if fitting < wanted:
+        say(f"note: the limit on open files allows {fitting} streams, not {wanted}; raise it with ulimit -n")
+    return fitting
 
 
 def _usable_cores() -> int:

@@ -1,6 +1,7 @@
 """Running an application on uvicorn, behind the guard."""
 
 import gc
+import logging
 import os
 import re
 import secrets
@@ -70,6 +71,7 @@ class Listener:
         """Answer until Ctrl-C or SIGTERM."""
         gc.freeze()
         gc.set_threshold(2000)  # commands collect rarely, to start quickly, but a server must not pile up garbage
+        logging.getLogger("asyncio").addFilter(_is_no_socket_error)
         config = uvicorn.Config(
             Guard(app, self.token),
             loop="asyncio",
@@ -87,3 +89,8 @@ class Listener:
         )
         with suppress(KeyboardInterrupt):  # uvicorn raises the signal again when it has shut down
             uvicorn.Server(config).run([self.socket])
+
+
+def _is_no_socket_error(record: logging.LogRecord) -> bool:
+    """asyncio copes with these, but logs thousands of tracebacks a second while callers wait for an open file."""
+    return not (record.exc_info and isinstance(record.exc_info[1], OSError))

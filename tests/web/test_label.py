@@ -12,7 +12,12 @@ import soundfile
 import ememe
 from ememe.config import DEFAULTS
 from ememe.corpora.custom import read_custom
+from ememe.inputs import inputs
+from ememe.recognition.recognizer import ScoringOptions
+from ememe.recognition.transcripts import WordSource
+from ememe.web.labelling.clips import ClipFinder
 from ememe.web.labelling.order import Order
+from ememe.web.labelling.session import Session
 from ememe.web.labelling.table import LabelTable, Row
 from tests.helpers import EMEME, ENVIRONMENT, RATE, recipe, results, run
 from tests.web.servers import MARKUP, fits_a_phone, is_playing, running, two_sided_call, wait_until
@@ -145,6 +150,32 @@ def test_a_spreadsheets_table_keeps_its_rows_and_its_original(tmp_path):
     path.write_text("name,amount\nrent,900\n")
     with pytest.raises(ememe.EmemeError, match="has no column named file, label"):
         LabelTable(path)
+
+
+def test_a_table_that_a_spreadsheet_has_locked_loses_no_answer(two_class_model, calls, tmp_path, monkeypatch):
+    def refuse_to_write(path, mode="r", *arguments, **options):
+        if path == table and mode not in ("r", "rb"):
+            raise PermissionError(13, "Permission denied")
+        return plain_open(path, mode, *arguments, **options)
+
+    def fails_while_locked(action, *arguments):
+        before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        with monkeypatch.context() as locked, pytest.raises(ememe.EmemeError, match="close it in any spreadsheet"):
+            locked.setattr(Path, "open", refuse_to_write)
+            action(*arguments)
+        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+        action(*arguments)
+
+    table, plain_open = tmp_path / "labels.csv", Path.open
+    table.write_text("file;label\na.wav;joy\n")
+    predictor = ememe.load(two_class_model).predictor("vad", ScoringOptions(), WordSource(), 0.0)
+    finder = ClipFinder(predictor, list(inputs([calls / "mono.wav"])), False)
+    finder.wait(60)
+    session = Session(LabelTable(table), finder, ["anger"])
+    fails_while_locked(session.answer, session.state()["clip"]["id"], "anger")
+    assert [row["label"] for row in rows_of(table)] == ["joy", "anger"]
+    fails_while_locked(session.undo)
+    assert [row["label"] for row in rows_of(table)] == ["joy"]
 
 
 def test_the_order_takes_turns_among_classes_and_speakers():

@@ -359,10 +359,16 @@ def test_no_process_or_upload_outlives_the_server(two_class_model, talk, tmp_pat
 def test_streams_leave_open_files_for_uploads(two_class_model, talk):
     limited = ["bash", "-c", 'ulimit -Sn 128 && exec "$@"', "bash", *EMEME]
     with running("serve", "--model", two_class_model, "--cores", 1, program=limited) as server, ExitStack() as stack:
-        streams = [stack.enter_context(server.socket()) for _ in range(100)]
-        (refusal,), code = messages(streams[-1])
-        assert "ulimit -n" in refusal["error"] and code == 1013 and 64 < load(server)[1] < 100
+        fitting = server.call("/health").body["limits"]["streams"]
+        assert 64 < fitting < 100 and f"allows {fitting} streams, not 100" in server.said
+        streams = [stack.enter_context(server.socket()) for _ in range(fitting + 1)]
+        assert messages(streams[-1])[1] == 1013
         assert labels_of(server.call("/predict", talk)) == EMOTIONS
+        with ExitStack() as crowd:
+            for _ in range(100):
+                crowd.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            wait_until(lambda: psutil.Process(server.process.pid).num_fds() == 128)
+        assert load(server) == (0, fitting)
         streams[0].send("end")
         assert messages(streams[0]) == ([], 1000)
 

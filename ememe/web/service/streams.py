@@ -2,9 +2,8 @@
 
 import asyncio
 import json
-import os
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from itertools import count
 
 from fastapi import WebSocket, WebSocketDisconnect
@@ -17,7 +16,6 @@ from ememe.web.service.workers import Worker, least_busy
 
 END = "end"
 PIECE_BYTES = 1 << 15  # fed at once, so that a long message holds up no other stream
-SPARE_FILES = 32  # that streams leave for uploads, new workers and refusals
 
 
 class Streams:
@@ -34,7 +32,8 @@ class Streams:
 
     async def stream(self, socket: WebSocket, options: StreamOptions) -> None:
         await socket.accept()
-        self._check_has_room()
+        if self.count >= self._limits.streams:
+            raise Refusal(503, f"the server has its limit of {self._limits.streams} open streams; try again later")
         key = next(self._keys)
         with suppress(WebSocketDisconnect, TimeoutError):
             with least_busy(self.workers) as worker:
@@ -44,19 +43,8 @@ class Streams:
                         await _send(socket, await worker.call(Jobs.feed, key, samples))
                     await _send(socket, await worker.call(Jobs.end_stream, key))
                 finally:
-                    worker.call_later(Jobs.forget_stream, key)
+                    worker.submit(Jobs.forget_stream, key)
             await socket.close()
-
-    def _check_has_room(self) -> None:
-        if self.count >= self._limits.streams:
-            raise Refusal(503, f"the server has its limit of {self._limits.streams} open streams; try again later")
-        try:  # each stream is an open file, and trying is the only way to learn on any system how many are left
-            with ExitStack() as files:
-                for _ in range(SPARE_FILES):
-                    files.enter_context(open(os.devnull, "rb", buffering=0))
-        except OSError:
-            message = f"the server can open no more files, with {self.count} open streams; try again later"
-            raise Refusal(503, f"{message}, or start it with a higher ulimit -n") from None
 
 
 async def _audio(socket: WebSocket) -> AsyncIterator[bytes]:

@@ -18,7 +18,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from threading import Event, Thread
+from threading import Thread
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from ememe.errors import EmemeError, say
@@ -60,18 +60,18 @@ class Worker:
         self._latest.result()
         Thread(target=self._keep_running, daemon=True).start()
 
-    async def call(self, method: Callable[..., Answer], *arguments: object, file: IO[bytes] | None = None) -> Answer:
-        """Run `method(jobs, *arguments)` there, with a copy of `file` as the last argument. Cancelling stops it."""
-        is_given_up = Event()
-        self._latest = self._thread.submit(self._call, method, arguments, file, is_given_up)
-        try:
-            return await asyncio.wrap_future(self._latest)
-        finally:
-            is_given_up.set()
+    def submit(
+        self, method: Callable[..., Answer], *arguments: object, file: IO[bytes] | None = None
+    ) -> Future[Answer]:
+        """Run `method(jobs, *arguments)` there, with a copy of `file` as the last argument.
 
-    def call_later(self, method: Callable[..., None], *arguments: object) -> None:
-        """Make a call, and do not wait for it."""
-        self._latest = self._thread.submit(self._call, method, arguments, None, Event())
+        Closing the file gives the call up, and stops its work.
+        """
+        self._latest = future = self._thread.submit(self._call, method, arguments, file)
+        return future
+
+    async def call(self, method: Callable[..., Answer], *arguments: object, file: IO[bytes] | None = None) -> Answer:
+        return await asyncio.wrap_future(self.submit(method, *arguments, file=file))
 
     def close(self) -> None:
         self._is_closed = True
@@ -86,20 +86,17 @@ class Worker:
             if revived.exception():
                 time.sleep(RETRY_SECONDS)
 
-    def _call(self, method: Callable, arguments: tuple, file: IO[bytes] | None, is_given_up: Event) -> Any:
+    def _call(self, method: Callable, arguments: tuple, file: IO[bytes] | None) -> Any:
         if self.cannot_start:
             raise Refusal(503, CANNOT_START)
         self._revive()
         try:
             self._connection.send((method, arguments, file is not None))
             if file is not None:
-                _send_file(file, self._connection)
-            while not self._connection.poll(PATIENCE_SECONDS):
-                if is_given_up.is_set():
-                    raise TimeoutError
+                self._send_file_and_wait(file)
             answer = self._connection.recv()
-        except (EOFError, OSError, ValueError):  # ValueError: a caller who left has closed the file
-            if is_given_up.is_set():
+        except (EOFError, OSError, ValueError):  # the last is that of a closed file
+            if file is not None and file.closed:
                 self._stop()
             else:
                 self._log_crash()
@@ -107,6 +104,16 @@ class Worker:
         if isinstance(answer, Exception):
             raise answer
         return answer
+
+    def _send_file_and_wait(self, file: IO[bytes]) -> None:
+        """The file has no name by which the worker could open it, so it gets the bytes."""
+        file.seek(0)
+        while piece := file.read(PIECE_BYTES):
+            self._connection.send_bytes(piece)
+        self._connection.send_bytes(b"")
+        while not self._connection.poll(PATIENCE_SECONDS):
+            if file.closed:
+                raise ValueError("nobody waits for the answer")
 
     def _revive(self) -> None:
         """Start a process if the last one has ended."""
@@ -184,14 +191,6 @@ def _cause_of_end(process: BaseProcess) -> str:
     process.join(PATIENCE_SECONDS)  # its pipe closes first
     code = process.exitcode
     return f"signal {-code} ({signal.strsignal(-code)})" if code and code < 0 else f"exit code {code}"
-
-
-def _send_file(file: IO[bytes], connection: Connection) -> None:
-    """Send a file's bytes. It has no name by which the worker could open it."""
-    file.seek(0)
-    while piece := file.read(PIECE_BYTES):
-        connection.send_bytes(piece)
-    connection.send_bytes(b"")
 
 
 def _work(connection: Connection, niceness: int) -> None:
