@@ -95,11 +95,11 @@ class Worker:
             if file is not None:
                 self._send_file_and_wait(file)
             answer = self._connection.recv()
-        except (EOFError, OSError, ValueError):  # the last is that of a closed file
-            if file is not None and file.closed:
-                self._stop()
-            else:
-                self._log_crash()
+        except ValueError:  # the file was closed
+            self._stop()
+            raise
+        except (EOFError, OSError):
+            self._log_crash()
             raise Refusal(500, "the process that worked on this audio crashed, or ran out of memory") from None
         if isinstance(answer, Exception):
             raise answer
