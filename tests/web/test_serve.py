@@ -329,6 +329,14 @@ def test_a_worker_that_cannot_start_is_told_of_and_tried_again(talk, tmp_path):
         assert server.call("/predict", talk).body == before
 
 
+def test_a_worker_with_a_full_disk_refuses_one_upload_and_takes_the_next(two_class_model, talk):
+    with running("serve", "--model", two_class_model, "--cores", 1) as server:
+        worker = server.workers()[-1]
+        worker.rlimit(psutil.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+        assert server.call("/predict", talk + bytes(2_000_000)).status == 507
+        assert labels_of(server.call("/predict", talk)) == EMOTIONS and server.workers()[-1] == worker
+
+
 def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
