@@ -162,6 +162,6 @@ class LabelTable:
             columns["speaker"] = [corpus_speaker(name, "") for name in columns["file"]]
         rows = [[from_text(cell) if isinstance(cell, str) else cell for cell in row] for row in zip(*columns.values())]
         original = unused_name(self.path.with_name(f"{self.path.name}.bak"))
-        shutil.copy2(self.path, original)
+        shutil.copy(self.path, original)
         write_text(self.path, csv_rows([columns, *rows]))
         say(f"note: {self.path} now has commas, UTF-8 and the columns {', '.join(COLUMNS)}; {original} is the original")
