@@ -5,6 +5,7 @@ They have no name, so the system removes them however the program ends.
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from typing import IO
@@ -44,26 +45,34 @@ class DurationCounter:
 
 def copy_to_spool(source: IO[bytes], name: str) -> IO[bytes]:
     """Copy what is left of a pipe or an open file."""
-    spool = tempfile.TemporaryFile()  # noqa: SIM115 (the caller owns it)
-    while data := source.read(COPY_BYTES):
-        _write(spool, data, name)
+    with _new_spool() as spool:
+        while data := source.read(COPY_BYTES):
+            _write(spool, data, name)
     return spool
 
 
 def decode_to_spool(file: Region, parts: list[Part], duration: DurationCounter) -> tuple[IO[bytes], list[Track]]:
     """Decode the parts to float32 at 16 kHz, with all their channels. Return the spool and the tracks in it."""
-    spool = tempfile.TemporaryFile()  # noqa: SIM115 (the caller owns it)
     tracks: list[Track] = []
-    for part in parts:
-        for (rate, channels), blocks in groupby(part.blocks(file), lambda block: (block[0], block[1].shape[1])):
-            check_layout(file.label, rate, channels)
-            offset = spool.tell()
-            for frames in _resampled((frames for _, frames in blocks), rate, channels):
-                duration.add(len(frames), RATE, channels)
-                _write(spool, frames.tobytes(), file.label)
-            written = Region(file.label, spool, offset, spool.tell() - offset)
-            tracks.append(PcmTrack(written, PcmFormat(RATE, channels, "FLOAT")))
+    with _new_spool() as spool:
+        for part in parts:
+            for (rate, channels), blocks in groupby(part.blocks(file), lambda block: (block[0], block[1].shape[1])):
+                check_layout(file.label, rate, channels)
+                offset = spool.tell()
+                for frames in _resampled((frames for _, frames in blocks), rate, channels):
+                    duration.add(len(frames), RATE, channels)
+                    _write(spool, frames.tobytes(), file.label)
+                written = Region(file.label, spool, offset, spool.tell() - offset)
+                tracks.append(PcmTrack(written, PcmFormat(RATE, channels, "FLOAT")))
     return spool, tracks
+
+
+@contextmanager
+def _new_spool() -> Iterator[IO[bytes]]:
+    """Yield a temporary file, which stays open unless the block fails."""
+    with ExitStack() as on_failure:
+        yield on_failure.enter_context(tempfile.TemporaryFile())
+        on_failure.pop_all()
 
 
 def _resampled(blocks: Iterator[np.ndarray], rate: int, channels: int) -> Iterator[np.ndarray]:

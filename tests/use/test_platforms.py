@@ -44,9 +44,20 @@ def install_on_linux(python, wheel, folder, *options):
     return [folder / "bin/python"]
 
 
+def add_random_numbers(home):
+    """Wine 8 lacks the DLL from which pydantic takes them. This one forwards its one function to an older one."""
+    (home / "random.def").write_text(
+        "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
+    )
+    run(need_program("as"), "-o", "empty.o", os.devnull, cwd=home)
+    run("objcopy", "-O", "pe-x86-64", "empty.o", "empty.obj", cwd=home)
+    run("ld", "-m", "i386pep", "--shared", "-e", "0", "-o", "bcryptprimitives.dll", "random.def", "empty.obj", cwd=home)
+
+
 def install_on_windows(wheel, folder):
     home = shutil.copytree(named_python("EMEME_WINDOWS_PYTHON").parent, folder / "python")
     (home / "DLLs/_wmi.pyd").unlink()  # Wine 8 cannot run it, and Python does without
+    add_random_numbers(home)
     version = next(home.glob("python3??.dll")).stem.replace("python3", "3.")
     platform = ("--python-platform", "x86_64-pc-windows-msvc", "--python-version", version, "--only-binary=:all:")
     uv("pip", "install", "--python", sys.executable, "--target", home / "Lib/site-packages", *platform, wheel)

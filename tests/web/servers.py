@@ -65,7 +65,8 @@ def answer_of(connection):
 @contextmanager
 def running(*arguments, port=0, env=None, cwd=None, program=EMEME):
     line = [*program, *map(str, arguments), "--port", str(port)]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, env=ENVIRONMENT | (env or {}), cwd=cwd) as process:
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)  # Wine takes no other kind
+    with subprocess.Popen(line, text=True, env=ENVIRONMENT | (env or {}), cwd=cwd, **pipes) as process:
         try:
             said = ""
             while not (address := re.search(r"http://127\.0\.0\.1:(\d+)/", said)):
