@@ -23,7 +23,7 @@ from tests.use.test_predict import EMOTIONS, TALK
 
 ALLOWED = re.compile(
     r"ememe-[\d.]+\.dist-info/.*|ememe/(?!checkout)[\w/]+\.py|ememe/evaluation/[\w.]+\.jinja|ememe/py\.typed"
-    r"|ememe/web/static/\w+\.(html|css|js)"
+    r"|ememe/web/static/\w+\.(html|css|js)|ememe/segmentation/silero\.onnx(txt)?"
     r"|ememe/ready/(large/)?(model\.json|arrays\.npz|learned_from\.npy|README\.md)"
     r"|ememe/ready/encoders/\w+/(encoder\.json|network\.onnx|network\.onnx\.data)"
     r"|ememe/checkout/(cmd\.sh|(local|local/ready|steps|utils)/\w+\.(py|sh)|egs/\w+/(run\.sh|path\.sh|README\.md|conf/[\w-]+\.(toml|csv)))"
