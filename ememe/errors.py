@@ -1,5 +1,6 @@
 """Errors that are the user's to fix, and how programs end on them."""
 
+import atexit
 import difflib
 import gc
 import importlib.util
@@ -60,6 +61,7 @@ def run_program(main: Callable[[], int | None]) -> NoReturn:
         status = 1
     except KeyboardInterrupt:
         status = 130
+    atexit._run_exitfuncs()  # libraries remove their semaphores and temporary folders there
     os._exit(status)  # tearing torch and numba down takes half a second, and every file is closed by now
 
 

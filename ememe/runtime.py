@@ -1,4 +1,4 @@
-"""Sessions of ONNX Runtime, for the encoders and the speech detector."""
+"""Sessions of ONNX Runtime, for the encoders and the speech detector, and the cores that they may use."""
 
 import os
 
@@ -21,7 +21,8 @@ class Session:
         # ONNX Runtime borrows the memory of these values, so they must live as long as the session.
         self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
         options.add_external_initializers(list(weights), self._weights)
-        # A tensor may name any file under the key "location", and ONNX Runtime 1.23 would read it.
+        # A tensor may name any file under the key "location", and ONNX Runtime 1.23 would read it. The key
+        # "checksum" has the same length, so the message stays valid, and is ignored.
         graph = graph.replace(b"location", b"checksum")
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
@@ -34,6 +35,8 @@ def _thread_count() -> int:
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     if wanted.isdecimal() and int(wanted) > 0:
         return int(wanted)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return 0  # ONNX Runtime's own choice
+    return usable_cores()
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -64,4 +64,7 @@ def _guess_encoding(path: Path, data: bytes) -> str:
 
 @cache  # once for each file, however often it is read
 def _say_encoding(path: Path, encoding: str) -> None:
-    say(f"note: {path} is read as {encoding}. If that is wrong, save it as UTF-8 or --set corpus.encoding=NAME")
+    say(
+        f"note: {path} is read as {encoding}. If that is wrong, save it as UTF-8,"
+        " or give a recipe --set corpus.encoding=NAME"
+    )

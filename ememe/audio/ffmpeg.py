@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby, islice
@@ -13,8 +14,8 @@ from av.container import InputContainer
 
 from ememe.audio.rates import check_layout
 from ememe.audio.region import Region
-from ememe.audio.signatures import FILE, FILE_OR_TAG, SIGNATURE_BYTES, SIGNATURES
-from ememe.audio.timestamps import TimedDecoder, demuxer_of, has_video
+from ememe.audio.signatures import FILE, FILE_OR_TAG, SIGNATURE_BYTES, SIGNATURES, ogg_page_end
+from ememe.audio.timestamps import UNTIMED, TimedDecoder, demuxer_of, has_video
 from ememe.audio.wav import is_placeholder, riff_end
 from ememe.errors import EmemeError, say
 
@@ -26,11 +27,12 @@ DEMUXERS = (
 OPTIONS_FOR_HOLES = {
     "avi": {"fflags": "sortdts"},  # takes the times from the index, where FFmpeg would count frames
     "aac": {"fflags": "noparse+nofillin"},  # the parser would hide that bytes were passed over
-    "mpegts": {"resync_size": str(1 << 30)},  # goes on after a long hole
 }
 # Before version 19, PyAV fails on tags that are not UTF-8 unless told otherwise. From 19 on, it cannot be told.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 LONGEST_STATED_SECONDS = 1e7  # more is a placeholder
+HOLE = re.compile(rb"[^\x00]\x00{4096}")
+ALAC_PACKET_FRAMES = 4096
 BLOCK_FRAMES = 1 << 15
 
 Block = tuple[int, np.ndarray]  # a sample rate, and float32 shaped (frames, channels)
@@ -45,13 +47,18 @@ class Encoded:
         self._available_bytes = rest.size
         with self._open(_Unmeasured(rest.label, rest.file, rest.start, rest.size)) as container:
             kind = demuxer_of(container)
+            track = _audio_track(container, rest.label)
             if has_video(container):  # too large to search for everything
                 following = SIGNATURES.get(kind)
             else:
-                following = FILE if kind in ("mpegts", "mov") else FILE_OR_TAG  # those two carry tags inside
+                has_tags_inside = kind == "mpegts" or (kind == "mov" and not track.frames)  # as broadcasts do
+                following = FILE if has_tags_inside else FILE_OR_TAG
             first = next(container.demux(), av.Packet())
-            self._stated = _stated_seconds(container, rest)
-        self.region = rest.part(0, rest.search(following, (first.pos or 0) + max(first.size, 1))) if following else rest
+            start = first.pos or 0
+            if _has_lost_start(container, rest.part(0, start)):
+                raise rest.damaged("its start is missing")
+            self._stated = _stated_seconds(container, track, rest)
+        self.region = rest.part(0, rest.search(following, start + max(first.size, 1))) if following else rest
         self._options |= OPTIONS_FOR_HOLES.get(kind, {})
 
     def blocks(self, _file: Region) -> Iterator[Block]:
@@ -99,14 +106,14 @@ def _audio_track(container: InputContainer, name: str) -> av.AudioStream:
     raise EmemeError(f"{name}: cannot be read as audio (unknown codec); convert it to WAV or FLAC")
 
 
-def _stated_seconds(container: InputContainer, region: Region) -> float:
+def _stated_seconds(container: InputContainer, track: av.AudioStream, region: Region) -> float:
     """Return the length that the header states, or 0."""
-    track = _audio_track(container, region.label)
     codec = track.codec_context
     byte_rate = (codec.bit_rate or 0) / 8
     seconds = (container.duration or 0) / av.time_base
     if demuxer_of(container) == "caf" and codec.rate:
-        seconds = track.frames * (codec.frame_size or 1) / codec.rate
+        padding = ALAC_PACKET_FRAMES if codec.name == "alac" else 0  # the last packet counts as full
+        seconds = (track.frames - padding) / codec.rate
     elif demuxer_of(container) == "wav" and byte_rate:  # its count of samples may be absent or wrong
         seconds = max(seconds, riff_end(region) / byte_rate) if riff_end(region) > region.size else 0
     return 0 if seconds > LONGEST_STATED_SECONDS or is_placeholder(seconds * byte_rate) else seconds
@@ -119,12 +126,27 @@ def _stated_mp3_seconds(container: InputContainer, available_bytes: int) -> floa
     return seconds if seconds * least_bit_rate / 8 > available_bytes else 0
 
 
+def _has_lost_start(container: InputContainer, before: Region) -> bool:
+    """Tell whether the bytes `before` the first good packet hold damage. FFmpeg takes that packet for the start."""
+    if demuxer_of(container) == "ogg":
+        position = 0
+        while position < before.size:
+            head = before.at(position, 14)
+            if not head.startswith(b"OggS") or int.from_bytes(head[6:], "little", signed=True) > 0:  # a page of audio
+                return True
+            position = ogg_page_end(before, position)
+        return False
+    # Headers are padded with zeros too, but the clock then starts at 0.
+    may_start_late = demuxer_of(container) in UNTIMED or (container.start_time or 0) > av.time_base / 2
+    return may_start_late and before.search(HOLE, 0) < before.size
+
+
 def _unreadable(region: Region, reason: str | None) -> EmemeError:
     if FILE.match(region.at(0, SIGNATURE_BYTES)):
         return region.damaged(str(reason))
     return EmemeError(
         f"{region.label}: cannot be read as audio ({reason}). If it is a later piece of a recording, it has no header;"
-        " join it to the pieces before it. Otherwise convert it to WAV or FLAC"
+        " join it to the pieces before it. Bare telephone audio needs a name such as a.ulaw. Or else convert it to WAV"
     )
 
 
@@ -135,11 +157,8 @@ def _as_blocks(frames: Iterator[av.AudioFrame], name: str) -> Iterator[Block]:
         for frame in _lengthened(alike):
             channels = frame.layout.nb_channels
             check_layout(name, rate, channels)
-            if frame.format.name == "fltp" and channels <= 2:  # the usual case needs no converter set up
-                yield rate, frame.to_ndarray().T
-            else:
-                for interleaved in converter.resample(frame):
-                    yield rate, interleaved.to_ndarray().reshape(-1, channels)
+            for interleaved in converter.resample(frame):
+                yield rate, interleaved.to_ndarray().reshape(-1, channels)
 
 
 def _lengthened(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:

@@ -68,9 +68,8 @@ def _open_part(region: Region) -> tuple[Part, int]:
 
 def _wav_track(region: Region, header: wav.WavHeader) -> tuple[Track, int]:
     end = header.data_start + (header.data_size or 0)
-    if header.data_size is None or _has_samples_after(
-        region, max(end, wav.riff_end(region)) if header.data_size else end
-    ):
+    metadata_end = max(end, wav.riff_end(region)) if header.data_size else end  # a size of 0 was never filled in
+    if header.data_size is None or _has_samples_after(region, metadata_end):
         end = _next_of_kind(region, "wav")
     track = PcmTrack(region.part(header.data_start, min(end, region.size)), header.format)
     byte_rate = header.format.frame_bytes * header.format.rate

@@ -1,4 +1,4 @@
-"""A range of an open file's bytes, and the one rule for audio that is missing from it."""
+"""A range of an open file's bytes, and the note or error for audio that is missing from it."""
 
 import os
 import re
@@ -9,7 +9,7 @@ import soundfile
 from ememe.errors import EmemeError, say
 
 SEARCH_BYTES = 1 << 18
-LONGEST_PATTERN = 64
+LONGEST_PATTERN = 1 << 13
 MAX_MISSING_SHARE = 0.02
 MAX_MISSING_SECONDS = 0.1  # in a recording too short for that share
 
@@ -58,7 +58,9 @@ class Region:
             say(f"note: {self.label}: is damaged or truncated ({amount}); the rest is read")
 
     def damaged(self, evidence: str) -> EmemeError:
-        return EmemeError(f"{self.label}: is damaged or truncated ({evidence}); copy the file again")
+        return EmemeError(
+            f"{self.label}: is damaged or truncated ({evidence}); copy the file again, or if it plays whole, convert it"
+        )
 
     def read(self, count: int) -> bytes:
         return self.file.read(max(0, min(count, self.size - self.tell())))

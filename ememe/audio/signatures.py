@@ -61,3 +61,9 @@ def next_file(file: Region, position: int) -> int:
         if MPEG_FRAME.match(file.at(position, TAG_PADDING_BYTES).lstrip(b"\0")):
             break
     return position
+
+
+def ogg_page_end(file: Region, position: int) -> int:
+    """Return where the page at `position` ends. Its header closes with a count, and so many sizes."""
+    count = int.from_bytes(file.at(position + 26, 1))
+    return position + 27 + count + sum(file.at(position + 27, count))

@@ -7,17 +7,20 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 
 import av
 from av.container import InputContainer
 
 from ememe.audio.region import Region
+from ememe.audio.signatures import ogg_page_end
 from ememe.errors import say
 
 # These are rows of frames, whose bytes are their only clock.
-UNTIMED = ("mp3", "aac", "ac3", "eac3", "amr", "caf", "dts", "loas", "wav")
-MAY_PAUSE = ("matroska", "mov", "ogg", "flv")  # browsers and messengers write nothing while nobody speaks
+UNTIMED = ("mp3", "aac", "ac3", "eac3", "dts", "loas", "wav")
+MAY_PAUSE = ("matroska", "mov", "ogg", "flv", "amr")  # browsers and phones write nothing while nobody speaks
+AMR_SILENCE_BYTES = 6  # except for such markers, which FFmpeg does not decode
+TS_PACKET_BYTES = 188
+UNDECODABLE = math.inf  # among the bytes that were passed over, such a packet outweighs all
 TOLERANCE_SECONDS = 0.03  # containers round their times, and browsers' clocks jitter
 FRAMES_AHEAD = 16  # that must agree on a jump in time, since damage leaves stray timestamps
 RESTART_SECONDS = 0.5  # a longer jump back starts the clock anew
@@ -26,6 +29,7 @@ FRAMING_BYTES = 256  # what a container may put between packets
 PADDING_BYTES = 4096  # and after the last one
 TRAILER = re.compile(rb"mfra|idx1|LYRICSBEGIN|\x1c\x53\xbb\x6b")  # the indexes of MP4, AVI and Matroska, and lyrics
 LENGTH_TOLERANCE_SECONDS = 0.1  # a stated length may count the encoder's delay
+LONGEST_DELAY_SECONDS = 0.5  # of a decoder's first frame
 NOTED_PAUSE_SECONDS = 0.2
 MAX_GAP_HOURS = 6  # in all; more is a broken timestamp, and would fill the disk
 SILENT_FRAME = 1 << 15  # samples
@@ -48,7 +52,7 @@ class TimedDecoder:
         self._stated_seconds = stated_seconds
         self._region = region
         self._demuxer = demuxer_of(container)
-        self._is_mp3 = self._track.codec_context.name.startswith(("mp2", "mp3"))
+        self._codec = track.codec_context.name
         self._decoded_seconds = 0.0
         self._decoded_bytes = 0.0
         self._read_to = 0  # the end of the last usable packet, of any track
@@ -81,9 +85,11 @@ class TimedDecoder:
         filled = 0.0
         for number, (frame, lags) in enumerate(_with_lags_ahead(self._lagging_frames())):
             if (gap := min(lags) - filled) > TOLERANCE_SECONDS:
-                self._count_gap(gap, is_first=number == 0)
-                yield from _silence(frame, gap)
                 filled += gap
+                # Muxers leave gaps in an AVI's count of frames where the sound has none.
+                if number == 0 or self._demuxer != "avi" or UNDECODABLE in self._skipped_bytes:
+                    self._count_gap(gap, is_first=number == 0)
+                    yield from _silence(frame, gap)
             elif filled - max(lags) > RESTART_SECONDS:
                 filled = lags[0]
             yield frame
@@ -92,7 +98,8 @@ class TimedDecoder:
         """A gap is damage if the file has bytes for it that gave no audio. Otherwise nothing was sent."""
         usual_bytes = seconds * self._decoded_bytes / self._decoded_seconds
         skipped = max(self._skipped_bytes, default=0)
-        if is_first and skipped < math.inf:
+        may_start_late = len(self._container.streams) > 1 or seconds < LONGEST_DELAY_SECONDS
+        if is_first and may_start_late and skipped != UNDECODABLE:
             self._lead_seconds = seconds
         elif self._demuxer not in MAY_PAUSE or skipped > max(FRAMING_BYTES, usual_bytes / 4):
             self._lost_seconds += seconds
@@ -111,7 +118,7 @@ class TimedDecoder:
         for packet, frames, skipped in self._decoded_packets():
             if self._demuxer in UNTIMED and self._decoded_bytes:
                 lag += skipped * self._decoded_seconds / self._decoded_bytes
-            if self._demuxer == "avi" and not self._stated_seconds and skipped > PADDING_BYTES:
+            if self._has_lost_time(packet, skipped):
                 raise self._region.damaged("it has a hole, and no index that gives the times after it")
             for frame in frames:
                 if self._demuxer not in UNTIMED and (time := frame.time) is not None:
@@ -123,25 +130,43 @@ class TimedDecoder:
                 self._decoded_bytes += packet.size / len(frames)
                 yield frame, lag
 
+    def _has_lost_time(self, packet: av.Packet, skipped: int) -> bool:
+        """Tell whether this is a hole whose length neither timestamps nor bytes can give."""
+        if self._demuxer == "amr":
+            return packet.size > 0 and not any(bytes(packet))  # zeros decode, as frames of another size
+        return self._demuxer == "avi" and not self._stated_seconds and skipped > PADDING_BYTES
+
     def _decoded_packets(self) -> Iterator[tuple[av.Packet, list[av.AudioFrame], int]]:
         """Yield the usable packets of all tracks, each with its audio and the bytes passed over before it."""
-        # What an error leaves unread is counted afterwards. The IndexError is PyAV's, after the last packet, if a track
-        # appeared only in the course of a broadcast.
-        with suppress(av.FFmpegError, IndexError):
-            for packet in self._container.demux():
-                is_audio = packet.stream is self._track
-                try:
-                    frames = self._decode(packet) if is_audio else []
-                except av.FFmpegError:
-                    self._skipped_bytes.append(math.inf)
-                    self._failed_seconds += float((packet.duration or 0) * packet.time_base)
-                    continue
-                if is_audio and packet.size:  # an empty one only drains the decoder
-                    self._failed_seconds = 0.0
-                self._skipped_bytes.append(skipped := self._advance(packet))
-                yield packet, frames, skipped
+        for packet in self._packets():
+            is_audio = packet.stream is self._track
+            try:
+                frames = self._decode(packet) if is_audio else []
+            except av.FFmpegError:
+                self._skipped_bytes.append(UNDECODABLE)
+                self._failed_seconds += float((packet.duration or 0) * packet.time_base)
+                continue
+            if is_audio and packet.size:  # an empty one only drains the decoder
+                self._failed_seconds = 0.0
+            self._skipped_bytes.append(skipped := self._advance(packet))
+            yield packet, frames, skipped
+
+    def _packets(self) -> Iterator[av.Packet]:
+        """Yield all packets. A demuxer gives up in a long hole, but goes on from there when it is asked again."""
+        gave_up_at = -1
+        while self._region.tell() > gave_up_at:
+            gave_up_at = self._region.tell()
+            try:
+                yield from self._container.demux()
+                return
+            except av.FFmpegError:
+                continue
+            except IndexError:  # PyAV's, after the last packet, if a track appeared in the course of a broadcast
+                return
 
     def _decode(self, packet: av.Packet) -> list[av.AudioFrame]:
+        if self._codec.startswith("amr") and self._demuxer in MAY_PAUSE and 0 < packet.size <= AMR_SILENCE_BYTES:
+            return []
         is_midway = self._decoded_bytes and self._region.size - self._read_to > PADDING_BYTES
         if self._demuxer == "mp3" and packet.size and is_midway:
             packet = av.Packet(bytes(packet))  # drops the order to trim, from a header that counts too few frames
@@ -149,13 +174,17 @@ class TimedDecoder:
 
     def _advance(self, packet: av.Packet) -> int:
         """Note how far a usable packet reaches. Return the bytes between it and the one before."""
-        if packet.pts is not None and packet.stream.type != "data":  # a timecode is one packet for the whole length
+        # A cut packet keeps its duration, and a timecode is one packet for the whole length.
+        if packet.pts is not None and not packet.is_corrupt and packet.stream.type != "data":
             end = packet.pts + (packet.duration or 0)
             self._ends[packet.stream_index] = max(end, self._ends.get(packet.stream_index, end))
         skipped = max(0, (packet.pos or 0) - self._read_to)
         self._read_to += skipped + packet.size
-        if self._demuxer in UNTIMED and self._is_mp3:  # its decoder passes over zeros before a frame
-            skipped += packet.size - len(bytes(packet).lstrip(b"\0"))
+        if packet.stream is self._track and self._codec.startswith(("mp2", "mp3")):
+            zeros = packet.size - len(bytes(packet).lstrip(b"\0"))  # which their decoder passes over without a word
+            skipped += zeros
+            if zeros:
+                self._skipped_bytes.append(UNDECODABLE)
         return skipped if self._decoded_bytes else 0  # or they are the header
 
     def _seconds_short(self) -> float:
@@ -169,10 +198,11 @@ class TimedDecoder:
         """Estimate what the bytes after the last usable packet would have held."""
         unread = self._region.size - self._read_to
         next_bytes = self._region.at(self._read_to, PADDING_BYTES)
-        if self._demuxer == "ogg" and (start := next_bytes.find(b"OggS")) >= 0:
-            page = next_bytes[start:].ljust(27, b"\0")  # a header that ends in a count, and so many sizes
-            if start + 27 + page[26] + sum(page[27 : 27 + page[26]]) > unread:
+        if self._demuxer == "ogg" and b"OggS" in next_bytes:
+            if ogg_page_end(self._region, self._read_to + next_bytes.index(b"OggS")) > self._region.size:
                 raise self._region.damaged(f"it breaks off after {self._seconds:.2f} s")
+        elif self._demuxer == "mpegts" and self._region.at(self._region.size - TS_PACKET_BYTES, 1) == b"G":
+            return 0  # it ends in a whole packet, so the rest is framing
         if unread <= PADDING_BYTES or TRAILER.search(next_bytes):
             return 0
         return self._seconds * unread / self._read_to

@@ -123,7 +123,10 @@ class SoundfileTrack(Track):
                 for start, stop in ranges:
                     if start != position:
                         sound.seek(start)
-                    yield sound.read(stop - start, dtype, always_2d=True)
+                    frames = sound.read(stop - start, dtype, always_2d=True)
+                    offset = file.tell()
+                    yield frames
+                    file.seek(offset)  # the caller may have read elsewhere in the same open file
                     position = stop
         except soundfile.LibsndfileError as error:
             raise file.damaged(error.error_string.rstrip(".")) from None

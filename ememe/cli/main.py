@@ -1,7 +1,9 @@
 """The arguments of `ememe`. A command's module is imported only when it runs, so that --help is instant."""
 
 import argparse
+import glob
 import os
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -162,6 +164,12 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _matches(pattern: str) -> list[str]:
+    return sorted(glob.glob(pattern.replace("[", "[[]"))) or [pattern]  # a name may have brackets there
+
+
 def main() -> None:
     arguments = parser().parse_args()
+    if sys.platform == "win32" and "files" in arguments:  # its shells leave wildcards to the program
+        arguments.files = [match for name in arguments.files for match in _matches(name)]
     run_program(lambda: import_module(f"ememe.cli.{arguments.command}").run(arguments))

@@ -17,13 +17,14 @@ def run(arguments: argparse.Namespace) -> int:
     # Each core gets its own workers, so each of them gets one thread. numpy reads this when it is imported.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="-1")
     from ememe.recognition.storage import load
+    from ememe.runtime import usable_cores
     from ememe.web.service.app import service_app
     from ememe.web.service.jobs import Jobs
     from ememe.web.service.streams import Streams
     from ememe.web.service.uploads import Uploads
     from ememe.web.service.workers import running_workers
 
-    cores = arguments.cores or _usable_cores()
+    cores = arguments.cores or usable_cores()
     listener = Listener.open(arguments.host, arguments.port)
     recognizer = load(arguments.model)
     jobs = Jobs(recognizer, arguments.max_seconds)
@@ -49,9 +50,3 @@ def _streams_that_fit(wanted: int, spare: int) -> int:
     if fitting < wanted:
         say(f"note: the limit on open files allows {fitting} streams, not {wanted}; raise it with ulimit -n")
     return fitting
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -65,13 +65,13 @@ def _draw_diagonal(axes: "Axes") -> None:
     axes.plot((0, 1), (0, 1), transform=axes.transAxes, color=GREY, linestyle="dashed", linewidth=1)
 
 
-def _draw_legend(axes: "Axes", names: list[str], depth: float, columns: int) -> None:
-    """Name the colours, `depth` letters' heights below the plot."""
+def _draw_legend(axes: "Axes", names: list[str], columns: int) -> None:
+    """Name the colours below the plot."""
     from matplotlib.patches import Patch
 
     swatches = [Patch(color=colour) for _, colour in zip(names, cycle(COLOURS))]
     texts = [textwrap.fill(printable(name, 4 * LINE_LETTERS), LINE_LETTERS) for name in names]
-    axes.legend(swatches, texts, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=depth, ncols=columns)
+    axes.legend(swatches, texts, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=2, ncols=columns)
 
 
 def _scatter_plot(result: Dimensions, target: str) -> Figure:
@@ -125,7 +125,7 @@ def _length_chart(section: Section) -> Figure | None:
         for result, height in zip(systems[0], cycle((3, 9, 15))):  # in turn, so that the names do not collide
             name = tables.marked_if_oracle(tables.unit_of(result), result)
             axes.text(median_length(result), height, printable(name), ha="center")
-        _draw_legend(axes, [tables.system_across_units(results[0]) for results in systems], depth=2, columns=1)
+        _draw_legend(axes, [tables.system_across_units(results[0]) for results in systems], columns=1)
         return Figure("unit length", title, _as_svg(axes))
 
 
@@ -166,5 +166,5 @@ def _timeline(name: str, turn: str, rows: list[tuple[str, list[LabelledSpan]]], 
             fills = [colours[label] for _, _, label in spans]
             axes.broken_barh(bars, (row + 0.5, 0.5), facecolors=fills, linewidth=0, gid=f"spans{row}")
         columns = max(1, LINE_LETTERS // (max(map(len, classes)) + 6))  # a swatch and a gap are six letters wide
-        _draw_legend(axes, classes, depth=2, columns=columns)
+        _draw_legend(axes, classes, columns=columns)
         return Figure(name, title, _as_svg(axes))

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 POINTS_PER_INCH = 72
 PNG_DPI = 2 * POINTS_PER_INCH
 FONT_SIZE = 12
-LETTER_WIDTH = 8  # a generous average, in points
 GREY = "#888888"  # shows on a light page and on a dark one
 STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,

@@ -8,7 +8,7 @@ import numpy as np
 
 from ememe.audio import RATE, Audio
 from ememe.formats.colours import class_colours, ink_on, short_names
-from ememe.formats.drawing import LETTER_WIDTH, as_bytes, new_axes, printable
+from ememe.formats.drawing import as_bytes, new_axes, printable
 from ememe.formats.timelines import Results, by_speaker
 from ememe.formats.waveform import peaks
 
@@ -21,8 +21,9 @@ BAR_HEIGHT = 20
 WAVE_HEIGHT = 80
 STRIP_HEIGHT = 46
 GAP = 10
+LETTER_WIDTH = 8  # a generous average
 LONGEST_NAME = 24  # letters
-PANEL, FAINT, GREY, INK = "#f3f4f6", "#c4c8ce", "#666666", "#222222"
+PANEL, FAINT, PALE_INK, INK = "#f3f4f6", "#c4c8ce", "#666666", "#222222"
 
 
 def picture(audio: Audio, results: Results, classes: list[str], kind: str) -> bytes:
@@ -105,7 +106,7 @@ def _draw_values(axes: "Axes", top: float, target: str, results: Results, low: f
     _draw_panel(axes, top, STRIP_HEIGHT, target)
     upper, lower = top + 9, top + STRIP_HEIGHT - 7
     for y, value in ((upper, high), (lower, low)):
-        axes.text(1.004 * axes.get_xlim()[1], y, f"{value:.2f}", color=GREY, size="small", va="center")
+        axes.text(1.004 * axes.get_xlim()[1], y, f"{value:.2f}", color=PALE_INK, size="small", va="center")
     values = np.array([result["values"][target] for result in results])
     shares = (values - low) / (high - low) if high > low else 0.5
     _draw_levels(axes, *_spans(axes, results), lower + (upper - lower) * shares, INK, 3)

@@ -13,6 +13,7 @@ from pathlib import Path
 from ememe.errors import EmemeError
 from ememe.launchers.arguments import megabytes
 from ememe.recipe.options import Options
+from ememe.runtime import usable_cores
 
 OWN_LAUNCHERS = {"run_local.py": "local", "run_slurm.py": "slurm", "local": "local", "slurm": "slurm"}
 START_SECONDS = 2  # a job takes about this long to import what it needs, so it should get at least as much work
@@ -55,8 +56,7 @@ def job_count(options: Options, seconds: float, largest_memory: float) -> int:
     """Choose how many jobs share work of so many `seconds`."""
     if not is_local(options):
         return options.nj or max(1, int(min(CLUSTER_JOBS, seconds / START_SECONDS)))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = options.nj or min(cores, seconds / START_SECONDS)
+    count = options.nj or min(usable_cores(), seconds / START_SECONDS)
     return max(1, int(min(count, _free_memory() / (JOB_BYTES + largest_memory))))
 
 

@@ -92,5 +92,5 @@ class Listener:
 
 
 def _is_no_socket_error(record: logging.LogRecord) -> bool:
-    """asyncio copes with these, but logs thousands of tracebacks a second while callers wait for an open file."""
+    """Filter asyncio's log. It copes with reset connections and too many open files, but logs a traceback for each."""
     return not (record.exc_info and isinstance(record.exc_info[1], OSError))

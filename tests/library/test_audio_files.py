@@ -93,6 +93,7 @@ MAKERS = {
     "w64": lambda **more: written("W64", "PCM_16", **more),
     "piped w64": lambda **more: encode("w64", "pcm_s16le", 16000, piped=True, **more),
     "caf": lambda **more: written("CAF", "PCM_16", **more),
+    "alac caf": lambda **more: encode("caf", "alac", 16000, **more),
     "aiff": lambda **more: written("AIFF", "PCM_16", **more),
     "au": lambda **more: written("AU", "ULAW", 8000, **more),
     "sphere": lambda **more: written("NIST", "PCM_16", **more),
@@ -103,6 +104,8 @@ MAKERS = {
     "g722 wav": lambda **more: encode("wav", "g722", 16000, **more),
     "mp3 in wav": lambda **more: encode("wav", "mp3", 16000, **more),
     "avi": lambda **more: encode("avi", "mp3", 16000, video=True, **more),
+    "aac avi": lambda **more: encode("avi", "aac", 16000, video=True, **more),
+    "m2ts": lambda **more: encode("mpegts", "ac3", 32000, mpegts_m2ts_mode="1", **more),
     "flv": lambda **more: encode("flv", "aac", 22050, **more),
     "ts": lambda **more: encode("mpegts", "mp2", 32000, **more),
     "wavpack": lambda **more: encode("wv", "wavpack", 16000, **more),
@@ -116,6 +119,7 @@ NO_STATED_END = {
     "piped w64",
     "piped adpcm wav",
     "ts",
+    "m2ts",
     "live webm",
 }
 # Zeros in these are silence, or near it.
@@ -189,6 +193,7 @@ def test_joined_files_give_all_their_parts(read, kind):
         "wav,gsm wav",
         "rf64,mp3",
         "mp3,m4a",
+        "m4a,mp3",
         "flac,wav",
     ],
 )
@@ -239,6 +244,62 @@ def test_a_small_cut_is_named_in_seconds(read, capfd, kind):
     content = made_long(kind)
     lost = len(read(content)) - len(read(content[: round(0.99 * len(content))]))
     assert missing_seconds(capfd.readouterr().err) == pytest.approx(lost / RATE, abs=0.1)
+
+
+@pytest.mark.parametrize("kind", ["opus", "vorbis", "webm", "live webm", "mp3", "m4a", "wma", "flv", "ts", "avi"])
+def test_a_hole_near_the_start_is_refused_too(read, kind):
+    for start in (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.06):
+        with pytest.raises(EmemeError):
+            read(zeroed(made_long(kind), start, 0.1))
+
+
+@pytest.mark.parametrize("kind", ["opus", "ts"])
+def test_a_hole_of_many_bytes_has_its_own_seconds(read, kind):
+    with pytest.raises(EmemeError) as refusal:
+        read(zeroed(made_long(kind), 0.2, 0.3))
+    assert 0.3 * len(made_long(kind)) > 1 << 16  # where demuxers give up
+    assert missing_seconds(str(refusal.value)) == pytest.approx(0.3 * len(LONG) / RATE, abs=3)
+
+
+def test_an_mp4_in_fragments_is_whole_or_refused(read, capfd):
+    content = encode("mp4", "aac", 16000, LONG, piped=True, movflags="empty_moov", frag_duration="100000")
+    assert_holds(read(content), LONG)
+    assert not capfd.readouterr().err  # its long index is no missing audio
+    with pytest.raises(EmemeError, match="is damaged"):
+        read(zeroed(content, 0.5, 0.1))
+
+
+def test_a_clock_that_starts_anew_still_shows_later_gaps(read):
+    first = MAKERS["ts"](samples=LONG)
+    with pytest.raises(EmemeError, match="are missing"):
+        read(first + zeroed(first, 0.5, 0.1))
+
+
+def test_a_timestamp_of_many_hours_is_refused_at_once(read):
+    file = io.BytesIO()
+    with av.open(io.BytesIO(made("webm"))) as source, av.open(file, "w", "webm") as out:
+        track = out.add_stream("libopus", 48000, layout="mono")
+        for packet in source.demux():
+            if packet.size:
+                packet.pts = packet.dts = packet.pts + (7 * 3600_000 if packet.pts > 1000 else 0)
+                packet.stream = track
+                out.mux(packet)
+    with pytest.raises(EmemeError, match="skip over 6 hours"):
+        read(file.getvalue())
+
+
+def test_a_compressed_wav_whose_recorder_crashed(read):
+    content = made_long("adpcm wav")
+    data = content.index(b"data")
+    stale = b"RIFF" + struct.pack("<I", data + 2560) + content[8 : data + 4] + struct.pack("<I", 2560)
+    assert np.array_equal(read(stale + content[data + 8 :]), read(content))
+
+
+@pytest.mark.parametrize("kind", ["FLAC", "AIFF", "WAV"])
+def test_a_long_stereo_file_gives_its_mix(tmp_path, kind):
+    samples = np.tile(PCM, 40)
+    soundfile.write(tmp_path / "long", np.c_[samples, samples], RATE, format=kind)
+    assert np.array_equal(AudioFile(str(tmp_path / "long")).read(), np.tile(SOUND, 40))
 
 
 def test_an_avi_without_an_index_is_whole_or_refused(read):
@@ -332,6 +393,14 @@ def test_amr(read, capfd):
     assert len(read((b"#!AMR\n" + frames) * 2)) == 2 * RATE
     read(b"#!AMR\n" + frames[:-9])
     assert missing_seconds(capfd.readouterr().err) == 0.02
+
+
+def test_amr_keeps_the_time_of_its_silence_and_is_refused_with_a_hole(read):
+    frames = (b"\x3c" + bytes(range(31))) * 50
+    silence = (b"\x44" + bytes(range(5)) + b"\x7c" * 9) * 10  # as phones mark it: 2 s
+    assert len(read(b"#!AMR\n" + frames + silence + frames)) == 4 * RATE
+    with pytest.raises(EmemeError, match="has a hole"):
+        read(b"#!AMR\n" + frames + bytes(500) + frames)
 
 
 def test_a_pause_in_which_a_browser_sent_nothing_keeps_its_time(read):

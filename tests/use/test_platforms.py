@@ -141,7 +141,7 @@ def test_predict_writes_every_format_and_keeps_an_edit(call, reference, tmp_path
         "index.html",
     }
     line = ("predict", "calls", "-o", "out/rows.csv", "--summary", "summary.csv")
-    call(*line)
+    assert "Warning" not in call(*line).said
     call(*line)
     table = tmp_path / "out/rows.csv"
     assert pd.read_csv(table)["label"].tolist() == ["neutral", "anger"] * 2 and b"\r" not in table.read_bytes()
@@ -156,6 +156,12 @@ def test_a_longer_recording(call):
     assert len(rows) == len(wanted) > 20
     for row, other in zip(rows, wanted):
         assert row["scores"] == pytest.approx(other["scores"], abs=0.05)
+
+
+def test_windows_leaves_wildcards_to_us(call, python):
+    is_windows = "wine" in python
+    said = call("extract", "calls/*/talk.*", "--feats", "mfcc", ok=is_windows).said
+    assert said.count("talk.") == (2 if is_windows else 1)
 
 
 def test_extract(call, reference, tmp_path):

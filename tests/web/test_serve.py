@@ -155,7 +155,7 @@ def test_any_other_address_takes_a_token(two_class_model, talk, monkeypatch):
 def test_no_request_names_a_file(service, recordings, talk):
     path = recordings / "call.flac"
     for option in ("words", "enrol", "enrol-neutral", "speakers", "aligner", "model", "output", "plot", "summary"):
-        assert "no request may" in service.call(f"/predict?{option}={path}", talk).body["error"]
+        assert "unknown option" in service.call(f"/predict?{option}={path}", talk).body["error"]
     assert service.call(f"/predict?file={path}", talk).status == 400
     assert labels_of(service.call(f"/predict?name={path}", talk)) == EMOTIONS
     for body in (b"", str(path).encode(), f"a {path}\n".encode()):
@@ -221,7 +221,7 @@ def test_waiting_uploads_and_open_streams_have_limits(service, talk):
         ("rate=16000&unit=fixed0.01", "shorter than"),
         ("rate=16000&provisional=0.001", "below this server's limit"),
         ("rate=16000&priors=joy=1", "unknown class"),
-        ("rate=16000&enrol=a.wav", "no request may"),
+        ("rate=16000&enrol=a.wav", "unknown option"),
         ("rate=16000&rate=8000", "given twice"),
         ("rate=16000&name=a.wav", "unknown option"),
     ],

@@ -2,7 +2,6 @@
 
 import io
 from functools import lru_cache
-from threading import Lock
 
 import soundfile
 from fastapi import FastAPI, Request, Response
@@ -23,7 +22,6 @@ PEAK_RATE = 400  # a clip is seen from close up
 OPEN_RECORDINGS = 8  # a compressed one is decoded whole when it is opened
 
 _open_recording = lru_cache(OPEN_RECORDINGS)(AudioFile)
-_reading = Lock()
 
 
 class Answer(BaseModel):
@@ -73,8 +71,7 @@ async def _read_answer(request: Request) -> Answer:
 
 
 def _describe_clip(clip: Clip) -> dict[str, object]:
-    with _reading:
-        samples = _open_recording(clip.file).read(round(clip.start * RATE), round(clip.end * RATE), clip.channel)
+    samples = _open_recording(clip.file).read(round(clip.start * RATE), round(clip.end * RATE), clip.channel)
     audio = AudioArray(samples, RATE, clip.file)
     wav = io.BytesIO()
     soundfile.write(wav, listening_gain(audio) * samples, RATE, "PCM_16", format="WAV")

@@ -1,4 +1,4 @@
-"""The options that a query may hold."""
+"""The options that a query may hold. None may name a file or a model on the server."""
 
 from typing import Annotated, Any
 
@@ -9,19 +9,6 @@ from ememe.recognition.choices import parse_priors
 from ememe.speakers.choice import AUTO, Choice, checked_choice
 from ememe.units.registry import unit_named
 from ememe.web.limits import MAX_LIVE_UNIT_SECONDS, MIN_PROVISIONAL_SECONDS, MIN_UNIT_SECONDS
-
-NAMING_FILES = (
-    "model",
-    "words",
-    "enrol",
-    "enrol_neutral",
-    "speakers",
-    "aligner",
-    "output",
-    "plot",
-    "summary",
-    "allow_pipes",
-)
 
 
 def _long_enough(unit: str) -> str:
@@ -68,10 +55,6 @@ class Options(BaseModel):
         values = {}
         for typed, text in query.items():
             name = typed.replace("-", "_")
-            if name in NAMING_FILES:
-                raise EmemeError(
-                    f"{typed} would name a file or a model on the server, which no request may; leave it out"
-                )
             if name not in cls.model_fields and name != "token":
                 raise unknown("option", typed, cls.model_fields)
             values[name] = text
