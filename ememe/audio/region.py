@@ -34,8 +34,10 @@ class Region:
 
     def at(self, position: int, count: int) -> bytes:
         """Return `count` bytes from `position`, or fewer at the end."""
-        self.seek(position)
-        return self.read(count)
+        if not 0 <= position < self.size:
+            return b""
+        self.file.seek(self.start + position)
+        return self.file.read(min(count, self.size - position))
 
     def search(self, pattern: re.Pattern[bytes], position: int) -> int:
         """Return where the pattern next occurs, or the size if it does not."""
