@@ -58,6 +58,12 @@ def run(*line, ok=True, env=None, **options):
     return done
 
 
+def build_wheel(source, folder):
+    need_module("hatchling")
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=source)
+    return next(folder.glob("*.whl"))
+
+
 def recipe(name, work, *options, **more):
     return run(ROOT / "egs" / name / "run.sh", "--work-dir", work, *options, **more).said
 

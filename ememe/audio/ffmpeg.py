@@ -15,7 +15,7 @@ from av.container import InputContainer
 from ememe.audio.rates import check_layout
 from ememe.audio.region import Region
 from ememe.audio.signatures import FILE, FILE_OR_TAG, SIGNATURE_BYTES, SIGNATURES, ogg_page_end
-from ememe.audio.timestamps import UNTIMED, TimedDecoder, demuxer_of, has_video
+from ememe.audio.timestamps import UNTIMED, TimedDecoder, demuxer_of, has_video, is_fragmented
 from ememe.audio.wav import is_placeholder, riff_end
 from ememe.errors import EmemeError, say
 
@@ -51,7 +51,7 @@ class Encoded:
             if has_video(container):  # too large to search for everything
                 following = SIGNATURES.get(kind)
             else:
-                has_tags_inside = kind == "mpegts" or (kind == "mov" and not track.frames)  # as broadcasts do
+                has_tags_inside = kind == "mpegts" or is_fragmented(container, track)  # as broadcasts do
                 following = FILE if has_tags_inside else FILE_OR_TAG
             first = next(container.demux(), av.Packet())
             start = first.pos or 0

@@ -43,6 +43,11 @@ def has_video(container: InputContainer) -> bool:
     return any(stream.average_rate for stream in container.streams.video)  # cover art has no rate
 
 
+def is_fragmented(container: InputContainer, track: av.AudioStream) -> bool:
+    """Tell whether this is an MP4 in fragments, as browsers and broadcasts write it. Its header counts no frames."""
+    return demuxer_of(container) == "mov" and not track.frames
+
+
 class TimedDecoder:
     """Decodes a container's audio track, and accounts for what is missing from it."""
 
@@ -73,8 +78,8 @@ class TimedDecoder:
         if not self._decoded_seconds:
             raise self._region.damaged("none of its audio decodes")
         cut_off = max(self._failed_seconds, self._seconds_short())
-        is_fragmented = self._demuxer == "mov" and not self._track.frames  # it states the length of what could be found
-        if is_fragmented or not self._stated_seconds:
+        # Fragments state only the length of those that could be found.
+        if is_fragmented(self._container, self._track) or not self._stated_seconds:
             cut_off = max(cut_off, self._unread_seconds())
         self._region.report_missing(self._lost_seconds + cut_off, self._seconds + cut_off)
         if self._pause_seconds > NOTED_PAUSE_SECONDS:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ememe.files import user_cache, write_text
+from ememe.files import content_digest, user_cache, write_text
 
 SETTLED_SECONDS = 2  # file times can be this coarse, so a younger file could change again without showing it
 SMALL_FILE_BYTES = 1_000_000  # such a file is hashed as quickly as its digest is looked up
@@ -17,26 +17,21 @@ def file_digest(path: Path) -> str:
     """Return a file's SHA-256. It is remembered for as long as the file keeps its size and times."""
     status = path.stat()
     if time.time() - status.st_ctime < SETTLED_SECONDS:
-        return _sha256(path)
+        return content_digest(path)
     return _remembered_digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @cache
 def _remembered_digest(path: Path, size: int, modified: int, changed: int) -> str:
     if size < SMALL_FILE_BYTES:
-        return _sha256(path)
+        return content_digest(path)
     key = hashlib.sha256(os.fsencode(f"{path} {size} {modified} {changed}")).hexdigest()
     note = user_cache() / "digests" / key
     with suppress(OSError, ValueError):
         remembered = bytes.fromhex(note.read_text())
         if len(remembered) == hashlib.sha256().digest_size:
             return remembered.hex()
-    digest = _sha256(path)
+    digest = content_digest(path)
     with suppress(OSError):
         write_text(note, digest)
     return digest
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

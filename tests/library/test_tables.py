@@ -1,11 +1,9 @@
 """A table means what it says: columns, sheets, tiers, spellings and encodings."""
 
-import os
 import re
 import sys
 import time
 import zipfile
-from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -20,7 +18,7 @@ from ememe.formats.textgrid import read_textgrid
 from ememe.text import legacy_encoding, read_text
 from ememe.units.labels import Labeller
 from ememe.units.voting import Voting
-from tests.helpers import RATE, need
+from tests.helpers import RATE, example
 from tests.library.test_own_data import labelled, read, table, two_recordings
 
 
@@ -31,9 +29,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def inputs():
-    path = Path(os.environ.get("EMEME_CORPORA", "missing")).absolute().parent / "inputs" / "tables"
-    need("inputs/tables beside the folder that EMEME_CORPORA names", path.is_dir())
-    return path
+    return example("tables")
 
 
 def test_two_days_have_the_same_four_speakers(inputs, tmp_path):

@@ -86,7 +86,7 @@ def test_a_digest_is_remembered_between_processes_until_the_file_changes(tmp_pat
     assert digest.startswith("ba7816bf8f01cfea")
     cache._remembered_digest.cache_clear()
     with monkeypatch.context() as patch:
-        patch.setattr(cache, "_sha256", None)
+        patch.setattr(cache, "content_digest", None)
         assert cache.file_digest(path) == digest
     path.write_bytes(b"abcd")
     assert cache.file_digest(path) != digest

@@ -18,7 +18,7 @@ import pytest
 import soundfile
 
 from ememe.cli.sources import StandardInput
-from tests.helpers import EMEME, ENVIRONMENT, RATE, ROOT, need_module, need_program, results, run
+from tests.helpers import EMEME, ENVIRONMENT, RATE, ROOT, build_wheel, need_program, results, run
 from tests.use.test_predict import EMOTIONS, TALK
 
 ALLOWED = re.compile(
@@ -60,10 +60,8 @@ def install(source, folder):
 
 @pytest.fixture(scope="module")
 def installed(clone, tmp_path_factory):
-    need_module("hatchling")
     folder = tmp_path_factory.mktemp("installed")
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder / "dist", cwd=clone)
-    return install(next(folder.glob("dist/*.whl")), folder / "venv")
+    return install(build_wheel(clone, folder / "dist"), folder / "venv")
 
 
 def test_the_wheel_holds_only_allowed_files(installed):

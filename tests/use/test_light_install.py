@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import ememe
-from tests.helpers import ROOT, need, need_hub, need_module, recipe, run
+from tests.helpers import ROOT, build_wheel, need, need_hub, recipe, run
 
 MOST_MEGABYTES = 850
 # A namespace with no network, in which the folder $1 is read-only.
@@ -20,13 +20,11 @@ ISOLATED = ["unshare", "--net", "--mount", "sh", "-ec", 'mount --bind -o ro "$1"
 def light(tmp_path_factory):
     """A folder with a new environment, and an empty home."""
     need_hub()  # pip needs the network too
-    need_module("hatchling")
     folder = tmp_path_factory.mktemp("light")
     (folder / "home").mkdir()
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder / "dist", cwd=ROOT)
     run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
     pip = (sys.executable, "-m", "pip", "--python", folder / "venv/bin/python", "install", "--quiet")
-    run(*pip, *folder.glob("dist/*.whl"), env={"PYTHONPATH": ""})
+    run(*pip, build_wheel(ROOT, folder / "dist"), env={"PYTHONPATH": ""})
     return folder
 
 

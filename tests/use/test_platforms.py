@@ -14,7 +14,7 @@ import soundfile
 
 import ememe
 from ememe.audio import AudioFile
-from tests.helpers import RATE, ROOT, example, need, need_module, need_program, run
+from tests.helpers import RATE, ROOT, build_wheel, example, need, need_module, need_program, run
 from tests.web.servers import running, wait_until
 
 NATIVE_RUNTIME = "ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b"  # Wine's own lacks functions that numpy calls
@@ -22,10 +22,7 @@ NATIVE_RUNTIME = "ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b"  # Wine's o
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    need_module("hatchling")
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT)
-    return next(folder.glob("*.whl"))
+    return build_wheel(ROOT, tmp_path_factory.mktemp("dist"))
 
 
 def named_python(variable):

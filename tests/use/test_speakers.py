@@ -12,7 +12,7 @@ from ememe.audio import AudioArray, AudioFile
 from ememe.errors import EmemeError
 from ememe.formats.rttm import read_rttm
 from ememe.speakers.sides import Channels
-from tests.helpers import EMEME, RATE, need, run
+from tests.helpers import EMEME, RATE, example, run
 
 
 @pytest.fixture(scope="module")
@@ -21,10 +21,8 @@ def recognizer(model):
 
 
 @pytest.fixture(scope="module")
-def call(emodb):
-    path = emodb.parents[1] / "inputs" / "audio" / "two-channel-call.wav"
-    need("the shared inputs", path.is_file())
-    return path
+def call():
+    return example("audio/two-channel-call.wav")
 
 
 @pytest.fixture(scope="module")

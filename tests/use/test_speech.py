@@ -24,7 +24,7 @@ from ememe.segmentation.silero import CONTEXT, FRAME, GRAPH, Silero
 from ememe.segmentation.spans import Recording, Spans
 from ememe.segmentation.speech import Speech, SpokenAudio
 from ememe.units.registry import unit_named
-from tests.helpers import RATE, need, need_hub, run, speech
+from tests.helpers import RATE, example, need_hub, run, speech
 
 TALK = speech("sadness", "anger", "sadness", seed=100)
 FORMAT_1 = Path(__file__).with_name("format1")
@@ -36,10 +36,8 @@ def recognizer(model):
 
 
 @pytest.fixture(scope="module")
-def inputs(emodb):
-    folder = emodb.parent.parent / "inputs" / "audio"
-    need("inputs/audio beside the folder that EMEME_CORPORA names", folder.is_dir())
-    return folder
+def inputs():
+    return example("audio")
 
 
 def stretches(samples):
