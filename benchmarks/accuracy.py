@@ -17,13 +17,13 @@ from benchmarks.common import (
     sounds,
     with_interval,
 )
-from ememe.config import DEFAULTS
+from ememe.corpora.corpus import Corpus
 from ememe.corpora.emodb import MEN, WOMEN
-from ememe.corpus import Corpus
 from ememe.features.featurizer import Featurizer
 from ememe.models import LinearSVM, SelectiveNaiveBayes
+from ememe.recipe.config import DEFAULTS
 from ememe.recipe.store import FeatureStore
-from ememe.units.stored import read_units
+from ememe.segmenters.units.stored import read_units
 
 TIMED, HEADER = False, ["Study", "System", "Result"]
 LIGHT, FUSED = "whisper-tiny whisper-base", "whisper-tiny+whisper-base"

@@ -8,7 +8,7 @@ import numpy as np
 import ememe
 from benchmarks.common import RATE, RAVDESS
 from ememe.audio import AudioArray, AudioFile
-from ememe.speakers.sides import Channels
+from ememe.segmenters.calls import Channels
 
 TIMED = False
 HEADER = ["Recording", "Taken for a call", "Time labelled as if alone"]

@@ -12,8 +12,8 @@ import soundfile
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import EMODB, RAVDESS, ROOT, WORK, files, fresh, ravdess_table, sounds, talk
+from ememe.features.clips import Clips
 from ememe.features.registry import feature_set
-from ememe.frontend.clips import Clips
 from ememe.models import Linear
 
 TIMED, HEADER = True, ["Study", "System", "Result"]

@@ -13,14 +13,14 @@ import pandas as pd
 
 from benchmarks.common import RAVDESS, WORK
 from ememe.audio import RATE, AudioFile
-from ememe.config import DEFAULTS
 from ememe.errors import EmemeError
 from ememe.features.featurizer import Features, Featurizer
 from ememe.models import make_model
+from ememe.recipe.config import DEFAULTS
 from ememe.recipe.starting import open_start
 from ememe.recipe.training import build_on
 from ememe.recognition.classifier import Classifier
-from ememe.segmentation.spans import Recording, Spans
+from ememe.segmenters.spans import Recording, Spans
 
 TIMED = False
 HEADER = "Corpus", "Clips a class", "whisper-base alone", "Its features alone", "Started", "Started, classes unnamed"

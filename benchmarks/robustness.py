@@ -13,7 +13,7 @@ import ememe
 from benchmarks.calls import SOUNDS, labels_over_time, sentences, side_agreement
 from benchmarks.common import RATE, RAVDESS, files, fluent_talk
 from ememe.audio import AudioFile
-from ememe.pretrained.onnx_network import OnnxNetwork
+from ememe.features.encoders.onnx_network import OnnxNetwork
 
 TIMED = False
 HEADER = ["Condition", "Result"]

@@ -3,7 +3,7 @@
 from benchmarks.common import EMODB, fresh
 from tests.helpers import predictions, recipe
 from tests.peers import slurm
-from tests.recipes.test_faults import kill_at
+from tests.recipe.test_faults import kill_at
 
 TIMED, HEADER = False, ["Run", "Results", "The same as the local run's, byte for byte"]
 

@@ -27,11 +27,11 @@ from benchmarks.common import (
     talk,
 )
 from ememe.audio import AudioFile
+from ememe.features.clips import Clips
 from ememe.features.registry import feature_set
-from ememe.frontend.clips import Clips
 from ememe.models import DMNB, GMM, HMM
 from ememe.models.cfs import select_features
-from ememe.units.stored import read_units
+from ememe.segmenters.units.stored import read_units
 from tests.peers import weka
 
 TIMED, HEADER = True, ["Work", "Peer", "ememe (s)", "Peer (s)", "Ratio", "Note"]

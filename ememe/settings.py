@@ -1,4 +1,4 @@
-"""What a setting is. Units, feature sets and models declare their own; `ememe.config` gathers them all."""
+"""What a setting is. Units, feature sets and models declare their own; `ememe.recipe.config` gathers them all."""
 
 from typing import Any, NamedTuple
 
@@ -21,3 +21,15 @@ def section_of(key: str) -> str:
 def within(settings: Settings, *sections: str) -> Settings:
     """Return the settings of some sections, sorted by key."""
     return {key: value for key, value in sorted(settings.items()) if section_of(key) in sections}
+
+
+def parse_priors(text: str) -> dict[str, float]:
+    """Read `neutral=0.8,anger=0.1`. A ValueError says what the text should be."""
+    priors = {}
+    for pair in text.split(","):
+        name, _, share = pair.rpartition("=")
+        try:
+            priors[name.strip()] = float(share)
+        except ValueError:
+            raise ValueError("should be like neutral=0.8, or neutral=0.8,anger=0.1") from None
+    return priors

@@ -10,7 +10,7 @@ from ememe.recipe.preparing import fresh_plan, prepare
 from ememe.recipe.step import run_step
 
 if TYPE_CHECKING:
-    from ememe.corpus import Corpus
+    from ememe.corpora.corpus import Corpus
 
 
 def read(root: Path, folder: Path, plan: Plan) -> "Corpus":

@@ -4,13 +4,13 @@
 import argparse
 from pathlib import Path
 
-from ememe.config import DEFAULTS
 from ememe.corpora.custom.speaker_table import with_speaker_table
 from ememe.corpora.custom.table import read_named_files
 from ememe.errors import run_program
 from ememe.files import write_text
+from ememe.formats.tables import csv_rows
 from ememe.recipe.conf import read_conf
-from ememe.tables import csv_rows
+from ememe.recipe.config import DEFAULTS
 
 CONF = Path(__file__).absolute().parents[1] / "egs" / "custom" / "conf" / "ravdess.toml"
 COLUMNS = ("file", "speaker", "gender", "label", "text", "fold")

@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError, say
 from ememe.evaluation.protocol_info import has_classes
 from ememe.files import write_json
+from ememe.formats.annotations import UNLABELLED
 from ememe.recipe import sources
 from ememe.recipe.arguments import step_parser
 from ememe.recipe.checks import check_experiments
@@ -17,12 +17,12 @@ from ememe.recipe.outputs import Output, outdated
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.word_finding import WordBatch, find_batch, with_found_words, word_tasks
-from ememe.recognition.class_names import namesakes
-from ememe.segmentation.conditions import is_neural
-from ememe.units.registry import unit_named
+from ememe.recognition.classes import namesakes
+from ememe.segmenters.detectors import is_neural
+from ememe.segmenters.units.registry import unit_named
 
 if TYPE_CHECKING:
-    from ememe.corpus import Corpus
+    from ememe.corpora.corpus import Corpus
     from ememe.evaluation.census import UnitCounts
 
 FEW_UTTERANCES = 50  # of a class
@@ -38,7 +38,7 @@ def main() -> None:
             make_protocol(plan, protocol, output)
         check_experiments(plan, protocol)
         if wanted := outdated(plan.units(protocol, unit) for each, unit in plan.tests() if each.protocol == protocol):
-            from ememe.corpus import Corpus
+            from ememe.corpora.corpus import Corpus
 
             corpus = Corpus.read(output.path)
             for units in wanted:
@@ -46,7 +46,7 @@ def main() -> None:
 
 
 def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
-    from ememe.corpus import Corpus
+    from ememe.corpora.corpus import Corpus
     from ememe.evaluation.protocols import apply_protocol, write_protocol
 
     settings, options = plan.settings(protocol), plan.options
@@ -84,15 +84,15 @@ def advise_on_start(plan: Plan, protocol: str, corpus: "Corpus") -> None:
 
 
 def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> None:
+    from ememe.corpora.labels.labeller import Labeller
+    from ememe.corpora.labels.ratings import values_of, write_values
     from ememe.evaluation.census import count_units
-    from ememe.units import table
-    from ememe.units.labels import Labeller
-    from ememe.units.stored import write_units
-    from ememe.units.values import values_of, write_values
+    from ememe.segmenters.units.cutting import make_units
+    from ememe.segmenters.units.stored import write_units
 
     settings, unit = plan.settings(protocol), output.settings["unit"]
     labeller = Labeller(corpus, settings)
-    spans = table.make_units(unit_named(unit), corpus, settings, labeller)
+    spans = make_units(unit_named(unit), corpus, settings, labeller)
     is_unit = spans["left_out"] == ""
     if not is_unit.any():
         raise EmemeError(f"{corpus.info.name} gives no {unit} unit with a label; choose another unit")

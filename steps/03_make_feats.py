@@ -8,14 +8,13 @@ import argparse
 import shutil
 from pathlib import Path
 
-from ememe.config import DEFAULTS
 from ememe.errors import EmemeError, say
-from ememe.features.featurizer import Featurizer
-from ememe.features.preparation import Preparation
-from ememe.kaldi.datadir import DataDir
-from ememe.kaldi.tables import Table, read_table, write_table
+from ememe.features.featurizer import Featurizer, Preparation
+from ememe.formats.kaldi import DataDir, Table, read_table, write_table
+from ememe.formats.stamps import digest_of
 from ememe.recipe import sources
 from ememe.recipe.arguments import refuse_other_options, step_parser
+from ememe.recipe.config import DEFAULTS
 from ememe.recipe.external import external_datadir
 from ememe.recipe.feature_outputs import AcousticOutput, FeatureOutput, LexicalOutput, write_shape
 from ememe.recipe.jobs import run_tasks
@@ -24,7 +23,6 @@ from ememe.recipe.plan import Plan
 from ememe.recipe.reuse import reuse_features
 from ememe.recipe.shards import Shard, Target, extract_shard, finish_features, shard_tasks
 from ememe.recipe.step import begin, continue_plan, lock, run_step
-from ememe.stamps import digest_of
 
 
 def main() -> None:

@@ -9,13 +9,13 @@ import tempfile
 from pathlib import Path
 
 from ememe.errors import EmemeError, say
+from ememe.formats.tables import write_csv
 from ememe.recipe.arguments import folder, refuse_other_options, step_parser
 from ememe.recipe.external import external_datadir
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Output
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.tasks import Decoding, fold_decoding_tasks
-from ememe.tables import write_csv
 
 
 def main() -> None:
@@ -45,7 +45,7 @@ def work(decoding: Decoding) -> None:
 def on_data_dir(arguments: argparse.Namespace) -> None:
     from ememe.recipe.decoding import decode_audio
     from ememe.recognition.storage import load
-    from ememe.units.stored import units_of
+    from ememe.segmenters.units.stored import units_of
 
     refuse_other_options(arguments, "model", "allow_pipes", "nj", "cmd")
     recognizer = load(arguments.model)

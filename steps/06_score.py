@@ -9,13 +9,13 @@ from pathlib import Path
 from ememe.errors import say
 from ememe.evaluation.protocol_info import has_classes
 from ememe.files import content_digest
+from ememe.formats.stamps import digest_of
 from ememe.recipe import summaries
 from ememe.recipe.arguments import refuse_other_options, step_parser
 from ememe.recipe.earlier_results import read_scores, valid_scores
 from ememe.recipe.outputs import Input, Output
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import begin, continue_plan, run_step
-from ememe.stamps import digest_of
 
 
 def main() -> None:

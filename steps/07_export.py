@@ -5,7 +5,6 @@ import shlex
 import sys
 from pathlib import Path
 
-from ememe.config import DEFAULTS
 from ememe.errors import say
 from ememe.evaluation.card import Card, card_text, make_card
 from ememe.evaluation.protocol_info import read_protocol_info
@@ -13,6 +12,7 @@ from ememe.evaluation.results import Scored
 from ememe.evaluation.selection import Choice, choose_best, choose_named
 from ememe.files import read_json, unused_name, write_text
 from ememe.recipe.arguments import step_parser
+from ememe.recipe.config import DEFAULTS
 from ememe.recipe.earlier_results import read_scores, valid_scores
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Input, Output, require

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ememe.corpora.corpus import Corpus, Info, table
 from ememe.corpora.synthetic.voice import Tape, Voice
-from ememe.corpus import Corpus, Info, table
 
 ROOT = Path(__file__).parents[1]
 RATE = 16_000

@@ -5,7 +5,7 @@ import argparse
 from pathlib import Path
 
 from ememe.errors import run_program, say
-from ememe.kaldi.datadir import DataDir, combine
+from ememe.formats.kaldi import DataDir, combine
 
 
 def main() -> None:

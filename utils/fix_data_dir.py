@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from ememe.errors import run_program, say
-from ememe.kaldi.datadir import DataDir
+from ememe.formats.kaldi import DataDir
 
 
 def main() -> None:

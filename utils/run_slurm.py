@@ -2,7 +2,7 @@
 """Run jobs as a Slurm array: run_slurm.py [--mem 4G] [--num-threads N] [--gpu N] [JOB=1:N] <log> <command...>"""
 
 from ememe.errors import run_program
-from ememe.launchers.slurm import main
+from ememe.recipe.launchers.slurm import main
 
 if __name__ == "__main__":
     run_program(main)

@@ -6,8 +6,8 @@ from collections.abc import Container
 from pathlib import Path
 
 from ememe.errors import EmemeError, run_program, say
-from ememe.kaldi.datadir import DataDir
-from ememe.text import numbered_lines
+from ememe.formats.kaldi import DataDir
+from ememe.formats.text import numbered_lines
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import argparse
 from pathlib import Path
 
 from ememe.errors import run_program, say
-from ememe.kaldi.datadir import DataDir
+from ememe.formats.kaldi import DataDir
 
 
 def main() -> None:

@@ -12,11 +12,18 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from ememe.audio.rates import check_layout
-from ememe.audio.region import Region
-from ememe.audio.signatures import FILE, FILE_OR_TAG, SIGNATURE_BYTES, SIGNATURES, ogg_page_end
+from ememe.audio.containers import (
+    FILE,
+    FILE_OR_TAG,
+    SIGNATURE_BYTES,
+    SIGNATURES,
+    Region,
+    is_placeholder,
+    ogg_page_end,
+    riff_end,
+)
+from ememe.audio.samples import check_layout
 from ememe.audio.timestamps import UNTIMED, TimedDecoder, demuxer_of, has_video, is_fragmented
-from ememe.audio.wav import is_placeholder, riff_end
 from ememe.errors import EmemeError, say
 
 # Containers that hold their own audio. Playlists and scripts, which name other files and addresses, are not here.

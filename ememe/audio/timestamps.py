@@ -11,8 +11,7 @@ from collections.abc import Iterator
 import av
 from av.container import InputContainer
 
-from ememe.audio.region import Region
-from ememe.audio.signatures import ogg_page_end
+from ememe.audio.containers import Region, ogg_page_end
 from ememe.errors import say
 
 # These are rows of frames, whose bytes are their only clock.

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ememe.audio import SUFFIXES
+from ememe.audio.inputs import Input, inputs, segments_of
 from ememe.errors import EmemeError, say
-from ememe.inputs import Input, inputs, segments_of
 
 
 class Batch:

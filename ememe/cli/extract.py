@@ -11,9 +11,9 @@ from ememe.cli.batch import Batch
 from ememe.cli.feature_writers import ArffWriter, ArkWriter, CsvWriter, Writer
 from ememe.cli.output import Outputs, choose_format, input_files
 from ememe.errors import EmemeError
+from ememe.features.clips import batches, whole
 from ememe.features.extraction import acoustic_featurizer, check_windows, window_vectors
 from ememe.features.featurizer import Featurizer
-from ememe.frontend.clips import batches, whole
 
 FORMATS = ("csv", "arff", "ark")
 

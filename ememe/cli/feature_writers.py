@@ -6,8 +6,8 @@ from typing import BinaryIO, Protocol
 import numpy as np
 
 from ememe.cli.output import encoded
-from ememe.kaldi.ark import write_record
-from ememe.tables import csv_rows
+from ememe.formats.ark import write_record
+from ememe.formats.tables import csv_rows
 
 _ARFF_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"})
 

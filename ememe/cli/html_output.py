@@ -11,7 +11,7 @@ from ememe.cli.timeline_outputs import TimelineOutput, Write
 from ememe.errors import EmemeError, say
 from ememe.files import is_stream
 from ememe.recognition.results import Result
-from ememe.speakers.choice import Choice, checked_choice
+from ememe.segmenters.speakers import Choice, checked_choice
 from ememe.web.saved import INDEX_NAME, SavedPages
 from ememe.web.timeline import heard_audio
 

@@ -6,13 +6,13 @@ import sys
 import webbrowser
 from threading import Thread
 
+from ememe.audio.inputs import inputs
 from ememe.errors import say
-from ememe.inputs import inputs
 from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.storage import load
-from ememe.recognition.transcripts import WordSource
-from ememe.speakers.finding import SpeakerFinder
-from ememe.units.registry import LIVE_DEFAULT
+from ememe.recognition.words import WordSource
+from ememe.segmenters.speakers import SpeakerFinder
+from ememe.segmenters.units.registry import LIVE_DEFAULT
 from ememe.web.hosting import Listener
 from ememe.web.labelling.app import labelling_app
 from ememe.web.labelling.clips import LONGEST_CLIP, ClipFinder

@@ -10,7 +10,7 @@ from ememe.cli.output import standard_output
 from ememe.cli.sources import Microphone, StandardInput
 from ememe.errors import EmemeError
 from ememe.recognition.storage import load
-from ememe.speakers.choice import EACH, checked_choice
+from ememe.segmenters.speakers import EACH, checked_choice
 
 LATE = 2.0  # seconds behind the microphone at which the user is told, and told again
 

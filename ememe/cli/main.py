@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ememe.errors import run_program
-from ememe.recognition.choices import parse_priors
+from ememe.settings import parse_priors
 from ememe.version import __version__
 from ememe.web import limits
 

@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from ememe import stamps
 from ememe.audio import existing_path
 from ememe.cli.batch import Batch
 from ememe.errors import EmemeError, say
 from ememe.files import copy_permissions, is_stream, link_target, move_over, shortened, temporary_for, unused_name
-from ememe.kaldi.tables import read_table
+from ememe.formats import stamps
+from ememe.formats.kaldi import read_table
 
 
 class Outputs:

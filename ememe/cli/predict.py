@@ -8,17 +8,17 @@ from pathlib import Path
 from ememe.audio import existing_path
 from ememe.cli.batch import Batch
 from ememe.cli.output import Outputs, choose_format, encoded, input_files
+from ememe.cli.picture import picture
 from ememe.cli.timeline_outputs import CsvFile, TextFile, TextGridFolder, TimelineOutput
 from ememe.errors import EmemeError, say
-from ememe.formats.picture import picture
+from ememe.formats.tables import csv_rows
 from ememe.formats.timelines import CsvTimeline
 from ememe.recognition.prediction import Predictor
 from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.storage import load
 from ememe.recognition.summary import summarise
-from ememe.recognition.transcripts import WordSource
-from ememe.speakers.finding import SpeakerFinder
-from ememe.tables import csv_rows
+from ememe.recognition.words import WordSource
+from ememe.segmenters.speakers import SpeakerFinder
 
 FORMATS = ("jsonl", "csv", "rttm", "textgrid", "html")
 PICTURES = (".png", ".svg", ".pdf")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ememe.audio import RATE
-from ememe.audio.bytestream import ByteStream
+from ememe.audio.streams import ByteStream
 from ememe.errors import EmemeError, say
 
 BLOCK_SECONDS = 0.05

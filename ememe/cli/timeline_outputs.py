@@ -11,7 +11,7 @@ from ememe.audio import RATE, Audio
 from ememe.cli.output import Outputs, encoded, is_standard_output
 from ememe.errors import EmemeError
 from ememe.files import is_stream
-from ememe.formats.label_tables import path_in_table
+from ememe.formats.tables import path_in_table
 from ememe.formats.timelines import CsvTimeline, as_text
 from ememe.recognition.results import Result
 

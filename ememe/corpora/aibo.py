@@ -17,13 +17,13 @@ from tqdm import tqdm
 from ememe.audio import HOP, RATE, AudioFile, write_wav
 from ememe.corpora.aibo_labels import CHUNK, CHUNK_LABELS, LabelFiles, Place, Vote, Word, id_order, parent_id
 from ememe.corpora.common import GERMAN_ENCODING, files_by_name, is_synthetic, read_genders, single_copy
-from ememe.corpus import Corpus, Info, recording_row, table
+from ememe.corpora.corpus import Corpus, Info, recording_row, table
 from ememe.errors import EmemeError, say
+from ememe.formats.cells import name_key
 from ememe.formats.sheet import read_sheet
-from ememe.formats.spelling import name_key
+from ememe.formats.text import legacy_encoding
+from ememe.formats.transcripts import AFTER_PAUSE, ALWAYS
 from ememe.settings import Settings
-from ememe.text import legacy_encoding
-from ememe.units.chunk import AFTER_PAUSE, ALWAYS
 
 FULL = {"words": 48_401, "turns": 13_642, "chunks": 18_216, "Ohm chunks": 9_959, "Mont chunks": 8_257}
 MAX_PAUSE = 60  # seconds

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ememe.audio import HOP, RATE
 from ememe.corpora.common import Files, from_tex, single_copy
 from ememe.errors import EmemeError
-from ememe.text import numbered_lines
+from ememe.formats.text import numbered_lines
 
 RATERS = 5
 RATER_LETTERS = set("ATRENMJSBHOX")

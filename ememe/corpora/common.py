@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from ememe.audio import walk_files
-from ememe.corpus import Corpus
+from ememe.corpora.corpus import Corpus
 from ememe.errors import EmemeError, say
+from ememe.formats.cells import name_key
 from ememe.formats.sheet import Sheet, read_sheet
-from ememe.formats.spelling import name_key
 
 SYNTHETIC_MARK = "SYNTHETIC"  # a file in a generated corpus, so that its scores can never pass for real ones
 GENDER_ALIASES = {"sex": "gender"}

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ememe.corpora.common import Files, files_by_name, genders_of, is_synthetic, single_copy
-from ememe.corpus import Corpus, Info, recording_row, table
+from ememe.corpora.corpus import Corpus, Info, recording_row, table
 from ememe.errors import EmemeError, say
 from ememe.formats.sheet import read_sheet
 

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 from ememe.corpora.common import GERMAN_ENCODING, Files, files_by_name, is_synthetic, single_copy
-from ememe.corpus import Corpus, Info, recording_row, table
+from ememe.corpora.corpus import Corpus, Info, recording_row, table
 from ememe.errors import EmemeError, say
+from ememe.formats.text import legacy_encoding, numbered_lines
 from ememe.formats.textgrid import Interval
-from ememe.text import legacy_encoding, numbered_lines
 
 FILES = 535
 SECONDS = 1487

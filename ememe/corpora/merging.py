@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ememe.annotation import greatest_need
 from ememe.corpora.common import user_files
-from ememe.corpus import COLUMNS, Corpus, Info, safe_ids
+from ememe.corpora.corpus import COLUMNS, Corpus, Info, safe_ids
 from ememe.errors import EmemeError
-from ememe.formats.spelling import doubtful_pair, first_spellings, label_key
+from ememe.formats.annotations import greatest_need
+from ememe.formats.cells import doubtful_pair, first_spellings, label_key
 
 UNRELATED = "If equal ids in different corpora are different people, --set corpus.unrelated_speakers=true"
 

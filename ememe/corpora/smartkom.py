@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ememe.corpora.common import GERMAN_ENCODING, files_by_name, from_tex, is_synthetic, read_genders, single_copy
-from ememe.corpus import Corpus, Info, recording_row, table
+from ememe.corpora.corpus import Corpus, Info, recording_row, table
 from ememe.errors import EmemeError, say
+from ememe.formats.kaldi import MAX_OVERSHOOT
 from ememe.formats.partitur import Item, Partitur, read_partitur
+from ememe.formats.text import legacy_encoding
 from ememe.formats.textgrid import Interval
-from ememe.kaldi.datadir import MAX_OVERSHOOT
 from ememe.settings import Settings
-from ememe.text import legacy_encoding
 
 STATES = {
     "neutral": "neutral",

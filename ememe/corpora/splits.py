@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ememe.errors import EmemeError
-from ememe.formats.spelling import as_number, label_key, name_key, one_spelling
+from ememe.formats.cells import as_number, label_key, name_key, one_spelling
 
 PARTS = ("train", "dev", "test")
 _SPELLINGS = {

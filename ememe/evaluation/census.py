@@ -5,7 +5,7 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
-from ememe.units import roles
+from ememe.segmenters.units.base import WINDOW
 
 MAX_WORDS = 10  # the last bar of the histogram takes all longer units
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -24,7 +24,7 @@ class UnitCounts(TypedDict):
 
 def count_units(spans: pd.DataFrame, tested_folds: list[str]) -> UnitCounts:
     """Count the units among a scheme's spans, and those that were left out."""
-    spans = spans[spans["role"] != roles.WINDOW]
+    spans = spans[spans["role"] != WINDOW]
     units = spans[spans["left_out"] == ""]
     left_out = spans[spans["left_out"] != ""]
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ememe.audio import RATE
-from ememe.audio.level import at_level
-from ememe.corpus import Corpus
+from ememe.audio.samples import at_level
+from ememe.corpora.corpus import Corpus
 
 NOTE = "A made-up conversation of acted speech is easier than a real one: its emotions are full-blown."
 LONGEST_PAUSE = 2.0  # seconds

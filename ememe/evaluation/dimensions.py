@@ -8,13 +8,13 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
+from ememe.corpora.labels.ratings import mean_values
+from ememe.corpora.labels.timeline import Timeline
 from ememe.errors import EmemeError
 from ememe.evaluation import concordance
 from ememe.evaluation.results import Description, Scored
 from ememe.files import read_json, write_json
-from ememe.tables import write_csv
-from ememe.units.timeline import Timeline
-from ememe.units.values import mean_values
+from ememe.formats.tables import write_csv
 
 FILE = "dimensions.json"
 COLUMNS = (

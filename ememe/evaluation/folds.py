@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ememe.corpora.corpus import Corpus, safe_ids
 from ememe.corpora.splits import PARTS, fold_names
-from ememe.corpus import Corpus, safe_ids
 from ememe.errors import EmemeError
+from ememe.formats.cells import name_key
+from ememe.formats.kaldi import read_table
 from ememe.formats.sheet import WORKBOOKS, read_sheet
-from ememe.formats.spelling import name_key
-from ememe.kaldi.tables import read_table
+from ememe.formats.text import read_text
 from ememe.settings import Settings
-from ememe.text import read_text
 
 _TABLE_MARKS = re.compile(r"speaker\s*\t|\t\s*speaker\b|[,;|]", re.IGNORECASE)
 

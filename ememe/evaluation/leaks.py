@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from ememe.audio import RATE, Audio, AudioFile
 from ememe.corpora.common import user_files
-from ememe.corpus import Corpus
+from ememe.corpora.corpus import Corpus
 from ememe.errors import EmemeError, say
 
 FILE = "fingerprints.npy"  # in a protocol's folder

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from ememe.annotation import RATED
 from ememe.files import read_json
+from ememe.formats.annotations import RATED
 
 
 class Sides(TypedDict):

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ememe.corpora.classes import check_labels_are_classes, map_classes, read_class_map
+from ememe.corpora.corpus import Corpus
+from ememe.corpora.labels.classes import check_labels_are_classes, map_classes, read_class_map
+from ememe.corpora.labels.labeller import Labeller
+from ememe.corpora.labels.ratings import check_targets, values_of, with_rated_class, write_values
 from ememe.corpora.merging import UNRELATED, merge, merged_speakers
-from ememe.corpus import Corpus
 from ememe.errors import EmemeError, say
 from ememe.evaluation import leaks
 from ememe.evaluation.folds import folds_from_file, speaker_folds, tested_folds
@@ -15,11 +17,9 @@ from ememe.evaluation.protocol_info import ProtocolInfo, Sides
 from ememe.evaluation.raters import write_raters_votes
 from ememe.evaluation.splicing import splice
 from ememe.files import replacing, write_json
+from ememe.formats.tables import write_csv
+from ememe.formats.text import legacy_encoding
 from ememe.settings import Settings
-from ememe.tables import write_csv
-from ememe.text import legacy_encoding
-from ememe.units.labels import Labeller
-from ememe.units.values import check_targets, values_of, with_rated_class, write_values
 
 
 def apply_protocol(

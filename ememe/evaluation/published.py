@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ememe.evaluation.results import Result
-from ememe.text import read_text
+from ememe.formats.text import read_text
 
 SYSTEM_KEYS = ("protocol", "unit", "test_unit", "feats", "model", "level")
 

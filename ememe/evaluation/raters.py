@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import UNLABELLED
-from ememe.corpus import NUMBERS, table
+from ememe.corpora.corpus import NUMBERS, table
+from ememe.corpora.labels.labeller import Labeller
+from ememe.corpora.labels.timeline import Timeline
+from ememe.corpora.labels.votes import count_votes, has_raters, is_tied, ratings_of, votes_on
 from ememe.evaluation.results import Scored
 from ememe.evaluation.scoring import read_decisions
-from ememe.tables import read_csv, write_csv
-from ememe.units.labels import Labeller
-from ememe.units.raters import count_votes, has_raters, is_tied, ratings_of, votes_on
-from ememe.units.timeline import Timeline
+from ememe.formats.annotations import UNLABELLED
+from ememe.formats.tables import read_csv, write_csv
 
 VOTES_FILE = "raters.csv"  # the votes as the protocol's classes; there is none without several raters
 

@@ -8,14 +8,14 @@ from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
 
-from ememe.annotation import greatest_need
 from ememe.evaluation import metrics
 from ememe.evaluation.protocol_info import ProtocolInfo
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import feature_sets
 from ememe.files import read_json
-from ememe.units.base import Unit
-from ememe.units.registry import unit_named
+from ememe.formats.annotations import greatest_need
+from ememe.segmenters.units.base import Unit
+from ememe.segmenters.units.registry import unit_named
 
 COLUMNS = (
     *("experiment", "corpus", "test_corpus", "protocol", "unit", "test_unit", "feats", "model", "norm", "needs"),
@@ -88,7 +88,7 @@ class Scored:
     @property
     def is_main_level(self) -> bool:
         """Whether systems on its test unit are compared at this level. Spans that were found have only time."""
-        return self.level == ("time" if unit_named(self.test_unit).decoder.finds_spans else "unit")
+        return self.level == unit_named(self.test_unit).main_level
 
     @property
     def changes(self) -> str:

@@ -6,13 +6,13 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import UNLABELLED
+from ememe.corpora.labels.timeline import Timeline, label_runs
 from ememe.errors import EmemeError
 from ememe.evaluation import confidence, metrics, timing
 from ememe.evaluation.results import Description
 from ememe.files import write_json
-from ememe.tables import read_csv, write_csv
-from ememe.units.timeline import Timeline, label_runs
+from ememe.formats.annotations import UNLABELLED
+from ememe.formats.tables import read_csv, write_csv
 
 LENGTH_EDGES = (0.25, 0.5, 1, 2, 4, 8)  # seconds
 SHOWN_TURNS = 3

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ememe.errors import EmemeError, unknown
 from ememe.evaluation.results import Result, Scored
 from ememe.evaluation.tables import grouped, unit_of
-from ememe.units.registry import LIVE_DEFAULT, unit_named
+from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_named
 
 
 class Choice(NamedTuple):

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ememe.audio import RATE, write_wav
-from ememe.corpus import Corpus, table
+from ememe.corpora.corpus import Corpus, table
 from ememe.evaluation import conversation
-from ememe.segmentation.vad import detect_speech
+from ememe.segmenters.energy import detect_speech
 
 NOTE = "Spliced acted speech is easier than spontaneous speech: its emotions are full-blown and change abruptly."
 

@@ -13,7 +13,7 @@ from ememe.evaluation.published import Published
 from ememe.evaluation.results import COLUMNS, Result, Scored
 from ememe.evaluation.tables import Section, Table
 from ememe.files import read_json
-from ememe.tables import csv_text
+from ememe.formats.tables import csv_text
 
 WIDTH = 120
 

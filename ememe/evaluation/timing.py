@@ -6,8 +6,8 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
-from ememe.segmentation.speech import Speech
-from ememe.units.timeline import Timeline, label_runs, starts_turn
+from ememe.corpora.labels.timeline import Timeline, label_runs, starts_turn
+from ememe.segmenters.speech import Speech
 
 BOUNDARY_TOLERANCE = 0.25  # seconds
 ROUNDING = 1e-6  # seconds

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ememe.errors import EmemeError
-from ememe.frontend.clips import Clips
+from ememe.features.clips import Clips
 from ememe.settings import Setting, Settings
 
 Spec = dict[str, Any]  # all that decides a set's values, as JSON

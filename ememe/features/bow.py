@@ -7,10 +7,10 @@ from functools import cache
 
 import numpy as np
 
-from ememe.annotation import ASSUMED_LANGUAGE
 from ememe.errors import EmemeError
 from ememe.features.base import LexicalSet, Spec
-from ememe.formats.transcript import split_words
+from ememe.formats.annotations import ASSUMED_LANGUAGE
+from ememe.formats.transcripts import split_words
 from ememe.settings import Setting, Settings
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ememe.audio import HOP
-from ememe.augmentation import EFFECTS, augment
-from ememe.frontend.clips import Clips
+from ememe.audio.augmentation import EFFECTS, augment
+from ememe.features.clips import Clips
 from ememe.settings import Settings
 
 
@@ -30,11 +30,11 @@ class Copy:
     def apply(self, clips: Clips) -> Clips:
         if not self.effects:
             return clips if self.speed == 1 else clips.at_speed(self.speed)
-        if not clips.pieces:
+        if not clips.contexts:
             return Clips.apart([self._augment(samples) for samples in clips])
-        pieces, numbers, places = clips.pieces
-        changed = self.apply(pieces)
-        places = (places * changed.lengths[numbers, None]) // pieces.lengths[numbers, None]
+        contexts, numbers, places = clips.contexts
+        changed = self.apply(contexts)
+        places = (places * changed.lengths[numbers, None]) // contexts.lengths[numbers, None]
         places[:, 0] -= places[:, 0] % HOP
         return changed.windows(numbers, places)
 

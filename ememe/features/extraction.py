@@ -9,9 +9,9 @@ import numpy as np
 
 from ememe.audio import HOP, RATE, Audio, AudioLike, is_batch, open_audio
 from ememe.errors import EmemeError
+from ememe.features.clips import Spans, batches
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import anchored, feature_sets
-from ememe.frontend.clips import Spans, batches
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,21 +3,18 @@
 from pathlib import Path
 
 from ememe.errors import EmemeError, unknown
-from ememe.features import emovoice
+from ememe.features.acoustic import TYPES, Batliner, EmoVoice, EmoVoiceType, Given, Mfcc
 from ememe.features.base import FeatureSet
-from ememe.features.batliner import Batliner
 from ememe.features.bow import BagOfWords
-from ememe.features.encoder import PREFIX, Encoder
-from ememe.features.given import Given
-from ememe.features.mfcc import Mfcc
+from ememe.features.encoders.encoder import PREFIX, Encoder
 from ememe.settings import Setting
 
-EMOVOICE_TYPES = {f"emovoice.{kind}": emovoice.EmoVoiceType(kind) for kind in emovoice.TYPES}
+EMOVOICE_TYPES = {f"emovoice.{kind}": EmoVoiceType(kind) for kind in TYPES}
 FEATURE_SETS: dict[str, FeatureSet] = {
     "mfcc": Mfcc(),
     "is09": Batliner(orders=2),
     "batliner": Batliner(orders=3),
-    "emovoice": emovoice.EmoVoice(),
+    "emovoice": EmoVoice(),
     **EMOVOICE_TYPES,
     "bow": BagOfWords(),
     "whisper-tiny": Encoder("openai/whisper-tiny", depth=2),  # half the work for the same score on EmoDB

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from ememe.errors import EmemeError
-from ememe.features.encoder import Encoder
+from ememe.features.encoders.encoder import Encoder
+from ememe.features.encoders.spec import EncoderSpec
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import feature_set
-from ememe.pretrained.spec import EncoderSpec
 
 SOURCE = "./tuned"  # no name on the hub is like this, so a lost copy is never fetched
 

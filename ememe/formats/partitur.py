@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ememe.errors import EmemeError
-from ememe.text import numbered_lines
+from ememe.formats.text import numbered_lines
 
 LINKED = ("TRN", "MAU", "WOR")  # tiers whose items have times and word numbers
 

@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ememe.errors import EmemeError, say
-from ememe.formats.label_studio import export_page
-from ememe.formats.rows import Page, Row, delimited_readings, workbook_pages
-from ememe.formats.spelling import doubtful_pair, one_spelling
-from ememe.formats.times import decimal_marks, parse_time, time_column
+from ememe.formats.cells import decimal_marks, doubtful_pair, one_spelling, parse_time, time_column
+from ememe.formats.rows import Page, Row, delimited_readings, export_page, workbook_pages
 
 HEADER_WITHIN = 50  # rows
 SHOWN_HEADINGS = 40

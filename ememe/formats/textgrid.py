@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ememe.errors import EmemeError
-from ememe.text import read_text
+from ememe.formats.text import read_text
 
 Interval = tuple[float, float, str]
 # As Praat reads it: only free-standing numbers, texts and flags count, and everything between them is comment.

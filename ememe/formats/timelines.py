@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ememe.formats.tables import csv_rows
 from ememe.formats.textgrid import Interval, tiers_text
-from ememe.tables import csv_rows
 
 Result = Mapping[str, Any]  # as a line of `ememe predict` has it
 Results = Sequence[Result]

@@ -4,13 +4,10 @@ from typing import Any
 
 from ememe.errors import unknown
 from ememe.models.base import Model
-from ememe.models.cautious import Cautious
 from ememe.models.dmnb import DMNB
-from ememe.models.finetuned import FineTuned
 from ememe.models.hmm import GMM, HMM
-from ememe.models.late_fusion import LateFusion
-from ememe.models.linear import Linear
-from ememe.models.naive_bayes import NaiveBayes, SelectiveNaiveBayes
+from ememe.models.linear import Cautious, FineTuned, Linear
+from ememe.models.naive_bayes import LateFusion, NaiveBayes, SelectiveNaiveBayes
 from ememe.models.svm import LinearSVM
 from ememe.settings import Setting, Settings
 

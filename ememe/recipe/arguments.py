@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ememe.config import DEFAULTS
 from ememe.errors import EmemeError
-from ememe.features.encoder import PREFIX
+from ememe.features.encoders.encoder import PREFIX
 from ememe.features.registry import FEATURE_SETS, anchored
 from ememe.models import MODELS
+from ememe.recipe.config import DEFAULTS
 from ememe.recipe.options import SYNTHETIC
-from ememe.units.registry import UNITS
+from ememe.segmenters.units.registry import UNITS
 
 _LAYOUT_OPTIONS = {
     "columns": ('"label=A file=B"', "which column of your table is which; see docs/layouts.md"),

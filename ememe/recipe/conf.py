@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ememe.config import anchored_paths, checked
 from ememe.errors import EmemeError, unknown
+from ememe.formats.text import read_text
+from ememe.recipe.config import anchored_paths, checked
 from ememe.settings import Settings
-from ememe.text import read_text
 
 CHOICES = ("protocol", "units", "test_units", "feats", "models", "norm")
 Study = dict[str, list[str]]  # some of CHOICES; every valid combination is an experiment

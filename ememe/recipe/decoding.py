@@ -6,20 +6,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import UNLABELLED, Word
-from ememe.decoders.base import Decisions, Decoder
 from ememe.features.featurizer import Features
+from ememe.formats.annotations import UNLABELLED, Word
+from ememe.formats.tables import read_csv, write_csv
 from ememe.recipe.finetuning import TunedStore
 from ememe.recipe.starting import open_start
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Decoding
+from ememe.recognition.decoders import Decisions, Decoder
 from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import load
-from ememe.segmentation.spans import Spans
-from ememe.tables import read_csv, write_csv
-from ememe.units import roles
-from ememe.units.stored import cached_units, spans_of
+from ememe.segmenters.spans import Spans
+from ememe.segmenters.units.base import REFERENCE
+from ememe.segmenters.units.stored import cached_units, spans_of
 
 
 def decode(decoding: Decoding) -> None:
@@ -28,7 +28,7 @@ def decode(decoding: Decoding) -> None:
     if start := open_start(recognizer.settings["train.start_from"]):  # it may hold the only copy of an encoder
         recognizer.featurizer = recognizer.featurizer.restored(recognizer.featurizer.specs(), start.folder)
     units = cached_units(decoding.units)
-    units = units[(units["fold"] == decoding.fold) & (units["role"] != roles.REFERENCE)]
+    units = units[(units["fold"] == decoding.fold) & (units["role"] != REFERENCE)]
     classes = sorted({*decoding.classes, *recognizer.classes}) if recognizer.classes else []
     if decoding.from_recordings:
         write_csv(decoding.target, _predict(recognizer, decoding.unit, units, classes))
@@ -68,8 +68,8 @@ def _decide(
         hyp=np.array(classes, object)[scores.argmax(1)] if classes else UNLABELLED,
         file=rows["recording"],
         turn=rows["turn"],
-        start=decisions.spans.cores[:, 0],
-        end=decisions.spans.cores[:, 1],
+        start=decisions.spans.scored_times[:, 0],
+        end=decisions.spans.scored_times[:, 1],
         words=rows["words"].astype(int),
     )
     probabilities = pd.DataFrame(np.exp(scores).round(4), columns=[f"p({name})" for name in classes])

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from ememe.errors import EmemeError
 from ememe.features.registry import feature_set
+from ememe.formats.stamps import STAMP
 from ememe.recipe.feature_outputs import spec_of
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import Plan
-from ememe.stamps import STAMP
-from ememe.units.registry import unit_named
+from ememe.segmenters.units.registry import unit_named
 
 if TYPE_CHECKING:
     from ememe.evaluation.results import Scored

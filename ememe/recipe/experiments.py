@@ -8,12 +8,12 @@ from ememe.errors import EmemeError, unknown
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import anchored, feature_sets
 from ememe.models import MODELS, model_class
-from ememe.models.transfer import Transfer
+from ememe.models.linear import Transfer
 from ememe.recipe.conf import CHOICES, Conf, Study
 from ememe.recipe.options import SYNTHETIC, Options
 from ememe.recipe.starting import Start
 from ememe.recognition.classifier import NORMS
-from ememe.units.registry import unit_name, unit_named
+from ememe.segmenters.units.registry import unit_name, unit_named
 
 FALLBACK_FEATS = "batliner"  # it has frames, and needs no download
 
@@ -34,7 +34,7 @@ class Experiment:
 
     @property
     def finds_spans(self) -> bool:
-        return any(unit_named(unit).decoder.finds_spans for unit in self.units)
+        return any(unit_named(unit).main_level == "time" for unit in self.units)
 
     def obstacle(self) -> str | None:
         """Say why its parts do not go together, if they do not."""

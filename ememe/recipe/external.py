@@ -5,8 +5,7 @@ from pathlib import Path
 
 from ememe.audio import RATE, AudioFile, run_pipe, write_decoded
 from ememe.errors import EmemeError
-from ememe.kaldi.datadir import DataDir
-from ememe.kaldi.tables import seconds
+from ememe.formats.kaldi import DataDir, seconds
 
 
 def external_datadir(folder: Path, scratch: Path, allow_pipes: bool) -> DataDir:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ememe.features.base import FORMAT_1_SPEC, AcousticSet, FeatureSet, LexicalSet, Spec
 from ememe.features.copies import UNCHANGED, Copy
-from ememe.features.preparation import Preparation
+from ememe.features.featurizer import Preparation
 from ememe.features.registry import name_of
 from ememe.files import read_json, write_json
 from ememe.recipe.naming import folder_name

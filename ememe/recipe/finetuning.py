@@ -7,19 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ememe.audio.level import SPEECH_DB, at_level
-from ememe.augmentation import EFFECTS
+from ememe.audio.augmentation import EFFECTS
+from ememe.audio.samples import SPEECH_DB, at_level
 from ememe.features.featurizer import Features, Featurizer
 from ememe.features.tuned import adopt, student_of
 from ememe.models import make_model
 from ememe.models.arrays import example_weights
-from ememe.models.finetuned import FineTuned
-from ememe.models.linear import Linear
+from ememe.models.linear import FineTuned, Linear
+from ememe.models.tuning import Examples
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
 from ememe.recognition.classifier import Classifier
-from ememe.tuning.batches import Examples
-from ememe.units.stored import spans_of
+from ememe.segmenters.units.stored import spans_of
 
 
 class TunedStore(FeatureStore):
@@ -48,7 +47,7 @@ class TunedStore(FeatureStore):
 
 def tune_encoder(training: Training, frozen: FeatureStore, examples: pd.DataFrame) -> TunedStore:
     """Tune the encoder, and put it into the model's folder in int8."""
-    from ememe.tuning.tuner import Schedule, Tuner  # brings torch
+    from ememe.models.tuning import Schedule, Tuner  # brings torch
 
     model = make_model(training.model, training.settings, random_state=training.seed)
     assert isinstance(model, FineTuned)

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import UNLABELLED
 from ememe.evaluation.hearing import Dependence, Hearing, contrasts
 from ememe.evaluation.results import Result
 from ememe.evaluation.scoring import read_decisions
 from ememe.evaluation.tables import Section
 from ememe.features.featurizer import Features, Featurizer
+from ememe.formats.annotations import UNLABELLED
 from ememe.models import model_class
 from ememe.recipe.outputs import Output
 from ememe.recipe.store import FeatureStore

@@ -15,7 +15,7 @@ from typing import Generic, TypeVar
 
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_text
-from ememe.launchers.logs import failure, wait_for
+from ememe.recipe.launchers.logs import failure, wait_for
 from ememe.recipe.launching import is_local, job_count, launcher
 from ememe.recipe.options import Options
 from ememe.recipe.records import from_json, to_json

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ememe.errors import EmemeError
-from ememe.launchers.arguments import megabytes
+from ememe.recipe.launchers.arguments import megabytes
 from ememe.recipe.options import Options
 from ememe.runtime import usable_cores
 
@@ -29,14 +29,14 @@ def launcher(options: Options) -> list[str]:
     except ValueError:
         raise EmemeError(f"--cmd {typed!r}: should be a launcher and its options, with quotes closed") from None
     if module := OWN_LAUNCHERS.get(Path(program).name):
-        return [sys.executable, "-P", "-m", f"ememe.launchers.{module}", *rest]
+        return [sys.executable, "-P", "-m", f"ememe.recipe.launchers.{module}", *rest]
     if not (found := shutil.which(program) or shutil.which(Path(options.recipe, program))):
         raise EmemeError(f"--cmd: there is no program {program!r}; use run_local.py, run_slurm.py or your site's own")
     return [os.path.abspath(found), *rest]
 
 
 def is_local(options: Options) -> bool:
-    return "ememe.launchers.local" in launcher(options)
+    return "ememe.recipe.launchers.local" in launcher(options)
 
 
 def memory_per_job(options: Options) -> float:

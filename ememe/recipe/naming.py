@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from ememe.formats.stamps import digest_of
 from ememe.recipe.options import as_typed
-from ememe.stamps import digest_of
 
 LONGEST = 100
 

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ememe.config import anchored_paths, checked
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_json
+from ememe.recipe.config import anchored_paths, checked
 from ememe.settings import Settings
 
 SYNTHETIC = "synthetic"

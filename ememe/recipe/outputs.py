@@ -11,11 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ememe import stamps
 from ememe.errors import EmemeError, say
 from ememe.files import content_digest, unused_name
+from ememe.formats import stamps
+from ememe.formats.stamps import BULKY, STAMP, Made, Stamp, StampedInput, digest_of
 from ememe.recipe import sources
-from ememe.stamps import BULKY, STAMP, Made, Stamp, StampedInput, digest_of
 
 
 class Flaw(NamedTuple):

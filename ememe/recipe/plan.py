@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ememe.config import DEFAULTS
 from ememe.errors import EmemeError
 from ememe.evaluation.protocol_info import ProtocolInfo, read_protocol_info
 from ememe.features.copies import UNCHANGED, Copy, augmented_copies, speed_copies
@@ -15,16 +14,17 @@ from ememe.files import content_digest, read_json
 from ememe.models import model_class
 from ememe.recipe import sources
 from ememe.recipe.conf import Conf, read_conf
+from ememe.recipe.config import DEFAULTS
 from ememe.recipe.experiments import Experiment, list_experiments
 from ememe.recipe.feature_outputs import AcousticOutput, FeatureOutput, LexicalOutput
 from ememe.recipe.naming import folder_name
 from ememe.recipe.options import Options
 from ememe.recipe.outputs import Input, Output
 from ememe.recipe.starting import open_start
-from ememe.segmentation.conditions import FORMAT_1_SETTINGS
-from ememe.segmentation.speech import SPEECH_TABLE
+from ememe.segmenters.detectors import FORMAT_1_SETTINGS
+from ememe.segmenters.speech import SPEECH_TABLE
+from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings, section_of, within
-from ememe.units.registry import unit_named
 
 PROTOCOL_SECTIONS = ("split", "labels", "words", "speech")
 SPAN_TABLES = ("segments", "wav.scp", "reco2channel", "feats.scp")
@@ -159,7 +159,7 @@ class Plan:
 
     def _unit_changes(self, protocol: str, unit: str) -> Settings:
         kind = unit_named(unit)
-        if kind.decoder.finds_spans:  # it is scored over time whatever `score.levels` says
+        if kind.main_level == "time":  # it is scored over time whatever `score.levels` says
             return self._changes(protocol, *kind.sections)
         return self._changes(protocol, *kind.sections, "score")
 
@@ -243,7 +243,7 @@ class Plan:
 
     def _gains_from_speeds(self, experiment: Experiment) -> bool:
         gains = self._takes_copies(experiment) and self.featurizer(experiment).is_pretrained
-        return gains and not unit_named(experiment.unit).decoder.finds_spans
+        return gains and unit_named(experiment.unit).main_level != "time"
 
     def models(self, experiment: Experiment) -> Output:
         """Its inputs are the units, the features of each set, and those of each copy, in this order."""
@@ -262,7 +262,7 @@ class Plan:
     def decoding(self, experiment: Experiment, unit: str) -> Output:
         models, units, kind = self.models(experiment), self.units(experiment.protocol, unit), unit_named(unit)
         inputs = [models, self.protocol(experiment.protocol), units, *self.features(experiment, unit)]
-        settings = within(self.settings(experiment.protocol), *kind.sections) if kind.decoder.finds_spans else {}
+        settings = within(self.settings(experiment.protocol), *kind.sections) if kind.main_level == "time" else {}
         return _output(models.path.with_name(f"decode_{units.path.name}"), 5, settings, *map(Input, inputs))
 
     def scoring(self, experiment: Experiment, unit: str) -> Output:

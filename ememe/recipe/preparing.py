@@ -7,20 +7,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ememe import stamps
-from ememe.config import TABLES
 from ememe.errors import EmemeError, say
 from ememe.files import read_json, write_text
+from ememe.formats import stamps
+from ememe.formats.tables import read_csv
 from ememe.recipe import sources
+from ememe.recipe.config import TABLES
 from ememe.recipe.launching import launcher
 from ememe.recipe.options import SYNTHETIC, Options
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import lock
-from ememe.tables import read_csv
 
 if TYPE_CHECKING:
-    from ememe.corpus import Corpus
+    from ememe.corpora.corpus import Corpus
 
 Reader = Callable[[Path, Path, Plan], "Corpus"]  # from a source, with a folder for any audio that it makes
 

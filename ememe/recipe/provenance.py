@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ememe.corpus import Corpus
+from ememe.corpora.corpus import Corpus
 from ememe.errors import EmemeError
 from ememe.evaluation import leaks
 from ememe.recipe.starting import LEARNED_FROM, Start

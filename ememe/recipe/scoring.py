@@ -4,31 +4,31 @@ from pathlib import Path
 
 import pandas as pd
 
-from ememe.annotation import UNLABELLED
+from ememe.corpora.labels.ratings import read_values
 from ememe.errors import EmemeError, say
 from ememe.evaluation import dimensions, scoring, tables
 from ememe.evaluation.protocol_info import has_classes
 from ememe.evaluation.results import BASELINE, Description, needs, read_results
-from ememe.kaldi.datadir import DataDir
+from ememe.formats.annotations import UNLABELLED
+from ememe.formats.kaldi import DataDir
+from ememe.formats.tables import read_csv
 from ememe.recipe.experiments import Experiment
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import DEV, Plan
-from ememe.tables import read_csv
-from ememe.units.registry import unit_named
-from ememe.units.values import read_values
+from ememe.segmenters.units.registry import unit_named
 
 
 def score_test(plan: Plan, experiment: Experiment, unit: str, output: Output) -> None:
     """Score one experiment on one unit, and also on the dev speakers if there are any."""
     about, settings, kind = plan.about(experiment.protocol), plan.settings(experiment.protocol), unit_named(unit)
-    levels = ["time"] if kind.decoder.finds_spans else list(dict.fromkeys(["unit", *settings["score.levels"]]))
+    levels = ["time"] if kind.main_level == "time" else list(dict.fromkeys(["unit", *settings["score.levels"]]))
     uses_words = plan.featurizer(experiment).needs_words or (about["has_words"] and kind.decodes_with_words(settings))
     description = _describe(plan, experiment, unit, uses_words, output)
     decoded = output.inputs[0].output.path
     parts = {Path(): about["folds"]}
     if about.get("has_dev"):
         parts[Path(DEV)] = [DEV]
-    rated = plan.protocol(experiment.protocol) if kind.decoder.finds_spans else plan.units(experiment.protocol, unit)
+    rated = plan.protocol(experiment.protocol) if kind.main_level == "time" else plan.units(experiment.protocol, unit)
     speech = _known_speech(plan, experiment.protocol)
     values = read_values(rated.path)
     with output.building() as folder:

@@ -12,19 +12,19 @@ import numpy as np
 
 from ememe.audio import AudioFile
 from ememe.errors import EmemeError
+from ememe.features.acoustic import read_given
 from ememe.features.base import AcousticSet, Spec
 from ememe.features.copies import Copy
-from ememe.features.given import read_given
-from ememe.features.preparation import Preparation
+from ememe.features.featurizer import Preparation
 from ememe.features.registry import feature_set
 from ememe.files import read_json, replacing, write_json, write_text
-from ememe.kaldi.ark import write_record
-from ememe.kaldi.datadir import DataDir
+from ememe.formats.ark import write_record
+from ememe.formats.kaldi import DataDir
 from ememe.recipe.feature_outputs import AcousticOutput, write_shape
 from ememe.recipe.jobs import Task
-from ememe.segmentation.spans import Recording, Spans
-from ememe.segmentation.speech import SPEECH_TABLE, Speech
-from ememe.units.roles import PIECE
+from ememe.segmenters.spans import Recording, Spans
+from ememe.segmenters.speech import SPEECH_TABLE, Speech
+from ememe.segmenters.units.base import PIECE
 
 # Neither depends on the number of jobs, so the files do not.
 SHORTEST_SHARD = 120  # seconds of audio
@@ -200,7 +200,7 @@ def _distinct_spans(spans: list[tuple[str, Span]]) -> tuple[Spans, list[list[tup
     recordings = [Recording(AudioFile(*file), known_speech=Speech.union(speech[file])) for file in numbers]
     sources = np.array([numbers[file] for file, _ in keys])
     times, pieces = np.hsplit(np.array([edges for _, edges in keys]), 2)
-    distinct = replace(Spans.of(recordings[0], times), recordings=recordings, sources=sources, pieces=pieces)
+    distinct = replace(Spans.of(recordings[0], times), recordings=recordings, sources=sources, context_times=pieces)
     return distinct, [units[key] for key in keys]
 
 

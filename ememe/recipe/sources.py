@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ememe.audio import walk_files
 from ememe.files import content_digest, read_json, write_json
-from ememe.stamps import WATCHED
+from ememe.formats.stamps import WATCHED
 
 AUDIO = "audio.json"  # features depend on this and on no label
 

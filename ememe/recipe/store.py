@@ -10,8 +10,8 @@ import numpy as np
 
 from ememe.features.featurizer import Features, Featurizer
 from ememe.files import read_json
-from ememe.kaldi.ark import read_floats
-from ememe.kaldi.tables import read_table
+from ememe.formats.ark import read_floats
+from ememe.formats.kaldi import read_table
 from ememe.recipe.feature_outputs import read_shape
 
 if TYPE_CHECKING:

@@ -18,8 +18,8 @@ from ememe.recipe.outputs import Output
 from ememe.recipe.plan import DEV, Plan
 from ememe.recipe.starting import Start, open_start
 from ememe.recipe.store import FeatureStore
+from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings
-from ememe.units.registry import unit_named
 
 BYTES_PER_UNIT = 2000  # its rows in the tables
 TRAINING_COST = 2e-7  # seconds for each stored value, roughly
@@ -99,7 +99,7 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
         )
     rows, columns = store.size()
     memory = model.bytes_needed(rows, columns)
-    if store.featurizer.needs_words or unit_named(training.unit).decoder.is_tuned:
+    if store.featurizer.needs_words or unit_named(training.unit).main_level == "time":
         memory += 4 * rows * columns  # a second copy of the features
     if training.start:
         memory += 2 * 4 * rows * columns  # with the start's scores, and with those emphasised
@@ -145,7 +145,7 @@ def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: 
     words = [plan.protocol(protocol).path / "words.csv"] if kind.decodes_with_words(plan.settings(protocol)) else []
     rows, columns = FeatureStore(plan.featurizer(experiment), features, as_frames=False).size()
     values = rows * columns / len(folds)
-    seconds = 0.02 + values * (FINDING_COST if kind.decoder.finds_spans else DECODING_COST)
+    seconds = 0.02 + values * (FINDING_COST if kind.main_level == "time" else DECODING_COST)
     is_raw = _decodes_recordings(plan, experiment, unit)
     classes, name = plan.about(protocol)["classes"], plan.name(experiment)
     tasks = []

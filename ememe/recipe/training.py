@@ -3,26 +3,26 @@
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import ASSUMED_LANGUAGE, RATED, TURN_PAUSE, UNLABELLED
-from ememe.decoders.base import Reference
-from ememe.decoders.viterbi import LOWEST_SCORE
+from ememe.corpora.labels.ratings import read_values
+from ememe.corpora.labels.votes import share_matrix, with_ties_labelled
 from ememe.errors import EmemeError, say
 from ememe.files import write_text
+from ememe.formats.annotations import ASSUMED_LANGUAGE, RATED, TURN_PAUSE, UNLABELLED
 from ememe.models import make_model, model_class
-from ememe.models.base import inner_folds
-from ememe.models.transfer import Transfer
+from ememe.models.arrays import inner_folds
+from ememe.models.linear import Transfer
 from ememe.recipe.finetuning import forget_checkpoint, tune_encoder
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
-from ememe.recognition.class_names import namesakes
+from ememe.recognition.classes import namesakes
 from ememe.recognition.classifier import Classifier
+from ememe.recognition.decoders import Reference
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import save
-from ememe.units import roles
-from ememe.units.registry import LIVE_DEFAULT, unit_named
-from ememe.units.shares import share_matrix, with_ties_labelled
-from ememe.units.stored import cached_units, spans_of
-from ememe.units.values import read_values
+from ememe.recognition.viterbi import LOWEST_SCORE
+from ememe.segmenters.units.base import REFERENCE
+from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_named
+from ememe.segmenters.units.stored import cached_units, spans_of
 
 INNER_FOLDS = 3
 LEAST_RATED = 4  # units; inner folds need some to hold out
@@ -54,7 +54,7 @@ def train(training: Training) -> None:
     recognizer = Recognizer(own_unit, training.model, language, store.featurizer, classifier, training.settings)
     recognizer.card = training.card
     recognizer.start = training.start.recognizer if training.start else None
-    if unit.decoder.is_tuned and classifier.classes:
+    if unit.main_level == "time" and classifier.classes:
         recognizer.decoder = _tune_decoder(training, store, units, classifier.classes)
     _write_selected_columns(training, store, classifier)
     if not training.held_out:  # an exported model goes to other machines
@@ -123,7 +123,7 @@ def build_on(classifier: Classifier, start: Classifier, classes: list[str]) -> N
 def _tune_decoder(training: Training, store: FeatureStore, units: pd.DataFrame, classes: list[str]) -> dict[str, float]:
     """Tune the decoder on the training speakers, each scored by a classifier that never saw them."""
     spans = spans_of(units)
-    is_reference = (units["role"] == roles.REFERENCE).to_numpy()
+    is_reference = (units["role"] == REFERENCE).to_numpy()
     scores = np.full((len(units), len(classes)), LOWEST_SCORE)
     folds = inner_folds(spans.speakers, INNER_FOLDS)
     for fold in np.unique(folds):

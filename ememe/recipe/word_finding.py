@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ememe.annotation import ASSUMED_LANGUAGE, Word
 from ememe.audio import AudioFile
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_json
+from ememe.formats.annotations import ASSUMED_LANGUAGE, Word
+from ememe.formats.transcripts import spoken_words
 from ememe.recipe.jobs import Task
+from ememe.segmenters.transcription import fetch_models, find_phrases, words_in
 from ememe.settings import Settings, within
-from ememe.words.finding import fetch_models, find_phrases, words_in
-from ememe.words.tokens import spoken_words
 
 if TYPE_CHECKING:
-    from ememe.corpus import Corpus
+    from ememe.corpora.corpus import Corpus
 
 BATCH_SECONDS = 30  # of audio in one task, which is what a killed run loses at most
 MOST_BATCHES = 2000
@@ -89,7 +89,7 @@ def find_batch(batch: WordBatch) -> None:
 
 def with_found_words(corpus: "Corpus", settings: Settings, tasks: list[Task[WordBatch]]) -> "Corpus":
     """Return the corpus with the finished tasks' words in place of its own."""
-    from ememe.corpus import table
+    from ememe.corpora.corpus import table
 
     columns = ("turn", *Word._fields)
     words = table("words", [dict(zip(columns, row)) for task in tasks for row in read_json(task.work.target)])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ememe.models.base import log_softmax
+from ememe.models.arrays import log_softmax
 
 HALF_SECONDS = 10.0  # after this much speech, half of the offset is removed
 LONGEST_UNIT = 5.0  # seconds; a longer unit is no better evidence

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ememe.annotation import UNLABELLED
 from ememe.features.base import LexicalSet
 from ememe.features.featurizer import Features
-from ememe.models.base import Model, group_moments, log_softmax, row_blocks
-from ememe.models.regression import Regressor
+from ememe.formats.annotations import UNLABELLED
+from ememe.models.arrays import group_moments, log_softmax, row_blocks
+from ememe.models.base import Model
+from ememe.models.ridge import Regressor
 
 LEAST_SPREAD = 0.5  # of a feature's deviation in the training of a start
 LOWEST_FEATURE_SCORE = -50.0  # naive Bayes gives log probabilities in the thousands

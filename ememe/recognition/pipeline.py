@@ -1,23 +1,27 @@
 """The one driver of the chain, for a recipe's decoding, a file and a stream.
 
 Segmenter -> spans -> Featurizer -> features -> Classifier -> outputs -> Decoder -> decisions
+
+Recordings that introduce speakers beforehand, and the pipeline that each speaker then gets.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ememe.decoders.base import Decisions, Decoder
-from ememe.decoders.values import pooled_values
-from ememe.errors import EmemeError
+from ememe.audio import AudioLike
+from ememe.errors import EmemeError, say
 from ememe.features.featurizer import Features, Featurizer
-from ememe.models.base import log_softmax
+from ememe.models.arrays import log_softmax
 from ememe.recognition.adaptation import Adapter, new_seconds
 from ememe.recognition.classifier import Classifier, Outputs
-from ememe.recognition.screening import episodes_with_speech, units_with_speech
-from ememe.segmentation.spans import Spans
+from ememe.recognition.decoders import Decisions, Decoder, episodes_with_speech, units_with_speech
+from ememe.recognition.episodes import pooled_values
+from ememe.segmenters.spans import Spans
+
+Enrolment = AudioLike | Mapping[str, AudioLike]  # a recording of the only speaker, or one for each speaker's name
 
 
 @dataclass
@@ -66,9 +70,9 @@ class Pipeline:
         self.adapter = self.adapter or self.new_adapter()
         scores = self._unadapted_outputs(spans).log_probabilities
         if neutral is None:
-            self.adapter.learn(scores, new_seconds(spans.cores))
+            self.adapter.learn(scores, new_seconds(spans.scored_times))
         else:
-            self.adapter.learn_neutral(scores, new_seconds(spans.cores), neutral)
+            self.adapter.learn_neutral(scores, new_seconds(spans.scored_times), neutral)
 
     def _scores(self, outputs: Outputs) -> np.ndarray:
         """Return what the decoder decodes: the classes' log probabilities, or else those of the numbers' levels."""
@@ -90,7 +94,7 @@ class Pipeline:
     def _outputs(self, spans: Spans, learn: bool) -> Outputs:
         scores, values = self._unadapted_outputs(spans)
         if self.adapter and learn:
-            scores = self.adapter.learn(scores, new_seconds(spans.cores))
+            scores = self.adapter.learn(scores, new_seconds(spans.scored_times))
         elif self.adapter:
             scores = self.adapter.apply(scores)
         return Outputs(scores, values)
@@ -107,3 +111,41 @@ class Pipeline:
         if not self.featurizer.from_audio:
             raise EmemeError("this model was trained on the features of a feats.scp, so it cannot hear audio")
         return self.featurizer.extract(spans, self.classifier.model.takes_frames, self.language)
+
+
+def recordings_by_speaker(enrolment: Enrolment | None) -> dict[str | None, AudioLike]:
+    """Return an enrolment's recordings. That of the only speaker is under None."""
+    if enrolment is None:
+        return {}
+    if isinstance(enrolment, Mapping) and "sampling_rate" not in enrolment:  # which a Hugging Face record has
+        return dict(enrolment.items())
+    return {None: enrolment}
+
+
+@dataclass
+class Pipelines:
+    """Hands out a pipeline for each speaker, so that one's adaptation leaves the others alone."""
+
+    plain: Pipeline
+    enrolled: dict[str | None, Pipeline] = field(default_factory=dict)
+    _names: set[str | None] = field(default_factory=set)  # of the speakers so far
+
+    def to_enrol(self, name: str | None) -> Pipeline:
+        """Return the pipeline that a speaker will start from."""
+        pipeline = self.enrolled.setdefault(name, self.plain.for_new_speaker())
+        if None in self.enrolled and len(self.enrolled) > 1:
+            raise EmemeError("some enrolled recordings name their speaker and some do not; name all, as in ch0=FILE")
+        return pipeline
+
+    def for_speaker(self, name: str | None) -> Pipeline:
+        is_new = name not in self._names
+        self._names.add(name)
+        if None in self.enrolled:
+            if len(names := sorted(filter(None, self._names))) > 1:
+                raise EmemeError(
+                    f"the enrolled speech may be that of {' or '.join(names)}; name its speaker, as in {name}=FILE"
+                )
+            return self.enrolled[None].for_new_speaker()
+        if self.enrolled and is_new and name not in self.enrolled:
+            say(f"note: nothing is enrolled for {name or 'a speaker without a name'}")
+        return self.enrolled.get(name, self.plain).for_new_speaker()

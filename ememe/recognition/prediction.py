@@ -3,23 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ememe.annotation import Word
 from ememe.audio import RATE, Audio
-from ememe.audio.views import View
+from ememe.audio.recordings import View
 from ememe.errors import EmemeError
-from ememe.kaldi.utterances import Utterance
-from ememe.recognition.enrolment import Pipelines
-from ememe.recognition.pipeline import Pipeline
+from ememe.formats.annotations import Word
+from ememe.formats.kaldi import Utterance
+from ememe.formats.transcripts import WordsByChannel
+from ememe.recognition.pipeline import Pipeline, Pipelines
 from ememe.recognition.results import Reporter, Result, placed
-from ememe.recognition.speaker_words import speakers_of_words, words_of_speakers, words_within
-from ememe.recognition.transcripts import WordSource
-from ememe.segmentation.base import Segmenter
-from ememe.segmentation.spans import Recording
+from ememe.recognition.words import WordSource, speakers_of_words, words_of_speakers, words_within
+from ememe.segmenters.spans import Recording, Segmenter
+from ememe.segmenters.speakers import AUTO, EACH, Speaker, SpeakerFinder
+from ememe.segmenters.units.base import Unit
 from ememe.settings import Settings
-from ememe.speakers.choice import AUTO, EACH
-from ememe.speakers.finding import Speaker, SpeakerFinder
-from ememe.units.base import Unit
-from ememe.words.owners import WordsByChannel
 
 SHORTEST_STRETCH = RATE // 20  # samples; a diariser's shorter turn holds no syllable
 
@@ -126,7 +122,7 @@ class Predictor:
     def _segmenter(self) -> Segmenter:
         if not self.gives_text:
             return self.unit.segmenter(self.settings)
-        from ememe.units.spoken import WordSegmenter  # brings pandas
+        from ememe.segmenters.units.cutting import WordSegmenter  # brings pandas
 
         return WordSegmenter(self.unit, self.settings)
 

@@ -11,25 +11,23 @@ from typing import Any
 import numpy as np
 
 from ememe.audio import RATE, Audio, AudioArray, AudioLike, is_batch, open_audio
+from ememe.audio.inputs import inputs
 from ememe.errors import EmemeError, say
 from ememe.features.featurizer import Featurizer
-from ememe.inputs import inputs
+from ememe.recognition.classes import prior_bias
 from ememe.recognition.classifier import Classifier
-from ememe.recognition.enrolment import Enrolment, Pipelines, recordings_by_speaker
-from ememe.recognition.pipeline import Pipeline
+from ememe.recognition.pipeline import Enrolment, Pipeline, Pipelines, recordings_by_speaker
 from ememe.recognition.prediction import Predictor
-from ememe.recognition.priors import prior_bias
 from ememe.recognition.results import Reporter, Result
 from ememe.recognition.stream import Stream, Voice
 from ememe.recognition.summary import neutral_class
-from ememe.recognition.transcripts import WordSource
-from ememe.segmentation.spans import Recording, Spans
-from ememe.segmentation.windows import sliding_windows
+from ememe.recognition.words import WordSource
+from ememe.segmenters.spans import Recording, Spans
+from ememe.segmenters.speakers import AUTO, SpeakerFinder
+from ememe.segmenters.units.base import LiveUnit
+from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_name, unit_named
+from ememe.segmenters.windows import sliding_windows
 from ememe.settings import Settings
-from ememe.speakers.choice import AUTO
-from ememe.speakers.finding import SpeakerFinder
-from ememe.units.base import LiveUnit
-from ememe.units.registry import LIVE_DEFAULT, unit_name, unit_named
 
 
 @dataclass

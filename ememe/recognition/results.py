@@ -5,8 +5,8 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from ememe.decoders.base import Decisions
 from ememe.errors import EmemeError
+from ememe.recognition.decoders import Decisions
 
 
 class Result(TypedDict):
@@ -42,7 +42,7 @@ class Reporter:
         spans = decisions.spans
         results = []
         for (start, end), text, scores, values in zip(
-            spans.cores.round(7).tolist(), spans.texts, np.exp(decisions.log_probabilities), decisions.values
+            spans.scored_times.round(7).tolist(), spans.texts, np.exp(decisions.log_probabilities), decisions.values
         ):
             label = self.classes[scores.argmax()] if self.classes and scores.max() >= self.min_score else None
             result = Result(start=start, end=end, label=label, scores=dict(zip(self.classes, scores.round(6).tolist())))

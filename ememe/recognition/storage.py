@@ -10,20 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from ememe.config import DEFAULTS
 from ememe.errors import EmemeError
 from ememe.features.base import FORMAT_1_SPEC
-from ememe.features.encoder import Encoder
+from ememe.features.encoders.encoder import Encoder
 from ememe.features.featurizer import Featurizer
+from ememe.features.registry import feature_settings
 from ememe.files import content_digest, read_json, replacing, write_json
-from ememe.models import make_model
-from ememe.models.regression import Regressor
+from ememe.models import make_model, model_settings
+from ememe.models.ridge import Regressor
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
-from ememe.segmentation.conditions import FORMAT_1_SETTINGS
+from ememe.segmenters import detectors, transcription
+from ememe.segmenters.detectors import FORMAT_1_SETTINGS
+from ememe.segmenters.units.registry import unit_settings
 from ememe.version import __version__
 
 FORMAT = 2
+PART_SETTINGS = detectors.SETTINGS | transcription.SETTINGS | unit_settings() | feature_settings() | model_settings()
 READY = Path(__file__).parents[1] / "ready"
 READY_MODELS = {"ready": READY, "ready-large": READY / "large"}
 _START = "start"  # the subfolder of the model that one started from
@@ -113,7 +116,7 @@ def _unpack(packed: bytes) -> dict[str, np.ndarray]:
 
 
 def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder: Path) -> Recognizer:
-    settings = DEFAULTS | description["settings"]
+    settings = {key: setting.default for key, setting in PART_SETTINGS.items()} | description["settings"]
     featurizer = Featurizer.named(description["feats"], settings).restored(description["specs"], folder)
     model = make_model(description["model_name"], settings).set_state(_with_prefix(arrays, _MODEL_PREFIX))
     classifier = Classifier(model, featurizer.lexical, description["norm"], description["vocabulary"])

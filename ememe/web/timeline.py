@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ememe.audio import RATE, Audio, read_blocks
-from ememe.audio.views import View
-from ememe.formats.colours import class_colours, ink_on, short_names
-from ememe.formats.label_tables import channel_of
-from ememe.formats.waveform import peaks
+from ememe.audio.recordings import View, peaks
+from ememe.formats.drawing import class_colours, ink_on, short_names
+from ememe.formats.tables import channel_of
 from ememe.recognition.results import Result
-from ememe.speakers.choice import Choice
+from ememe.segmenters.speakers import Choice
 from ememe.web.pages import as_base64
 
 PEAK_RATE = 50  # a second

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ememe.config import DEFAULTS
 from ememe.errors import say
 from ememe.evaluation.card import card_text
 from ememe.features.featurizer import Featurizer
 from ememe.features.tuned import adopt
 from ememe.files import write_text
+from ememe.recipe.config import DEFAULTS
 from ememe.recipe.ready.card import ready_card
 from ememe.recipe.ready.distant import DISTANT
 from ememe.recipe.ready.models import Pooled, fit_classifier

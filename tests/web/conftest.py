@@ -2,8 +2,8 @@ import pytest
 import soundfile
 
 from tests.helpers import RATE
-from tests.use.test_predict import TALK
-from tests.use.test_values import trained
+from tests.recognition.test_predict import TALK
+from tests.recognition.test_values import trained
 from tests.web.servers import running, two_sided_call
 
 

@@ -10,11 +10,11 @@ import pytest
 import soundfile
 
 import ememe
-from ememe.config import DEFAULTS
+from ememe.audio.inputs import inputs
 from ememe.corpora.custom import read_custom
-from ememe.inputs import inputs
+from ememe.recipe.config import DEFAULTS
 from ememe.recognition.recognizer import ScoringOptions
-from ememe.recognition.transcripts import WordSource
+from ememe.recognition.words import WordSource
 from ememe.web.labelling.clips import ClipFinder
 from ememe.web.labelling.order import Order
 from ememe.web.labelling.session import Session

@@ -13,10 +13,10 @@ import soundfile
 
 import ememe
 from ememe.audio import AudioArray, open_audio
-from ememe.formats.colours import class_colours
+from ememe.formats.drawing import class_colours
 from ememe.web.saved import SavedPages
 from tests.helpers import EMEME, RATE, run
-from tests.use.test_predict import EMOTIONS, TALK
+from tests.recognition.test_predict import EMOTIONS, TALK
 from tests.web.servers import MARKUP, fits_a_phone, is_playing, wait_until
 
 

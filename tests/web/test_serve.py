@@ -19,8 +19,8 @@ from ememe.recognition.storage import READY
 from ememe.recognition.summary import summarise
 from ememe.web.hosting import token_for
 from tests.helpers import EMEME, RATE, need_module, need_program, run
-from tests.use.test_predict import EMOTIONS, TALK
-from tests.use.test_values import trained
+from tests.recognition.test_predict import EMOTIONS, TALK
+from tests.recognition.test_values import trained
 from tests.web.servers import answer_of, running, wait_until
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ememe.audio import existing_path
 from ememe.corpora.common import Files, files_by_name
+from ememe.corpora.corpus import Corpus, Info
 from ememe.corpora.cremad import is_cremad, read_cremad
 from ememe.corpora.custom.assembling import assemble
 from ememe.corpora.custom.data_dir import read_data_dir
@@ -13,9 +14,8 @@ from ememe.corpora.custom.speaker_table import with_speaker_table
 from ememe.corpora.custom.table import read_label_table, read_named_files
 from ememe.corpora.custom.tiers import find_tier_files, read_tier_files
 from ememe.corpora.emodb import is_emodb, read_emodb
-from ememe.corpus import Corpus, Info
+from ememe.formats.text import legacy_encoding
 from ememe.settings import Settings
-from ememe.text import legacy_encoding
 
 
 def read_custom(source: Path, folder: Path, settings: Settings, allow_pipes: bool = False) -> Corpus:

@@ -7,19 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from ememe.corpora.corpus import Corpus, Info, place_words, recording_row, safe_ids, table, with_turns
 from ememe.corpora.custom.checks import check_overlaps, check_repeats, check_times, check_turns_have_one_fold
 from ememe.corpora.custom.spans import Annotation
 from ememe.corpora.custom.utterances import distinct_spans, without_rival_spans
-from ememe.corpus import Corpus, Info, recording_row, safe_ids, table, with_turns
 from ememe.errors import EmemeError, say
-from ememe.formats.ctm import read_ctm
-from ememe.formats.label_tables import STAND_IN
-from ememe.formats.naming import key_for
-from ememe.formats.spelling import tidy
+from ememe.formats.annotations import key_for, read_ctm
+from ememe.formats.cells import tidy
+from ememe.formats.tables import STAND_IN
+from ememe.formats.transcripts import WordsByChannel, spoken_words
 from ememe.settings import Settings
-from ememe.words.owners import WordsByChannel
-from ememe.words.placing import place_words
-from ememe.words.tokens import spoken_words
 
 SKIP_UNREADABLE = "--set corpus.skip_unreadable=true"
 UNKNOWN_SPEAKERS = "Speakers are unknown, so test speakers may have been in training: scores are optimistic."

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ememe.errors import EmemeError
-from ememe.kaldi.datadir import MAX_OVERSHOOT
+from ememe.formats.kaldi import MAX_OVERSHOOT
 
 MIN_TYPICAL_LENGTH = 0.02  # seconds
 

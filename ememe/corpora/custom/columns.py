@@ -5,9 +5,8 @@ from fnmatch import fnmatchcase
 
 from ememe.corpora.custom.patterns import field_names, fill_in, match_name, match_path, read_pairs
 from ememe.errors import EmemeError, say
+from ememe.formats.cells import label_key, name_key, unit_of_heading
 from ememe.formats.sheet import Heading, Sheet, heading_key, heading_words
-from ememe.formats.spelling import label_key, name_key
-from ememe.formats.times import unit_of_heading
 from ememe.settings import Settings
 
 # What a column may say of a span, besides its file and what raters made of it.

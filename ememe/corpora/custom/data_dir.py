@@ -5,13 +5,13 @@ from pathlib import Path
 
 from ememe.audio import existing_path, run_pipe
 from ememe.corpora.common import gender_of
+from ememe.corpora.corpus import safe_ids
 from ememe.corpora.custom.judgements import Judgement
 from ememe.corpora.custom.spans import Annotation, Span, labelled_rows, no_speakers, rating_of
 from ememe.corpora.splits import fold_names
-from ememe.corpus import safe_ids
 from ememe.errors import EmemeError, say
-from ememe.formats.spelling import label_key, one_spelling
-from ememe.kaldi.datadir import DataDir
+from ememe.formats.cells import label_key, one_spelling
+from ememe.formats.kaldi import DataDir
 from ememe.settings import Settings
 
 _USED = {"wav.scp", "segments", "reco2channel", "utt2spk", "utt2label", "text", "spk2gender", "feats.scp"}

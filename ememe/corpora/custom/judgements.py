@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ememe.corpora.custom.columns import Columns, decoded
 from ememe.corpora.custom.spans import NO_ANSWER, is_label, rating_of
 from ememe.errors import EmemeError
+from ememe.formats.cells import as_number, label_key, name_key, one_spelling
 from ememe.formats.sheet import heading_key
-from ememe.formats.spelling import as_number, label_key, name_key, one_spelling
 from ememe.settings import Settings
 
 

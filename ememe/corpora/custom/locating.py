@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from ememe.audio import existing_path, find_audio
 from ememe.audio.paths import SUFFIXES
 from ememe.errors import EmemeError
-from ememe.formats.label_studio import original_name
-from ememe.formats.spelling import name_key
+from ememe.formats.cells import name_key
+from ememe.formats.rows import original_name
 
 
 class AudioFinder:

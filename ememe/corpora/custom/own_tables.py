@@ -2,10 +2,8 @@
 
 import re
 
-from ememe.formats.label_tables import channel_of, corpus_speaker
 from ememe.formats.sheet import Heading, Sheet
-from ememe.speakers.choice import channel_name
-from ememe.tables import from_text
+from ememe.formats.tables import channel_name, channel_of, corpus_speaker, from_text
 
 _OUTPUT = re.compile(r"(p|value)\((.+)\)")
 

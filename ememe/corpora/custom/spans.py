@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ememe.annotation import UNLABELLED
 from ememe.errors import EmemeError, say
-from ememe.formats.spelling import as_number, name_key
+from ememe.formats.annotations import UNLABELLED
+from ememe.formats.cells import as_number, name_key
 from ememe.formats.textgrid import Interval
 
 _SPREADSHEET_ERRORS = ("#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#nv")

@@ -6,8 +6,8 @@ from ememe.corpora.common import GENDER_ALIASES, genders_of
 from ememe.corpora.custom.spans import Span
 from ememe.corpora.splits import fold_names
 from ememe.errors import EmemeError, say
+from ememe.formats.cells import label_key
 from ememe.formats.sheet import read_sheet
-from ememe.formats.spelling import label_key
 
 _ALIASES = GENDER_ALIASES | {"split": "fold"}
 _ALIASES |= dict.fromkeys(("speaker id", "speakerid", "actor", "actor id", "actorid"), "speaker")

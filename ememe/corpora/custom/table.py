@@ -15,9 +15,8 @@ from ememe.corpora.custom.patterns import field_names
 from ememe.corpora.custom.spans import Annotation, Span, no_speakers, say_unlabelled
 from ememe.corpora.splits import fold_names, is_split_name
 from ememe.errors import EmemeError, say
+from ememe.formats.cells import doubtful_pair, name_key, names_an_edge
 from ememe.formats.sheet import Sheet, heading_key, heading_words, read_sheet
-from ememe.formats.spelling import doubtful_pair, name_key
-from ememe.formats.times import names_an_edge
 from ememe.settings import Settings
 
 ALIASES = GENDER_ALIASES | {"transcript": "text", "transcription": "text", "from": "start", "to": "end"}

@@ -14,9 +14,8 @@ from ememe.corpora.custom.patterns import match_name, match_path
 from ememe.corpora.custom.spans import Annotation, Span, labelled_rows, no_speakers, rating_of
 from ememe.corpora.splits import fold_names
 from ememe.errors import EmemeError, say
-from ememe.formats.audacity import is_label_track, read_label_track
-from ememe.formats.elan import SignedTier, read_eaf
-from ememe.formats.spelling import label_key, one_spelling
+from ememe.formats.annotations import SignedTier, is_label_track, read_eaf, read_label_track
+from ememe.formats.cells import label_key, one_spelling
 from ememe.formats.textgrid import Interval, intervals_by_tier, read_tiers
 from ememe.settings import Settings
 

@@ -8,7 +8,7 @@ from ememe.audio import write_wav
 from ememe.corpora.cremad import EMOTIONS, SENTENCES
 from ememe.corpora.synthetic.voice import STYLES, Tape, Voice
 from ememe.files import write_text
-from ememe.tables import csv_rows
+from ememe.formats.tables import csv_rows
 
 ACTORS = {"Male": range(2001, 2006), "Female": range(2006, 2011)}  # no real actor's, whose faulty clips are left out
 LISTENERS = 9

@@ -8,7 +8,7 @@ from ememe.evaluation import metrics
 from ememe.evaluation.results import Result
 from ememe.evaluation.tables.cells import percent
 from ememe.evaluation.tables.records import Table
-from ememe.text import read_text
+from ememe.formats.text import read_text
 
 MAX_SPEAKERS = 60
 MAX_FEATURES = 30

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pandas as pd
 
-from ememe.annotation import UNLABELLED
 from ememe.evaluation import agreement, metrics
 from ememe.evaluation.concordance import ccc
 from ememe.evaluation.raters import Raters
@@ -14,6 +13,7 @@ from ememe.evaluation.tables.cells import marked_system, percent, unit_of
 from ememe.evaluation.tables.numbers import best_dimensions
 from ememe.evaluation.tables.records import Section, Table, grouped
 from ememe.evaluation.tables.scores import rankings
+from ememe.formats.annotations import UNLABELLED
 
 MAX_NAMED = 12  # more raters than this are only shown together
 MAX_SYSTEMS = 5

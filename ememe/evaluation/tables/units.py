@@ -3,7 +3,7 @@
 from ememe.evaluation.census import MAX_WORDS, ClassCounts
 from ememe.evaluation.tables.cells import citing, percent
 from ememe.evaluation.tables.records import Section, Table
-from ememe.units.registry import unit_named
+from ememe.segmenters.units.registry import unit_named
 
 
 def unit_counts(section: Section) -> Table:

@@ -5,11 +5,11 @@ This is WiSE-FT (Wortsman et al. 2022).
 
 from pathlib import Path
 
-from ememe.features.encoder import Encoder
+from ememe.features.encoders.encoder import Encoder
+from ememe.features.encoders.spec import describe, verified_folder
+from ememe.features.encoders.whisper_weights import WhisperWeights
 from ememe.files import read_json
-from ememe.pretrained.spec import describe, verified_folder
-from ememe.pretrained.whisper_weights import WhisperWeights
-from ememe.tuning.folders import write_whisper
+from ememe.models.tuning import write_whisper
 
 
 def blend(tuned: Path, student: Encoder, pretrained_share: float, target: Path) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ememe.audio import RATE
-from ememe.augmentation import add_noise, add_room, change_spectrum, muffle
+from ememe.audio.augmentation import add_noise, add_room, change_spectrum, muffle
 from ememe.recipe.ready.speech import Speech
 
 DISTANT = "distant"  # the name under which it counts as a corpus

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ememe.features.encoder import Encoder
-from ememe.models.base import log_softmax
+from ememe.features.encoders.encoder import Encoder
+from ememe.models.arrays import log_softmax
+from ememe.models.tuning import Examples, Schedule, Tuner
 from ememe.recipe.ready.design import Design
 from ememe.recipe.ready.heads import CLASSES, fit_head, one_hot, piece_weights
 from ememe.recipe.ready.speech import Speech
-from ememe.tuning.batches import Examples
-from ememe.tuning.tuner import Schedule, Tuner
 
 TEACHER_ALPHA = 0.3
 TEACHER_SHARPNESS = 7.0  # turns a ridge's outputs into log probabilities

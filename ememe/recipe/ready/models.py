@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ememe.errors import say
-from ememe.models import regression
-from ememe.models.base import log_softmax
-from ememe.models.cautious import Cautious, familiar_distance, trust
+from ememe.models import ridge
+from ememe.models.arrays import log_softmax
+from ememe.models.linear import Cautious, familiar_distance, trust
 from ememe.recipe.ready.design import Design
 from ememe.recipe.ready.distant import DISTANT
 from ememe.recipe.ready.heads import CLASSES, Head, fit_head, one_hot, piece_weights
@@ -52,7 +52,7 @@ def fit_classifier(pieces: pd.DataFrame, encoders: list[Pooled], design: Design)
     return classifier
 
 
-def _regressor(head: Head) -> regression.Regressor:
+def _regressor(head: Head) -> ridge.Regressor:
     """Weigh the classes' coordinates by the head's outputs, which is the ridge regression on those coordinates.
 
     Probabilities as weights would flatten the differences inside a class, and depend on the priors.
@@ -60,8 +60,8 @@ def _regressor(head: Head) -> regression.Regressor:
     places = np.array([[target[name] for target in COORDINATES.values()] for name in CLASSES], np.float32)
     ones = np.ones(len(COORDINATES))
     no_bumps = np.zeros((0, len(COORDINATES)))
-    line = regression.Head(np.arange(len(ones)), head.coef @ places, head.intercept @ places, no_bumps, no_bumps, ones)
-    return regression.Regressor([line], np.array(list(COORDINATES)), 0 * ones, ones, lowest=-ones, highest=ones)
+    line = ridge.Head(np.arange(len(ones)), head.coef @ places, head.intercept @ places, no_bumps, no_bumps, ones)
+    return ridge.Regressor([line], np.array(list(COORDINATES)), 0 * ones, ones, lowest=-ones, highest=ones)
 
 
 def _fit_heads(pieces: pd.DataFrame, features: list[np.ndarray], design: Design) -> tuple[Head, float]:

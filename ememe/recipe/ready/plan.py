@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from ememe.corpora.collection import SOURCES
 from ememe.errors import EmemeError, require_extra, run_program, say
-from ememe.features.encoder import Encoder
+from ememe.features.encoders.encoder import Encoder
 from ememe.files import read_json, write_json
 from ememe.recipe import sources
 from ememe.recipe.arguments import folder

@@ -10,15 +10,14 @@ import pandas as pd
 from tqdm import tqdm
 
 from ememe.audio import RATE, AudioFile
-from ememe.audio.level import SPEECH_DB, at_level
-from ememe.augmentation import EFFECTS, augment
+from ememe.audio.augmentation import EFFECTS, augment
+from ememe.audio.samples import SPEECH_DB, at_level, split_evenly
 from ememe.corpora.collection import Clip
 from ememe.errors import EmemeError, say
-from ememe.features.encoder import Encoder
-from ememe.frontend.clips import Clips
-from ememe.pretrained.pooling import split_evenly
-from ememe.segmentation.detector import without_pauses
-from ememe.tables import read_csv, write_csv
+from ememe.features.clips import Clips
+from ememe.features.encoders.encoder import Encoder
+from ememe.formats.tables import read_csv, write_csv
+from ememe.segmenters.neural import without_pauses
 
 LONGEST_PIECE = 6 * RATE
 SHORTEST_CLIP = RATE // 2

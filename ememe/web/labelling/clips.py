@@ -11,9 +11,9 @@ from threading import Thread
 import numpy as np
 
 from ememe.audio import RATE
+from ememe.audio.inputs import Input
 from ememe.errors import EmemeError, say
 from ememe.formats.timelines import Results, by_speaker
-from ememe.inputs import Input
 from ememe.recognition.prediction import Predictor
 
 WHOLE_FILE_SECONDS = 10  # a recording of one speaker that is no longer is one clip

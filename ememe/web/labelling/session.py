@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ememe.errors import EmemeError
-from ememe.formats.colours import class_colours
-from ememe.formats.label_tables import channel_of, corpus_speaker, path_in_table
-from ememe.formats.spelling import label_key, tidy
-from ememe.speakers.choice import channel_name
+from ememe.formats.cells import label_key, tidy
+from ememe.formats.drawing import class_colours
+from ememe.formats.tables import channel_name, channel_of, corpus_speaker, path_in_table
 from ememe.web.labelling.clips import Clip, ClipFinder
 from ememe.web.labelling.order import Order
 from ememe.web.labelling.table import SKIPPED, LabelTable, Row

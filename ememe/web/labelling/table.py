@@ -9,14 +9,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ememe.annotation import UNLABELLED
 from ememe.audio import existing_path
 from ememe.errors import EmemeError, say
 from ememe.files import replacing, unused_name, write_text
-from ememe.formats.label_tables import corpus_speaker, path_in_table
+from ememe.formats.annotations import UNLABELLED
+from ememe.formats.cells import label_key
 from ememe.formats.sheet import Sheet, heading_key, read_sheet
-from ememe.formats.spelling import label_key
-from ememe.tables import csv_rows, from_text
+from ememe.formats.tables import corpus_speaker, csv_rows, from_text, path_in_table
 from ememe.web.limits import Refusal
 
 COLUMNS = ("file", "speaker", "channel", "start", "end", "label")

@@ -13,8 +13,8 @@ from ememe.recognition.recognizer import Recognizer, ScoringOptions
 from ememe.recognition.results import Result
 from ememe.recognition.stream import Stream
 from ememe.recognition.summary import summarise
-from ememe.recognition.transcripts import WordSource
-from ememe.speakers.finding import SpeakerFinder
+from ememe.recognition.words import WordSource
+from ememe.segmenters.speakers import SpeakerFinder
 from ememe.web.limits import Refusal
 from ememe.web.pages import as_base64
 from ememe.web.service.options import StreamOptions, UploadOptions

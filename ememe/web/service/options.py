@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, WithJsonSchema, model_validator
 
 from ememe.errors import EmemeError, unknown
-from ememe.recognition.choices import parse_priors
-from ememe.speakers.choice import AUTO, Choice, checked_choice
-from ememe.units.registry import unit_named
+from ememe.segmenters.speakers import AUTO, Choice, checked_choice
+from ememe.segmenters.units.registry import unit_named
+from ememe.settings import parse_priors
 from ememe.web.limits import MAX_LIVE_UNIT_SECONDS, MIN_PROVISIONAL_SECONDS, MIN_UNIT_SECONDS
 
 

@@ -1,1 +1,0 @@
-"""Decoders turn scored spans into the final ones: as they are, or as episodes."""

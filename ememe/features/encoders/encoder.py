@@ -1,0 +1,115 @@
+"""A pretrained encoder as features: the mean and standard deviation over time of every layer."""
+
+import re
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+import numpy as np
+
+from ememe.features.base import FORMAT_1_SPEC, AcousticSet, Spec
+from ememe.features.clips import Clips
+from ememe.features.encoders.networks import export_network, load_network, prepare_network
+from ememe.features.encoders.pooling import embed, embed_windows
+from ememe.features.encoders.spec import VERSION, EncoderSpec, describe
+from ememe.pretrained import expects_gpu
+from ememe.settings import Setting, Settings
+
+PREFIX = "hf:"
+
+
+@dataclass(frozen=True)
+class Encoder(AcousticSet):
+    source: str  # a model's name on huggingface.co, or a folder
+    depth: int | None = None  # how many layers run, if not all
+    precision: str = "auto"  # of Whisper: int8, float32, or auto for float32 only where there is a GPU
+    recorded: EncoderSpec | None = None  # what a job or a model insists on, whatever `source` holds now
+    model_folder: Path | None = None  # where a model may have its own copy
+    is_format_1: bool = False
+
+    version = VERSION
+    settings = {"encoder.precision": Setting("auto", choices=("auto", "int8", "float32"))}
+    cost = 0.02
+    pretrained = True
+
+    @classmethod
+    def parse(cls, name: str) -> "Encoder":
+        """Read a name such as `hf:model`, or `hf:model@3` for its first three layers."""
+        source = name.removeprefix(PREFIX)
+        if cut := re.fullmatch(r"(.+)@(\d+)", source):
+            return cls(unquote(cut[1]), int(cut[2]))
+        return cls(unquote(source))
+
+    @property
+    def name(self) -> str:
+        """The name that `parse` reads. A + would mean fusion and a space another set, so such signs are escaped."""
+        source = re.sub(r"[%+@\s]", lambda match: quote(match[0]), self.source)
+        return PREFIX + source if self.depth is None else f"{PREFIX}{source}@{self.depth}"
+
+    def anchored(self) -> "Encoder":
+        """Return it with its folder, if it has one, made absolute."""
+        folder = Path(self.source).expanduser()
+        return replace(self, source=str(folder.resolve())) if folder.is_dir() else self
+
+    def configured(self, settings: Settings) -> "Encoder":
+        if self.is_format_1:
+            return self
+        return replace(self, precision=settings["encoder.precision"])
+
+    @property
+    def variant(self) -> str:
+        return "" if self.precision == "auto" else self.precision
+
+    def spec(self) -> Spec:
+        return dict(FORMAT_1_SPEC) if self.is_format_1 else asdict(self._encoder_spec())
+
+    def restored(self, spec: Spec, model_folder: Path | None) -> "Encoder":
+        """Return the set that insists on `spec`. Its files are found and checked when they are first needed."""
+        if spec == FORMAT_1_SPEC:
+            return Encoder(self.source, self.depth, precision="float32", is_format_1=True)
+        self.check_version(spec)
+        if model_folder is not None:
+            model_folder = model_folder.absolute()  # the working directory may change before the first use
+        return Encoder(self.source, self.depth, self.precision, recorded=EncoderSpec(**spec), model_folder=model_folder)
+
+    def export(self, model_folder: Path) -> None:
+        export_network(self.source, self._encoder_spec(), self.model_folder, model_folder)
+
+    def licences(self) -> dict[str, str]:
+        if self.source.startswith("openai/whisper"):
+            return {self.source: "Apache-2.0"}
+        return {self.source: "see the encoder's own card"}
+
+    def prepare(self) -> None:
+        prepare_network(self.source, self._encoder_spec(), self.model_folder)
+
+    def columns(self) -> list[str]:
+        spec = self._encoder_spec()
+        names = []
+        for layer in range(spec.depth + 1):
+            for statistic in ("mean", "std"):
+                names += [f"layer{layer}.{statistic}.{channel}" for channel in range(spec.width)]
+        return names
+
+    def vectors(self, clips: Clips) -> np.ndarray:
+        spec = self._encoder_spec()
+        network = load_network(self.source, spec, self.model_folder)
+        if spec.level is not None:
+            clips = clips.at_level(spec.level)
+        if not clips.contexts:
+            return np.stack([embed(network, samples, spec.longest_piece) for samples in clips])
+        contexts, numbers, places = clips.contexts
+        vectors = np.empty((len(clips), 2 * (spec.depth + 1) * spec.width), np.float32)
+        for number, samples in enumerate(contexts):
+            rows = numbers == number
+            vectors[rows] = embed_windows(network, samples, places[rows], spec.longest_piece)
+        return vectors
+
+    def _encoder_spec(self) -> EncoderSpec:
+        if self.recorded is not None:
+            return self.recorded
+        precision = self.precision
+        if precision == "auto":
+            precision = "float32" if expects_gpu() else "int8"
+        spec = describe(self.source, self.depth, precision)
+        return replace(spec, level=None) if self.is_format_1 else spec

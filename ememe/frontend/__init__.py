@@ -1,1 +1,0 @@
-"""The acoustic front end: frames, their descriptors, and the statistics that pool them."""

@@ -1,1 +1,0 @@
-"""Kaldi's file formats: tables, data directories, ark and scp."""

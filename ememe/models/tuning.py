@@ -1,0 +1,276 @@
+"""Training batches: short crops, augmented, and spliced so that the emotion may change inside one.
+
+Whisper's encoder with a linear head on the mean and standard deviation of every layer.
+
+Writing an encoder's weights as a model's folder, which `hf:FOLDER` reads and runs in int8.
+
+The training loop. Each step is seeded by its number, so a run that was stopped goes on to the same weights.
+"""
+
+import math
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from safetensors.numpy import save
+from torch import nn
+from torch.nn.functional import gelu
+
+from ememe.audio import HOP, RATE
+from ememe.audio.augmentation import EFFECTS, augment
+from ememe.errors import say
+from ememe.features.encoders.spec import describe, verified_folder
+from ememe.features.encoders.torch_networks import WhisperNetwork
+from ememe.features.encoders.whisper_graph import FFT_SIZE
+from ememe.features.encoders.whisper_weights import WhisperWeights
+from ememe.files import replacing, write_json
+from ememe.pretrained import device, on_device
+
+STEP = 2 * HOP  # samples for each of the encoder's steps
+CROP_STEPS = (80, 96, 112, 128, 160)  # few lengths, since the CPU's kernels are built for each shape
+SHORTEST_PART = RATE // 2
+SPLICE_CHANCE = 0.2  # that a clip is cut short though it would fill the crop
+AUGMENT_CHANCE = 0.85
+LEVEL_DEVIATION = 2.0  # decibels
+
+POSITIONS = 200  # 4 s. The network is tuned on short crops, so it must not be given longer pieces later.
+HEAD_DROPOUT = 0.2
+
+HEAD_LEARNING_RATE = 5e-4
+WARM_UP = 0.04  # the share of the steps in which the encoder's learning rate rises
+THINNED = 0.85  # the share of the steps that see only half of each crop's frames, which nearly halves their work
+AVERAGED = 0.15  # the share of the steps that the averaged weights remember
+AVERAGE_EVERY = 10
+SAVE_EVERY = 100
+
+
+@dataclass
+class Examples:
+    audio: Sequence[np.ndarray]
+    targets: np.ndarray  # the shares of the classes, a row for each
+    weights: np.ndarray  # how often each is drawn
+    speakers: np.ndarray
+
+    def draw(self, random: np.random.Generator, like: int | None = None) -> int:
+        """Draw an example, or one by the same speaker as the example `like`."""
+        rows, cumulated = self._everyone if like is None else self._by_speaker[self.speakers[like]]
+        return int(rows[np.searchsorted(cumulated, random.uniform(0, cumulated[-1]))])
+
+    @cached_property
+    def _everyone(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.arange(len(self.weights)), np.cumsum(self.weights)
+
+    @cached_property
+    def _by_speaker(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        rows = {speaker: np.flatnonzero(self.speakers == speaker) for speaker in np.unique(self.speakers)}
+        return {speaker: (own, np.cumsum(self.weights[own])) for speaker, own in rows.items()}
+
+
+class Batch(NamedTuple):
+    samples: np.ndarray  # (crops, samples)
+    parts: np.ndarray  # (crops, 2, steps): whether a step belongs to the crop's first part, and to its second
+    targets: np.ndarray  # (crops, 2, classes)
+
+
+def draw_batch(examples: Examples, size: int, effects: Collection[str], random: np.random.Generator) -> Batch:
+    steps = int(random.choice(CROP_STEPS))
+    crops = [_draw_crop(examples, steps, effects, random) for _ in range(size)]
+    return Batch(*(np.stack(field) for field in zip(*crops)))
+
+
+def _draw_crop(examples: Examples, steps: int, effects: Collection[str], random: np.random.Generator) -> Batch:
+    """Join parts of two clips of one speaker. Both get the same room and noise, as in a real recording."""
+    length = steps * STEP
+    spare_length = length * 9 // 8  # it may be played faster
+    first = examples.draw(random)
+    second = examples.draw(random, like=first)
+    first_length = spare_length
+    if random.random() < SPLICE_CHANCE:
+        first_length = int(random.integers(length // 3, 2 * length // 3))
+    head = _excerpt(examples.audio[first], first_length, random)
+    tail = _excerpt(examples.audio[second], spare_length - len(head), random)
+    samples = np.concatenate([head, np.resize(tail, spare_length - len(head))], dtype=np.float32)
+    if random.random() < AUGMENT_CHANCE:
+        samples = augment(samples, effects, random)
+    samples = samples * 10 ** (random.normal(0, LEVEL_DEVIATION) / 20)
+
+    join = len(head) * len(samples) // spare_length
+    is_first = np.arange(steps) <= join // STEP
+    is_second = ~is_first if length - join >= SHORTEST_PART else np.zeros(steps, bool)
+    return Batch(np.resize(samples, length), np.stack([is_first, is_second]), examples.targets[[first, second]])
+
+
+def _excerpt(samples: np.ndarray, length: int, random: np.random.Generator) -> np.ndarray:
+    start = random.integers(max(len(samples) - length, 0) + 1)
+    return samples[start : start + length]
+
+
+class TunableWhisper(nn.Module):
+    def __init__(self, weights: Mapping[str, np.ndarray], config: dict[str, Any], depth: int, classes: int) -> None:
+        super().__init__()
+        whisper = WhisperNetwork({name: values.copy() for name, values in weights.items()}, config, depth)
+        self.config = config | {"max_source_positions": min(POSITIONS, config["max_source_positions"])}
+        self.encoder = whisper.encoder.requires_grad_(True)
+        self.encoder.config._attn_implementation = "eager"  # on short crops, the fused gradient is slower
+        positions = self.encoder.embed_positions.weight[:POSITIONS].detach().clone()
+        self.encoder.embed_positions = nn.Embedding.from_pretrained(positions, freeze=True)
+        self.mel_filters = nn.Buffer(torch.tensor(whisper.extractor.mel_filters.T).float(), persistent=False)
+        width = 2 * (depth + 1) * config["d_model"]
+        self.standardise = nn.BatchNorm1d(width, affine=False)
+        self.head = nn.Linear(width, classes)
+        nn.init.zeros_(self.head.weight)  # so that no random gradient disturbs the encoder at first
+        nn.init.zeros_(self.head.bias)
+
+    def log_mel(self, samples: torch.Tensor) -> torch.Tensor:
+        """Turn (crops, samples) into (crops, bands, frames), as Whisper does."""
+        window = torch.hann_window(FFT_SIZE, device=samples.device)
+        spectrum = torch.stft(samples, FFT_SIZE, HOP, window=window, return_complex=True)[..., :-1]
+        bels = (self.mel_filters @ (spectrum.real.square() + spectrum.imag.square())).clamp_(min=1e-10).log10_()
+        return (torch.maximum(bels, bels.amax((1, 2), keepdim=True) - 8) + 4) / 4
+
+    def states(self, log_mel: torch.Tensor, kept: torch.Tensor, first_position: int) -> list[torch.Tensor]:
+        """Return (crops, steps, width) before the first layer and after each, for only the `kept` steps."""
+        encoder = self.encoder
+        state = encoder.conv2(gelu(encoder.conv1(log_mel))).transpose(1, 2)
+        positions = encoder.embed_positions((kept + first_position) % encoder.embed_positions.num_embeddings)
+        states = [gelu(state[:, kept].contiguous()) + positions.to(state.dtype)]
+        for layer in encoder.layers:
+            states.append(layer(states[-1], attention_mask=None))
+        states[-1] = encoder.layer_norm(states[-1])
+        return states
+
+    def scores(self, states: list[torch.Tensor], parts: torch.Tensor) -> torch.Tensor:
+        """Score each part that has steps. `parts` is (crops, parts, steps), and says which steps each has."""
+        counts = parts.sum(2, keepdim=True)
+        shares = parts / counts.clamp(min=1)
+        moments = []
+        for state in states:
+            values = state.float()
+            mean = shares @ values
+            variance = shares @ values.square() - mean.square()
+            moments += [mean, variance.clamp(min=1e-6).sqrt()]
+        features = self.standardise(torch.cat(moments, 2)[counts[..., 0] > 0])
+        return self.head(nn.functional.dropout(features, HEAD_DROPOUT, self.training))
+
+
+def write_whisper(folder: Path, config: dict[str, Any], weights: dict[str, np.ndarray]) -> None:
+    write_json(folder / "config.json", config)
+    (folder / "model.safetensors").write_bytes(save({f"encoder.{name}": values for name, values in weights.items()}))
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch: int = 32  # crops of about 2 s
+    learning_rate: float = 1e-4
+    effects: Collection[str] = tuple(EFFECTS)
+    seed: int = 0
+
+
+class Tuner:
+    """Tunes the first `depth` layers of a Whisper. With a `checkpoint`, it goes on from where that file stands."""
+
+    def __init__(
+        self, source: str, depth: int | None, classes: int, schedule: Schedule, checkpoint: Path | None = None
+    ) -> None:
+        spec = describe(source, depth, "float32")
+        weights = WhisperWeights(verified_folder(source, spec), spec)
+        self.network = TunableWhisper(weights, spec.config, spec.depth, classes).to(device()).train()
+        self.schedule = schedule
+        self.checkpoint = checkpoint
+        self.step = 0
+        self.mean_loss = math.nan  # of the steps that were last reported
+        groups = [{"params": self.network.encoder.parameters()}, {"params": self.network.head.parameters()}]
+        self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
+        self.average = {name: values.clone() for name, values in self.network.encoder.state_dict().items()}
+        if checkpoint and checkpoint.exists():
+            self._resume(checkpoint)
+
+    def run(self, examples: Examples, until: int | None = None) -> None:
+        """Train to the end of the schedule, or `until` an earlier step."""
+        last_step = self.schedule.steps if until is None else until
+        losses = []
+        started = time.monotonic()
+        while self.step < last_step:
+            losses.append(self._train_step(examples))
+            self.step += 1
+            if self.step % AVERAGE_EVERY == 0 or self.step == self.schedule.steps:
+                self._update_average()
+            if self.step % SAVE_EVERY == 0 or self.step == last_step:
+                seconds = time.monotonic() - started
+                self.mean_loss = float(np.mean(losses))
+                say(f"step {self.step} of {self.schedule.steps}: loss {self.mean_loss:.3f}, {seconds:.0f} s")
+                losses.clear()
+                self._save()
+
+    def write_encoder(self, folder: Path) -> None:
+        """Write the averaged weights as a model's folder."""
+        weights = {name: values.cpu().numpy() for name, values in self.average.items()}
+        write_whisper(folder, self.network.config, weights)
+
+    def _train_step(self, examples: Examples) -> float:
+        schedule = self.schedule
+        random = np.random.default_rng([schedule.seed, self.step])
+        torch.manual_seed(int(random.integers(2**31)))
+        progress = (self.step + 1) / schedule.steps
+        decay = 0.1 + 0.45 * (1 + math.cos(math.pi * progress))
+        encoder_group, head_group = self.optimizer.param_groups
+        encoder_group["lr"] = schedule.learning_rate * decay * min(progress / WARM_UP, 1)
+        head_group["lr"] = HEAD_LEARNING_RATE * decay
+
+        batch = draw_batch(examples, schedule.batch, schedule.effects, random)
+        loss = self._loss(batch, progress < THINNED, random)
+        self.optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+        self.optimizer.step()
+        return loss.item()
+
+    def _loss(self, batch: Batch, is_thinned: bool, random: np.random.Generator) -> torch.Tensor:
+        """Return the cross-entropy of the batch's parts, each weighed by its length."""
+        steps = batch.parts.shape[2]
+        kept = np.arange(steps)
+        if is_thinned:
+            kept = kept[::2] + random.integers(2, size=steps // 2)
+        spare_positions = max(self.network.config["max_source_positions"] - steps, 0)
+        first_position = int(random.integers(spare_positions + 1)) if random.random() < 0.5 else 0
+
+        log_mel = self.network.log_mel(on_device(batch.samples))
+        with torch.autocast(device().type, torch.bfloat16, enabled=_has_bfloat16()):
+            states = self.network.states(log_mel, torch.from_numpy(kept).to(device()), first_position)
+        parts = on_device(batch.parts[:, :, kept])
+        lengths = parts.sum(2)
+        targets = on_device(batch.targets)[lengths > 0]
+        losses = torch.nn.functional.cross_entropy(self.network.scores(states, parts), targets, reduction="none")
+        return losses @ lengths[lengths > 0] / lengths.sum()
+
+    def _update_average(self) -> None:
+        share = min(AVERAGE_EVERY / (AVERAGED * self.step), 1)
+        for name, values in self.network.encoder.state_dict().items():
+            self.average[name].lerp_(values, share)
+
+    def _save(self) -> None:
+        if self.checkpoint is None:
+            return
+        state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
+        with replacing(self.checkpoint) as temporary:
+            torch.save(state | {"average": self.average, "step": self.step}, temporary)
+
+    def _resume(self, checkpoint: Path) -> None:
+        state = torch.load(checkpoint, map_location=device(), weights_only=True)
+        self.network.load_state_dict(state["network"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.average = state["average"]
+        self.step = state["step"]
+
+
+def _has_bfloat16() -> bool:
+    """Tell whether the device computes in bfloat16 itself. Imitating it is slower than float32."""
+    if device().type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device().type == "cpu" and torch.cpu._is_avx512_bf16_supported()

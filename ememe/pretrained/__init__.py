@@ -1,1 +1,0 @@
-"""Pretrained networks: where their files come from, and where they compute."""

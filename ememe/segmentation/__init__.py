@@ -1,1 +1,0 @@
-"""Segmenters cut samples into spans of time, by the signal alone."""

@@ -1,0 +1,210 @@
+"""Finding speech with a neural network: causally, in blocks of any size, and at any gain.
+
+Units of speech between pauses, by the neural detector, for recordings and streams alike.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ememe.audio import HOP, RATE, Audio, AudioArray, read_blocks
+from ememe.segmenters.silero import CONTEXT, FRAME, Silero
+from ememe.segmenters.speech import Speech, SpokenAudio
+
+FRAMES_AT_ONCE = 256  # their spectra fit the processor's cache
+
+# As it is, the network misses one shouted sentence in 16, for its pitch, and some whispering.
+LOWERING = 1.27
+BRIGHTENING = 1.5
+
+PEAK_DB = -12.0  # the level at which the network hears recent peaks
+FLOOR_DB = -38.0  # and at most the background, so that a voice can still rise above it
+PEAK_FALL = 8.0 * FRAME / RATE  # dB a frame
+FLOOR_RISE = 10.0 * FRAME / RATE
+NO_SIGNAL = 1e-20  # the power of digital silence
+
+# The network goes on for up to 0.4 s after a voice has stopped. A frame that is silent by both measures overrules it.
+NEAR_FLOOR = 6.0  # dB
+FAR_BELOW_PEAK = 15.0
+
+ONSET = 0.4  # the probability at which speech starts
+OFFSET = 0.25  # and below which it stops
+LEAST_EVIDENCE = 4.0  # the sum of the probabilities that a stretch needs; less is a cough or a click
+SHORTEST_PAUSE = 7  # frames; a shorter gap is part of the speech
+MARGIN = 2 * HOP  # samples that are kept on each side
+
+SLIVER = 0.1  # seconds; what a cut at the greatest length leaves over is no unit if it is shorter
+
+
+class _Levels(NamedTuple):
+    """In dB, for each frame."""
+
+    own: np.ndarray
+    peak: np.ndarray
+    floor: np.ndarray
+
+    @property
+    def gains(self) -> np.ndarray:
+        """The factors that undo the recording's own gain."""
+        return 10 ** (np.minimum(PEAK_DB - self.peak, FLOOR_DB - self.floor) / 20)
+
+    @property
+    def is_silent(self) -> np.ndarray:
+        return (self.own <= self.floor + NEAR_FLOOR) & (self.own <= self.peak - FAR_BELOW_PEAK)
+
+
+class _LevelFollower:
+    """Follows the recent peak and floor. Digital silence is no floor."""
+
+    def __init__(self) -> None:
+        self._peak = -math.inf
+        self._floor = math.inf
+
+    def feed(self, frames: np.ndarray) -> _Levels:
+        powers = np.einsum("ij,ij->i", frames, frames).astype(float) / frames.shape[1]
+        levels = 10 * np.log10(np.maximum(powers, NO_SIGNAL))
+        steps = np.arange(1, len(frames) + 1)
+        fall, rise = PEAK_FALL * steps, FLOOR_RISE * steps
+        peaks = np.maximum.accumulate(np.append(self._peak, levels + fall))[1:] - fall
+        lows = np.where(powers > NO_SIGNAL, levels, math.inf)
+        floors = np.minimum.accumulate(np.append(self._floor, lows - rise))[1:] + rise
+        self._peak, self._floor = peaks[-1], floors[-1]
+        return _Levels(levels, peaks, np.minimum(floors, peaks))
+
+
+class SpeechDetector:
+    """Feed it one recording's samples. What it says of the time before `settled` never changes."""
+
+    def __init__(self) -> None:
+        self._network = Silero(LOWERING, BRIGHTENING)
+        self._follower = _LevelFollower()
+        self._unread = np.zeros(CONTEXT, np.float32)
+        self._samples = 0
+        self._frames = 0
+        self._is_finished = False
+        self._closed: list[tuple[float, float]] = []
+        # The stretch that no pause has ended yet, in frames.
+        self._start: int | None = None
+        self._end = 0
+        self._evidence = 0.0
+
+    def feed(self, samples: np.ndarray, last: bool = False) -> None:
+        self._samples += len(samples)
+        padding = np.zeros(-self._samples % FRAME if last else 0, np.float32)
+        signal = np.concatenate([self._unread, samples, padding])
+        count = (len(signal) - CONTEXT) // FRAME
+        self._unread = signal[count * FRAME :].copy()
+        for first in range(0, count, FRAMES_AT_ONCE):
+            frames = sliding_window_view(signal, CONTEXT + FRAME)[::FRAME][first : first + FRAMES_AT_ONCE]
+            frames = frames - frames.mean(axis=1, keepdims=True)
+            levels = self._follower.feed(frames)
+            frames *= levels.gains[:, None].astype(np.float32)
+            self._follow(np.where(levels.is_silent, 0, self._network.probabilities(frames)).tolist())
+        if last:
+            self._close()
+            self._is_finished = True
+
+    @property
+    def speech(self) -> Speech:
+        """The speech so far. Its last stretch may still grow."""
+        return Speech([*self._closed, self._open_stretch()] if self._is_speaking else self._closed)
+
+    @property
+    def settled(self) -> float:
+        if self._is_finished:
+            return math.inf
+        if self._is_speaking:
+            return self._open_stretch()[1]
+        return self._start_time(self._frames if self._start is None else self._start)
+
+    def forget_before(self, time: float) -> None:
+        """Drop the stretches that ended by then, so that a stream's memory does not grow."""
+        self._closed = [stretch for stretch in self._closed if stretch[1] > time]
+
+    @property
+    def _is_speaking(self) -> bool:
+        return self._start is not None and self._evidence >= LEAST_EVIDENCE
+
+    def _follow(self, probabilities: list[float]) -> None:
+        for probability in probabilities:
+            continues = self._start is not None and self._end == self._frames
+            self._frames += 1
+            if probability >= (OFFSET if continues else ONSET):
+                if self._start is None:
+                    self._start = self._frames - 1
+                self._end = self._frames
+                self._evidence += probability
+            elif self._frames - self._end >= SHORTEST_PAUSE:
+                self._close()
+
+    def _close(self) -> None:
+        if self._is_speaking:
+            self._closed.append(self._open_stretch())
+        self._start = None
+        self._evidence = 0.0
+
+    def _open_stretch(self) -> tuple[float, float]:
+        assert self._start is not None
+        end = min((self._end * FRAME + MARGIN) // HOP * HOP, self._samples)
+        return self._start_time(self._start), end / RATE
+
+    @staticmethod
+    def _start_time(frame: int) -> float:
+        """Return where a stretch starts, on the 10 ms grid. The network notices a voice a frame late."""
+        return max(0, ((frame - 1) * FRAME - MARGIN) // HOP * HOP) / RATE
+
+
+def find_speech(audio: Audio) -> Speech:
+    detector = SpeechDetector()
+    for block in read_blocks(audio):
+        detector.feed(block)
+    detector.feed(np.zeros(0, np.float32), last=True)
+    return detector.speech
+
+
+def without_pauses(samples: np.ndarray) -> np.ndarray:
+    """Return a clip's speech, or the whole clip if none is found."""
+    audio = AudioArray(samples, RATE)
+    speech = find_speech(audio)
+    return SpokenAudio(audio, speech).read() if speech.seconds else samples
+
+
+def speech_units(speech: Speech, min_pause: float, max_length: float) -> np.ndarray:
+    """Cut speech at each pause of `min_pause`, and where it has gone on for `max_length`."""
+    return _without_slivers(_cut(speech, min_pause, max_length))
+
+
+def _cut(speech: Speech, min_pause: float, max_length: float) -> np.ndarray:
+    units = []
+    for start, end in speech.between_pauses(min_pause).tolist():
+        while (limit := round(start + max_length, 2)) < end:
+            units.append((start, speech.within(start, limit).stretches[-1, 1]))
+            start = speech.within(limit, end).stretches[0, 0]
+        units.append((start, end))
+    return np.reshape(units, (-1, 2))
+
+
+def _without_slivers(units: np.ndarray) -> np.ndarray:
+    return units[units[:, 1] - units[:, 0] >= SLIVER]
+
+
+class PauseCutter:
+    """Gives the units of `speech_units` as a stream goes on. Its owner feeds the detector first."""
+
+    def __init__(self, detector: SpeechDetector, min_pause: float, max_length: float) -> None:
+        self._detector = detector
+        self._min_pause = min_pause
+        self._max_length = max_length
+        self.open_since: float | None = None
+        self.needed_from = 0.0
+
+    def feed(self, samples: np.ndarray, last: bool = False) -> np.ndarray:
+        units = _cut(self._detector.speech.within(self.needed_from, math.inf), self._min_pause, self._max_length)
+        if len(units) and self._detector.settled < units[-1, 1] + self._min_pause - 1e-6:
+            self.open_since = self.needed_from = float(units[-1, 0])
+            return _without_slivers(units[:-1])
+        self.open_since = None
+        self.needed_from = self._detector.settled
+        return _without_slivers(units)

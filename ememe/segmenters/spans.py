@@ -1,0 +1,105 @@
+"""What travels along the chain: recordings, and spans of time in them.
+
+The first part of the chain: from samples to spans.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ememe.audio import RATE, Audio
+from ememe.formats.annotations import Word
+from ememe.segmenters.neural import find_speech
+from ememe.segmenters.speech import Speech
+
+
+@dataclass
+class Recording:
+    """Audio, with whatever is known of what is said in it."""
+
+    audio: Audio
+    words: Sequence[Word] = ()
+    text: str | None = None
+    known_speech: Speech | None = None
+
+    @property
+    def speech(self) -> Speech:
+        """When someone speaks. Unless that is known, the detector runs at first use."""
+        if self.known_speech is None:
+            self.known_speech = find_speech(self.audio)
+        return self.known_speech
+
+
+@dataclass
+class Spans:
+    """Spans of time in one recording or several. Every array has a row for each span, and times are in seconds."""
+
+    recordings: Sequence[Recording]
+    sources: np.ndarray  # the number of its recording
+    feature_times: np.ndarray  # start and end of what is heard
+    scored_times: np.ndarray  # start and end of what the label is for; `word3` hears more than that
+    offsets: np.ndarray  # from the start of its turn
+    texts: np.ndarray
+    speakers: np.ndarray  # numbers; spans with the same one are the same person
+    context_times: np.ndarray  # start and end of what is analysed at once; an episode's windows pool the frames of more
+
+    @classmethod
+    def of(cls, recording: Recording, times: np.ndarray) -> "Spans":
+        """Make spans of one recording and one speaker, with no text."""
+        zeros = np.zeros(len(times), np.int64)
+        texts = np.full(len(times), "", object)
+        return cls([recording], zeros, times, times, np.zeros(len(times)), texts, zeros, times)
+
+    def __len__(self) -> int:
+        return len(self.feature_times)
+
+    @property
+    def durations(self) -> np.ndarray:
+        return self.feature_times[:, 1] - self.feature_times[:, 0]
+
+    def take(self, rows: np.ndarray) -> "Spans":
+        """Select spans by their numbers, or by a mask."""
+        return Spans(
+            self.recordings,
+            self.sources[rows],
+            self.feature_times[rows],
+            self.scored_times[rows],
+            self.offsets[rows],
+            self.texts[rows],
+            self.speakers[rows],
+            self.context_times[rows],
+        )
+
+    def with_times(self, times: np.ndarray) -> "Spans":
+        return replace(self, feature_times=times, scored_times=times, context_times=times)
+
+    def by_recording(self) -> Iterator[tuple[Recording, np.ndarray]]:
+        """Yield each recording that has spans, with their numbers."""
+        order = np.argsort(self.sources, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(self.sources[order])) + 1):
+            if len(rows):
+                yield self.recordings[self.sources[rows[0]]], rows
+
+    def by_turn(self) -> list[np.ndarray]:
+        """Return the numbers of each turn's spans, which must be in the order of time. Offsets grow within a turn."""
+        has_moved = np.diff(self.feature_times[:, 0]) != 0
+        starts_turn = (has_moved & (np.diff(self.offsets) <= 0)) | (np.diff(self.sources) != 0)
+        return np.split(np.arange(len(self)), np.flatnonzero(starts_turn) + 1) if len(self) else []
+
+
+class Segmenter(ABC):
+    @abstractmethod
+    def segment(self, recording: Recording) -> Iterator[Spans]:
+        """Yield a recording's spans in the order of time, some at a time."""
+
+
+class WholeRecordingSegmenter(Segmenter):
+    """Asks `find_spans(recording, start, end)` for all spans at once."""
+
+    def __init__(self, find_spans: Callable[[Recording, float, float], np.ndarray]) -> None:
+        self._find_spans = find_spans
+
+    def segment(self, recording: Recording) -> Iterator[Spans]:
+        yield Spans.of(recording, self._find_spans(recording, 0.0, len(recording.audio) / RATE))

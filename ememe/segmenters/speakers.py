@@ -1,0 +1,200 @@
+"""What a user asks of a recording's channels.
+
+The speakers of a recording, each with the audio and the stretches of time in which to hear them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+
+import numpy as np
+
+from ememe.audio import RATE, Audio
+from ememe.audio.recordings import Muted, View
+from ememe.errors import EmemeError, say
+from ememe.formats.annotations import key_for, read_rttm
+from ememe.formats.kaldi import Utterance
+from ememe.formats.tables import channel_name
+from ememe.formats.textgrid import Interval
+from ememe.segmenters.calls import MOST_SIDES, Channels
+from ememe.segmenters.crosstalk import FRAMES_PER_SECOND, frames_within
+from ememe.segmenters.neural import find_speech
+
+Choice = str | int
+AUTO = "auto"  # each side of a call on its own, and any other recording as one
+EACH = "each"
+MIX = "mix"
+
+Stretch = tuple[float, float]
+SHORTEST_GAP = 0.25  # seconds; diarisers cut one turn into pieces that lie closer than this
+OWN_SHARE = 0.8  # of a named speaker's sound, that one side of a call must have to be theirs
+
+
+def checked_choice(choice: Choice) -> Choice:
+    """Return auto, each, mix or a channel's number, which may have been given as text."""
+    if choice in (AUTO, EACH, MIX):
+        return choice
+    if isinstance(choice, str | Integral) and str(choice).isdecimal():
+        return int(choice)
+    raise EmemeError(f"channels is auto, each, mix, or one channel's number counted from 0, not {choice!r}")
+
+
+@dataclass
+class Speaker:
+    name: str | None  # None for the only one, if nobody named them
+    audio: Audio  # as long as the recording
+    stretches: list[Stretch]  # each is cut into units on its own
+    channel: int = -1  # that `audio` is, or -1 for the mix
+    is_global: bool = False  # the name means the same person in other recordings
+    presence: list[Stretch] = field(default_factory=list)  # when they may be talking; by default, the stretches
+
+    def __post_init__(self) -> None:
+        self.presence = self.presence or self.stretches
+
+    @property
+    def is_throughout(self) -> bool:
+        return self.stretches == [(0.0, len(self.audio) / RATE)]
+
+
+@dataclass
+class SpeakerFinder:
+    """What the user says of the speakers."""
+
+    channels: Choice = AUTO
+    rttm: Path | None = None
+    is_for_one_recording: bool = False  # then the RTTM's only id is that recording's, however it is spelt
+
+    def __post_init__(self) -> None:
+        self.channels = checked_choice(self.channels)
+        if self.rttm and not self.rttm.exists():
+            raise EmemeError(f"{self.rttm}: no such RTTM file")
+        self._turns = read_rttm(self.rttm) if self.rttm else {}
+        self._names_by_id: dict[str, str | None] = {}
+
+    def find(self, audio: Audio, name: str | None, utterances: Sequence[Utterance] = ()) -> list[Speaker]:
+        """Return the RTTM's speakers, or else those of a Kaldi directory's `utterances`, or else the channels'."""
+        recording = _Recording(audio, self.channels)
+        if self.rttm:
+            return [recording.named(speaker, own) for speaker, own in self._rttm_stretches(audio, name).items()]
+        if utterances:
+            return _kaldi_speakers(recording, utterances)
+        return recording.by_channel()
+
+    def _rttm_stretches(self, audio: Audio, name: str | None) -> dict[str, list[Stretch]]:
+        duration = len(audio) / RATE
+        turns = self._rttm_turns(audio, name)
+        if late := sum(start >= duration for start, _, _ in turns):
+            problem = f"{self.rttm}: {late} of {len(turns)} turns start after the end of {audio.name}"
+            if 2 * late > len(turns):
+                raise EmemeError(f"{problem}; it must be of the same recording, with times in seconds")
+            say(f"note: {problem}")
+        by_speaker: dict[str, list[Stretch]] = {}
+        for start, end, speaker in turns:
+            if start < duration:
+                by_speaker.setdefault(speaker, []).append((start, min(end, duration)))
+        return {speaker: joined(own, SHORTEST_GAP) for speaker, own in by_speaker.items()}
+
+    def _rttm_turns(self, audio: Audio, name: str | None) -> list[Interval]:
+        key = key_for(name, self._turns)
+        if key is None and self.is_for_one_recording and len(self._turns) == 1:
+            (key,) = self._turns
+            say(f"note: {self.rttm} is for {key!r}, which is taken to be {audio.name}")
+        if key is None:
+            if not find_speech(audio).seconds:  # a diariser writes no line for it
+                return []
+            known = ", ".join(list(self._turns)[:5]) or "no turns"
+            raise EmemeError(
+                f"{self.rttm}: has {known}, but nothing for {audio.name}; its second column is a file's name without"
+                " suffix"
+            )
+        if (other := self._names_by_id.setdefault(key, name)) != name:
+            raise EmemeError(f"{self.rttm}: {key!r} may be {other} or {name}; name them by their paths in it")
+        return self._turns[key]
+
+
+@dataclass
+class _Recording:
+    """A recording, as the choice of channels has it heard."""
+
+    audio: Audio
+    choice: Choice
+
+    def by_channel(self) -> list[Speaker]:
+        whole = [(0.0, len(self.audio) / RATE)]
+        if len(self._sides) < 2:
+            return [self._on_one_channel(None, whole)]
+        return [
+            Speaker(channel_name(channel), side, whole, channel, presence=_runs(self._is_heard(channel)))
+            for channel, side in self._sides_alone.items()
+        ]
+
+    def named(self, name: str | None, stretches: list[Stretch], channel: int = -1) -> Speaker:
+        """Hear a speaker on the given channel, or on their own side of a call, or else as the only one is heard."""
+        if channel >= 0 and self.choice in (AUTO, EACH):
+            return Speaker(name, View(self.audio, channel), stretches, channel)
+        if len(self._sides) < 2:
+            return self._on_one_channel(name, stretches)
+        is_theirs = frames_within(np.array(stretches), len(self._channels.levels[0].powers))
+        heard = {channel: is_theirs & self._is_heard(channel) for channel in self._sides}
+        channel = max(heard, key=lambda channel: heard[channel].sum())
+        if heard[channel].sum() >= OWN_SHARE * np.any(list(heard.values()), axis=0).sum():
+            return Speaker(name, self._sides_alone[channel], stretches, channel)
+        return Speaker(name, self.audio, stretches)
+
+    def _on_one_channel(self, name: str | None, stretches: list[Stretch]) -> Speaker:
+        if isinstance(self.choice, int):
+            channel = self.choice
+        elif self._sides:
+            (channel,) = self._sides
+        else:
+            channel = self._channels.scene_channel() if self._compares_channels else -1
+        return Speaker(name, View(self.audio, channel) if channel >= 0 else self.audio, stretches, channel)
+
+    def _is_heard(self, side: int) -> np.ndarray:
+        """Tell in which frames a side makes a sound of its own."""
+        return self._channels.levels[side].is_active & ~self._sides_alone[side].is_muted
+
+    @cached_property
+    def _sides_alone(self) -> dict[int, Muted]:
+        return self._channels.alone(self._sides)
+
+    @property
+    def _compares_channels(self) -> bool:
+        return self.choice == AUTO and 1 < self.audio.channels <= MOST_SIDES
+
+    @cached_property
+    def _channels(self) -> Channels:
+        return Channels(self.audio)
+
+    @cached_property
+    def _sides(self) -> list[int]:
+        if self.choice == EACH and self.audio.channels > 1:
+            return list(range(self.audio.channels))
+        return self._channels.sides() if self._compares_channels else []
+
+
+def _kaldi_speakers(recording: _Recording, utterances: Sequence[Utterance]) -> list[Speaker]:
+    stretches: dict[tuple[str | None, int], list[Stretch]] = {}
+    for utterance in utterances:
+        times = utterance.times(len(recording.audio) / RATE)
+        stretches.setdefault((utterance.speaker, utterance.segment.channel), []).append(times)
+    speakers = [recording.named(name, sorted(own), channel) for (name, channel), own in stretches.items()]
+    return [replace(speaker, is_global=speaker.name is not None) for speaker in speakers]
+
+
+def joined(stretches: Sequence[Stretch], shortest_gap: float) -> list[Stretch]:
+    """Sort stretches, and join those that overlap or nearly touch."""
+    merged: list[Stretch] = []
+    for start, end in sorted(stretches):
+        if merged and start - merged[-1][1] < shortest_gap:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _runs(is_on: np.ndarray) -> list[Stretch]:
+    edges = np.flatnonzero(np.diff(is_on, prepend=False, append=False)) / FRAMES_PER_SECOND
+    return joined(list(zip(edges[::2].tolist(), edges[1::2].tolist())), SHORTEST_GAP)

@@ -1,1 +1,0 @@
-"""Who speaks when in a recording: from its channels, an RTTM, or a Kaldi directory."""

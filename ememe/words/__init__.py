@@ -1,1 +1,0 @@
-"""Timed words for audio that nobody has annotated."""
