@@ -17,8 +17,8 @@ from ememe.recipe.outputs import Output, outdated
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.word_finding import WordBatch, find_batch, with_found_words, word_tasks
-from ememe.recognition.classes import namesakes
-from ememe.segmenters.detectors import is_neural
+from ememe.recognition.classes import class_mapping
+from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.units.registry import unit_named
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def advise_on_start(plan: Plan, protocol: str, corpus: "Corpus") -> None:
     if not has_classes(about):
         return
     if plan.start:
-        found = namesakes(about["classes"], plan.start.recognizer.classes)
+        found = class_mapping(about["classes"], plan.start.recognizer.classes)
         origins = [f"{name} from {found.get(name, 'its examples')}" for name in about["classes"]]
         say(f"Starting from {plan.start.name}: {', '.join(origins)}")
         return
@@ -105,7 +105,7 @@ def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> N
         is_unit |= spans["id"].isin(values["id"])
     counts = count_units(spans, plan.about(protocol)["folds"])
     with output.building() as folder:
-        write_units(spans[is_unit], corpus, folder, with_speech=is_neural(settings))
+        write_units(spans[is_unit], corpus, folder, detector_of(settings))
         write_json(folder / "census.json", counts)
         if values is not None:
             write_values(folder, values)

@@ -192,19 +192,14 @@ class Muted(View):
         super().__init__(audio)
         self.is_muted = is_muted
         self._frame = frame
-        self._noise = noise
+        self.noise = noise
 
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         samples = super().read(start, stop)
         first, skipped = divmod(start, self._frame)
-        frames = self.is_muted[first : first + len(samples) // self._frame + 2]
+        frames = self.is_muted.take(first + np.arange(len(samples) // self._frame + 2), mode="clip")
         is_muted = frames.repeat(self._frame)[skipped : skipped + len(samples)]
-        return np.where(is_muted, looped(self._noise, start, len(samples)), samples)
-
-
-def looped(samples: np.ndarray, start: int, count: int) -> np.ndarray:
-    """Return `count` samples from the position `start` of an endless loop."""
-    return np.resize(np.roll(samples, -start), count)
+        return np.where(is_muted, np.resize(np.roll(self.noise, -start), len(samples)), samples)
 
 
 def peaks(audio: Audio, column_samples: int) -> np.ndarray:

@@ -1,12 +1,9 @@
-"""What is done to a unit's samples before any features are computed, in recipes and in prediction alike.
-
-The second part of the chain: from spans to their features.
-"""
+"""From spans to their features: their samples are prepared, and each feature set computes its columns."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +13,8 @@ from ememe.errors import EmemeError
 from ememe.features.base import AcousticSet, FeatureSet, LexicalSet, Spec
 from ememe.features.clips import Clips, batches
 from ememe.features.registry import feature_sets
-from ememe.segmenters.detectors import is_neural
-from ememe.segmenters.spans import Spans
+from ememe.segmenters.detectors import NeuralDetector, detector_of
+from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speech import SpokenAudio
 from ememe.settings import Settings
 
@@ -28,62 +25,82 @@ class _Part(NamedTuple):
     audio: Audio
     rows: np.ndarray
     times: np.ndarray
-    pieces: np.ndarray
+    contexts: np.ndarray
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """By default nothing is done."""
+    """How a unit's samples are prepared, in recipes and prediction alike: cut from the recording, and the level set."""
 
-    skips_pauses: bool = False
-    level: float | None = None  # in dB
+    level: float | None = None  # in dB, or None for the recording's own
 
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        return cls(is_neural(settings), SPEECH_DB if settings["speech.level"] else None)
+    @staticmethod
+    def of(settings: Settings) -> "Preparation":
+        kind = SpeechOnly if isinstance(detector_of(settings), NeuralDetector) else Preparation
+        return kind(SPEECH_DB if settings["speech.level"] else None)
+
+    @staticmethod
+    def restored(spec: Spec) -> "Preparation":
+        return (SpeechOnly if spec["skips_pauses"] else Preparation)(spec["level"])
+
+    def spec(self) -> Spec:
+        """Describe it for a stamp."""
+        return {"skips_pauses": False, "level": self.level}
 
     def batches(self, spans: Spans) -> Iterator[tuple[np.ndarray, Clips]]:
         """Yield the spans' clips in batches of bounded size, each with the numbers of its spans."""
-        parts = list(self._parts(spans))
+        parts = [part for recording, rows in spans.by_recording() for part in self._parts(recording, spans, rows)]
+        if not parts:
+            return
         rows = np.concatenate([part.rows for part in parts])
         if np.array_equal(spans.feature_times, spans.context_times):
             found = batches((part.audio, part.times) for part in parts)
         else:
             found = _window_batches(parts)
         for numbers, clips in found:
-            if self.skips_pauses:  # the detector's edges move by a frame or two with what lies around the speech
-                clips = clips.trimmed()
-            yield rows[numbers], clips if self.level is None else clips.at_level(self.level)
+            yield rows[numbers], self._prepared(clips)
 
-    def _parts(self, spans: Spans) -> Iterator[_Part]:
-        """Yield what is heard of each recording. A span without speech is heard whole, so that a recipe loses none."""
-        for recording, rows in spans.by_recording():
-            if self.skips_pauses:
-                speech = recording.speech
-                has_speech = speech.is_in(spans.context_times[rows])
-                spoken, rows = rows[has_speech], rows[~has_speech]
-                times, pieces = (
-                    speech.to_spoken(spans.feature_times[spoken]),
-                    speech.to_spoken(spans.context_times[spoken]),
-                )
-                yield _Part(SpokenAudio(recording.audio, speech), spoken, times, pieces)
-            yield _Part(recording.audio, rows, spans.feature_times[rows], spans.context_times[rows])
+    def _parts(self, recording: Recording, spans: Spans, rows: np.ndarray) -> list[_Part]:
+        return [_Part(recording.audio, rows, spans.feature_times[rows], spans.context_times[rows])]
+
+    def _prepared(self, clips: Clips) -> Clips:
+        return clips if self.level is None else clips.at_level(self.level)
+
+
+class SpeechOnly(Preparation):
+    """Also cuts out the pauses. A span without speech stays whole, so that a recipe loses none."""
+
+    def spec(self) -> Spec:
+        return super().spec() | {"skips_pauses": True}
+
+    def _parts(self, recording: Recording, spans: Spans, rows: np.ndarray) -> list[_Part]:
+        speech = recording.speech
+        has_speech = speech.is_in(spans.context_times[rows])
+        spoken = rows[has_speech]
+        times = speech.to_spoken(spans.feature_times[spoken])
+        contexts = speech.to_spoken(spans.context_times[spoken])
+        without_pauses = _Part(SpokenAudio(recording.audio, speech), spoken, times, contexts)
+        return [without_pauses, *super()._parts(recording, spans, rows[~has_speech])]
+
+    def _prepared(self, clips: Clips) -> Clips:
+        # The detector's edges move by a frame or two with what lies around the speech.
+        return super()._prepared(clips.trimmed())
 
 
 def _window_batches(parts: list[_Part]) -> Iterator[tuple[np.ndarray, Clips]]:
-    """Do as `batches`, but read each distinct piece once, and give the spans as windows in them."""
+    """Do as `batches`, but read each distinct context once, and give the spans as windows in them."""
     distinct = []
-    members: list[np.ndarray] = []  # the running numbers of each distinct piece's spans
+    members: list[np.ndarray] = []  # the running numbers of each distinct context's spans
     first = 0
     for part in parts:
-        pieces, numbers, counts = np.unique(part.pieces, axis=0, return_inverse=True, return_counts=True)
-        distinct.append((part.audio, pieces))
+        contexts, numbers, counts = np.unique(part.contexts, axis=0, return_inverse=True, return_counts=True)
+        distinct.append((part.audio, contexts))
         members += np.split(first + np.argsort(numbers.ravel(), kind="stable"), np.cumsum(counts))[:-1]
         first += len(part.rows)
-    places = np.vstack([part.times - part.pieces[:, :1] for part in parts]) * RATE
+    places = np.vstack([part.times - part.contexts[:, :1] for part in parts]) * RATE
     places = np.column_stack([(places[:, 0] / HOP).round() * HOP, places[:, 1].round()]).astype(np.int64)
-    for piece_numbers, clips in batches(distinct):
-        groups = [members[number] for number in piece_numbers]
+    for context_numbers, clips in batches(distinct):
+        groups = [members[number] for number in context_numbers]
         numbers = np.concatenate(groups)
         yield numbers, clips.windows(np.repeat(np.arange(len(groups)), list(map(len, groups))), places[numbers])
 

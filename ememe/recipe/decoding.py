@@ -13,7 +13,8 @@ from ememe.recipe.finetuning import TunedStore
 from ememe.recipe.starting import open_start
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Decoding
-from ememe.recognition.decoders import Decisions, Decoder
+from ememe.recognition.decoders import Decoder
+from ememe.recognition.episodes import EpisodeDecoder
 from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import load
@@ -39,12 +40,13 @@ def decode(decoding: Decoding) -> None:
     else:
         store = FeatureStore(recognizer.featurizer, decoding.features, model.takes_frames)
     spans = spans_of(units, _words_by_turn(decoding.words))
-    write_csv(decoding.target, _decide(recognizer.pipeline(decoding.unit), units, spans, store.read(units), classes))
+    stored = store.read(units)
+    write_csv(decoding.target, _decide(recognizer.pipeline(decoding.unit), units, spans, stored, classes))
 
 
 def decode_audio(recognizer: Recognizer, units: pd.DataFrame) -> pd.DataFrame:
     """Label each unit of a data directory that has no stored features, just as it is cut."""
-    pipeline = Pipeline(recognizer.featurizer, recognizer.classifier, Decoder({}), recognizer.language)
+    pipeline = Pipeline(recognizer.featurizer, recognizer.classifier, Decoder(), recognizer.language)
     return _decide(pipeline, units, spans_of(units), None, recognizer.classes)
 
 
@@ -53,12 +55,13 @@ def _decide(
 ) -> pd.DataFrame:
     """Make a row for each decision: who and when, the reference, the decision, each class's probability, any values."""
     known, targets = pipeline.classifier.classes, pipeline.classifier.targets
-    if len(spans):
-        decisions = pipeline.run(spans, stored)
+    if stored is None or not len(spans):
+        outputs = pipeline.score(spans)
     else:
-        decisions = Decisions(spans, np.zeros((0, len(known))), np.zeros(0, int), np.zeros((0, len(targets))))
+        outputs = pipeline.classifier.outputs(stored, is_test_set=True)
+    decisions = pipeline.decide(spans, outputs)
     rows = units.iloc[decisions.origins].reset_index()
-    if pipeline.decoder.finds_spans:
+    if isinstance(pipeline.decoder, EpisodeDecoder):
         numbers = rows.groupby("turn").cumcount().astype(str).str.zfill(4)
         rows = rows.assign(id=rows["turn"] + "-" + numbers, label=UNLABELLED, words=0)
     scores = np.full((len(rows), len(classes)), -np.inf)  # a fold's training may lack a class

@@ -38,9 +38,9 @@ class AcousticOutput(Output):
             folder += ".frames"
         folder += copy.suffix
         settings = {"set": name, "spec": stored.spec(), "frames": as_frames, **asdict(copy)}
-        settings["preparation"] = asdict(preparation)
+        settings["preparation"] = preparation.spec()
         assumed = {} if stored.pretrained else _assumed(stored)  # nothing recorded an encoder's weights
-        assumed |= {"preparation": asdict(Preparation()), **asdict(UNCHANGED)}
+        assumed |= {"preparation": Preparation().spec(), **asdict(UNCHANGED)}
         return cls(home / folder_name(folder), 3, settings, inputs, assumed, feature_set=stored, copy=copy)
 
 

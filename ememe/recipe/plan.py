@@ -21,8 +21,7 @@ from ememe.recipe.naming import folder_name
 from ememe.recipe.options import Options
 from ememe.recipe.outputs import Input, Output
 from ememe.recipe.starting import open_start
-from ememe.segmenters.detectors import FORMAT_1_SETTINGS
-from ememe.segmenters.speech import SPEECH_TABLE
+from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings, section_of, within
 
@@ -211,7 +210,7 @@ class Plan:
         units, corpus = self.units(experiment.protocol, unit), self.protocol(experiment.protocol)
         home = units.path.parent / "feats" / units.path.name
         featurizer, as_frames = self.featurizer(experiment), model_class(experiment.model).takes_frames
-        tables = (*SPAN_TABLES, SPEECH_TABLE) if featurizer.preparation.skips_pauses else SPAN_TABLES
+        tables = (*SPAN_TABLES, *detector_of(self.settings(experiment.protocol)).tables)
         outputs: list[FeatureOutput] = []
         for name, each in featurizer.sets.items():
             if each is featurizer.lexical:
@@ -273,4 +272,10 @@ class Plan:
 
 def _output(path: Path, stage: int, settings: Settings, *inputs: Input) -> Output:
     # What an older ememe made without some setting, it made as with that setting's default, or as it was then.
-    return Output(path, stage, settings, list(inputs), assumed=DEFAULTS | FORMAT_1_SETTINGS | {"version": 1})
+    return Output(
+        path,
+        stage,
+        settings,
+        list(inputs),
+        assumed=DEFAULTS | {"speech.detector": "energy", "speech.level": False, "version": 1},
+    )

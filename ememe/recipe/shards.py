@@ -24,7 +24,7 @@ from ememe.recipe.feature_outputs import AcousticOutput, write_shape
 from ememe.recipe.jobs import Task
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speech import SPEECH_TABLE, Speech
-from ememe.segmenters.units.base import PIECE
+from ememe.segmenters.units.base import CONTEXT
 
 # Neither depends on the number of jobs, so the files do not.
 SHORTEST_SHARD = 120  # seconds of audio
@@ -67,7 +67,7 @@ class Shard:
 
     extractions: list[Extraction]
     spans: dict[str, list[Span]]  # by the units' folder
-    preparation: Preparation
+    preparation: Spec
 
 
 class Target(NamedTuple):
@@ -82,7 +82,7 @@ def shard_tasks(
     """Start the targets' outputs, and make a task of each shard with what is not computed yet."""
     size = max(SHORTEST_SHARD, sum(durations.values()) / MOST_SHARDS)
     partials = [target.output.start() for target in targets]
-    preparation = Preparation(**targets[0].output.settings["preparation"]) if targets else Preparation()
+    preparation = targets[0].output.settings["preparation"] if targets else {}
     tasks = []
     for number, spans in sorted(_spans_by_shard(dirs, durations, size).items()):
         extractions: dict[tuple[str, str, bool, Copy], Extraction] = {}
@@ -116,7 +116,7 @@ def _spans_by_shard(
     for folder, data in dirs.items():
         channels, given = data.tables.get("reco2channel", {}), data.tables.get("feats.scp", {})
         speech = {name: Speech.from_text(text) for name, text in data.tables.get(SPEECH_TABLE, {}).items()}
-        piece_tables = [f"utt2{column}" for column in PIECE if f"utt2{column}" in data.tables]
+        piece_tables = [f"utt2{column}" for column in CONTEXT if f"utt2{column}" in data.tables]
         for key, segment in data.segments().items():
             recording = segment.recording
             channel = int(channels.get(recording, segment.channel))
@@ -151,7 +151,7 @@ def extract_shard(shard: Shard) -> None:
             temporaries = {index: stack.enter_context(replacing(index.with_suffix(".ark"))) for index in indexes}
             arks = {index: stack.enter_context(path.open("wb")) for index, path in temporaries.items()}
             spans = [(folder, span) for folder in folders for span in shard.spans[folder]]
-            for index, key, values in _compute(extractions, spans, shard.preparation):
+            for index, key, values in _compute(extractions, spans, Preparation.restored(shard.preparation)):
                 places[index][key] = write_record(arks[index], key, values), *values.shape
         for index in indexes:
             write_json(index, places[index], indent=None)

@@ -14,12 +14,13 @@ from ememe.models.linear import Transfer
 from ememe.recipe.finetuning import forget_checkpoint, tune_encoder
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
-from ememe.recognition.classes import namesakes
+from ememe.recognition.classes import class_mapping
 from ememe.recognition.classifier import Classifier
-from ememe.recognition.decoders import Reference
+from ememe.recognition.episodes import Reference, tune
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import save
 from ememe.recognition.viterbi import LOWEST_SCORE
+from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.units.base import REFERENCE
 from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_named
 from ememe.segmenters.units.stored import cached_units, spans_of
@@ -115,7 +116,7 @@ def _fit(
 
 def build_on(classifier: Classifier, start: Classifier, classes: list[str]) -> None:
     """Make an unfitted classifier learn only what the scores of `start` leave unexplained."""
-    columns = {name: start.classes.index(other) for name, other in namesakes(classes, start.classes).items()}
+    columns = {name: start.classes.index(other) for name, other in class_mapping(classes, start.classes).items()}
     classifier.model = Transfer(**classifier.model.get_params(), score_count=len(start.classes), namesakes=columns)
     classifier.start = start
 
@@ -135,8 +136,7 @@ def _tune_decoder(training: Training, store: FeatureStore, units: pd.DataFrame, 
             scores[np.ix_(is_scored, columns)] = inner.log_probabilities(store.originals().read(units[is_scored]))
     is_true = is_reference & (units["label"] != UNLABELLED).to_numpy()
     reference = Reference(spans.take(is_true), pd.Index(classes).get_indexer(units["label"][is_true]))
-    decoder = unit_named(training.unit).decoder({}, store.featurizer.preparation.skips_pauses)
-    return decoder.tune(spans.take(~is_reference), scores[~is_reference], reference)
+    return tune(spans.take(~is_reference), scores[~is_reference], reference, detector_of(training.settings))
 
 
 def _write_selected_columns(training: Training, store: FeatureStore, classifier: Classifier) -> None:

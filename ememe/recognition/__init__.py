@@ -1,1 +1,9 @@
-"""The recogniser: one chain of parts that is trained, stored, and run on corpora, files and streams."""
+"""The recogniser: one chain that serves recipes, files, streams and the server.
+
+recognizer, storage     a trained `Recognizer`, which chooses the chain's parts, and its folder
+prediction, stream      a whole recording or live audio, to speakers and spans; `words` adds what was said
+pipeline                spans to decisions: features, the `classifier`, any `adaptation`, and one of the `decoders`
+episodes, viterbi       the decoders that find where an emotion starts and ends
+results, summary        decisions as users get them, and a row for each speaker
+classes                 class names across models, and the user's priors
+"""

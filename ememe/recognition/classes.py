@@ -1,12 +1,7 @@
-"""Which classes of two models are the same emotion, whatever the language or the part of speech of their names.
-
-The user's own class priors, in place of those that a model assumes.
-
-Options as a command line or a query spells them. Nothing slow is imported, so that --help is instant.
-"""
+"""Classes by their names: which are one emotion in two models, which is neutral, and the user's priors."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -30,10 +25,11 @@ _SAME = (
     " terkejut 惊讶 驚き 놀람",
 )
 
+NEUTRAL_NAMES = ("neutral", "neu", "n", "idl")  # as corpora spell it; N and IDL are Aibo's
 SLACK = 0.01  # by which rounded shares may miss 1
 
 
-def namesakes(classes: list[str], others: list[str]) -> dict[str, str]:
+def class_mapping(classes: list[str], others: list[str]) -> dict[str, str]:
     """Give each class the one of `others` that has its name, or else a name for the same emotion, if there is one."""
     emotion_of = {_plain(name): number for number, line in enumerate(_SAME) for name in line.split()}
     by_name = {_plain(other): other for other in others}
@@ -60,3 +56,9 @@ def prior_bias(given: Mapping[str, float], classes: list[str], assumed: np.ndarr
     priors = np.array([given.get(name, 0.0) for name in classes], float)
     priors[is_open] = max(rest, 0) * assumed[is_open] / max(assumed[is_open].sum(), 1e-12)
     return np.log(np.maximum(priors, 1e-300) / assumed)
+
+
+def neutral_class(classes: Iterable[str]) -> str | None:
+    """Return the class that stands for no emotion, if there is one."""
+    by_name = {name.casefold(): name for name in classes}
+    return next((by_name[name] for name in NEUTRAL_NAMES if name in by_name), None)

@@ -1,4 +1,4 @@
-"""The third part of the chain, and all that is fitted in it: a vocabulary, a standardisation and a model."""
+"""From features to outputs, with all that is fitted on the way: a vocabulary, a standardisation and a model."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple

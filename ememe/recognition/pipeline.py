@@ -1,31 +1,30 @@
-"""The one driver of the chain, for a recipe's decoding, a file and a stream.
+"""The one driver from spans to decisions, for a recipe's decoding, a file and a stream.
 
-Segmenter -> spans -> Featurizer -> features -> Classifier -> outputs -> Decoder -> decisions
-
-Recordings that introduce speakers beforehand, and the pipeline that each speaker then gets.
+spans -> Featurizer -> features -> Classifier -> outputs -> Decoder -> decisions
 """
 
-from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from ememe.audio import AudioLike
 from ememe.errors import EmemeError, say
-from ememe.features.featurizer import Features, Featurizer
+from ememe.features.featurizer import Featurizer
 from ememe.models.arrays import log_softmax
 from ememe.recognition.adaptation import Adapter, new_seconds
 from ememe.recognition.classifier import Classifier, Outputs
-from ememe.recognition.decoders import Decisions, Decoder, episodes_with_speech, units_with_speech
-from ememe.recognition.episodes import pooled_values
-from ememe.segmenters.spans import Spans
+from ememe.recognition.decoders import Decisions, Decoder
+from ememe.recognition.episodes import EpisodeDecoder, Runs
+from ememe.segmenters.spans import Recording, Spans
 
-Enrolment = AudioLike | Mapping[str, AudioLike]  # a recording of the only speaker, or one for each speaker's name
+LONGEST_PART = 10.0  # seconds; a longer run is scored in parts, like those that the model learned from
 
 
 @dataclass
 class Pipeline:
+    """Scores spans and decodes them. `Recognizer.pipeline` chooses its parts."""
+
     featurizer: Featurizer
     classifier: Classifier
     decoder: Decoder
@@ -35,30 +34,48 @@ class Pipeline:
     keeps_adapting: bool = False  # the adapter also learns from the speech that is labelled
 
     def label_speech(self, spans: Spans, is_provisional: bool = False) -> Decisions:
-        """Do as `run`, but leave out what is no speech."""
-        if not self.decoder.finds_spans:
-            spans = units_with_speech(spans)
+        """Label the speech in new audio. Provisional spans will come again, so nothing adapts to them."""
+        spans = self.decoder.spans_to_score(spans)
+        outputs = self._adapted(spans, self.score(spans), learn=self.keeps_adapting and not is_provisional)
+        return self.decoder.decisions_to_report(self.decide(spans, outputs))
+
+    def score(self, spans: Spans) -> Outputs:
+        """Compute the features of spans a batch at a time, and classify them."""
+        if not self.featurizer.from_audio:
+            raise EmemeError("this model was trained on the features of a feats.scp, so it cannot take audio")
+        scores = np.zeros((len(spans), len(self.classifier.classes)))
+        values = np.zeros((len(spans), len(self.classifier.targets)))
+        for rows, features in self.featurizer.extract(spans, self.classifier.model.takes_frames, self.language):
+            scores[rows], values[rows] = self.classifier.outputs(features)
+        return Outputs(scores, values)
+
+    def decide(self, spans: Spans, outputs: Outputs) -> Decisions:
+        """Decode scored spans. A recipe enters here, with the outputs of its stored features."""
         if not len(spans):
-            return Decisions(spans, np.zeros((0, len(self.classifier.classes))), np.zeros(0, int))
-        decisions = self.run(spans, is_provisional=is_provisional)
-        return episodes_with_speech(decisions) if self.decoder.finds_spans else decisions
+            return Decoder().decode(spans, outputs)
+        decisions = self._decode(spans, Outputs(self._decoded_scores(outputs), outputs.values))
+        of_classes = decisions.log_probabilities[:, : len(self.classifier.classes)]  # levels are not reported
+        return decisions._replace(log_probabilities=of_classes)
 
-    def run(self, spans: Spans, stored: Features | None = None, is_provisional: bool = False) -> Decisions:
-        """Label one span or more.
+    def _decode(self, spans: Spans, outputs: Outputs) -> Decisions:
+        return self.decoder.decode(spans, outputs)
 
-        A recipe gives the `stored` features of its whole test set. Provisional spans will come again, so nothing
-        adapts to them.
-        """
-        if stored is None:
-            outputs = self._outputs(spans, learn=self.keeps_adapting and not is_provisional)
+    def _decoded_scores(self, outputs: Outputs) -> np.ndarray:
+        """Return the classes' log probabilities, or without classes those of the numbers' levels."""
+        if self.classifier.regressor and not self.classifier.classes:
+            return log_softmax(self.classifier.regressor.level_scores(outputs.values))
+        return log_softmax(outputs.log_probabilities + self.bias)
+
+    def _adapted(self, spans: Spans, outputs: Outputs, learn: bool) -> Outputs:
+        if self.adapter is None:
+            return outputs
+        if learn:
+            scores = self.adapter.learn(outputs.log_probabilities, new_seconds(spans.scored_times))
         else:
-            outputs = self.classifier.outputs(stored, is_test_set=True)
-        decisions = self.decoder.decode(spans, self._scores(outputs), self._score_spans)
-        if not self.classifier.classes:
-            decisions = decisions._replace(log_probabilities=np.zeros((len(decisions.spans), 0)))
-        return decisions._replace(values=self._values(spans, outputs, decisions))
+            scores = self.adapter.apply(outputs.log_probabilities)
+        return Outputs(scores, outputs.values)
 
-    def for_new_speaker(self) -> "Pipeline":
+    def for_new_speaker(self) -> Self:
         """Return a copy whose adaptation leaves this one's alone."""
         return replace(self, adapter=copy(self.adapter))
 
@@ -68,58 +85,36 @@ class Pipeline:
     def enrol(self, spans: Spans, neutral: int | None = None) -> None:
         """Adapt to the speaker of these spans. If they are known to be neutral, `neutral` is that class's column."""
         self.adapter = self.adapter or self.new_adapter()
-        scores = self._unadapted_outputs(spans).log_probabilities
+        scores = self.score(spans).log_probabilities
         if neutral is None:
             self.adapter.learn(scores, new_seconds(spans.scored_times))
         else:
             self.adapter.learn_neutral(scores, new_seconds(spans.scored_times), neutral)
 
-    def _scores(self, outputs: Outputs) -> np.ndarray:
-        """Return what the decoder decodes: the classes' log probabilities, or else those of the numbers' levels."""
-        if self.classifier.regressor and not self.classifier.classes:
-            return log_softmax(self.classifier.regressor.level_scores(outputs.values))
-        return log_softmax(outputs.log_probabilities + self.bias)
 
-    def _score_spans(self, spans: Spans) -> np.ndarray:
-        return self._scores(self._outputs(spans, learn=False))
+@dataclass
+class TwoPassPipeline(Pipeline):
+    """Finds episodes under the papers' conditions. Windows have no context there, so each run is also scored whole."""
 
-    def _values(self, spans: Spans, outputs: Outputs, decisions: Decisions) -> np.ndarray:
-        """Return the numbers of each decision."""
-        if not self.classifier.regressor:
-            return np.zeros((len(decisions.spans), 0))
-        if self.decoder.finds_spans:
-            return pooled_values(spans, outputs.values, decisions)
-        return outputs.values
+    decoder: EpisodeDecoder
 
-    def _outputs(self, spans: Spans, learn: bool) -> Outputs:
-        scores, values = self._unadapted_outputs(spans)
-        if self.adapter and learn:
-            scores = self.adapter.learn(scores, new_seconds(spans.scored_times))
-        elif self.adapter:
-            scores = self.adapter.apply(scores)
-        return Outputs(scores, values)
+    def _decode(self, spans: Spans, outputs: Outputs) -> Decisions:
+        turns = []
+        for runs in self.decoder.find_runs(spans, outputs.log_probabilities):
+            whole = self._whole_scores(spans.recordings[spans.sources[runs.rows[0]]], runs)
+            turns.append(runs._replace(scores=(whole + runs.scores) / 2))
+        return self.decoder.episodes(spans, turns, outputs.values)
 
-    def _unadapted_outputs(self, spans: Spans) -> Outputs:
-        regressor = self.classifier.regressor
-        scores = np.zeros((len(spans), len(self.classifier.classes)))
-        values = np.zeros((len(spans), len(regressor.targets) if regressor else 0))
-        for rows, features in self._extract(spans):
-            scores[rows], values[rows] = self.classifier.outputs(features)
-        return Outputs(scores, values)
-
-    def _extract(self, spans: Spans) -> Iterator[tuple[np.ndarray, Features]]:
-        if not self.featurizer.from_audio:
-            raise EmemeError("this model was trained on the features of a feats.scp, so it cannot hear audio")
-        return self.featurizer.extract(spans, self.classifier.model.takes_frames, self.language)
-
-
-def recordings_by_speaker(enrolment: Enrolment | None) -> dict[str | None, AudioLike]:
-    """Return an enrolment's recordings. That of the only speaker is under None."""
-    if enrolment is None:
-        return {}
-    if isinstance(enrolment, Mapping) and "sampling_rate" not in enrolment:  # which a Hugging Face record has
-        return dict(enrolment.items())
-    return {None: enrolment}
+    def _whole_scores(self, recording: Recording, runs: Runs) -> np.ndarray:
+        """Score each run as one unit, or as the mean of equal parts if it is long."""
+        counts = np.ceil((runs.times[:, 1] - runs.times[:, 0]) / LONGEST_PART).astype(int)
+        times = []
+        for (start, end), count in zip(runs.times, counts):
+            edges = np.linspace(start, end, count + 1)
+            times.append(np.column_stack([edges[:-1], edges[1:]]))
+        parts = Spans.of(recording, np.vstack(times))
+        scores = self._decoded_scores(self._adapted(parts, self.score(parts), learn=False))
+        return np.add.reduceat(scores, np.cumsum(counts) - counts) / counts[:, None]
 
 
 @dataclass
@@ -129,6 +124,7 @@ class Pipelines:
     plain: Pipeline
     enrolled: dict[str | None, Pipeline] = field(default_factory=dict)
     _names: set[str | None] = field(default_factory=set)  # of the speakers so far
+    _global: dict[str | None, Pipeline] = field(default_factory=dict)
 
     def to_enrol(self, name: str | None) -> Pipeline:
         """Return the pipeline that a speaker will start from."""
@@ -137,7 +133,12 @@ class Pipelines:
             raise EmemeError("some enrolled recordings name their speaker and some do not; name all, as in ch0=FILE")
         return pipeline
 
-    def for_speaker(self, name: str | None) -> Pipeline:
+    def for_speaker(self, name: str | None, is_global: bool = False) -> Pipeline:
+        """Return a speaker's pipeline. A global name is one person in all recordings, whose adaptation goes on."""
+        pipeline = self._starting_point(name).for_new_speaker()
+        return self._global.setdefault(name, pipeline) if is_global else pipeline
+
+    def _starting_point(self, name: str | None) -> Pipeline:
         is_new = name not in self._names
         self._names.add(name)
         if None in self.enrolled:
@@ -145,7 +146,7 @@ class Pipelines:
                 raise EmemeError(
                     f"the enrolled speech may be that of {' or '.join(names)}; name its speaker, as in {name}=FILE"
                 )
-            return self.enrolled[None].for_new_speaker()
+            return self.enrolled[None]
         if self.enrolled and is_new and name not in self.enrolled:
             say(f"note: nothing is enrolled for {name or 'a speaker without a name'}")
-        return self.enrolled.get(name, self.plain).for_new_speaker()
+        return self.enrolled.get(name, self.plain)

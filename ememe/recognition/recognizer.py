@@ -14,20 +14,25 @@ from ememe.audio import RATE, Audio, AudioArray, AudioLike, is_batch, open_audio
 from ememe.audio.inputs import inputs
 from ememe.errors import EmemeError, say
 from ememe.features.featurizer import Featurizer
-from ememe.recognition.classes import prior_bias
+from ememe.recognition.classes import neutral_class, prior_bias
 from ememe.recognition.classifier import Classifier
-from ememe.recognition.pipeline import Enrolment, Pipeline, Pipelines, recordings_by_speaker
+from ememe.recognition.decoders import Decoder
+from ememe.recognition.episodes import CentredDecoder, EpisodeDecoder, PhraseDecoder
+from ememe.recognition.pipeline import Pipeline, Pipelines, TwoPassPipeline
 from ememe.recognition.prediction import Predictor
 from ememe.recognition.results import Reporter, Result
 from ememe.recognition.stream import Stream, Voice
-from ememe.recognition.summary import neutral_class
 from ememe.recognition.words import WordSource
+from ememe.segmenters.detectors import EnergyDetector, detector_of
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speakers import AUTO, SpeakerFinder
-from ememe.segmenters.units.base import LiveUnit
+from ememe.segmenters.units.base import LiveUnit, Unit
 from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_name, unit_named
+from ememe.segmenters.units.signal import Episode
 from ememe.segmenters.windows import sliding_windows
 from ememe.settings import Settings
+
+Enrolment = AudioLike | Mapping[str, AudioLike]  # a recording of the only speaker, or one for each speaker's name
 
 
 @dataclass
@@ -51,7 +56,7 @@ class Recognizer:
     featurizer: Featurizer = field(repr=False)
     classifier: Classifier = field(repr=False)
     settings: Settings = field(repr=False)
-    decoder: dict[str, float] = field(default_factory=dict, repr=False)  # what tuning its unit's decoder gave
+    decoder: dict[str, float] = field(default_factory=dict, repr=False)  # what `episodes.tune` gave
     card: dict[str, Any] = field(default_factory=dict, repr=False)
     start: "Recognizer | None" = field(default=None, repr=False)  # the one whose scores its classifier builds on
 
@@ -99,7 +104,7 @@ class Recognizer:
             speakers: An RTTM that says who speaks when.
             priors: How common classes are, such as {"neutral": 0.8}. The others share the rest.
             min_score: The label is None where the best probability is lower.
-            adapt: Adapt to each speaker as their speech is heard.
+            adapt: Adapt to each speaker as their speech goes on.
             enrol: A recording of the speaker in mixed emotions, to adapt to; or one for each, such as {"ch0": "a.wav"}.
             enrol_neutral: Likewise, but of speech that is known to be neutral.
             enrol_rate: The sample rate of arrays that are enrolled.
@@ -154,7 +159,7 @@ class Recognizer:
         reporter = Reporter(self.classes, min_score, targets=self.targets)
 
         def new_voice(speaker: str | None) -> Voice:
-            segmenter = live_unit.segmenter(self.settings, can_wait=False)
+            segmenter = live_unit.live_segmenter(self.settings, can_wait=False)
             return Voice(segmenter, pipelines.for_speaker(speaker), reporter, provisional)
 
         stream = Stream(rate, channels, new_voice)
@@ -172,17 +177,15 @@ class Recognizer:
         """Prepare to label recordings one at a time."""
         unit = unit or self.unit
         pipelines = self._pipelines(unit, scoring)
-        predictor = Predictor(
-            unit_named(unit), self.settings, pipelines, word_source, min_score, speaker_finder or SpeakerFinder()
-        )
+        finder = speaker_finder or SpeakerFinder()
+        predictor = Predictor(unit_named(unit), self.settings, pipelines, finder, word_source, min_score)
         self._note_if_unmeasured(unit)
         return predictor
 
     def pipeline(self, unit: str, scoring: ScoringOptions | None = None) -> Pipeline:
         """Put together the chain that labels the spans of `unit`."""
         scoring = scoring or ScoringOptions()
-        decoder = unit_named(unit).decoder(self.decoder, self.featurizer.preparation.skips_pauses, bool(self.classes))
-        pipeline = Pipeline(self.featurizer, self.classifier, decoder, self.language)
+        pipeline = self._plain_pipeline(unit_named(unit))
         if scoring.priors and not self.classes:
             raise EmemeError("priors have no effect, since this model gives numbers only; leave them out")
         if scoring.priors:
@@ -192,10 +195,26 @@ class Recognizer:
             pipeline.keeps_adapting = True
         return pipeline
 
+    def _plain_pipeline(self, unit: Unit) -> Pipeline:
+        """Choose the decoder, by the unit and by what the model learned from."""
+        detector = detector_of(self.settings)
+        if not isinstance(unit, Episode):
+            decoder = Decoder()
+        elif isinstance(detector, EnergyDetector):
+            tuned = EpisodeDecoder.tuned(detector, self.decoder)
+            return TwoPassPipeline(self.featurizer, self.classifier, tuned, self.language)
+        elif self.decoder:
+            decoder = EpisodeDecoder.tuned(detector, self.decoder)
+        elif self.classes:
+            decoder = PhraseDecoder(detector)
+        else:
+            decoder = CentredDecoder(detector)
+        return Pipeline(self.featurizer, self.classifier, decoder, self.language)
+
     def _pipelines(self, unit: str, scoring: ScoringOptions) -> Pipelines:
         """Put together the chain, and adapt a copy of it to each speaker who is enrolled."""
-        mixed = recordings_by_speaker(scoring.enrol)
-        neutral = recordings_by_speaker(scoring.enrol_neutral)
+        mixed = _by_speaker(scoring.enrol)
+        neutral = _by_speaker(scoring.enrol_neutral)
         if scoring.enrol_rate is not None and not (mixed or neutral):
             raise EmemeError("enrol_rate has no effect without enrol; leave it out")
         if (scoring.adapt or mixed or neutral) and not self.classes:
@@ -228,11 +247,20 @@ class Recognizer:
     def _warm_up(self, unit: str) -> None:
         """Load the kernels and the encoder now, not while a stream's first unit waits."""
         tone = Recording(AudioArray(0.1 * np.sin(np.arange(RATE // 2) / 10), RATE))
-        list(unit_named(unit).segmenter(self.settings).segment(tone))
-        self.pipeline(unit).run(Spans.of(tone, np.array([[0.0, 0.5]])))
+        list(unit_named(unit).segment(tone, self.settings))
+        self.pipeline(unit).score(Spans.of(tone, np.array([[0.0, 0.5]])))
 
     def _note_if_unmeasured(self, unit: str) -> None:
         scores = self.card.get("scores") or self.card.get("dimensions", [])
         measured = sorted({score["test_unit"] for score in scores})
         if measured and unit_name(unit) not in measured:
             say(f"note: this model was not measured on {unit} units; its card's scores are for {', '.join(measured)}")
+
+
+def _by_speaker(enrolment: Enrolment | None) -> dict[str | None, AudioLike]:
+    """Return an enrolment's recordings. That of the only speaker is under None."""
+    if enrolment is None:
+        return {}
+    if isinstance(enrolment, Mapping) and "sampling_rate" not in enrolment:  # which a Hugging Face record has
+        return dict(enrolment.items())
+    return {None: enrolment}

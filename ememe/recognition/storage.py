@@ -21,7 +21,6 @@ from ememe.models.ridge import Regressor
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
 from ememe.segmenters import detectors, transcription
-from ememe.segmenters.detectors import FORMAT_1_SETTINGS
 from ememe.segmenters.units.registry import unit_settings
 from ememe.version import __version__
 
@@ -104,7 +103,7 @@ def _from_format_1(description: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Format 1 had no specs, since every feature set had version 1, and it named its own encoder by a relative path."""
     encoders = Encoder(str(folder.absolute() / "encoders")).name
     feats = description["feats"].replace("hf:./encoders/", f"{encoders}/")
-    settings = description["settings"] | FORMAT_1_SETTINGS
+    settings = description["settings"] | {"speech.detector": "energy", "speech.level": False}  # there were no others
     return description | {"feats": feats, "settings": settings, "specs": [FORMAT_1_SPEC for _ in feats.split("+")]}
 
 

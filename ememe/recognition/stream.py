@@ -1,7 +1,4 @@
-"""Sharing out a stream's channels among its speakers.
-
-Recognition of audio as it arrives.
-"""
+"""Recognition of audio as it arrives: its channels are shared out among speakers, and each is cut and labelled."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -33,7 +30,67 @@ class Listener(Protocol):
 NewVoice = Callable[[str | None], Listener]  # makes one for the mono samples of a speaker
 
 
-def listener_for(choice: Choice, columns: int, new_voice: NewVoice) -> Listener:
+class Stream:
+    """Takes blocks of samples, and returns each unit's result as soon as the unit ends. See `Recognizer.stream`."""
+
+    def __init__(self, rate: float, channels: Choice, new_voice: NewVoice) -> None:
+        self._reader = BlockReader(rate)
+        self._channels = checked_choice(channels)
+        self._new_voice = new_voice
+        self._listener: Listener | None = None  # until samples show how many channels there are
+        self._is_closed = False
+
+    def feed(self, samples: ArrayLike | bytes) -> list[Result]:
+        """Take any number of samples, as floats or 16-bit PCM. Return the results of the units that they complete."""
+        if self._is_closed:
+            raise EmemeError("the stream is closed; open another with Recognizer.stream")
+        return self._advance(self._reader.feed(samples), last=False)
+
+    def close(self) -> list[Result]:
+        """End the stream, and return the results of its last units."""
+        if self._is_closed:
+            return []
+        self._is_closed = True
+        return self._advance(self._reader.close(), last=True)
+
+    def _advance(self, samples: np.ndarray, last: bool) -> list[Result]:
+        if self._listener is None:
+            if not len(samples):
+                return []
+            self._listener = _listener_for(self._channels, samples.shape[1], self._new_voice)
+        return self._listener.advance(samples, last)
+
+
+class Voice:
+    """Cuts and labels one speaker's samples."""
+
+    def __init__(
+        self, segmenter: LiveSegmenter, pipeline: Pipeline, reporter: Reporter, provisional: float | None
+    ) -> None:
+        self._segmenter = segmenter
+        self._pipeline = pipeline
+        self._reporter = reporter
+        self._provisional = provisional
+        self._last_provisional = 0.0
+
+    def advance(self, samples: np.ndarray, last: bool) -> list[Result]:
+        results = []
+        if spans := self._segmenter.feed(samples, last):
+            results += self._reporter.results(self._pipeline.label_speech(spans))
+        if self._is_provisional_due():
+            self._last_provisional = self._segmenter.now
+            early = self._pipeline.label_speech(self._segmenter.open_unit(), is_provisional=True)
+            results += [Result({**result, "provisional": True}) for result in self._reporter.results(early)]
+        return results
+
+    def _is_provisional_due(self) -> bool:
+        since, now = self._segmenter.open_since, self._segmenter.now
+        if self._provisional is None or since is None:
+            return False
+        return now - since >= SHORTEST_PROVISIONAL and now - max(since, self._last_provisional) >= self._provisional
+
+
+def _listener_for(choice: Choice, columns: int, new_voice: NewVoice) -> Listener:
     """Make a listener for what `BlockReader` gives: the mix, and then each channel if there are several."""
     channels = max(1, columns - 1)
     if isinstance(choice, int):
@@ -46,6 +103,8 @@ def listener_for(choice: Choice, columns: int, new_voice: NewVoice) -> Listener:
 
 
 class OneColumn:
+    """Labels one channel, or the mix."""
+
     def __init__(self, voice: Listener, column: int) -> None:
         self._voice = voice
         self._column = column
@@ -111,63 +170,3 @@ class SeveralChannels:
         for (name, voice), samples in zip(self._voices.items(), self._sides.read(last).T):
             results += placed(voice.advance(np.ascontiguousarray(samples), last), name, self._start / RATE)
         return results
-
-
-class Voice:
-    """Cuts and labels one speaker's samples."""
-
-    def __init__(
-        self, segmenter: LiveSegmenter, pipeline: Pipeline, reporter: Reporter, provisional: float | None
-    ) -> None:
-        self._segmenter = segmenter
-        self._pipeline = pipeline
-        self._reporter = reporter
-        self._provisional = provisional
-        self._last_provisional = 0.0
-
-    def advance(self, samples: np.ndarray, last: bool) -> list[Result]:
-        results = []
-        if spans := self._segmenter.feed(samples, last):
-            results += self._reporter.results(self._pipeline.label_speech(spans))
-        if self._is_provisional_due():
-            self._last_provisional = self._segmenter.now
-            early = self._pipeline.label_speech(self._segmenter.open_unit(), is_provisional=True)
-            results += [Result({**result, "provisional": True}) for result in self._reporter.results(early)]
-        return results
-
-    def _is_provisional_due(self) -> bool:
-        since, now = self._segmenter.open_since, self._segmenter.now
-        if self._provisional is None or since is None:
-            return False
-        return now - since >= SHORTEST_PROVISIONAL and now - max(since, self._last_provisional) >= self._provisional
-
-
-class Stream:
-    """Takes blocks of samples, and returns each unit's result as soon as the unit ends. See `Recognizer.stream`."""
-
-    def __init__(self, rate: float, channels: Choice, new_voice: NewVoice) -> None:
-        self._reader = BlockReader(rate)
-        self._channels = checked_choice(channels)
-        self._new_voice = new_voice
-        self._listener: Listener | None = None  # until samples show how many channels there are
-        self._is_closed = False
-
-    def feed(self, samples: ArrayLike | bytes) -> list[Result]:
-        """Take any number of samples, as floats or 16-bit PCM. Return the results of the units that they complete."""
-        if self._is_closed:
-            raise EmemeError("the stream is closed; open another with Recognizer.stream")
-        return self._advance(self._reader.feed(samples), last=False)
-
-    def close(self) -> list[Result]:
-        """End the stream, and return the results of its last units."""
-        if self._is_closed:
-            return []
-        self._is_closed = True
-        return self._advance(self._reader.close(), last=True)
-
-    def _advance(self, samples: np.ndarray, last: bool) -> list[Result]:
-        if self._listener is None:
-            if not len(samples):
-                return []
-            self._listener = listener_for(self._channels, samples.shape[1], self._new_voice)
-        return self._listener.advance(samples, last)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ememe.recognition.classes import neutral_class
 from ememe.recognition.results import Result
 
 Row = dict[str, str | float | None]
-NEUTRAL_NAMES = ("neutral", "neu", "n", "idl")  # as corpora spell it; N and IDL are Aibo's
 STRONGEST = ("strongest", "strongest_start", "strongest_end", "strongest_score")
 LONGEST_GAP = 0.5  # seconds between two units of one episode
 
@@ -22,12 +22,6 @@ class Episode:
     @property
     def score(self) -> float:
         return round(self.weighted_sum / self.seconds, 6)
-
-
-def neutral_class(classes: Iterable[str]) -> str | None:
-    """Return the class that stands for no emotion, if there is one."""
-    by_name = {name.casefold(): name for name in classes}
-    return next((by_name[name] for name in NEUTRAL_NAMES if name in by_name), None)
 
 
 def summarise(

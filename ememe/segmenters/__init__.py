@@ -1,0 +1,8 @@
+"""The first half of the chain: whose speech it is, where it lies, its words, and the spans that get a label.
+
+speakers                        a recording's speakers; `calls` and `crosstalk` separate the sides of a call
+detectors                       the two ways of finding speech: `neural` (on `silero`) and `energy`
+alignment, transcription        timed words, with a transcript or without
+units                           the ways of cutting speech, by name; `live` cuts streams, and `windows` serves episodes
+spans, speech                   what all of these hand on: `Recording`, `Spans` and `Speech`
+"""

@@ -1,19 +1,15 @@
-"""Telling a call, with a person on each channel, from one scene in stereo, and hearing each side alone.
-
-The sides of a call that arrives as a stream.
-"""
+"""Telling a call, with a person on each channel, from one scene in stereo, and separating its sides."""
 
 from itertools import combinations
 
 import numpy as np
 
 from ememe.audio import RATE, Audio, AudioArray
-from ememe.audio.recordings import Muted, View, looped
+from ememe.audio.recordings import Muted, View
 from ememe.segmenters.crosstalk import (
     FRAME,
     LEAST_CONTRAST,
     Cancelled,
-    Leak,
     Levels,
     are_separate,
     band_powers,
@@ -35,7 +31,7 @@ HISTORY = 30 * RATE  # samples that are kept, to judge the channels by
 STEP = 5 * FRAME  # samples that are passed on at once
 LOOKAHEAD = 10 * FRAME  # samples that must follow them, to show whether the channel's own speech is about to start
 CONTEXT = 60  # frames before them that have a bearing on it
-SETTLED_STEPS = 20  # between estimates of the crosstalk, once every side has been heard
+SETTLED_STEPS = 20  # between estimates of the crosstalk, once every side has spoken
 
 
 class Channels:
@@ -63,26 +59,6 @@ class Channels:
         (loudest,) = sides
         others = [levels for channel, levels in speech.items() if channel != loudest]
         return sides if all(clear_contrast(speech[loudest], other) >= LEAST_CONTRAST for other in others) else []
-
-    def alone(self, sides: list[int]) -> dict[int, Muted]:
-        """Return each side without the others: their crosstalk is subtracted, or where it is all there is, replaced."""
-        levels = {side: self.levels[side] for side in sides}
-        powers = {side: own.powers for side, own in levels.items()}
-        leaks = {side: leaks_into(side, levels) for side in sides}
-        is_muted = {side: crosstalk_frames(powers, side, levels[side].floor, leaks[side]) for side in sides}
-        backgrounds = {side: self.background(side) for side in sides}
-
-        def muted(side: int, audio: Audio) -> Muted:
-            return Muted(audio, is_muted[side], FRAME, backgrounds[side])
-
-        def cancelled(side: int) -> Audio:
-            paths = []
-            for source, lag, _ in leaks[side]:
-                is_alone = is_muted[side] & delayed(~is_muted[source], lag)
-                paths.append(fit_path(muted(source, View(self.audio, source)), View(self.audio, side), lag, is_alone))
-            return Cancelled(self.audio, side, [path for path in paths if path])
-
-        return {side: muted(side, cancelled(side)) for side in sides}
 
     def background(self, channel: int) -> np.ndarray:
         """Return some of a channel's quiet frames. After true silence, its hiss would sound like an event."""
@@ -113,6 +89,42 @@ def _is_delayed_copy(one: np.ndarray, other: np.ndarray) -> bool:
     products = np.abs(np.fft.irfft(np.fft.rfft(one, size) * np.fft.rfft(other, size).conj(), size))
     perfect = np.linalg.norm(one) * np.linalg.norm(other)
     return bool(products.max() > 0.8 * perfect and products[0] < 0.9 * products.max())
+
+
+class Separator:
+    """What each side of a call leaves in the others. Files and streams are both separated by it."""
+
+    def __init__(self, channels: Channels, sides: list[int]) -> None:
+        levels = {side: channels.levels[side] for side in sides}
+        self.leaks = {side: leaks_into(side, levels) for side in sides}
+        self._floors = {side: levels[side].floor for side in sides}
+        self._backgrounds = {side: channels.background(side) for side in sides}
+
+    def muted(self, audio: Audio, powers: dict[int, np.ndarray], start: int = 0) -> dict[int, Muted]:
+        """Return each side, with its background in place of the frames that hold only crosstalk.
+
+        `powers` are those of the audio's channels, and `start` is its position in a stream.
+        """
+        sides = {}
+        for side, leaks in self.leaks.items():
+            is_muted = crosstalk_frames(powers, side, self._floors[side], leaks)
+            sides[side] = Muted(View(audio, side), is_muted, FRAME, np.roll(self._backgrounds[side], -start))
+        return sides
+
+
+def separate_recording(channels: Channels, sides: list[int]) -> dict[int, Muted]:
+    """Return each side alone. A whole recording also shows how to subtract crosstalk while both sides talk."""
+    separator = Separator(channels, sides)
+    muted = separator.muted(channels.audio, {side: channels.levels[side].powers for side in sides})
+    separated = {}
+    for side, own in muted.items():
+        paths = []
+        for source, lag, _ in separator.leaks[side]:
+            is_alone = own.is_muted & delayed(~muted[source].is_muted, lag)
+            paths.append(fit_path(muted[source], View(channels.audio, side), lag, is_alone))
+        cancelled = Cancelled(channels.audio, side, [path for path in paths if path])
+        separated[side] = Muted(cancelled, own.is_muted, FRAME, own.noise)
+    return separated
 
 
 class _Columns(AudioArray):
@@ -180,9 +192,7 @@ class LiveSides:
         self._recent = recent
         self._sides = sides
         self._position = start
-        self._floors: dict[int, np.ndarray] = {}
-        self._backgrounds: dict[int, np.ndarray] = {}
-        self._leaks: dict[int, list[Leak]] = {}
+        self._separator: Separator | None = None
         self._is_settled = False
         self._estimated_at = -1
 
@@ -191,32 +201,24 @@ class LiveSides:
         stop = self._recent.end if last else (self._recent.end - LOOKAHEAD) // STEP * STEP
         if stop <= self._position:
             return np.zeros((0, len(self._sides)), np.float32)
-        samples = self._recent.samples(self._position, stop)[:, self._sides]
-        if self._recent.end >= FRAME:
-            self._estimate()
-            noise = [looped(self._backgrounds[side], self._position, len(samples)) for side in self._sides]
-            samples = np.where(self._is_crosstalk(len(samples)), np.column_stack(noise), samples)
-        self._position = stop
-        return samples
-
-    def _is_crosstalk(self, count: int) -> np.ndarray:
-        start = max(self._recent.start, (self._position // FRAME - CONTEXT) * FRAME)
+        first, self._position = self._position, stop
+        if self._recent.end < FRAME:
+            return self._recent.samples(first, stop)[:, self._sides]
+        start = max(self._recent.start, (first // FRAME - CONTEXT) * FRAME)
+        audio = _Columns(self._recent.samples(start, stop))
         powers = dict(enumerate(self._recent.powers(start, self._recent.end)))
-        by_side = [crosstalk_frames(powers, side, self._floors[side], self._leaks[side]) for side in self._sides]
-        frames = (self._position - start + np.arange(count)) // FRAME
-        return np.column_stack(by_side).take(frames, axis=0, mode="clip")
+        sides = self._current_separator().muted(audio, powers, start)
+        return np.column_stack([side.read(first - start) for side in sides.values()])
 
-    def _estimate(self) -> None:
-        """Estimate the crosstalk anew. Once it is known both ways, a monologue must not undo that."""
-        if self._is_settled and self._recent.end - self._estimated_at < SETTLED_STEPS * STEP:
-            return
+    def _current_separator(self) -> Separator:
+        """Estimate the crosstalk anew when that is due. Once it is known both ways, a monologue must not undo that."""
+        if self._separator and self._is_settled and self._recent.end - self._estimated_at < SETTLED_STEPS * STEP:
+            return self._separator
         self._estimated_at = self._recent.end
         channels = self._recent.channels()
-        levels = {side: channels.levels[side] for side in self._sides}
-        first, *others = levels.values()
+        first, *others = (channels.levels[side] for side in self._sides)
         have_all_spoken = all(are_separate(first, other) for other in others)
-        if have_all_spoken or not self._is_settled:
+        if self._separator is None or have_all_spoken or not self._is_settled:
             self._is_settled = have_all_spoken
-            self._floors = {side: own.floor for side, own in levels.items()}
-            self._backgrounds = {side: channels.background(side) for side in self._sides}
-            self._leaks = {side: leaks_into(side, levels) for side in self._sides}
+            self._separator = Separator(channels, self._sides)
+        return self._separator

@@ -1,11 +1,7 @@
-"""The power of a recording's channels over time, and sliding operations on it.
-
-What one channel's speaker leaves in another channel, and when a channel holds nothing else.
+"""What one channel's speaker leaves in another: measuring it, telling when it is all there is, and subtracting it.
 
 A contrast is the decibels by which one channel exceeds another. Unequal gains raise the contrast one way as much as
 they lower it the other way. So the sum of both ways, the separation, is about 0 for one scene and large for a call.
-
-Subtracting crosstalk, for the moments in which both sides of a call talk.
 """
 
 from dataclasses import dataclass
@@ -23,7 +19,7 @@ TINY = 1e-12
 _WINDOW = np.hanning(FRAME).astype(np.float32)
 
 LEAST_SEPARATION = 12.0  # dB; crosstalk at -10 dB both ways gives nearly 20
-LEAST_CONTRAST = 8.0  # dB at which the fainter channel may be crosstalk, though its own speaker has not been heard
+LEAST_CONTRAST = 8.0  # dB at which the fainter channel may be crosstalk, though its own speaker has not spoken yet
 LEAST_EVIDENCE = 8  # frames that must show a contrast
 AUDIBLE = 10.0  # dB above the noise floor
 REACH = 15  # frames by which one channel of a scene may be delayed
@@ -34,7 +30,7 @@ DECAY = 0.6  # of power from frame to frame, as in a room's echo
 ECHO = 12  # frames
 HANGOVER = 8  # frames that stay open around a channel's own sound, for its soft starts and ends
 
-BLOCK = 25 * FRAME  # samples; also the length of a filter, which must hold a room's first echoes
+FILTER_LENGTH = 25 * FRAME  # samples of a block, and of the filter, which must hold a room's first echoes
 LEAD = 2 * FRAME  # taps before the estimated lag, which may be a frame off
 FEWEST_BLOCKS = 4
 MOST_BLOCKS = 200
@@ -135,8 +131,8 @@ def _fit_leak(source: Levels, target: Levels) -> tuple[int, np.ndarray]:
     lag = _best_lag(source, target, _thinned(np.flatnonzero(nearby_max(is_alone, 5))))
     frames = np.flatnonzero(is_alone)
     frames = _thinned(frames[source.decibels[frames] >= np.median(source.decibels[frames])])
-    heard = target.powers.take(frames + lag, axis=0, mode="clip") - target.floor
-    ratios = heard.clip(min=0) / nearby_max(source.powers, 1)[frames]
+    received = target.powers.take(frames + lag, axis=0, mode="clip") - target.floor
+    ratios = received.clip(min=0) / nearby_max(source.powers, 1)[frames]
     return lag, np.median(ratios, axis=0)
 
 
@@ -172,7 +168,7 @@ def _with_echo(powers: np.ndarray) -> np.ndarray:
     return total
 
 
-class Path(NamedTuple):
+class EchoPath(NamedTuple):
     """The way from one side's channel into another."""
 
     source: Audio
@@ -180,15 +176,15 @@ class Path(NamedTuple):
     delay: int  # samples, of the first tap
 
     def crosstalk(self, start: int, stop: int) -> np.ndarray:
-        sound = _read_padded(self.source, start - self.delay - BLOCK, stop - self.delay)
+        sound = _read_padded(self.source, start - self.delay - FILTER_LENGTH, stop - self.delay)
         size = 1 << (len(sound) - 1).bit_length()
-        return np.fft.irfft(np.fft.rfft(sound, size) * np.fft.rfft(self.taps, size), size)[BLOCK : len(sound)]
+        return np.fft.irfft(np.fft.rfft(sound, size) * np.fft.rfft(self.taps, size), size)[FILTER_LENGTH : len(sound)]
 
 
 class Cancelled(View):
     """One channel of a recording, less what its `paths` bring."""
 
-    def __init__(self, audio: Audio, channel: int, paths: list[Path]) -> None:
+    def __init__(self, audio: Audio, channel: int, paths: list[EchoPath]) -> None:
         super().__init__(audio, channel)
         self._paths = paths
 
@@ -199,27 +195,27 @@ class Cancelled(View):
         return samples
 
 
-def fit_path(source: Audio, target: Audio, lag: int, is_alone: np.ndarray) -> Path | None:
+def fit_path(source: Audio, target: Audio, lag: int, is_alone: np.ndarray) -> EchoPath | None:
     """Fit a Wiener filter to the frames of `target` that hold only the source's crosstalk, if there are enough."""
-    frames = BLOCK // FRAME
+    frames = FILTER_LENGTH // FRAME
     is_whole = np.convolve(is_alone, np.ones(frames), "valid") == frames
     firsts = np.flatnonzero(is_whole)[:: frames // 4]
     if len(firsts) < FEWEST_BLOCKS:
         return None
     starts = (FRAME * firsts[:: len(firsts) // MOST_BLOCKS + 1]).tolist()
     sent = _spectra(source, [start - lag * FRAME for start in starts])
-    heard = _spectra(target, starts)
-    cross = _smoothed((heard * sent.conj()).sum(axis=0))
+    received = _spectra(target, starts)
+    cross = _smoothed((received * sent.conj()).sum(axis=0))
     sent_power = _smoothed((np.abs(sent) ** 2).sum(axis=0))
-    coherence = np.abs(cross) ** 2 / (sent_power * _smoothed((np.abs(heard) ** 2).sum(axis=0)) + 1e-20)
+    coherence = np.abs(cross) ** 2 / (sent_power * _smoothed((np.abs(received) ** 2).sum(axis=0)) + 1e-20)
     # Where the one channel does not explain the other, as after some codecs, subtracting would only add noise.
     response = np.where(coherence > 0.5, cross / (sent_power + 1e-20), 0)
-    return Path(source, np.roll(np.fft.irfft(response), LEAD).astype(np.float32), lag * FRAME - LEAD)
+    return EchoPath(source, np.roll(np.fft.irfft(response), LEAD).astype(np.float32), lag * FRAME - LEAD)
 
 
 def _spectra(audio: Audio, starts: list[int]) -> np.ndarray:
-    blocks = np.array([_read_padded(audio, start, start + BLOCK) for start in starts])
-    return np.fft.rfft(blocks * np.hanning(BLOCK).astype(np.float32))
+    blocks = np.array([_read_padded(audio, start, start + FILTER_LENGTH) for start in starts])
+    return np.fft.rfft(blocks * np.hanning(FILTER_LENGTH).astype(np.float32))
 
 
 def _smoothed(spectrum: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ class LevelMeter:
         return 10 * np.log10(np.maximum((powers[2:] + powers[1:-1] + powers[:-2]) / 3, _SILENCE_POWER))
 
 
-class VoiceDetector:
+class EnergyCutter:
     """Finds the units of speech in audio that comes in any block size."""
 
     def __init__(self, min_pause: float, max_length: float) -> None:
@@ -173,6 +173,6 @@ def _close_unit(history: np.ndarray, state: np.ndarray, max_length: int, units: 
 
 def detect_speech(audio: Audio, start: float, end: float, min_pause: float, max_length: float) -> np.ndarray:
     """Return (start, end) in seconds of the units between two times of a recording."""
-    detector = VoiceDetector(min_pause, max_length)
+    detector = EnergyCutter(min_pause, max_length)
     found = [detector.feed(block) for block in read_blocks(audio, start, end)]
     return (np.vstack([*found, detector.feed(np.zeros(0, np.float32), last=True)]) + start).round(7)

@@ -1,7 +1,4 @@
-"""Cutting audio as it arrives. A file is cut in the same way, so that it gives a stream's units.
-
-Units of one length, for recordings and streams alike.
-"""
+"""Cutting audio as it arrives. A file is cut in the same way, so that it gives a stream's units."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -10,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from ememe.audio import RATE, AudioArray, read_blocks
-from ememe.segmenters.neural import SpeechDetector
-from ememe.segmenters.spans import Recording, Segmenter, Spans
+from ememe.segmenters.neural import SpeechTracker
+from ememe.segmenters.spans import Recording, Spans
 
 
 class Cutter(Protocol):
@@ -55,19 +52,20 @@ class RecentAudio(AudioArray):
         return np.concatenate(self._blocks)[start - self._first : stop - self._first]
 
 
-class LiveSegmenter(Segmenter):
+class LiveSegmenter:
     """Cuts one stream, and holds no more audio than its open unit needs. Spans are valid until the next `feed`.
 
-    A unit is given out once the detector has settled which of it is speech.
+    A unit is given out once the tracker has settled which of it is speech.
     """
 
-    def __init__(self, make_cutter: Callable[[SpeechDetector], Cutter]) -> None:
-        self._detector = SpeechDetector()
-        self._cutter = make_cutter(self._detector)
+    def __init__(self, make_cutter: Callable[[SpeechTracker], Cutter]) -> None:
+        self._tracker = SpeechTracker()
+        self._cutter = make_cutter(self._tracker)
         self._waiting = np.zeros((0, 2))
         self._audio = RecentAudio("the stream")
 
     def segment(self, recording: Recording) -> Iterator[Spans]:
+        """Cut a whole recording as if it were a stream."""
         self._audio.name = recording.audio.name
         for block in read_blocks(recording.audio):
             if spans := self.feed(block):
@@ -79,11 +77,11 @@ class LiveSegmenter(Segmenter):
         """Return the units that these samples complete, if any."""
         needed_from = self._waiting[0, 0] if len(self._waiting) else self._cutter.needed_from
         self._audio.forget_before(round(needed_from * RATE))
-        self._detector.forget_before(needed_from)
+        self._tracker.forget_before(needed_from)
         self._audio.append(samples)
-        self._detector.feed(samples, last)
+        self._tracker.feed(samples, last)
         times = np.vstack([self._waiting, self._cutter.feed(samples, last)])
-        is_settled = times[:, 1] <= self._detector.settled
+        is_settled = times[:, 1] <= self._tracker.settled
         self._waiting = times[~is_settled]
         return self._spans(times[is_settled]) if is_settled.any() else None
 
@@ -100,7 +98,7 @@ class LiveSegmenter(Segmenter):
         return self._spans(np.array([[self.open_since, self.now]]))
 
     def _spans(self, times: np.ndarray) -> Spans:
-        return Spans.of(Recording(self._audio, known_speech=self._detector.speech), times)
+        return Spans.of(Recording(self._audio, known_speech=self._tracker.speech), times)
 
 
 class FixedCutter:
@@ -114,27 +112,27 @@ class FixedCutter:
         self._join = join
         self._shortest = round(shortest * RATE)
         self._start = 0  # of the open unit
-        self._heard = 0
+        self._received = 0
 
     def feed(self, samples: np.ndarray, last: bool = False) -> np.ndarray:
         return self.advance(len(samples), last)
 
     def advance(self, sample_count: int, last: bool) -> np.ndarray:
         """Do as `feed`, given only the number of samples."""
-        self._heard += sample_count
-        complete = (self._heard - self._start) // self._length
+        self._received += sample_count
+        complete = (self._received - self._start) // self._length
         if self._join:
             complete = max(0, complete - 1)
         edges = [self._start + self._length * i for i in range(complete + 1)]
-        remainder = self._heard - edges[-1]
+        remainder = self._received - edges[-1]
         if last and remainder > 0 and (remainder >= self._shortest or edges[-1] == 0):
-            edges.append(self._heard)
-        self._start = self._heard if last else edges[-1]
+            edges.append(self._received)
+        self._start = self._received if last else edges[-1]
         return np.column_stack([edges[:-1], edges[1:]]) / RATE
 
     @property
     def open_since(self) -> float | None:
-        return self.needed_from if self._heard > self._start else None
+        return self.needed_from if self._received > self._start else None
 
     @property
     def needed_from(self) -> float:

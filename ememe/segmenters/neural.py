@@ -1,7 +1,4 @@
-"""Finding speech with a neural network: causally, in blocks of any size, and at any gain.
-
-Units of speech between pauses, by the neural detector, for recordings and streams alike.
-"""
+"""Finding speech with a neural network, causally, in blocks of any size and at any gain, and cutting it at pauses."""
 
 import math
 from typing import NamedTuple
@@ -19,7 +16,7 @@ FRAMES_AT_ONCE = 256  # their spectra fit the processor's cache
 LOWERING = 1.27
 BRIGHTENING = 1.5
 
-PEAK_DB = -12.0  # the level at which the network hears recent peaks
+PEAK_DB = -12.0  # the level that recent peaks are brought to
 FLOOR_DB = -38.0  # and at most the background, so that a voice can still rise above it
 PEAK_FALL = 8.0 * FRAME / RATE  # dB a frame
 FLOOR_RISE = 10.0 * FRAME / RATE
@@ -74,8 +71,8 @@ class _LevelFollower:
         return _Levels(levels, peaks, np.minimum(floors, peaks))
 
 
-class SpeechDetector:
-    """Feed it one recording's samples. What it says of the time before `settled` never changes."""
+class SpeechTracker:
+    """Finds the speech in one recording, a block at a time. What it says of the time before `settled` never changes."""
 
     def __init__(self) -> None:
         self._network = Silero(LOWERING, BRIGHTENING)
@@ -157,11 +154,11 @@ class SpeechDetector:
 
 
 def find_speech(audio: Audio) -> Speech:
-    detector = SpeechDetector()
+    tracker = SpeechTracker()
     for block in read_blocks(audio):
-        detector.feed(block)
-    detector.feed(np.zeros(0, np.float32), last=True)
-    return detector.speech
+        tracker.feed(block)
+    tracker.feed(np.zeros(0, np.float32), last=True)
+    return tracker.speech
 
 
 def without_pauses(samples: np.ndarray) -> np.ndarray:
@@ -191,20 +188,20 @@ def _without_slivers(units: np.ndarray) -> np.ndarray:
 
 
 class PauseCutter:
-    """Gives the units of `speech_units` as a stream goes on. Its owner feeds the detector first."""
+    """Gives the units of `speech_units` as a stream goes on. Its owner feeds the tracker first."""
 
-    def __init__(self, detector: SpeechDetector, min_pause: float, max_length: float) -> None:
-        self._detector = detector
+    def __init__(self, tracker: SpeechTracker, min_pause: float, max_length: float) -> None:
+        self._tracker = tracker
         self._min_pause = min_pause
         self._max_length = max_length
         self.open_since: float | None = None
         self.needed_from = 0.0
 
     def feed(self, samples: np.ndarray, last: bool = False) -> np.ndarray:
-        units = _cut(self._detector.speech.within(self.needed_from, math.inf), self._min_pause, self._max_length)
-        if len(units) and self._detector.settled < units[-1, 1] + self._min_pause - 1e-6:
+        units = _cut(self._tracker.speech.within(self.needed_from, math.inf), self._min_pause, self._max_length)
+        if len(units) and self._tracker.settled < units[-1, 1] + self._min_pause - 1e-6:
             self.open_since = self.needed_from = float(units[-1, 0])
             return _without_slivers(units[:-1])
         self.open_since = None
-        self.needed_from = self._detector.settled
+        self.needed_from = self._tracker.settled
         return _without_slivers(units)

@@ -17,7 +17,7 @@ from ememe.errors import EmemeError
 from ememe.runtime import Session
 
 FRAME = 512  # samples
-CONTEXT = 64  # the samples before a frame that it is heard with
+CONTEXT = 64  # the samples before a frame that the network also gets
 WIDTH = 128  # of the LSTM
 FFT_SIZE = 256
 BRIGHTENING_FROM = 500  # Hz
@@ -33,7 +33,7 @@ _GGML_TYPES = (np.float32, np.float16)
 class Silero:
     """The network, with its state in one recording.
 
-    It hears every frequency `lowering` times lower, and the high ones louder by `brightening` dB an octave.
+    It is given every frequency `lowering` times lower, and the high ones louder by `brightening` dB an octave.
     """
 
     def __init__(self, lowering: float = 1.0, brightening: float = 0.0) -> None:
@@ -89,7 +89,7 @@ def _in_onnx_order(gates: np.ndarray) -> np.ndarray:
 
 
 def _spectrum_filter(lowering: float, brightening: float) -> np.ndarray:
-    """Return the weight of each true bin in each bin that the network hears."""
+    """Return the weight of each true bin in each bin that the network gets."""
     bins = np.arange(FFT_SIZE // 2 + 1)
     interpolation = np.maximum(0, 1 - np.abs(bins[:, None] - lowering * bins))
     octaves = np.log2(np.hypot(1, bins * RATE / FFT_SIZE / BRIGHTENING_FROM))

@@ -1,15 +1,11 @@
-"""What travels along the chain: recordings, and spans of time in them.
+"""What travels along the chain: recordings, and spans of time in them."""
 
-The first part of the chain: from samples to spans.
-"""
-
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ememe.audio import RATE, Audio
+from ememe.audio import Audio
 from ememe.formats.annotations import Word
 from ememe.segmenters.neural import find_speech
 from ememe.segmenters.speech import Speech
@@ -38,12 +34,12 @@ class Spans:
 
     recordings: Sequence[Recording]
     sources: np.ndarray  # the number of its recording
-    feature_times: np.ndarray  # start and end of what is heard
-    scored_times: np.ndarray  # start and end of what the label is for; `word3` hears more than that
+    feature_times: np.ndarray  # start and end of what its features describe
+    scored_times: np.ndarray  # start and end of what its label is for; the features of `word3` describe more
     offsets: np.ndarray  # from the start of its turn
     texts: np.ndarray
     speakers: np.ndarray  # numbers; spans with the same one are the same person
-    context_times: np.ndarray  # start and end of what is analysed at once; an episode's windows pool the frames of more
+    context_times: np.ndarray  # start and end of what is analysed at once; a window pools some of those frames
 
     @classmethod
     def of(cls, recording: Recording, times: np.ndarray) -> "Spans":
@@ -81,25 +77,3 @@ class Spans:
         for rows in np.split(order, np.flatnonzero(np.diff(self.sources[order])) + 1):
             if len(rows):
                 yield self.recordings[self.sources[rows[0]]], rows
-
-    def by_turn(self) -> list[np.ndarray]:
-        """Return the numbers of each turn's spans, which must be in the order of time. Offsets grow within a turn."""
-        has_moved = np.diff(self.feature_times[:, 0]) != 0
-        starts_turn = (has_moved & (np.diff(self.offsets) <= 0)) | (np.diff(self.sources) != 0)
-        return np.split(np.arange(len(self)), np.flatnonzero(starts_turn) + 1) if len(self) else []
-
-
-class Segmenter(ABC):
-    @abstractmethod
-    def segment(self, recording: Recording) -> Iterator[Spans]:
-        """Yield a recording's spans in the order of time, some at a time."""
-
-
-class WholeRecordingSegmenter(Segmenter):
-    """Asks `find_spans(recording, start, end)` for all spans at once."""
-
-    def __init__(self, find_spans: Callable[[Recording, float, float], np.ndarray]) -> None:
-        self._find_spans = find_spans
-
-    def segment(self, recording: Recording) -> Iterator[Spans]:
-        yield Spans.of(recording, self._find_spans(recording, 0.0, len(recording.audio) / RATE))

@@ -1,9 +1,6 @@
-"""What a user asks of a recording's channels.
+"""The speakers of a recording: those of an RTTM, of a Kaldi directory, of a CTM's channels, or the sides of a call."""
 
-The speakers of a recording, each with the audio and the stretches of time in which to hear them.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -14,21 +11,24 @@ import numpy as np
 from ememe.audio import RATE, Audio
 from ememe.audio.recordings import Muted, View
 from ememe.errors import EmemeError, say
-from ememe.formats.annotations import key_for, read_rttm
+from ememe.formats.annotations import TURN_PAUSE, Word, key_for, read_rttm
 from ememe.formats.kaldi import Utterance
 from ememe.formats.tables import channel_name
 from ememe.formats.textgrid import Interval
-from ememe.segmenters.calls import MOST_SIDES, Channels
+from ememe.formats.transcripts import WordsByChannel
+from ememe.segmenters.calls import MOST_SIDES, Channels, separate_recording
 from ememe.segmenters.crosstalk import FRAMES_PER_SECOND, frames_within
 from ememe.segmenters.neural import find_speech
+from ememe.segmenters.spans import Recording
 
-Choice = str | int
+Choice = str | int  # what a user asks of the channels: one of these three, or a channel's number
 AUTO = "auto"  # each side of a call on its own, and any other recording as one
 EACH = "each"
 MIX = "mix"
 
 Stretch = tuple[float, float]
 SHORTEST_GAP = 0.25  # seconds; diarisers cut one turn into pieces that lie closer than this
+SHORTEST_STRETCH = RATE // 20  # samples; a diariser's shorter turn holds no syllable
 OWN_SHARE = 0.8  # of a named speaker's sound, that one side of a call must have to be theirs
 
 
@@ -43,12 +43,16 @@ def checked_choice(choice: Choice) -> Choice:
 
 @dataclass
 class Speaker:
+    """One person in a recording: their audio, when they talk, and what is known of their words."""
+
     name: str | None  # None for the only one, if nobody named them
     audio: Audio  # as long as the recording
     stretches: list[Stretch]  # each is cut into units on its own
     channel: int = -1  # that `audio` is, or -1 for the mix
     is_global: bool = False  # the name means the same person in other recordings
     presence: list[Stretch] = field(default_factory=list)  # when they may be talking; by default, the stretches
+    words: Sequence[Word] = ()
+    text: str | None = None  # all that they say
 
     def __post_init__(self) -> None:
         self.presence = self.presence or self.stretches
@@ -56,6 +60,16 @@ class Speaker:
     @property
     def is_throughout(self) -> bool:
         return self.stretches == [(0.0, len(self.audio) / RATE)]
+
+    def recordings(self) -> Iterator[tuple[float, Recording]]:
+        """Yield the start of each stretch, and the stretch as a recording of its own."""
+        if self.is_throughout:
+            yield 0.0, Recording(self.audio, self.words, self.text)
+            return
+        for start, end in self.stretches:
+            audio = View(self.audio, -1, start, end)
+            if len(audio) >= SHORTEST_STRETCH:
+                yield start, Recording(audio, _words_within(self.words, start, end))
 
 
 @dataclass
@@ -73,14 +87,27 @@ class SpeakerFinder:
         self._turns = read_rttm(self.rttm) if self.rttm else {}
         self._names_by_id: dict[str, str | None] = {}
 
-    def find(self, audio: Audio, name: str | None, utterances: Sequence[Utterance] = ()) -> list[Speaker]:
-        """Return the RTTM's speakers, or else those of a Kaldi directory's `utterances`, or else the channels'."""
-        recording = _Recording(audio, self.channels)
+    def find(
+        self, audio: Audio, name: str | None, utterances: Sequence[Utterance], words: WordsByChannel
+    ) -> list[Speaker]:
+        """Take the speakers from the first that has any: the RTTM, the `utterances`, the `words`, the channels."""
+        voices = _Voices(audio, self.channels)
         if self.rttm:
-            return [recording.named(speaker, own) for speaker, own in self._rttm_stretches(audio, name).items()]
+            return [voices.named(speaker, own) for speaker, own in self._rttm_stretches(audio, name).items()]
         if utterances:
-            return _kaldi_speakers(recording, utterances)
-        return recording.by_channel()
+            return _kaldi_speakers(voices, utterances)
+        if self.channels in (AUTO, EACH) and max(words, default=0) > 0:
+            if audio.channels > max(words):
+                return _Voices(audio, EACH).by_channel()
+            if len(words) > 1:
+                return _speakers_of_words(audio, words)
+        return voices.by_channel()
+
+    def on_chosen_channels(self, words: WordsByChannel) -> WordsByChannel:
+        """Drop the words of the other channels, if the user chose one."""
+        if not isinstance(self.channels, int):
+            return words
+        return {channel: own for channel, own in words.items() if channel in (-1, self.channels)}
 
     def _rttm_stretches(self, audio: Audio, name: str | None) -> dict[str, list[Stretch]]:
         duration = len(audio) / RATE
@@ -94,7 +121,7 @@ class SpeakerFinder:
         for start, end, speaker in turns:
             if start < duration:
                 by_speaker.setdefault(speaker, []).append((start, min(end, duration)))
-        return {speaker: joined(own, SHORTEST_GAP) for speaker, own in by_speaker.items()}
+        return {speaker: _joined(own, SHORTEST_GAP) for speaker, own in by_speaker.items()}
 
     def _rttm_turns(self, audio: Audio, name: str | None) -> list[Interval]:
         key = key_for(name, self._turns)
@@ -115,8 +142,8 @@ class SpeakerFinder:
 
 
 @dataclass
-class _Recording:
-    """A recording, as the choice of channels has it heard."""
+class _Voices:
+    """Gives each speaker of a recording the audio that holds their voice, as the choice of channels allows."""
 
     audio: Audio
     choice: Choice
@@ -126,20 +153,20 @@ class _Recording:
         if len(self._sides) < 2:
             return [self._on_one_channel(None, whole)]
         return [
-            Speaker(channel_name(channel), side, whole, channel, presence=_runs(self._is_heard(channel)))
+            Speaker(channel_name(channel), side, whole, channel, presence=_runs(self._is_talking(channel)))
             for channel, side in self._sides_alone.items()
         ]
 
     def named(self, name: str | None, stretches: list[Stretch], channel: int = -1) -> Speaker:
-        """Hear a speaker on the given channel, or on their own side of a call, or else as the only one is heard."""
+        """Give a speaker the channel that is named, or their own side of a call, or else what a lone speaker gets."""
         if channel >= 0 and self.choice in (AUTO, EACH):
             return Speaker(name, View(self.audio, channel), stretches, channel)
         if len(self._sides) < 2:
             return self._on_one_channel(name, stretches)
         is_theirs = frames_within(np.array(stretches), len(self._channels.levels[0].powers))
-        heard = {channel: is_theirs & self._is_heard(channel) for channel in self._sides}
-        channel = max(heard, key=lambda channel: heard[channel].sum())
-        if heard[channel].sum() >= OWN_SHARE * np.any(list(heard.values()), axis=0).sum():
+        talking = {channel: is_theirs & self._is_talking(channel) for channel in self._sides}
+        channel = max(talking, key=lambda channel: talking[channel].sum())
+        if talking[channel].sum() >= OWN_SHARE * np.any(list(talking.values()), axis=0).sum():
             return Speaker(name, self._sides_alone[channel], stretches, channel)
         return Speaker(name, self.audio, stretches)
 
@@ -152,13 +179,13 @@ class _Recording:
             channel = self._channels.scene_channel() if self._compares_channels else -1
         return Speaker(name, View(self.audio, channel) if channel >= 0 else self.audio, stretches, channel)
 
-    def _is_heard(self, side: int) -> np.ndarray:
+    def _is_talking(self, side: int) -> np.ndarray:
         """Tell in which frames a side makes a sound of its own."""
         return self._channels.levels[side].is_active & ~self._sides_alone[side].is_muted
 
     @cached_property
     def _sides_alone(self) -> dict[int, Muted]:
-        return self._channels.alone(self._sides)
+        return separate_recording(self._channels, self._sides)
 
     @property
     def _compares_channels(self) -> bool:
@@ -175,16 +202,34 @@ class _Recording:
         return self._channels.sides() if self._compares_channels else []
 
 
-def _kaldi_speakers(recording: _Recording, utterances: Sequence[Utterance]) -> list[Speaker]:
+def _kaldi_speakers(voices: _Voices, utterances: Sequence[Utterance]) -> list[Speaker]:
     stretches: dict[tuple[str | None, int], list[Stretch]] = {}
     for utterance in utterances:
-        times = utterance.times(len(recording.audio) / RATE)
+        times = utterance.times(len(voices.audio) / RATE)
         stretches.setdefault((utterance.speaker, utterance.segment.channel), []).append(times)
-    speakers = [recording.named(name, sorted(own), channel) for (name, channel), own in stretches.items()]
+    speakers = [voices.named(name, sorted(own), channel) for (name, channel), own in stretches.items()]
     return [replace(speaker, is_global=speaker.name is not None) for speaker in speakers]
 
 
-def joined(stretches: Sequence[Stretch], shortest_gap: float) -> list[Stretch]:
+def _speakers_of_words(audio: Audio, words: WordsByChannel) -> list[Speaker]:
+    """Make a speaker of each channel that a CTM has, for audio in which the channels are mixed."""
+    speakers = []
+    for channel, own in sorted(words.items()):
+        stretches = _joined([(word.start, word.end) for word in own], TURN_PAUSE)
+        speakers.append(Speaker(channel_name(channel), audio, stretches, channel))
+    return speakers
+
+
+def _words_within(words: Sequence[Word], start: float, end: float) -> list[Word]:
+    """Return the words whose middle lies between two times. Their own times then count from the first."""
+    return [
+        word._replace(start=round(max(word.start - start, 0.0), 7), end=round(min(word.end, end) - start, 7))
+        for word in words
+        if start <= (word.start + word.end) / 2 < end
+    ]
+
+
+def _joined(stretches: Sequence[Stretch], shortest_gap: float) -> list[Stretch]:
     """Sort stretches, and join those that overlap or nearly touch."""
     merged: list[Stretch] = []
     for start, end in sorted(stretches):
@@ -197,4 +242,4 @@ def joined(stretches: Sequence[Stretch], shortest_gap: float) -> list[Stretch]:
 
 def _runs(is_on: np.ndarray) -> list[Stretch]:
     edges = np.flatnonzero(np.diff(is_on, prepend=False, append=False)) / FRAMES_PER_SECOND
-    return joined(list(zip(edges[::2].tolist(), edges[1::2].tolist())), SHORTEST_GAP)
+    return _joined(list(zip(edges[::2].tolist(), edges[1::2].tolist())), SHORTEST_GAP)

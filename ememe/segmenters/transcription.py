@@ -1,7 +1,4 @@
-"""Transcripts from Whisper.
-
-Timed words for a stretch of audio, with or without its transcript.
-"""
+"""Timed words for a stretch of audio: Whisper transcribes what has no transcript, and the aligner places the words."""
 
 from functools import cache
 from pathlib import Path
@@ -39,9 +36,9 @@ _NEEDS: list[Need] = [
     ("tokenizer.json", "merges.txt"),
 ]
 
-MARGIN = 0.1  # seconds that are heard around detected speech, for soft onsets
+MARGIN = 0.1  # seconds that are kept around detected speech, for soft onsets
 MIN_PAUSE = 0.6
-MAX_LENGTH = 25  # Whisper hears 30 s
+MAX_LENGTH = 25  # Whisper takes 30 s
 
 
 class Transcriber:

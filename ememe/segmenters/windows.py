@@ -1,34 +1,27 @@
-"""Turns of speech, and the sliding windows inside them that episodes are decoded from."""
+"""What episodes are decoded from: sliding windows over each turn, and cues for where a boundary may fall.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+With the neural detector, a phrase is analysed in contexts of a few seconds, and each window pools some of its context's
+frames. A context is then a span too, and comes before its windows.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ememe.audio import RATE
-from ememe.formats.annotations import TURN_PAUSE
-from ememe.segmenters.energy import detect_speech
-from ememe.segmenters.spans import Recording, Segmenter, Spans
-from ememe.segmenters.speech import Speech
+from ememe.audio import Audio, read_blocks
+from ememe.segmenters.energy import FRAMES_PER_SECOND, LevelMeter
+from ememe.segmenters.spans import Recording, Spans
+from ememe.segmenters.speech import Speech, SpokenAudio
 
-CLEAR_PAUSE = 0.4  # seconds; it ends a phrase
-PIECE_LENGTH = 5  # in windows
-PIECE_OVERLAP = 4 / 3  # so speech is analysed under 1.4 times
-LONGEST_STRETCH = 60  # seconds that the energy detector follows at once; longer speech is joined again
+PHRASE_PAUSE = 0.4  # seconds that end a phrase
+CONTEXT_LENGTH = 5  # in windows
+CONTEXT_OVERLAP = 4 / 3  # so speech is analysed under 1.4 times
 
-
-def find_turns(
-    recording: Recording, start: float, end: float, is_neural: bool, pause: float = TURN_PAUSE
-) -> np.ndarray:
-    """Find the speech between pauses of at least `pause` seconds."""
-    if is_neural:
-        return recording.speech.within(start, end).between_pauses(pause)
-    return Speech(detect_speech(recording.audio, start, end, TURN_PAUSE, LONGEST_STRETCH)).between_pauses(pause)
-
-
-def heard_in(recording: Recording, skips_pauses: bool) -> Speech:
-    """Return the time that a recording's windows hear: its speech, or else all of it."""
-    return recording.speech if skips_pauses else Speech([0, len(recording.audio) / RATE])
+STEP = 0.05  # seconds between the times at which a boundary may fall
+FRAMES_PER_STEP = round(STEP * FRAMES_PER_SECOND)
+DEEP_DIP = 40.0  # dB below the speech around it, at which a dip counts as silence
+NEAR_PAUSE = 0.4  # seconds of speech, across which a boundary moves into a pause
 
 
 def sliding_windows(duration: float, window: float, hop: float) -> np.ndarray:
@@ -38,53 +31,96 @@ def sliding_windows(duration: float, window: float, hop: float) -> np.ndarray:
     return np.column_stack([starts, np.minimum(starts + window, duration)])
 
 
-def overlapping_pieces(duration: float, length: float, overlap: float) -> np.ndarray:
-    """Cover `duration` with equal pieces of about `length`."""
+def windows_in_contexts(turn: Speech, window: float, hop: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return a turn's contexts and windows, and the context of each. `window` and `hop` count seconds of speech."""
+    overlap = CONTEXT_OVERLAP * window
+    # Where contexts overlap, windows keep off their edges, and the two contexts' windows just continue each other.
+    margin = round((overlap - max(0.0, window - hop)) / 2, 2)
+    times, contexts = [], []
+    for start, end in turn.to_spoken(turn.between_pauses(PHRASE_PAUSE)):
+        for context in start + _overlapping(end - start, CONTEXT_LENGTH * window, overlap):
+            first = context[0] + margin if context[0] > start else start
+            last = context[1] - margin if context[1] < end - 1e-6 else context[1]
+            windows = first + sliding_windows(last - first, window, hop)
+            spans = [context, *windows] if len(windows) > 1 else [context]
+            times += spans
+            contexts += [context] * len(spans)
+    order = np.argsort(np.array(times)[:, 0].round(7), kind="stable")
+    return turn.to_recorded(np.array(times)[order]), turn.to_recorded(np.array(contexts)[order])
+
+
+def _overlapping(duration: float, length: float, overlap: float) -> np.ndarray:
+    """Cover `duration` with equal spans of about `length`."""
     count = max(1, round((duration - overlap) / (length - overlap)))
     starts = np.linspace(0, duration - overlap, count + 1).round(2)
     return np.column_stack([starts[:-1], np.append((starts[1:-1] + overlap).round(2), duration)])
 
 
-@dataclass
-class WindowSegmenter(Segmenter):
-    """Cuts turns into windows.
+class Contexts:
+    """Tells which of some spans are contexts, and which are windows in them. A short context is its own window."""
 
-    With the neural detector, `window` and `hop` count seconds of speech. Each phrase is then cut into pieces, which
-    are analysed once, and each piece is a span before its windows.
-    """
+    def __init__(self, spans: Spans) -> None:
+        places = np.column_stack([spans.sources, spans.context_times])
+        self.numbers = np.unique(places, axis=0, return_inverse=True)[1].ravel()  # of each span's context
+        is_context = (np.abs(spans.feature_times - spans.context_times) < 1e-6).all(axis=1)
+        self.rows = np.flatnonzero(is_context)[np.argsort(self.numbers[is_context])]  # of each context's own span
+        self.is_window = ~is_context | (np.bincount(self.numbers) == 1)[self.numbers]
 
-    window: float
-    hop: float
-    is_neural: bool
-    turn_pause: float
 
-    def segment(self, recording: Recording) -> Iterator[Spans]:
-        for times, pieces in self.windows_by_turn(recording, 0.0, len(recording.audio) / RATE):
-            yield replace(Spans.of(recording, times), offsets=times[:, 0] - times[0, 0], context_times=pieces)
+def windows_by_turn(spans: Spans) -> list[np.ndarray]:
+    """Return the numbers of each turn's windows. Spans must be in the order of time, and offsets grow within a turn."""
+    has_moved = np.diff(spans.feature_times[:, 0]) != 0
+    starts_turn = (has_moved & (np.diff(spans.offsets) <= 0)) | (np.diff(spans.sources) != 0)
+    is_window = Contexts(spans).is_window
+    return [rows[is_window[rows]] for rows in np.split(np.arange(len(spans)), np.flatnonzero(starts_turn) + 1)]
 
-    def windows_by_turn(
-        self, recording: Recording, start: float, end: float
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the spans of each turn of speech between two times, and the piece of each."""
-        for turn_start, turn_end in find_turns(recording, start, end, self.is_neural, self.turn_pause):
-            if self.is_neural:
-                yield self._pieces_and_windows(recording.speech.within(turn_start, turn_end))
-            else:
-                windows = (turn_start + sliding_windows(turn_end - turn_start, self.window, self.hop)).round(7)
-                yield windows, windows
 
-    def _pieces_and_windows(self, turn: Speech) -> tuple[np.ndarray, np.ndarray]:
-        overlap = PIECE_OVERLAP * self.window
-        # Where pieces overlap, windows keep off their edges, and the two pieces' windows just continue each other.
-        margin = round((overlap - max(0.0, self.window - self.hop)) / 2, 2)
-        times, pieces = [], []
-        for start, end in turn.to_spoken(turn.between_pauses(CLEAR_PAUSE)):
-            for piece in start + overlapping_pieces(end - start, PIECE_LENGTH * self.window, overlap):
-                first = piece[0] + margin if piece[0] > start else start
-                last = piece[1] - margin if piece[1] < end - 1e-6 else piece[1]
-                windows = first + sliding_windows(last - first, self.window, self.hop)
-                spans = [piece, *windows] if len(windows) > 1 else [piece]
-                times += spans
-                pieces += [piece] * len(spans)
-        order = np.argsort(np.array(times)[:, 0].round(7), kind="stable")
-        return turn.to_recorded(np.array(times)[order]), turn.to_recorded(np.array(pieces)[order])
+class WindowedTurn(NamedTuple):
+    """One turn's windows, and cues for its boundaries. All times are the spoken time of `analysed`."""
+
+    analysed: Speech
+    windows: np.ndarray
+    loudness: np.ndarray  # at the start of each step: 0 in a deep dip, 1 at a peak
+    quietest: np.ndarray  # for each step, the pause or the lowest level near its start
+    word_edges: np.ndarray  # half-way between neighbouring words, if the words are known
+
+    @property
+    def start(self) -> float:
+        return self.windows[0, 0]
+
+    @property
+    def end(self) -> float:
+        return self.windows[-1, 1]
+
+
+def measure_turn(recording: Recording, analysed: Speech, windows: np.ndarray) -> WindowedTurn:
+    """Find the dips, pauses and words of the turn that some windows cover."""
+    spoken = analysed.to_spoken(windows)
+    start, end = spoken[0, 0], spoken[-1, 1]
+    steps = np.arange(max(1, round((end - start) / STEP)))
+    depth = _depth_below_peaks(SpokenAudio(recording.audio, analysed), start, end)
+    near = (steps[:, None] * FRAMES_PER_STEP + np.arange(-2, 3)).clip(0, len(depth) - 1)
+    deepest = near[steps, depth[near].argmax(1)]
+    loudness = 1 - (depth[deepest] / DEEP_DIP).clip(0, 1)
+    quietest = start + deepest / FRAMES_PER_SECOND
+    for pause in analysed.to_spoken(analysed.within(windows[0, 0], windows[-1, 1]).stretches[1:, 0]):
+        first, stop = np.round((pause - start + np.array([-NEAR_PAUSE, NEAR_PAUSE])) / STEP).astype(int)
+        quietest[max(first, 0) : stop + 1] = pause
+    return WindowedTurn(analysed, spoken, loudness, quietest, _word_edges(recording, analysed, start, end))
+
+
+def _depth_below_peaks(audio: Audio, start: float, end: float) -> np.ndarray:
+    """Measure how many dB each frame lies below the loudest one within half a second."""
+    meter = LevelMeter()
+    blocks = [meter.feed(block) for block in read_blocks(audio, start, end)]
+    levels = np.concatenate([np.zeros(0), *blocks])[1:]  # the meter's smoothing lags by one frame
+    if not len(levels):
+        return np.zeros(1)
+    padded = np.pad(levels, FRAMES_PER_SECOND // 2, "edge")
+    return sliding_window_view(padded, FRAMES_PER_SECOND + 1).max(1) - levels
+
+
+def _word_edges(recording: Recording, analysed: Speech, start: float, end: float) -> np.ndarray:
+    ((first, last),) = analysed.to_recorded(np.array([[start, end]]))
+    words = [word for word in recording.words if word.end > first and word.start < last]
+    return analysed.to_spoken(np.sort([(before.end + after.start) / 2 for before, after in zip(words, words[1:])]))

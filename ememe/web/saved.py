@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from ememe.audio import RATE, Audio
+from ememe.recognition.classes import neutral_class
 from ememe.recognition.results import Result
-from ememe.recognition.summary import neutral_class, summarise
+from ememe.recognition.summary import summarise
 from ememe.web import pages
 from ememe.web.timeline import as_mp3, describe_classes, describe_recording
 

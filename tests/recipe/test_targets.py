@@ -9,7 +9,7 @@ import ememe
 from ememe.audio import AudioFile, write_wav
 from ememe.evaluation.concordance import ccc
 from ememe.models.linear import Transfer
-from ememe.recognition.classes import namesakes
+from ememe.recognition.classes import class_mapping
 from tests.helpers import RATE, recipe, results, speech
 
 AROUSAL = {"anger": 5.0, "neutral": 3.0, "sadness": 1.0}
@@ -86,7 +86,7 @@ def test_starting_from_a_model_with_other_names_for_fewer_classes(model, small_c
 
 def test_namesakes_cross_languages_and_prefer_the_same_name():
     classes = ["Happy", "ÜBERRASCHUNG", "alegria", "SAD", "boredom", "3"]
-    found = namesakes(classes, ["joy", "sadness", "sad", "surprise"])
+    found = class_mapping(classes, ["joy", "sadness", "sad", "surprise"])
     assert found == {"Happy": "joy", "ÜBERRASCHUNG": "surprise", "alegria": "joy", "SAD": "sad"}
 
 

@@ -19,7 +19,7 @@ from ememe.models import make_model
 from ememe.recipe.config import DEFAULTS
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
-from ememe.segmenters.neural import SpeechDetector, find_speech, without_pauses
+from ememe.segmenters.neural import SpeechTracker, find_speech, without_pauses
 from ememe.segmenters.silero import CONTEXT, FRAME, GRAPH, Silero
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speech import Speech, SpokenAudio
@@ -81,7 +81,7 @@ def test_the_ready_model_needs_no_numba(inputs):
 def test_neither_blocks_nor_gain_nor_an_offset_move_the_speech():
     wanted = stretches(TALK)
     assert len(wanted) == 3 and wanted[0, 0] == pytest.approx(0.7, abs=0.1)
-    detector = SpeechDetector()
+    detector = SpeechTracker()
     for block in np.array_split(TALK, 333):
         settled, before = detector.settled, detector.speech
         detector.feed(block)

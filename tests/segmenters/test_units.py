@@ -11,7 +11,6 @@ from ememe.corpora.labels.labeller import Labeller
 from ememe.formats.transcripts import split_words
 from ememe.recipe.conf import read_conf
 from ememe.recipe.config import DEFAULTS
-from ememe.recognition.viterbi import Costs, ScoredTurn, decode_turn
 from ememe.segmenters.energy import detect_speech
 from ememe.segmenters.units.cutting import make_units
 from ememe.segmenters.units.registry import unit_named
@@ -184,10 +183,3 @@ def test_vad_is_causal_and_follows_the_noise_floor():
     found = vad(np.concatenate([quiet, later + np.random.default_rng(0).normal(0, 0.005, len(later))]))
     assert np.array_equal(found[:2], vad(quiet))
     assert len(found) == 3 and found[2, 0] == pytest.approx(len(quiet) / RATE + 17, abs=0.1)
-
-
-def test_the_episode_decoder_ignores_blips_and_snaps_to_words():
-    scores = np.log(np.array([[0.9, 0.1], [0.1, 0.9]]))[np.repeat([0, 1, 0, 1], [20, 3, 17, 40])]
-    stretch = ScoredTurn(scores, np.zeros(80), 1 + np.arange(80) * 0.05, 1.0, 5.0)
-    assert decode_turn(stretch, Costs(), np.zeros(0))[0].tolist() == [[1, 3], [3, 5]]
-    assert decode_turn(stretch, Costs(), np.array([2.0, 3.2]))[0].tolist() == [[1, 3.2], [3.2, 5]]

@@ -1,23 +1,20 @@
-"""What a stored span is for, as `utt2role` gives it.
-
-What a unit says of itself, and what it must do.
-"""
+"""What a unit says of itself, and what it must do."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ememe.audio import RATE
 from ememe.corpora.labels.rules import Voting
-from ememe.recognition.decoders import Decoder
 from ememe.segmenters.live import Cutter, LiveSegmenter
-from ememe.segmenters.neural import SpeechDetector
-from ememe.segmenters.spans import Recording, Segmenter, WholeRecordingSegmenter
+from ememe.segmenters.neural import SpeechTracker
+from ememe.segmenters.spans import Recording, Spans
 from ememe.settings import Setting, Settings, section_of
 
 if TYPE_CHECKING:
@@ -26,11 +23,13 @@ if TYPE_CHECKING:
     from ememe.corpora.corpus import Corpus
     from ememe.corpora.labels.labeller import Labeller
 
+# What a stored span is for, as `utt2role` gives it.
 UNIT = "unit"  # learned from, and tested
 WINDOW = "window"  # learned from, and decoded into other spans
 REFERENCE = "whole"  # cut with the labels: learned from, and never tested
 
-PIECE = ["piece_start", "piece_end"]  # the columns of what is analysed at once, where a window pools part of that
+CONTEXT = ["piece_start", "piece_end"]  # the stored columns of `Spans.context_times`
+SCORED = ["core_start", "core_end"]  # and of `Spans.scored_times`
 
 _RECORDINGS: WeakKeyDictionary[Corpus, dict[str, Recording]] = WeakKeyDictionary()
 
@@ -43,9 +42,10 @@ class Unit:
 
     version: ClassVar[int] = 1  # raise it whenever the spans change: stage 2 then cuts them again
     settings: ClassVar[dict[str, Setting]] = {}
-    decoder: ClassVar[type[Decoder]] = Decoder
     main_level: ClassVar[str] = "unit"  # the level of scores at which systems are compared on it
     needs_words: ClassVar[bool] = False
+    has_text: ClassVar[bool] = True  # its spans can be given their words, and so suit a model that takes words
+    gains_from_words: ClassVar[bool] = False  # its boundaries move to timed words, if there are any
     needs_labels: ClassVar[bool] = False  # it is cut with the reference, so a test on it is an oracle
     is_utterance: ClassVar[bool] = False  # its spans are the corpus's own, or whole files
     groups_words: ClassVar[bool] = False  # it runs over several words, and reports show how many
@@ -74,12 +74,12 @@ class Unit:
         """Return the start and end of each span between two times, counted from the recording's start."""
         raise NotImplementedError
 
-    def segmenter(self, settings: Settings) -> Segmenter:
-        """Make a segmenter for one new recording."""
-        return WholeRecordingSegmenter(partial(self.find_spans, settings=settings))
+    def segment(self, recording: Recording, settings: Settings) -> Iterator[Spans]:
+        """Yield a new recording's spans in the order of time, some at a time."""
+        yield Spans.of(recording, self.find_spans(recording, 0.0, len(recording.audio) / RATE, settings))
 
     def cut(self, corpus: Corpus, settings: Settings, labeller: Labeller | None) -> pd.DataFrame:
-        """Cut a corpus into a table with the columns turn, start and end. `units.table` lists the optional ones."""
+        """Cut a corpus into a table with the columns turn, start and end. `cutting` lists the optional ones."""
         return cut_turns(corpus, partial(self.find_spans, settings=settings))
 
     def decodes_with_words(self, settings: Settings) -> bool:
@@ -97,11 +97,14 @@ class LiveUnit(Unit, ABC):
     from_signal = True
 
     @abstractmethod
-    def cutter(self, settings: Settings, can_wait: bool, detector: SpeechDetector) -> Cutter:
-        """Make a cutter for one stream, which its `detector` hears. A file `can_wait` for what follows a unit."""
+    def cutter(self, settings: Settings, can_wait: bool, tracker: SpeechTracker) -> Cutter:
+        """Make a cutter for one stream, whose speech `tracker` finds. A file `can_wait` for what follows a unit."""
 
-    def segmenter(self, settings: Settings, can_wait: bool = True) -> LiveSegmenter:
+    def live_segmenter(self, settings: Settings, can_wait: bool) -> LiveSegmenter:
         return LiveSegmenter(partial(self.cutter, settings, can_wait))
+
+    def segment(self, recording: Recording, settings: Settings) -> Iterator[Spans]:
+        return self.live_segmenter(settings, can_wait=True).segment(recording)
 
 
 def recording_of(corpus: Corpus, name: str) -> Recording:
@@ -128,11 +131,3 @@ def cut_turns(
         found.append(find_spans(recording_of(corpus, recording), start, max(end, start + 0.01)))
     spans = pd.DataFrame(np.vstack(found).round(7), columns=columns)
     return spans.assign(turn=turns.index.repeat([len(each) for each in found]))
-
-
-def with_silent_turns(spans: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
-    """Add the turns that gave no span, so that they are counted as left out."""
-    import pandas as pd
-
-    silent = corpus.turns[~corpus.turns.index.isin(spans["turn"])][["start", "end"]].reset_index()
-    return pd.concat([spans.assign(left_out=""), silent.assign(left_out="no speech found")], ignore_index=True)

@@ -1,19 +1,17 @@
-"""Units as one table: spans on the 10 ms grid, with their words and labels.
+"""Cutting a corpus into one table of units: spans on the 10 ms grid, with their words and labels.
 
 A unit's `cut` gives the columns turn, start and end. It may add:
 
     id, text, feats     where the corpus has them
     left_out            why a span is only counted
     first, stop         its range of rows in the corpus's words
-    heard_*             start, end, first and stop of what is heard, if that is more than what is labelled
-    role, offset        see `roles`; the seconds from the start of its turn
-    piece_start, piece_end   what is analysed at once, if a span pools only some of those frames
-
-Spans of a new recording that need its words. They are cut by the recipes' own code, from a corpus of one.
+    feature_*           start, end, first and stop of what its features describe, if that is more than is labelled
+    role, offset        `UNIT`, `WINDOW` or `REFERENCE`; the seconds from the start of its turn
+    `CONTEXT`           what is analysed at once, if a span pools only some of those frames
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,13 +20,11 @@ from ememe.audio import RATE
 from ememe.corpora.corpus import Corpus, Info, place_words, table, with_turns
 from ememe.corpora.labels.labeller import Labeller
 from ememe.corpora.labels.timeline import Timeline
-from ememe.segmenters.spans import Recording, Segmenter, Spans
-from ememe.segmenters.units.base import PIECE, UNIT, Unit
+from ememe.segmenters.spans import Recording, Spans
+from ememe.segmenters.units.base import CONTEXT, SCORED, UNIT, Unit
 from ememe.settings import Settings
 
-CORE = ["core_start", "core_end"]  # the time that a unit's label is for, where it hears more
-
-RECORDING = "audio"
+RECORDING = "audio"  # the id in a corpus of one
 
 
 def make_units(unit: Unit, corpus: Corpus, settings: Settings, labeller: Labeller | None = None) -> pd.DataFrame:
@@ -43,15 +39,15 @@ def make_units(unit: Unit, corpus: Corpus, settings: Settings, labeller: Labelle
         spans = spans.join(labeller.label(spans, unit.voting))
         spans["left_out"] = spans["left_out"].where(spans["left_out"] != "", spans["reason"])
     spans["words"] = spans["stop"] - spans["first"]
-    if "heard_start" in spans:
-        spans[CORE] = spans[["start", "end"]].round(7)
+    if "feature_start" in spans:
+        spans[SCORED] = spans[["start", "end"]].round(7)
         for column in ("start", "end", "first", "stop"):
-            spans[column] = spans[f"heard_{column}"]
+            spans[column] = spans[f"feature_{column}"]
     spans["text"] = _texts(spans, corpus.words["word"].tolist())
     spans = spans.join(corpus.turns.drop(columns="end").rename(columns={"start": "turn_start"}), on="turn")
     _move_to_grid(spans, spans["recording"].map(corpus.recordings.set_index("id")["duration"]).to_numpy(float))
-    if PIECE[0] in spans:
-        _fit_pieces(spans)
+    if CONTEXT[0] in spans:
+        _fit_contexts(spans)
     spans["offset"] = spans["offset"].fillna(spans["start"] - spans["turn_start"]).clip(0).round(2)
     if "id" not in spans:
         numbers = spans.groupby("turn").cumcount().astype(str)
@@ -65,13 +61,13 @@ def _texts(spans: pd.DataFrame, words: list[str]) -> list[str]:
     return [" ".join(words[first:stop]) or text for first, stop, text in ranges]
 
 
-def _fit_pieces(spans: pd.DataFrame) -> None:
-    """Let each piece reach as far as its spans, now that they are on the grid. A span without one is its own."""
-    start, end = PIECE
-    by_piece = spans.groupby(["turn", start, end])
+def _fit_contexts(spans: pd.DataFrame) -> None:
+    """Let each context reach as far as its spans, now that they are on the grid. A span without one is its own."""
+    start, end = CONTEXT
+    by_context = spans.groupby(["turn", start, end])
     spans[start], spans[end] = (
-        by_piece["start"].transform("min").fillna(spans["start"]),
-        by_piece["end"].transform("max").fillna(spans["end"]),
+        by_context["start"].transform("min").fillna(spans["start"]),
+        by_context["end"].transform("max").fillna(spans["end"]),
     )
 
 
@@ -85,37 +81,32 @@ def _move_to_grid(spans: pd.DataFrame, durations: np.ndarray) -> None:
     spans["end"] = np.where(reaches_end, durations, end)
 
 
-@dataclass
-class WordSegmenter(Segmenter):
-    """Gives each span its text."""
+def segment_with_text(unit: Unit, recording: Recording, settings: Settings) -> Iterator[Spans]:
+    """Do as `Unit.segment`, and give each span its text. The recording is cut as a corpus of one."""
+    if unit.follows_pauses and not recording.words:
+        return
+    # No audio may go without a label, so a remainder always joins the last unit.
+    units = make_units(unit, _as_corpus(recording, unit), settings | {"fixed.remainder": "join"})
+    units = units[units["left_out"] == ""]
+    spans = Spans.of(recording, units[["start", "end"]].to_numpy())
+    yield replace(
+        spans,
+        scored_times=units[SCORED].to_numpy() if SCORED[0] in units else spans.feature_times,
+        offsets=units["offset"].to_numpy(),
+        texts=units["text"].to_numpy(object),
+    )
 
-    unit: Unit
-    settings: Settings
 
-    def segment(self, recording: Recording) -> Iterator[Spans]:
-        if self.unit.follows_pauses and not recording.words:
-            return
-        # No audio may go without a label, so a remainder always joins the last unit.
-        units = make_units(self.unit, self._corpus(recording), self.settings | {"fixed.remainder": "join"})
-        units = units[units["left_out"] == ""]
-        spans = Spans.of(recording, units[["start", "end"]].to_numpy())
-        yield replace(
-            spans,
-            scored_times=units[CORE].to_numpy() if CORE[0] in units else spans.feature_times,
-            offsets=units["offset"].to_numpy(),
-            texts=units["text"].to_numpy(object),
-        )
-
-    def _corpus(self, recording: Recording) -> Corpus:
-        duration = len(recording.audio) / RATE
-        if self.unit.follows_pauses:
-            spans = pd.DataFrame(recording.words)[["start", "end"]]
-        else:
-            spans = pd.DataFrame({"start": [0.0], "end": [duration], "text": recording.text or ""})
-        ids = [f"{number:09d}" for number in range(len(spans))]
-        utterances = table("utterances", with_turns(spans.assign(id=ids, recording=RECORDING, speaker="speaker")))
-        recordings = table("recordings", [{"id": RECORDING, "path": "", "duration": duration}])
-        corpus = Corpus(Info(recording.audio.name, words_need="audio"), recordings, utterances, table("votes"))
-        corpus.words = place_words({RECORDING: {-1: recording.words}}, corpus, {RECORDING: RECORDING})
-        corpus.opened = {RECORDING: recording.audio}
-        return corpus
+def _as_corpus(recording: Recording, unit: Unit) -> Corpus:
+    duration = len(recording.audio) / RATE
+    if unit.follows_pauses:
+        spans = pd.DataFrame(recording.words)[["start", "end"]]
+    else:
+        spans = pd.DataFrame({"start": [0.0], "end": [duration], "text": recording.text or ""})
+    ids = [f"{number:09d}" for number in range(len(spans))]
+    utterances = table("utterances", with_turns(spans.assign(id=ids, recording=RECORDING, speaker="speaker")))
+    recordings = table("recordings", [{"id": RECORDING, "path": "", "duration": duration}])
+    corpus = Corpus(Info(recording.audio.name, words_need="audio"), recordings, utterances, table("votes"))
+    corpus.words = place_words({RECORDING: {-1: recording.words}}, corpus, {RECORDING: RECORDING})
+    corpus.opened = {RECORDING: recording.audio}
+    return corpus

@@ -1,15 +1,10 @@
-"""Utterances and turns, as a corpus gives them.
-
-Speech between pauses, as the neural detector finds it, or its energy (Vogt and André 2011).
-
-Units of one length (Vogt and André 2011).
-
-Episodes: stretches of one emotion, found from the signal (Batliner et al. 2010, sections 3.3 and 6.2).
-"""
+"""Units that need no words: utterances and turns, speech between pauses, fixed lengths, and episodes."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,14 +13,11 @@ from ememe.audio import RATE
 from ememe.corpora.labels.rules import Extent, Voting
 from ememe.corpora.labels.timeline import pauses_before, runs, starts_turn
 from ememe.formats.annotations import TURN_PAUSE
-from ememe.recognition.episodes import EpisodeDecoder
-from ememe.segmenters.detectors import is_neural
-from ememe.segmenters.energy import VoiceDetector, detect_speech
+from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.live import Cutter, FixedCutter
-from ememe.segmenters.neural import PauseCutter, SpeechDetector, speech_units
-from ememe.segmenters.spans import Recording
-from ememe.segmenters.units.base import PIECE, REFERENCE, WINDOW, LiveUnit, Unit, cut_turns, with_silent_turns
-from ememe.segmenters.windows import CLEAR_PAUSE, WindowSegmenter, find_turns
+from ememe.segmenters.neural import SpeechTracker
+from ememe.segmenters.spans import Recording, Spans
+from ememe.segmenters.units.base import CONTEXT, REFERENCE, WINDOW, LiveUnit, Unit, cut_turns
 from ememe.settings import Setting, Settings
 
 if TYPE_CHECKING:
@@ -37,11 +29,11 @@ if TYPE_CHECKING:
 
 SLIVER = 0.5  # seconds; less than this at the end of a stream is no unit
 
-LONGEST_EXAMPLE = 60  # seconds
+LONGEST_EXAMPLE = 60  # seconds of a true episode that are learned from
 
 
 class Utterance(Unit):
-    """A new recording is one utterance."""
+    """An utterance as the corpus gives it. A new recording is one utterance."""
 
     is_utterance = True
 
@@ -53,7 +45,7 @@ class Utterance(Unit):
 
 
 class Turn(Unit):
-    """In a new recording, a turn ends at a pause of a second."""
+    """A turn as the corpus gives it. In a new recording, a turn ends at a pause of a second."""
 
     follows_pauses = True
 
@@ -62,7 +54,7 @@ class Turn(Unit):
         return Voting(Extent.LONG)
 
     def find_spans(self, recording: Recording, start: float, end: float, settings: Settings) -> np.ndarray:
-        return find_turns(recording, start, end, is_neural(settings))
+        return detector_of(settings).turns(recording, start, end, TURN_PAUSE)
 
     def cut(self, corpus: Corpus, settings: Settings, labeller: Labeller | None) -> pd.DataFrame:
         texts = corpus.utterances.groupby("turn")["text"].agg(" ".join).str.strip()
@@ -70,25 +62,28 @@ class Turn(Unit):
 
 
 class VoiceActivity(LiveUnit):
+    """Speech between pauses (Vogt and André 2011)."""
+
     settings = {"vad.min_pause": Setting(0.3, (0.2, 1)), "vad.max_length": Setting(15.0, (1, 600))}
 
-    def cutter(self, settings: Settings, can_wait: bool, detector: SpeechDetector) -> Cutter:
-        if is_neural(settings):
-            return PauseCutter(detector, settings["vad.min_pause"], settings["vad.max_length"])
-        return VoiceDetector(settings["vad.min_pause"], settings["vad.max_length"])
+    def cutter(self, settings: Settings, can_wait: bool, tracker: SpeechTracker) -> Cutter:
+        return detector_of(settings).cutter(tracker, settings["vad.min_pause"], settings["vad.max_length"])
 
     def find_spans(self, recording: Recording, start: float, end: float, settings: Settings) -> np.ndarray:
-        if is_neural(settings):
-            return speech_units(
-                recording.speech.within(start, end), settings["vad.min_pause"], settings["vad.max_length"]
-            )
-        return detect_speech(recording.audio, start, end, settings["vad.min_pause"], settings["vad.max_length"])
+        return detector_of(settings).units(recording, start, end, settings["vad.min_pause"], settings["vad.max_length"])
 
     def cut(self, corpus: Corpus, settings: Settings, labeller: Labeller | None) -> pd.DataFrame:
-        return with_silent_turns(super().cut(corpus, settings, labeller), corpus)
+        """Add the turns that gave no span, so that they are counted as left out."""
+        import pandas as pd
+
+        spans = super().cut(corpus, settings, labeller)
+        silent = corpus.turns[~corpus.turns.index.isin(spans["turn"])][["start", "end"]].reset_index()
+        return pd.concat([spans.assign(left_out=""), silent.assign(left_out="no speech found")], ignore_index=True)
 
 
 class Fixed(LiveUnit):
+    """Spans of one length (Vogt and André 2011)."""
+
     settings = {"fixed.remainder": Setting("join", choices=("join", "drop"))}
 
     def __init__(self, seconds: float) -> None:
@@ -108,7 +103,7 @@ class Fixed(LiveUnit):
             extent = Extent.LONG
         return Voting(extent, by_overlap=True, may_be_silent=True)
 
-    def cutter(self, settings: Settings, can_wait: bool, detector: SpeechDetector) -> Cutter:
+    def cutter(self, settings: Settings, can_wait: bool, tracker: SpeechTracker) -> Cutter:
         return FixedCutter(self.seconds, join=can_wait, shortest=min(SLIVER, self.seconds / 2))
 
     def find_spans(self, recording: Recording, start: float, end: float, settings: Settings) -> np.ndarray:
@@ -122,7 +117,10 @@ class Fixed(LiveUnit):
 
 
 class Episode(Unit):
-    """Its decoder finds the episodes. What is cut are the windows that it decodes, and true episodes to learn from."""
+    """A stretch of one emotion, found from the signal (Batliner et al. 2010, sections 3.3 and 6.2).
+
+    Episodes are known only after decoding, so its spans are sliding windows. A corpus also gives its true episodes.
+    """
 
     version = 4
     settings = {
@@ -131,40 +129,45 @@ class Episode(Unit):
         "episode.turn_pause": Setting(TURN_PAUSE, (TURN_PAUSE, 10)),
         "episode.snap": Setting(False),
     }
-    decoder = EpisodeDecoder
-    main_level = "time"  # its spans are not the reference's
+    main_level = "time"  # the spans that are found are not those of the reference
+    has_text = False
+    gains_from_words = True
     from_signal = True
 
-    def segmenter(self, settings: Settings) -> WindowSegmenter:
-        return WindowSegmenter(
-            settings["episode.window"], settings["episode.hop"], is_neural(settings), settings["episode.turn_pause"]
-        )
-
-    def decodes_with_words(self, settings: Settings) -> bool:
-        return settings["episode.snap"]
+    def segment(self, recording: Recording, settings: Settings) -> Iterator[Spans]:
+        for times, contexts in self._windows_by_turn(recording, 0.0, len(recording.audio) / RATE, settings):
+            yield replace(Spans.of(recording, times), offsets=times[:, 0] - times[0, 0], context_times=contexts)
 
     def cut(self, corpus: Corpus, settings: Settings, labeller: Labeller | None) -> pd.DataFrame:
         import pandas as pd
 
         assert labeller, "episodes are cut from a corpus only in recipes"
-        segmenter = self.segmenter(settings)
 
         def windows_and_offsets(recording: Recording, start: float, end: float) -> np.ndarray:
-            turns = segmenter.windows_by_turn(recording, start, end)
-            rows = [np.column_stack([times, times[:, 0] - times[0, 0], pieces]) for times, pieces in turns]
+            turns = self._windows_by_turn(recording, start, end, settings)
+            rows = [np.column_stack([times, times[:, 0] - times[0, 0], contexts]) for times, contexts in turns]
             return np.vstack([np.zeros((0, 5)), *rows])
 
-        windows = cut_turns(corpus, windows_and_offsets, ("start", "end", "offset", *PIECE))
+        windows = cut_turns(corpus, windows_and_offsets, ("start", "end", "offset", *CONTEXT))
         reference = labeller.reference()
-        starts_episode = (reference["label"] != reference["label"].shift()).to_numpy()
-        if is_neural(settings):
-            starts_episode = starts_episode | (pauses_before(reference) >= CLEAR_PAUSE)
-        true = runs(reference, starts_episode)[["turn", "start", "end"]]
+        changes_class = (reference["label"] != reference["label"].shift()).to_numpy()
+        follows_pause = pauses_before(reference) >= detector_of(settings).phrase_pause
+        true = runs(reference, changes_class | follows_pause)[["turn", "start", "end"]]
         true["end"] = np.minimum(true["end"], true["start"] + LONGEST_EXAMPLE)
         return pd.concat([windows.assign(role=WINDOW), true.assign(role=REFERENCE)], ignore_index=True)
+
+    def decodes_with_words(self, settings: Settings) -> bool:
+        return settings["episode.snap"]
 
     def examples(self, units: pd.DataFrame, settings: Settings) -> np.ndarray:
         """Take the true episodes and some windows: those that overlap by more than half add cost and no knowledge."""
         stride = max(1, math.ceil(settings["episode.window"] / settings["episode.hop"] / 2))
         is_spaced = units.groupby(["turn", "role"]).cumcount() % stride == 0
         return (is_spaced | (units["role"] == REFERENCE)).to_numpy()
+
+    def _windows_by_turn(
+        self, recording: Recording, start: float, end: float, settings: Settings
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        detector = detector_of(settings)
+        for first, last in detector.turns(recording, start, end, settings["episode.turn_pause"]):
+            yield detector.windows(recording, first, last, settings["episode.window"], settings["episode.hop"])

@@ -12,22 +12,22 @@ from ememe.corpora.corpus import Corpus
 from ememe.corpora.labels.votes import NO_SHARES
 from ememe.formats.annotations import UNLABELLED, Word
 from ememe.formats.kaldi import DataDir
+from ememe.segmenters.detectors import Detector
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speech import SPEECH_TABLE, Speech
-from ememe.segmenters.units.base import PIECE, UNIT, recording_of
-from ememe.segmenters.units.cutting import CORE
+from ememe.segmenters.units.base import CONTEXT, SCORED, UNIT, recording_of
 
 # Columns that are stored as utt2*, with what a directory from elsewhere gets in their place.
 EXTRA = {"label": UNLABELLED, "conf": 1.0, "fold": "test", "words": 1.0, "offset": 0.0, "turn": "", "role": UNIT}
 EXTRA |= {"shares": NO_SHARES}
 
 
-def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path, with_speech: bool) -> None:
-    """Write the tables. `with_speech` adds when someone speaks in each recording, so that no later stage detects it."""
-    data = corpus.data_dir(units, [column for column in (*EXTRA, *CORE, *PIECE) if column in units])
+def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path, detector: Detector) -> None:
+    """Write the tables. They keep the speech that the detector found, so that no later stage detects it again."""
+    data = corpus.data_dir(units, [column for column in (*EXTRA, *SCORED, *CONTEXT) if column in units])
     if "feats" in units and (units["feats"] != "").all():
         data.tables["feats.scp"] = dict(zip(units["id"], units["feats"]))
-    if with_speech and "feats.scp" not in data.tables:
+    if SPEECH_TABLE in detector.tables and "feats.scp" not in data.tables:
         data.tables[SPEECH_TABLE] = {
             name: recording_of(corpus, name).speech.to_text() for name in data.tables["wav.scp"]
         }
@@ -57,12 +57,12 @@ def units_of(data: DataDir) -> pd.DataFrame:
     if SPEECH_TABLE in tables:
         speech = {name: Speech.from_text(text) for name, text in tables[SPEECH_TABLE].items()}
         units["speech"] = units["recording"].map(speech)
-    files = {"speaker": "utt2spk", "text": "text"} | {column: f"utt2{column}" for column in (*EXTRA, *CORE, *PIECE)}
+    files = {"speaker": "utt2spk", "text": "text"} | {column: f"utt2{column}" for column in (*EXTRA, *SCORED, *CONTEXT)}
     defaults = EXTRA | {"text": "", "turn": units["recording"], "core_start": units["start"], "core_end": units["end"]}
-    defaults |= dict(zip(PIECE, (units["start"], units["end"])))
+    defaults |= dict(zip(CONTEXT, (units["start"], units["end"])))
     for column, name in files.items():
         units[column] = [tables[name][key] for key in ids] if name in tables else defaults[column]
-    for column in ("conf", "words", "offset", *CORE, *PIECE):
+    for column in ("conf", "words", "offset", *SCORED, *CONTEXT):
         units[column] = pd.to_numeric(units[column], errors="coerce")
         if units[column].isna().any():
             raise data.error(f"utt2{column}", units[column].isna().idxmax(), "should be a number")
@@ -85,9 +85,9 @@ def spans_of(units: pd.DataFrame, words: Mapping[str, Sequence[Word]] | None = N
         recordings,
         sources,
         feature_times=units[["start", "end"]].to_numpy(float),
-        scored_times=units[CORE].to_numpy(float),
+        scored_times=units[SCORED].to_numpy(float),
         offsets=units["offset"].to_numpy(float),
         texts=units["text"].to_numpy(object),
         speakers=pd.factorize(units["speaker"], sort=True)[0],
-        context_times=units[PIECE].to_numpy(float),
+        context_times=units[CONTEXT].to_numpy(float),
     )

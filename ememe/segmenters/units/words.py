@@ -1,7 +1,4 @@
-"""Units that are cut from timed words.
-
-Syntactic-prosodic chunks (Batliner et al. 2010, section 3.2).
-"""
+"""Units that are cut from timed words."""
 
 from __future__ import annotations
 
@@ -57,7 +54,7 @@ class Word(WordUnit):
 
 
 class Word3(Word):
-    """A word that is heard with both of its neighbours, and labelled and scored by itself."""
+    """A word whose features include both of its neighbours. It is labelled and scored by itself."""
 
     def cut_words(self, corpus: Corpus, settings: Settings, labeller: Labeller | None) -> pd.DataFrame:
         words = corpus.words
@@ -65,10 +62,10 @@ class Word3(Word):
         is_first = starts_turn(words)
         is_last = np.roll(is_first, -1)
         return spans.assign(
-            heard_start=words["start"].where(is_first, words["start"].shift()),
-            heard_end=words["end"].where(is_last, words["end"].shift(-1)),
-            heard_first=np.where(is_first, spans["first"], spans["first"] - 1),
-            heard_stop=np.where(is_last, spans["stop"], spans["stop"] + 1),
+            feature_start=words["start"].where(is_first, words["start"].shift()),
+            feature_end=words["end"].where(is_last, words["end"].shift(-1)),
+            feature_first=np.where(is_first, spans["first"], spans["first"] - 1),
+            feature_stop=np.where(is_last, spans["stop"], spans["stop"] + 1),
         )
 
 
@@ -98,7 +95,7 @@ class Ememe(WordUnit):
 
 
 class Chunk(WordUnit):
-    """The corpus's own chunks, or the words up to a syntactic boundary."""
+    """The corpus's own chunks, or the words up to a syntactic boundary (Batliner et al. 2010, section 3.2)."""
 
     settings = {"chunk.pause": Setting(0.5, (0, 10))}
     groups_words = True

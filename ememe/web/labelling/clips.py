@@ -47,7 +47,7 @@ def find_clips(predictor: Predictor, recording: Input, keeps_short_files_whole: 
     duration = len(audio) / RATE
     speakers = predictor.speakers(audio, recording.name, recording.utterances)
     channels = {speaker.name or "": speaker.channel for speaker in speakers}
-    results = predictor.timeline(audio, recording.name, recording.utterances)
+    results = predictor.label(speakers, recording.name)
     is_short = duration <= WHOLE_FILE_SECONDS and len(speakers) == 1 and speakers[0].is_throughout
     if keeps_short_files_whole and is_short and results:
         return [Clip(file, speakers[0].name or "", speakers[0].channel, 0.0, duration, True, _mean_scores(results))]
