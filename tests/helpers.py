@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from ememe.corpora.corpus import Corpus, Info, table
-from ememe.corpora.synthetic.voice import Tape, Voice
+from ememe.corpora.synthetic.voice import STYLES, Tape, Voice
 
 ROOT = Path(__file__).parents[1]
 RATE = 16_000
@@ -77,13 +77,17 @@ def predictions(work):
     return {name: (work / "exp" / name).read_bytes() for name in results(work)["predictions"]}
 
 
-def speech(*emotions, seed=0, pause=0.7, syllables=8, pitch=140):
-    """A phrase for each emotion, with pauses around them."""
+def speech(*emotions, seed=0, pause=0.7, syllables=8, pitch=140, strength=None):
+    """A phrase for each emotion, with pauses around them.
+
+    Takes vary so much that classes overlap, as in a corpus. With a `strength`, each is just its emotion's style.
+    """
     random = np.random.default_rng(seed)
     voice, tape = Voice(random, pitch), Tape(random)
     for emotion in emotions:
         tape.pause(pause, pause)
-        tape.add(*voice.word("-".join(f"s{random.integers(99)}" for _ in range(syllables)), voice.mood(emotion)))
+        word = "-".join(f"s{random.integers(99)}" for _ in range(syllables))
+        tape.add(*voice.word(word, voice.mood(emotion) if strength is None else strength * np.array(STYLES[emotion])))
     tape.pause(pause, pause)
     return tape.with_room_noise()[0]
 

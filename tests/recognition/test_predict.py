@@ -3,6 +3,8 @@ import json
 import os
 import shutil
 import sys
+from collections import Counter
+from itertools import product
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,8 +26,32 @@ from ememe.segmenters.units.stored import read_units
 from tests.helpers import EMEME, RATE, need_module, recipe, run, speech
 
 EMOTIONS = ["sadness", "anger", "sadness"]
-# The synthetic classes overlap. These takes are clear ones, so that only a fault in handling audio changes a label.
-TALK = np.rint(speech(*EMOTIONS, seed=107) * 32768).astype(np.int16)
+# Ordinary takes overlap, and a model of so few gets one in four wrong. At this strength it is about one in 200.
+STRENGTH = 1.5
+TALK = np.rint(speech(*EMOTIONS, seed=100, strength=STRENGTH) * 32768).astype(np.int16)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("clear"), ["file,speaker,label"]
+    for seed, (speaker, emotion, take) in enumerate(product(range(4), ("anger", "neutral", "sadness"), range(6))):
+        name = f"s{speaker}/{emotion}{take}.wav"
+        write_wav(folder / name, [speech(emotion, seed=seed, pause=0.2, pitch=120 + 10 * speaker, strength=STRENGTH)])
+        rows.append(f"{name},{speaker},{emotion}")
+    (folder / "table.csv").write_text("\n".join(rows))
+    recipe(
+        "custom",
+        folder,
+        "--corpus",
+        folder / "table.csv",
+        "--units",
+        "vad",
+        "--feats",
+        "batliner",
+        "--models",
+        "linear",
+    )
+    return folder / "exp" / "final"
 
 
 @pytest.fixture(scope="module")
@@ -101,17 +127,19 @@ def test_priors_and_abstention(recognizer):
         recognizer.predict(TALK, rate=RATE, priors={"neutal": 0.8})
 
 
-def test_adaptation_helps_with_an_unusual_voice(recognizer):
+def test_adaptation_helps_with_unusual_voices(small_work):
+    recognizer = ememe.load(small_work / "exp" / "final")  # its classes overlap, which leaves room to gain
     emotions = ["anger", "neutral", "sadness"] * 12
-    enrolment, sound = (4 * speech(*own, seed=5, pitch=230) for own in (emotions[::-1], emotions))
+    right = Counter()
+    for seed in range(6):
+        enrolment, sound = (4 * speech(*own, seed=seed, pitch=230) for own in (emotions[::-1], emotions))
+        kinds = {"none": {}, "running": {"adapt": True}, "enrolled": {"enrol": enrolment, "enrol_rate": RATE}}
+        for kind, options in kinds.items():
+            right[kind] += np.sum(np.array(labels(recognizer.predict(sound, rate=RATE, **options))) == emotions)
+    assert min(right["running"], right["enrolled"]) > right["none"]
 
-    def right(**options):
-        return np.mean(np.array(labels(recognizer.predict(sound, rate=RATE, **options))) == emotions)
 
-    assert min(right(adapt=True), right(enrol=enrolment, enrol_rate=RATE)) > right()
-
-
-def test_every_model_is_exported_and_hears_what_the_recipe_stored(small_corpus, tmp_path):
+def test_every_model_is_exported_and_computes_what_the_recipe_stored(small_corpus, tmp_path):
     models = [name for name, kind in MODELS.items() if not kind.tunes_encoder]
     sets = ("--feats", "mfcc", "--units", "fixed1", "--models", " ".join(models), "--stop-stage", 5)
     recipe("custom", tmp_path, "--corpus", small_corpus, *sets)
@@ -129,8 +157,10 @@ def test_every_model_is_exported_and_hears_what_the_recipe_stored(small_corpus, 
     units, folders = read_units(tmp_path / "data/folds/fixed1").query("fold == '1'"), list(tmp_path.glob("exp/folds/*"))
     assert len(folders) == len(models) + 1
     for folder in folders:
-        heard = decode_audio(ememe.load(folder / "model/fold1"), units).filter(like="p(")
-        np.testing.assert_allclose(heard, pd.read_csv(folder / "decode_fixed1/fold1.csv").filter(like="p("), atol=2e-3)
+        computed = decode_audio(ememe.load(folder / "model/fold1"), units).filter(like="p(")
+        np.testing.assert_allclose(
+            computed, pd.read_csv(folder / "decode_fixed1/fold1.csv").filter(like="p("), atol=2e-3
+        )
 
 
 def test_a_moved_model_works_and_a_damaged_or_newer_one_is_refused(model, tmp_path):

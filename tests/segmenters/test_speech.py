@@ -27,7 +27,7 @@ from ememe.segmenters.units.registry import unit_named
 from tests.helpers import RATE, example, need_hub, run, speech
 
 TALK = speech("sadness", "anger", "sadness", seed=100)
-FORMAT_1 = Path(__file__).with_name("format1")
+FORMAT_1 = Path(__file__).parents[1] / "recognition" / "format1"
 
 
 @pytest.fixture(scope="module")
@@ -157,13 +157,15 @@ def test_a_labelled_unit_without_speech_is_heard_whole():
 
 def test_episodes_run_the_encoder_little_more_than_once(monkeypatch):
     need_hub()
-    heard = []
+    lengths = []
     frames = OnnxNetwork.frames
-    monkeypatch.setattr(OnnxNetwork, "frames", lambda own, samples: heard.append(len(samples)) or frames(own, samples))
+    monkeypatch.setattr(
+        OnnxNetwork, "frames", lambda own, samples: lengths.append(len(samples)) or frames(own, samples)
+    )
     recording = Recording(AudioArray(speech("anger", syllables=60, pause=0.1), RATE))
-    (spans,) = unit_named("episode").segmenter(DEFAULTS).segment(recording)
+    (spans,) = unit_named("episode").segment(recording, DEFAULTS)
     featurizer = Featurizer.named("whisper-tiny", DEFAULTS)
     ((rows, features),) = featurizer.extract(spans, False, "")
-    assert len(spans) > 40 and 1 < sum(heard) / (recording.speech.seconds * RATE) < 1.5
-    ((_, alone),) = featurizer.extract(spans.take(np.array([0])), False, "")  # the first span is a whole piece
+    assert len(spans) > 40 and 1 < sum(lengths) / (recording.speech.seconds * RATE) < 1.5
+    ((_, alone),) = featurizer.extract(spans.take(np.array([0])), False, "")  # the first span is a whole context
     np.testing.assert_allclose(features.acoustic[rows == 0], alone.acoustic, atol=1e-3)
