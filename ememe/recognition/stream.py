@@ -17,7 +17,6 @@ from ememe.segmenters.speakers import EACH, MIX, Choice, checked_choice
 
 PIECE = RATE // 2  # samples; a longer block is taken as if it had come in such pieces
 CHECK_EVERY = 5 * RATE  # samples after which to look for a call again, if no unit has ended
-
 SHORTEST_PROVISIONAL = 0.3  # seconds
 
 

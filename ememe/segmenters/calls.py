@@ -27,6 +27,7 @@ MOST_SIDES = 16  # every pair is compared; more channels than this are an array 
 BACKGROUND_FRAMES = 40
 LONGEST_DELAY = RATE // 2  # samples between two channels of one scene
 
+# For streams
 HISTORY = 30 * RATE  # samples that are kept, to judge the channels by
 STEP = 5 * FRAME  # samples that are passed on at once
 LOOKAHEAD = 10 * FRAME  # samples that must follow them, to show whether the channel's own speech is about to start

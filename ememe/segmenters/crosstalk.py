@@ -18,6 +18,7 @@ BAND_EDGES = (200, 500, 1000, 2000, 3400)  # Hz; a telephone passes these
 TINY = 1e-12
 _WINDOW = np.hanning(FRAME).astype(np.float32)
 
+# Telling crosstalk from a channel's own sound
 LEAST_SEPARATION = 12.0  # dB; crosstalk at -10 dB both ways gives nearly 20
 LEAST_CONTRAST = 8.0  # dB at which the fainter channel may be crosstalk, though its own speaker has not spoken yet
 LEAST_EVIDENCE = 8  # frames that must show a contrast
@@ -30,6 +31,7 @@ DECAY = 0.6  # of power from frame to frame, as in a room's echo
 ECHO = 12  # frames
 HANGOVER = 8  # frames that stay open around a channel's own sound, for its soft starts and ends
 
+# Subtracting it
 FILTER_LENGTH = 25 * FRAME  # samples of a block, and of the filter, which must hold a room's first echoes
 LEAD = 2 * FRAME  # taps before the estimated lag, which may be a frame off
 FEWEST_BLOCKS = 4

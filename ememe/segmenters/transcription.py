@@ -37,8 +37,8 @@ _NEEDS: list[Need] = [
 ]
 
 MARGIN = 0.1  # seconds that are kept around detected speech, for soft onsets
-MIN_PAUSE = 0.6
-MAX_LENGTH = 25  # Whisper takes 30 s
+MIN_PAUSE = 0.6  # seconds that end a phrase
+MAX_LENGTH = 25  # seconds of a phrase; Whisper takes 30
 
 
 class Transcriber:
