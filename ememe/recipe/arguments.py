@@ -11,9 +11,10 @@ from ememe.errors import EmemeError
 from ememe.features.encoders.encoder import PREFIX
 from ememe.features.registry import FEATURE_SETS, anchored
 from ememe.models import MODELS
-from ememe.recipe.config import DEFAULTS
+from ememe.recipe.config import KNOWN
 from ememe.recipe.options import SYNTHETIC
 from ememe.segmenters.units.registry import UNITS
+from ememe.settings import Setting
 
 _LAYOUT_OPTIONS = {
     "columns": ('"label=A file=B"', "which column of your table is which; see docs/layouts.md"),
@@ -91,13 +92,13 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def parse_setting(text: str, known: dict[str, Setting] = KNOWN) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} should be like hmm.states=5")
-    if isinstance(DEFAULTS.get(key, ""), str):
+    if key not in known or isinstance(known[key].default, str):
         return key, value.strip("\"'")
-    if isinstance(DEFAULTS[key], list) and not value.startswith("["):
+    if isinstance(known[key].default, list) and not value.startswith("["):
         return key, value.replace(",", " ").split()
     toml_value = value.lower() if value.isalpha() else value  # True is true
     try:
@@ -127,7 +128,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--norm", type=_names, metavar="train|partition|speaker", help="whose statistics standardise the test side")
     add("--config", type=_path, metavar="FILE", help="settings and experiments, in TOML")
-    add("--set", type=_setting, action="append", metavar="KEY=VALUE", help="one setting; see docs/settings.md")
+    add("--set", type=parse_setting, action="append", metavar="KEY=VALUE", help="one setting; see docs/settings.md")
     add("--folds", type=_path, metavar="FILE", help="a table with the columns speaker and fold")
     add("--test-corpus", type=_path, metavar="PATH", help="train on all of --corpus, and test on this")
     add("--class-map", type=_path, metavar="FILE", help="a table with the columns label and class")

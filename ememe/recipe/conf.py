@@ -7,8 +7,8 @@ from typing import Any
 
 from ememe.errors import EmemeError, unknown
 from ememe.formats.text import read_text
-from ememe.recipe.config import anchored_paths, checked
-from ememe.settings import Settings
+from ememe.recipe.config import KNOWN, anchored_paths, checked
+from ememe.settings import Setting, Settings
 
 CHOICES = ("protocol", "units", "test_units", "feats", "models", "norm")
 Study = dict[str, list[str]]  # some of CHOICES; every valid combination is an experiment
@@ -30,7 +30,7 @@ class Conf:
             self.experiments = other.experiments
 
 
-def read_conf(path: Path) -> Conf:
+def read_conf(path: Path, known: dict[str, Setting] = KNOWN) -> Conf:
     try:
         values = tomllib.loads(read_text(path))
         protocols = {name: checked(own, str(path)) for name, own in values.pop("protocols", {}).items()}
@@ -40,7 +40,7 @@ def read_conf(path: Path) -> Conf:
         raise EmemeError(f"{path}: is no valid TOML: {error}") from None
     except (AttributeError, TypeError):
         raise EmemeError(f"{path}: needs [defaults], [protocols.NAME] and [[experiments]] as in conf/") from None
-    return Conf(anchored_paths(checked(values, str(path)), path.parent), protocols, defaults, experiments)
+    return Conf(anchored_paths(checked(values, str(path), known), path.parent), protocols, defaults, experiments)
 
 
 def _study(values: dict[str, Any], path: Path) -> Study:

@@ -69,22 +69,22 @@ TABLES = ("corpus.speakers", "corpus.pauses", "corpus.boundaries", "corpus.ctm")
 _PRETRAINED = ("words.aligner", "words.transcriber")
 
 
-def checked(values: dict[str, Any], origin: str) -> Settings:
+def checked(values: dict[str, Any], origin: str, known: dict[str, Setting] = KNOWN) -> Settings:
     """Flatten TOML's sections and check every value. `origin` names where they came from, for errors."""
     flat: Settings = {}
     for key, value in values.items():
-        if isinstance(value, dict) and key not in KNOWN:
+        if isinstance(value, dict) and key not in known:
             flat |= {f"{key}.{name}": inner for name, inner in value.items()}
         else:
             flat[key] = value
-    return {key: _checked_value(key, value, origin) for key, value in flat.items()}
+    return {key: _checked_value(key, value, origin, known) for key, value in flat.items()}
 
 
-def _checked_value(key: str, value: Any, origin: str) -> Any:
-    if key not in KNOWN:
-        same_section = [name for name in KNOWN if section_of(name) == section_of(key)]
-        raise EmemeError(f"{origin}: {unknown('setting', key, same_section or KNOWN)}")
-    default, limits, choices = KNOWN[key]
+def _checked_value(key: str, value: Any, origin: str, known: dict[str, Setting]) -> Any:
+    if key not in known:
+        same_section = [name for name in known if section_of(name) == section_of(key)]
+        raise EmemeError(f"{origin}: {unknown('setting', key, same_section or known)}")
+    default, limits, choices = known[key]
     if isinstance(default, float) and type(value) is int and abs(value) < 1e300:
         value = float(value)
     if type(value) is not type(default):

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_json
-from ememe.recipe.config import anchored_paths, checked
-from ememe.settings import Settings
+from ememe.recipe.config import KNOWN, anchored_paths, checked
+from ememe.settings import Setting, Settings
 
 SYNTHETIC = "synthetic"
 FILE = "options.json"
@@ -57,11 +57,11 @@ class Options:
     def save(self, data: Path) -> None:
         write_json(data / FILE, asdict(self))
 
-    def changed(self, arguments: argparse.Namespace) -> Self:
+    def changed(self, arguments: argparse.Namespace, known: dict[str, Setting] = KNOWN) -> Self:
         """Return these options with those that were typed in their place. Settings add up."""
         names = {each.name for each in fields(self)}
         typed = {name: value for name, value in vars(arguments).items() if name in names and value is not None}
-        settings = anchored_paths(checked(dict(typed.pop("set", [])), "--set"), Path())
+        settings = anchored_paths(checked(dict(typed.pop("set", [])), "--set", known), Path())
         return replace(self, **typed, set=self.set | settings)
 
     def command_line(self) -> str:
