@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ememe.audio import walk_files
-from ememe.corpora import cremad, emodb
+from ememe.corpora.common import user_files
+from ememe.corpora.corpus import Corpus
+from ememe.corpora.cremad import read_cremad
+from ememe.corpora.emodb import read_emodb
 from ememe.errors import EmemeError
 from ememe.formats.sheet import read_sheet
 
@@ -23,34 +26,57 @@ class Clip(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
+    """A corpus, with its credit for a model's card."""
+
     title: str
     licence: str
-    find_clips: Callable[[list[Path]], Iterator[Clip]]  # among all files of the corpus's folder
+    find_clips: Callable[[Path], Iterator[Clip]]  # in the corpus's folder
 
     def clips(self, folder: Path) -> list[Clip]:
-        files = [path for path in walk_files(folder) if not path.name.startswith(".")]
-        clips = sorted(self.find_clips(files), key=lambda clip: clip.path.name)
+        clips = sorted(self.find_clips(folder), key=lambda clip: clip.path.name)
         if not clips:
             raise EmemeError(f"{folder}: holds no clip of {self.title}; see egs/ready/README.md for its layout")
         return clips
 
 
-def _named_like(pattern: str, labels: dict[str, str]) -> Callable[[list[Path]], Iterator[Clip]]:
-    """Return the reader of a corpus whose file names hold the groups `speaker` and `emotion`."""
-
-    def find_clips(files: list[Path]) -> Iterator[Clip]:
-        for path in files:
-            match = re.fullmatch(pattern, path.name)
-            if match and match["emotion"] in labels and path.parent.name != "laryngo":  # EmoDB 2's second channel
-                yield Clip(path, match["speaker"], labels[match["emotion"]])
-
-    return find_clips
+def _cremad_clips(folder: Path) -> Iterator[Clip]:
+    return _acted_clips(read_cremad(folder))
 
 
-def _resd_clips(files: list[Path]) -> Iterator[Clip]:
+def _emodb_clips(folder: Path) -> Iterator[Clip]:
+    return (clip for clip in _acted_clips(read_emodb(folder)) if clip.label != "boredom")
+
+
+def _acted_clips(corpus: Corpus) -> Iterator[Clip]:
+    """List the files of a corpus that has one utterance in each, with the label of its default layer."""
+    files = user_files(corpus)
+    votes = corpus.votes[corpus.votes["layer"] == "votes"]
+    for row in corpus.utterances.merge(votes[["turn", "label"]], on="turn").itertuples():
+        yield Clip(Path(files[row.recording]), row.speaker, row.label)
+
+
+def _banglaser_clips(folder: Path) -> Iterator[Clip]:
+    labels = {"01": "joy", "02": "sadness", "03": "anger", "04": "surprise", "05": "neutral"}
+    return _named_clips(folder, r"03-01-(?P<emotion>\d\d)(-\d\d){3}-(?P<speaker>\d\d)\.wav", labels)
+
+
+def _indowave_clips(folder: Path) -> Iterator[Clip]:
+    labels = {"01": "neutral", "02": "joy", "03": "surprise", "04": "disgust", "05": "sadness"}  # 05 is disappointed
+    return _named_clips(folder, r"(?P<speaker>\d\d)-(?P<emotion>\d\d)-\d\d-\d\d\.wav", labels)
+
+
+def _named_clips(folder: Path, pattern: str, labels: dict[str, str]) -> Iterator[Clip]:
+    """List the files whose names fit a pattern with the groups `speaker` and `emotion`."""
+    for path in walk_files(folder):
+        match = re.fullmatch(pattern, path.name)
+        if match and match["emotion"] in labels:
+            yield Clip(path, match["speaker"], labels[match["emotion"]])
+
+
+def _resd_clips(folder: Path) -> Iterator[Clip]:
     """RESD names no speakers, so a dialogue stands for one."""
     labels = {name: name for name in ("anger", "disgust", "fear", "neutral", "sadness")} | {"happiness": "joy"}
-    for table in files:
+    for table in walk_files(folder):
         if table.name not in ("train.csv", "test.csv"):
             continue
         sheet = read_sheet(table, ["path", "emotion"])
@@ -59,9 +85,9 @@ def _resd_clips(files: list[Path]) -> Iterator[Clip]:
                 yield Clip(table.with_suffix("") / name, Path(name).parent.name, labels[emotion])
 
 
-def _librispeech_clips(files: list[Path]) -> Iterator[Clip]:
+def _librispeech_clips(folder: Path) -> Iterator[Clip]:
     """Take reading as neutral. The readers of its test and development sets are kept for measuring."""
-    for path in files:
+    for path in walk_files(folder):
         is_kept_out = any(re.search(r"(test|dev)-(clean|other)", part) for part in path.parts)
         if re.fullmatch(r"\d+-\d+-\d+\.flac", path.name) and not is_kept_out:
             yield Clip(path, path.name.partition("-")[0], "neutral")
@@ -69,38 +95,10 @@ def _librispeech_clips(files: list[Path]) -> Iterator[Clip]:
 
 _SECOND_HAND = "as stated by a copy, not by its makers"
 SOURCES = {
-    "cremad": Source(
-        "CREMA-D (Cao et al. 2014)",
-        "ODbL 1.0",
-        _named_like(
-            r"(?P<speaker>\d{4})_[A-Z]{3}_(?P<emotion>[A-Z]{3})_[A-Z]+\.wav",
-            cremad.EMOTIONS,
-        ),
-    ),
-    "banglaser": Source(
-        "BanglaSER (Das et al. 2022)",
-        f"CC BY 4.0, {_SECOND_HAND}",
-        _named_like(
-            r"03-01-(?P<emotion>\d\d)(-\d\d){3}-(?P<speaker>\d\d)\.wav",
-            {"01": "joy", "02": "sadness", "03": "anger", "04": "surprise", "05": "neutral"},
-        ),
-    ),
+    "cremad": Source("CREMA-D (Cao et al. 2014)", "ODbL 1.0", _cremad_clips),
+    "banglaser": Source("BanglaSER (Das et al. 2022)", f"CC BY 4.0, {_SECOND_HAND}", _banglaser_clips),
     "resd": Source("RESD (Aniemore)", f"MIT, {_SECOND_HAND}", _resd_clips),
-    "indowave": Source(
-        "IndoWaveSentiment (Bustamin et al. 2024)",
-        f"CC BY 4.0, {_SECOND_HAND}",
-        _named_like(
-            r"(?P<speaker>\d\d)-(?P<emotion>\d\d)-\d\d-\d\d\.wav",
-            {"01": "neutral", "02": "joy", "03": "surprise", "04": "disgust", "05": "sadness"},  # 05 is disappointed
-        ),
-    ),
-    "emodb": Source(
-        "EmoDB (Burkhardt et al. 2005)",
-        "CC BY 4.0",
-        _named_like(
-            r"(?P<speaker>\d\d)[ab]\d\d(?P<emotion>[A-Z])[a-z]\.wav",
-            {letter: name for letter, name in emodb.EMOTIONS.items() if name != "boredom"},
-        ),
-    ),
+    "emodb": Source("EmoDB (Burkhardt et al. 2005)", "CC BY 4.0", _emodb_clips),
     "librispeech": Source("LibriSpeech (Panayotov et al. 2015)", "CC BY 4.0", _librispeech_clips),
+    "indowave": Source("IndoWaveSentiment (Bustamin et al. 2024)", f"CC BY 4.0, {_SECOND_HAND}", _indowave_clips),
 }

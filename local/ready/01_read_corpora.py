@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Stage 1: read the corpora, cut out their pauses, and bring them to one level. Writes data/speech."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,22 +9,24 @@ import numpy as np
 from ememe.corpora.collection import SOURCES
 from ememe.evaluation.leaks import file_fingerprints
 from ememe.recipe import sources
-from ememe.recipe.ready.plan import ReadyPlan, make, run_stage
-from ememe.recipe.ready.speech import gather_speech
+from ememe.recipe.ready.pieces import Pieces
+from ememe.recipe.ready.stages import ReadyPlan, make, read_plan
 from ememe.recipe.starting import LEARNED_FROM
+from ememe.recipe.step import run_step
 
 
-def main(plan: ReadyPlan) -> None:
-    def fill(folder: Path) -> None:
-        clips = {name: SOURCES[name].clips(path) for name, path in plan.corpus_folders().items()}
-        speech = gather_speech(clips)
-        speech.write(folder)
-        files = speech.pieces["file"].unique().tolist()
-        np.save(folder / LEARNED_FROM, file_fingerprints(files))
-        sources.watch(folder, {path: sources.signature(path) for path in files}, "")
+def main() -> None:
+    plan = read_plan(__doc__)
+    make(plan.speech(), partial(read_corpora, plan))
 
-    make(plan.speech(), fill)
+
+def read_corpora(plan: ReadyPlan, folder: Path) -> None:
+    pieces = Pieces.cut({name: SOURCES[name].clips(plan.corpus / name) for name in plan.corpus_weights})
+    pieces.write(folder)
+    files = pieces.table["file"].unique().tolist()
+    np.save(folder / LEARNED_FROM, file_fingerprints(files))
+    sources.watch(folder, {path: sources.signature(path) for path in files}, "")
 
 
 if __name__ == "__main__":
-    run_stage(__doc__, main)
+    run_step(main)

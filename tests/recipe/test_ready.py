@@ -33,6 +33,14 @@ def test_the_ready_recipe_builds_both_models(emodb, emodb_wavs, tmp_path):
         assert len(result["scores"]) == 7 and sum(result["scores"].values()) == pytest.approx(1, abs=0.01)
         assert set(result["values"]) == {"arousal", "valence"}
 
+    assert "should lie between" in recipe("ready", tmp_path, "--stage", 5, "--set", "neutral_prior=2", ok=False)
+    before = ememe.load(tmp_path / "exp/ready").predict(speech("joy"), "utterance", rate=RATE)[0]
+    changes = ("--set", "neutral_prior=0.6", "--set", "neutral_lean=-1")
+    assert "exp/tuning is up to date" in recipe("ready", tmp_path, "--stage", 3, *changes)
+    after = ememe.load(tmp_path / "exp/ready").predict(speech("joy"), "utterance", rate=RATE)[0]
+    assert after["scores"]["neutral"] > before["scores"]["neutral"] + 0.2
+    assert after["values"] == pytest.approx(before["values"], abs=1e-4)
+
 
 def test_ready_is_small_and_finds_episodes_without_a_network(emodb_wavs, tmp_path):
     assert sum(path.stat().st_size for path in READY.rglob("*") if path.is_file()) < 15e6

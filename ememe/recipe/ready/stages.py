@@ -1,0 +1,137 @@
+"""The settings and the command line of egs/ready's scripts, and each stage's output with all that it depends on."""
+
+import argparse
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from ememe.corpora.collection import SOURCES
+from ememe.errors import EmemeError, say
+from ememe.features.encoders.encoder import Encoder
+from ememe.recipe import sources
+from ememe.recipe.arguments import folder, parse_setting
+from ememe.recipe.conf import read_conf
+from ememe.recipe.options import Options
+from ememe.recipe.outputs import Input, Output, require
+from ememe.recipe.step import lock
+from ememe.settings import SHARE, Setting, Settings, within
+
+RECIPE = Path(__file__).parents[3] / "egs" / "ready"
+
+# The recipe's README explains each. Stage 3 depends on these,
+_TUNING = {
+    "steps": Setting(3600, (2, 1e8)),
+    "batch": Setting(32, (2, 4096)),
+    "learning_rate": Setting(1e-4, (1e-7, 0.1)),
+    "seed": Setting(0, (0, 2**31)),
+    "teacher_share": Setting(0.5, SHARE),
+    "left_out": Setting([], choices=tuple(SOURCES)),
+    "calibration_step": Setting(0.55, (0.1, 1)),
+    **{f"weights.{name}": Setting(0.0, (0, 1e6)) for name in SOURCES},
+}
+# and stage 5 on these.
+_HEADS = {
+    "alpha": Setting(0.3, (1e-6, 1e6)),
+    "distant_weight": Setting(1.0, (1e-6, 1e6)),
+    "neutral_lean": Setting(0.3, (-10, 10)),
+    "neutral_prior": Setting(0.3, (0.01, 0.99)),
+}
+SETTINGS = {
+    "teacher": Setting("hf:openai/whisper-small@9"),
+    "student": Setting("hf:openai/whisper-base@3"),
+    "pretrained_share": Setting(0.5, SHARE),
+    **_TUNING,
+    **_HEADS,
+}
+
+
+@dataclass
+class ReadyPlan:
+    """A run of egs/ready: its corpora, its encoders, and what its stages write."""
+
+    corpus: Path
+    settings: Settings
+    data: Path
+    exp: Path
+
+    @property
+    def corpus_weights(self) -> dict[str, float]:
+        """The weight of each corpus that is used."""
+        return {name: weight for name in SOURCES if (weight := self.settings[f"weights.{name}"])}
+
+    def encoder(self, role: str) -> Encoder:
+        """Return the `teacher` or the untuned `student` in int8, so that heads learn from what prediction gives."""
+        return replace(Encoder.parse(self.settings[role]), precision="int8")
+
+    def student_in(self, folder: Path) -> Encoder:
+        """Return the student with the weights in this folder."""
+        return replace(self.encoder("student"), source=str(folder))
+
+    def speech(self) -> Output:
+        listings = {name: sources.listing([self.corpus / name]) for name in self.corpus_weights}
+        return Output(self.data / "speech", 1, {"files": listings})
+
+    def teacher(self) -> Output:
+        return Output(self.exp / "teacher", 2, {"spec": self.encoder("teacher").spec()}, [Input(self.speech())])
+
+    def tuning(self) -> Output:
+        settings = {key: self.settings[key] for key in _TUNING} | {"spec": self.encoder("student").spec()}
+        return Output(self.exp / "tuning", 3, settings, [Input(self.teacher())])
+
+    def student(self) -> Output:
+        return Output(self.exp / "student", 4, within(self.settings, "pretrained_share"), [Input(self.tuning())])
+
+    def model(self, name: str) -> Output:
+        return Output(self.exp / name, 5, within(self.settings, *_HEADS), [Input(self.student())])
+
+
+def read_plan(description: str | None) -> ReadyPlan:
+    """Make the plan from the command line. A run that starts after stage 1 also has the last run's options."""
+    arguments = _parser(description).parse_args()
+    lock(arguments.data)
+    last = None if arguments.first_stage == 1 else Options.saved(arguments.data)
+    options = (last or Options(str(RECIPE))).changed(arguments, SETTINGS)
+    if not options.corpus:
+        raise EmemeError("give --corpus a folder with a subfolder for each corpus; see egs/ready/README.md")
+    defaults = {key: setting.default for key, setting in SETTINGS.items()}
+    conf = read_conf(Path(options.recipe, "conf", "ready.toml"), SETTINGS)
+    plan = ReadyPlan(Path(options.corpus[0]), defaults | conf.settings | options.set, arguments.data, arguments.exp)
+    _check_corpora(plan)
+    options.save(plan.data)  # only now, so that a mistyped option is not remembered
+    return plan
+
+
+def _parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
+    add = parser.add_argument
+    add("data", type=folder, help="the recipe's data folder")
+    add("exp", type=folder, help="the recipe's exp folder")
+    add("--corpus", type=os.path.abspath, nargs=1, metavar="FOLDER", help=f"with the subfolders {', '.join(SOURCES)}")
+    setting = partial(parse_setting, known=SETTINGS)
+    add("--set", type=setting, action="append", metavar="KEY=VALUE", help="one setting; see egs/ready/README.md")
+    add("--recipe", type=os.path.abspath, help=argparse.SUPPRESS)
+    add("--first-stage", type=int, help=argparse.SUPPRESS)
+    return parser
+
+
+def _check_corpora(plan: ReadyPlan) -> None:
+    left_out = plan.settings["left_out"]
+    if not set() < set(left_out) < set(plan.corpus_weights):
+        raise EmemeError(f"left_out = {left_out} should name some of {', '.join(plan.corpus_weights)}, but not all")
+    for name in plan.corpus_weights:
+        if not (plan.corpus / name).is_dir():
+            raise EmemeError(
+                f"{plan.corpus / name}: no such folder; put {SOURCES[name].title} there, or add --set weights.{name}=0"
+            )
+
+
+def make(output: Output, fill: Callable[[Path], None]) -> None:
+    """Have `fill` write the output's files, unless it is up to date. It finds what a killed run left in the folder."""
+    require(source.output for source in output.inputs)
+    if not output.flaw():
+        say(f"{output.path} is up to date")
+        return
+    fill(output.start())
+    output.finish()
