@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import RAVDESS, WORK
+from benchmarks.common import RAVDESS, WORK, ravdess_table
 from ememe.audio import RATE, AudioFile
 from ememe.errors import EmemeError
 from ememe.features.featurizer import Features, Featurizer
@@ -26,11 +26,7 @@ TIMED = False
 HEADER = "Corpus", "Clips a class", "whisper-base alone", "Its features alone", "Started", "Started, classes unnamed"
 CLIPS = 2, 5, 20
 DRAWS = 10
-CORPORA = {  # the pattern of their files' names, and their own names for their classes
-    "ravdess": (
-        r"\d\d-\d\d-0(?P<label>\d)-\d\d-\d\d-\d\d-(?P<speaker>\d\d)\.",
-        dict(zip("12345678", ["neutral", "calm", "happy", "sad", "angry", "fearful", "disgust", "surprised"])),
-    ),
+NAMED = {  # the pattern of their files' names, and their own names for their classes
     "emotale": (
         r"\w\w_(?P<speaker>\d+)_(?P<label>[A-Z])_",
         dict(zip("ABHNS", ["anger", "boredom", "happiness", "neutral", "sadness"])),
@@ -40,16 +36,26 @@ CORPORA = {  # the pattern of their files' names, and their own names for their 
         dict(zip("adfhs", ["anger", "disgust", "fear", "happiness", "sadness"])),
     ),
 }
+CORPORA = ("ravdess", *NAMED)
 
 
-def clips_of(corpus):
-    pattern, names = CORPORA[corpus]
+def labelled_files(corpus):
+    if corpus == "ravdess":
+        return pd.read_csv(ravdess_table(), dtype=str)[["file", "speaker", "label"]].to_numpy()
+    pattern, names = NAMED[corpus]
     rows = []
     for path in sorted(RAVDESS.with_name(corpus).resolve().rglob("*")):
         if path.suffix in (".wav", ".flac") and (match := re.match(pattern, path.name)):
-            audio = AudioFile(str(path))
-            with suppress(EmemeError):  # one of AESDD's files is damaged
-                rows.append((audio, len(audio) / RATE, match["speaker"], names[match["label"]]))
+            rows.append((str(path), match["speaker"], names[match["label"]]))
+    return rows
+
+
+def clips_of(corpus):
+    rows = []
+    for file, speaker, label in labelled_files(corpus):
+        audio = AudioFile(file)
+        with suppress(EmemeError):  # one of AESDD's files is damaged
+            rows.append((audio, len(audio) / RATE, speaker, label))
     return pd.DataFrame(rows, columns=["audio", "seconds", "speaker", "label"])
 
 

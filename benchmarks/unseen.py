@@ -10,12 +10,12 @@ import pandas as pd
 import soxr
 from scipy.signal import butter, sosfilt
 
-from benchmarks.common import RATE, RAVDESS
+from benchmarks.common import RATE, RAVDESS, ravdess_table
 from ememe import EmemeError
 from ememe.audio import AudioFile
 
 SMALL = RAVDESS.parent
-RAVDESS_CLASSES = dict(zip("1345678", ("neutral", "joy", "sadness", "anger", "fear", "disgust", "surprise")))
+RAVDESS_CLASSES = dict(calm=None, happy="joy", sad="sadness", angry="anger", fearful="fear", surprised="surprise")
 EMOTALE_CLASSES = {"A": "anger", "H": "joy", "N": "neutral", "S": "sadness"}
 STEADY_NOISES = ("rain", "sea-waves", "helicopter", "fire-crackling")
 
@@ -32,9 +32,9 @@ def read(path):
 def clips():
     """A row for each clip. One whose emotion the models lack has no label: RAVDESS's calm, and EmoTale's boredom."""
     rows = []
-    for path in sorted(RAVDESS.glob("*/*.flac")):
-        sex = "men" if int(path.stem[-2:]) % 2 else "women"
-        rows.append(("RAVDESS", path, path.stem[-2:], sex, RAVDESS_CLASSES.get(path.name[7])))
+    for clip in pd.read_csv(ravdess_table(), dtype=str).itertuples():
+        sex = "men" if clip.gender == "m" else "women"
+        rows.append(("RAVDESS", Path(clip.file), clip.speaker, sex, RAVDESS_CLASSES.get(clip.label, clip.label)))
     for path in sorted(large("emotale").rglob("*.wav")):
         _, speaker, emotion, _ = path.stem.split("_")
         rows.append(("EmoTale", path, speaker, "", EMOTALE_CLASSES.get(emotion)))
