@@ -1,4 +1,4 @@
-"""Measure the ready models on corpora that they never heard, as `ememe predict` runs them, and update their cards."""
+"""Measure the ready models on unseen corpora, as `ememe predict` runs them, and update their cards."""
 
 import time
 

@@ -15,7 +15,14 @@ from ememe import EmemeError
 from ememe.audio import AudioFile
 
 SMALL = RAVDESS.parent
-RAVDESS_CLASSES = dict(calm=None, happy="joy", sad="sadness", angry="anger", fearful="fear", surprised="surprise")
+RAVDESS_CLASSES = {
+    "calm": None,
+    "happy": "joy",
+    "sad": "sadness",
+    "angry": "anger",
+    "fearful": "fear",
+    "surprised": "surprise",
+}
 EMOTALE_CLASSES = {"A": "anger", "H": "joy", "N": "neutral", "S": "sadness"}
 STEADY_NOISES = ("rain", "sea-waves", "helicopter", "fire-crackling")
 

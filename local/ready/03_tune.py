@@ -31,7 +31,7 @@ def tune_student(plan: ReadyPlan, folder: Path) -> None:
     all_pieces = Pieces.read(plan.speech().path)
     frozen = np.load(plan.teacher().path / "features.npz")["frozen"]
     schedule = Schedule(settings["steps"], settings["batch"], settings["learning_rate"], seed=settings["seed"])
-    phases = [
+    phases: list[tuple[str, list[str], int]] = [
         ("calibration", settings["left_out"], round(settings["calibration_step"] * schedule.steps)),
         ("final", [], schedule.steps),
     ]

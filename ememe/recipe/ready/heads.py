@@ -93,7 +93,7 @@ class ReadyHead(Cautious):
             for columns in np.split(X, np.cumsum(self.widths)[:-1], axis=1)
         ]
         self.classes_ = CLASSES
-        self.coef_ = np.vstack([ridge.coef_ for ridge in ridges]) / len(ridges)
+        self.coef_ = np.vstack([ridge.coef_ / len(ridges) for ridge in ridges])
         self.intercept_ = np.mean([ridge.intercept_ for ridge in ridges], axis=0) - self._lean()
         self.familiar_ = familiar_distance(X)
         self.log_priors_ = np.log(self._priors())
