@@ -22,7 +22,7 @@ def read(root: Path, folder: Path, plan: Plan) -> "Corpus":
 def main() -> None:
     plan = fresh_plan(step_parser(__doc__).parse_args(), Path(__file__).absolute().parents[1] / "egs" / "emodb")
     if not plan.options.corpus:
-        from ememe.corpora.emodb_download import URLS, download_emodb
+        from ememe.corpora.emodb import URLS, download_emodb
 
         urls = [url] if (url := plan.settings()["corpus.url"]) else URLS
         plan.options.corpus = [str(download_emodb(plan.data.with_name("downloads") / "emodb", urls))]

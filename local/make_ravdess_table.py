@@ -4,8 +4,8 @@
 import argparse
 from pathlib import Path
 
-from ememe.corpora.custom.speaker_table import with_speaker_table
-from ememe.corpora.custom.table import read_named_files
+from ememe.corpora.custom.label_table import read_named_files
+from ememe.corpora.custom.labelled_spans import with_speaker_table
 from ememe.errors import run_program
 from ememe.files import write_text
 from ememe.formats.tables import csv_rows

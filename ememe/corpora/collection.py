@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ememe.audio import walk_files
-from ememe.corpora.common import user_files
-from ememe.corpora.corpus import Corpus
+from ememe.corpora.corpus import Corpus, user_files
 from ememe.corpora.cremad import read_cremad
 from ememe.corpora.emodb import read_emodb
 from ememe.errors import EmemeError

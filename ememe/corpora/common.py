@@ -1,15 +1,15 @@
-"""What several readers need."""
+"""What several readers share: finding a corpus's files, and one spelling of umlauts, genders and folds."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from ememe.audio import walk_files
-from ememe.corpora.corpus import Corpus
 from ememe.errors import EmemeError, say
-from ememe.formats.cells import name_key
+from ememe.formats.cells import as_number, label_key, name_key, one_spelling
 from ememe.formats.sheet import Sheet, read_sheet
+
+Files = dict[str, list[Path]]  # by their names in lower case
 
 SYNTHETIC_MARK = "SYNTHETIC"  # a file in a generated corpus, so that its scores can never pass for real ones
 GENDER_ALIASES = {"sex": "gender"}
@@ -20,7 +20,15 @@ _GENDERS = {
 }
 _UMLAUTS = dict(zip("aouAOUs", "äöüÄÖÜß"))
 
-Files = dict[str, list[Path]]
+PARTS = ("train", "dev", "test")  # of a split
+_PART_SPELLINGS = {
+    "train": ("train", "training", "trn", "tr", "learn", "learning"),
+    "dev": ("dev", "devel", "develop", "development", "dv", "val", "valid", "validate", "validation", "va"),
+    "test": ("test", "testing", "tst", "te", "tt"),
+    "eval": ("eval", "evaluation", "holdout", "heldout"),
+}
+_PART_OF = {spelling: part for part, spellings in _PART_SPELLINGS.items() for spelling in spellings}
+_MISSING_VALUE = re.compile(r"nan|n/?a|<na>|null|#n/a|#.+[!?]")
 
 
 def files_by_name(root: Path) -> Files:
@@ -43,13 +51,6 @@ def single_copy(paths: list[Path]) -> Path:
     return paths[0]
 
 
-def user_files(corpus: Corpus) -> pd.Series:
-    """Return each recording's file as the user knows it, which a decoded recording's path is not."""
-    recordings = corpus.recordings.set_index("id")
-    sources = recordings.get("source", recordings["path"])
-    return sources.where(sources != "", recordings["path"])
-
-
 def is_synthetic(files: Files) -> bool:
     return SYNTHETIC_MARK.lower() in files
 
@@ -65,6 +66,7 @@ def gender_of(cell: str) -> str:
 
 
 def genders_of(sheet: Sheet) -> list[str]:
+    """Return each row's gender, and tell the user of answers that are neither m nor f."""
     genders = {cell: gender_of(cell) for cell in set(sheet.optional("gender"))}
     if others := sorted(cell for cell, gender in genders.items() if cell and not gender):
         say(f"note: {sheet.path}: only the genders m and f balance folds, not {', '.join(map(repr, others[:5]))}")
@@ -84,3 +86,32 @@ def read_genders(path: str, speakers: set[str]) -> dict[str, str]:
     if missing := sorted(speaker for speaker in speakers if not genders.get(name_key(speaker))):
         raise EmemeError(f"{path}: gives no gender (m or f) for the speaker {missing[0]}; add a row")
     return {speaker: genders[name_key(speaker)] for speaker in speakers}
+
+
+def is_split_name(name: str) -> bool:
+    return _part_of(name) is not None
+
+
+def fold_names(names: Sequence[str], what: str) -> list[str]:
+    """Spell the parts of a split as train, dev and test, and each other fold in one way."""
+    parts = {name: _part_of(name) for name in set(names)}
+    # Beside a test set, an evaluation set is the one to tune on.
+    evaluation = "dev" if "test" in parts.values() else "test"
+    renamed = {}
+    for name, part in parts.items():
+        number = as_number(name)
+        if part:
+            renamed[name] = evaluation if part == "eval" else part
+        elif _MISSING_VALUE.fullmatch(name_key(name)):
+            raise EmemeError(f"{what} {name!r} stands for a missing value; give every speaker a fold")
+        elif number is not None and not name.isdigit():  # 1.0, as pandas writes it
+            renamed[name] = f"{number:.15g}"
+        else:
+            renamed[name] = name
+    return one_spelling([renamed[name] for name in names], what, label_key)
+
+
+def _part_of(name: str) -> str | None:
+    """Return the part of a split that a name stands for, if any."""
+    letters = re.sub(r"[\W_]", "", name_key(name))
+    return _PART_OF.get(re.sub(r"(set|split|data|fold|partition)$", "", letters))

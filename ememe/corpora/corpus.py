@@ -1,6 +1,6 @@
 """What every corpus reader yields: recordings, utterances, timed words, and timed votes and ratings.
 
-From each file's words to the corpus's table of them.
+The functions after `Corpus` make and complete its tables.
 """
 
 import hashlib
@@ -71,66 +71,12 @@ class Info:
     unreadable: dict[str, str] = field(default_factory=dict)  # why a layer of labels or a subset could not be read
 
 
-def table(name: str, rows: Iterable[dict[str, Any]] | pd.DataFrame = ()) -> pd.DataFrame:
-    """Make one of the corpus's tables, with its columns in order and its defaults filled in."""
-    columns = COLUMNS[name]
-    frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
-    frame = frame.reindex(columns=list(columns))
-    for column, default in columns.items():
-        if default is not REQUIRED:
-            frame[column] = frame[column].astype(object).fillna(default)
-    if name == "recordings":
-        frame["source"] = frame["source"].where(frame["source"] != "", frame["path"])
-    return frame.astype({column: NUMBERS.get(column, str) for column in columns}).reset_index(drop=True)
-
-
-def recording_row(name: str, path: Path | str, channel: int = -1, decode_into: Path | None = None) -> dict[str, Any]:
-    """Measure a recording for the table `recordings`. A compressed one is decoded into the folder `decode_into`."""
-    source = str(existing_path(path).absolute())
-    if source != source.strip() or re.search(r"[\r\n\ud800-\udfff]", source):
-        raise EmemeError(f"{source!r}: Kaldi's wav.scp cannot hold this name; rename the file")
-    audio = AudioFile(source, channel)
-    row = {"id": name, "path": source, "channel": channel, "duration": len(audio) / RATE, "source": source}
-    if decode_into is not None and audio.is_spooled:
-        # An id may be too long for a file's name, or differ from another only in case.
-        decoded = decode_into.absolute() / f"decoded-{hashlib.sha256(name.encode()).hexdigest()[:20]}.wav"
-        write_decoded(decoded, audio)
-        row["path"] = str(decoded)
-    return row
-
-
-def safe_ids(names: Iterable[str]) -> dict[str, str]:
-    """Map names to distinct ids without spaces or hyphens, so that `speaker-rest` sorts by speaker."""
-    ids: dict[str, str] = {}
-    last_number: dict[str, int] = {}  # of each id that is taken
-    # Names that are safe already come first, and so stay as they are.
-    for name in sorted(set(names), key=lambda name: (_safe(name) != name, name)):
-        base = candidate = _safe(name) or "_"
-        while candidate in last_number:
-            last_number[base] += 1
-            candidate = f"{base}_{last_number[base]}"
-        ids[name] = candidate
-        last_number[candidate] = 1
-    return ids
-
-
-def _safe(name: str) -> str:
-    # The vowel signs of scripts such as Hindi and Thai are marks, which \w does not match.
-    return re.sub(r"[^\w.]", lambda sign: sign[0] if unicodedata.category(sign[0]).startswith("M") else "_", name)
-
-
-def with_turns(utterances: pd.DataFrame) -> pd.DataFrame:
-    """Add the column `turn`: a speaker's utterances in one recording up to a pause of a second, named by the first."""
-    ordered = utterances.sort_values(["recording", "speaker", "start", "end"])
-    keys = [ordered["recording"], ordered["speaker"]]
-    previous_end = ordered["end"].groupby(keys).cummax().groupby(keys).shift()
-    continues_turn = ordered["start"] - previous_end < TURN_PAUSE - 1e-6
-    return ordered.assign(turn=ordered["id"].mask(continues_turn).ffill())
-
-
 @dataclass(eq=False)
 class Corpus:
-    """Times count from the recording's start. Words, votes and ratings belong to a turn, which is one speaker's."""
+    """A corpus as the tables of `COLUMNS`.
+
+    Times count from the recording's start. Words, votes and ratings belong to a turn, which is one speaker's.
+    """
 
     info: Info
     recordings: pd.DataFrame
@@ -221,6 +167,70 @@ class Corpus:
         for name in ("recordings", "votes"):
             tables[name] = table(name, tables[name])
         return cls(Info(**read_json(folder / "corpus.json")["info"]), **tables)
+
+
+def table(name: str, rows: Iterable[dict[str, Any]] | pd.DataFrame = ()) -> pd.DataFrame:
+    """Make one of the corpus's tables, with its columns in order and its defaults filled in."""
+    columns = COLUMNS[name]
+    frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
+    frame = frame.reindex(columns=list(columns))
+    for column, default in columns.items():
+        if default is not REQUIRED:
+            frame[column] = frame[column].astype(object).fillna(default)
+    if name == "recordings":
+        frame["source"] = frame["source"].where(frame["source"] != "", frame["path"])
+    return frame.astype({column: NUMBERS.get(column, str) for column in columns}).reset_index(drop=True)
+
+
+def recording_row(name: str, path: Path | str, channel: int = -1, decode_into: Path | None = None) -> dict[str, Any]:
+    """Measure a recording for the table `recordings`. A compressed one is decoded into the folder `decode_into`."""
+    source = str(existing_path(path).absolute())
+    if source != source.strip() or re.search(r"[\r\n\ud800-\udfff]", source):
+        raise EmemeError(f"{source!r}: Kaldi's wav.scp cannot hold this name; rename the file")
+    audio = AudioFile(source, channel)
+    row = {"id": name, "path": source, "channel": channel, "duration": len(audio) / RATE, "source": source}
+    if decode_into is not None and audio.is_spooled:
+        # An id may be too long for a file's name, or differ from another only in case.
+        decoded = decode_into.absolute() / f"decoded-{hashlib.sha256(name.encode()).hexdigest()[:20]}.wav"
+        write_decoded(decoded, audio)
+        row["path"] = str(decoded)
+    return row
+
+
+def user_files(corpus: Corpus) -> pd.Series:
+    """Return each recording's file as the user knows it, which a decoded recording's path is not."""
+    recordings = corpus.recordings.set_index("id")
+    sources = recordings.get("source", recordings["path"])
+    return sources.where(sources != "", recordings["path"])
+
+
+def safe_ids(names: Iterable[str]) -> dict[str, str]:
+    """Map names to distinct ids without spaces or hyphens, so that `speaker-rest` sorts by speaker."""
+    ids: dict[str, str] = {}
+    last_number: dict[str, int] = {}  # of each id that is taken
+    # Names that are safe already come first, and so stay as they are.
+    for name in sorted(set(names), key=lambda name: (_safe(name) != name, name)):
+        base = candidate = _safe(name) or "_"
+        while candidate in last_number:
+            last_number[base] += 1
+            candidate = f"{base}_{last_number[base]}"
+        ids[name] = candidate
+        last_number[candidate] = 1
+    return ids
+
+
+def _safe(name: str) -> str:
+    # The vowel signs of scripts such as Hindi and Thai are marks, which \w does not match.
+    return re.sub(r"[^\w.]", lambda sign: sign[0] if unicodedata.category(sign[0]).startswith("M") else "_", name)
+
+
+def with_turns(utterances: pd.DataFrame) -> pd.DataFrame:
+    """Add the column `turn`: a speaker's utterances in one recording up to a pause of a second, named by the first."""
+    ordered = utterances.sort_values(["recording", "speaker", "start", "end"])
+    keys = [ordered["recording"], ordered["speaker"]]
+    previous_end = ordered["end"].groupby(keys).cummax().groupby(keys).shift()
+    continues_turn = ordered["start"] - previous_end < TURN_PAUSE - 1e-6
+    return ordered.assign(turn=ordered["id"].mask(continues_turn).ffill())
 
 
 def place_words(words: Mapping[str, WordsByChannel], corpus: Corpus, files: Mapping[str, str]) -> pd.DataFrame:

@@ -1,7 +1,20 @@
-"""The Berlin Database of Emotional Speech (Burkhardt et al. 2005): 10 actors, 10 sentences, 7 emotions, 535 files."""
+"""The Berlin Database of Emotional Speech (Burkhardt et al. 2005): 10 actors, 10 sentences, 7 emotions, 535 files.
 
+It is open, so it can also be downloaded.
+"""
+
+import hashlib
+import http.client
 import re
+import shutil
+import tempfile
+import urllib.request
+import zipfile
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
+
+from tqdm import tqdm
 
 from ememe.corpora.common import GERMAN_ENCODING, Files, files_by_name, is_synthetic, single_copy
 from ememe.corpora.corpus import Corpus, Info, recording_row, table
@@ -58,36 +71,26 @@ _TAKES = """
 """
 NAME = re.compile(rf"({'|'.join(MEN + WOMEN)})({'|'.join(SENTENCES)})([WLEAFNT])([a-z])\.wav", re.IGNORECASE)
 
-
-def original_names() -> set[str]:
-    names = set()
-    for entry in _TAKES.split():
-        stem, takes = entry.split(":")
-        names |= {stem + take for take in re.findall("..", takes)}
-    return names
+URLS = ("http://emodb.bilderbar.info/download/download.zip", "https://zenodo.org/records/7447302/files/emodb.zip")
+# No checksum of the archive is published. This one is of all wavs, in the order of their names.
+WAVS_SHA256 = "7e15f6425c03ab65b11c72614f68d7b16d37772474bb3b648b0b5fef0bbb7c13"
+MAX_DOWNLOAD_BYTES = 500_000_000  # ten times the corpus
+_DOWNLOAD_FAILURES = (OSError, ValueError, EmemeError, zipfile.BadZipFile, zlib.error, http.client.HTTPException)
 
 
 def is_emodb(files: Files) -> bool:
     return any(NAME.fullmatch(name) for name in files)
 
 
-def find_wavs(files: Files) -> dict[str, Path]:
-    """Find the recordings by their names. Version 2.0.0 has laryngograms of the same names, which are not speech."""
-    wavs = {}
-    for name, paths in files.items():
-        speech = [path for path in paths if path.parent.name.lower() != "laryngo"]
-        if speech and (match := NAME.fullmatch(name)):
-            speaker, sentence, emotion, take = match.groups()
-            wavs[speaker + sentence + emotion.upper() + take] = single_copy(speech)
-    return dict(sorted(wavs.items()))
-
-
 def read_emodb(root: Path) -> Corpus:
+    """Read a copy of the corpus. Its files of syllables are optional, and give timed words."""
     files = files_by_name(root)
     synthetic = is_synthetic(files)
-    wavs = find_wavs(files) if synthetic else _original_wavs(root, files)
+    wavs = _find_wavs(files) if synthetic else _original_wavs(root, files)
     if not wavs:
-        raise EmemeError(f"{root}: holds no EmoDB file such as 03a01Fa.wav; leave --corpus out to download the corpus")
+        raise EmemeError(
+            f"{root}: holds no EmoDB file such as 03a01Fa.wav; egs/emodb/run.sh without --corpus downloads it"
+        )
     recordings = table("recordings", [recording_row(name, path) for name, path in wavs.items()])
     utterances = table("utterances", map(_utterance, recordings["id"], recordings["duration"]))
     votes = utterances.assign(label=[EMOTIONS[name[5]] for name in wavs])
@@ -112,9 +115,24 @@ def read_emodb(root: Path) -> Corpus:
     return Corpus(info, recordings, utterances, table("votes", votes), table("words", words), speakers, sources)
 
 
+def _find_wavs(files: Files) -> dict[str, Path]:
+    """Find the recordings by their names. Version 2.0.0 has laryngograms of the same names, which are not speech."""
+    wavs = {}
+    for name, paths in files.items():
+        speech = [path for path in paths if path.parent.name.lower() != "laryngo"]
+        if speech and (match := NAME.fullmatch(name)):
+            speaker, sentence, emotion, take = match.groups()
+            wavs[speaker + sentence + emotion.upper() + take] = single_copy(speech)
+    return dict(sorted(wavs.items()))
+
+
 def _original_wavs(root: Path, files: Files) -> dict[str, Path]:
-    wavs = find_wavs(files)
-    original = original_names()
+    """Find the recordings of the original release, and tell the user of any others."""
+    wavs = _find_wavs(files)
+    original = set()
+    for entry in _TAKES.split():
+        stem, takes = entry.split(":")
+        original |= {stem + take for take in re.findall("..", takes)}
     others = sorted(wavs.keys() - original)
     others += [name for name in files if name.endswith(".wav") and not NAME.fullmatch(name)]
     if wavs and others:
@@ -183,3 +201,45 @@ def _read_syllables(path: Path, duration: float) -> list[Interval]:
                 f"{path}:{number}: {line!r} should be a rising time in the audio, and a syllable"
             ) from None
     return [(start, end, mark) for start, end, mark in zip(times, times[1:], marks) if mark not in ("(", ".")]
+
+
+def download_emodb(target: Path, urls: Sequence[str] = URLS) -> Path:
+    """Download and unpack the corpus into `target`, unless it is there. The addresses are tried in turn."""
+    if target.is_dir():
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    failures = []
+    for url in urls:
+        say(f"Downloading EmoDB (40 MB) from {url}")
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            try:
+                _fetch(url, Path(scratch, "emodb.zip"))
+                _unpack(Path(scratch, "emodb.zip"), Path(scratch, "emodb"))
+                wavs = _find_wavs(files_by_name(Path(scratch, "emodb")))
+                if hashlib.sha256(b"".join(path.read_bytes() for path in wavs.values())).hexdigest() != WAVS_SHA256:
+                    raise ValueError("its audio does not have EmoDB's checksum")
+                return Path(scratch, "emodb").rename(target)
+            except _DOWNLOAD_FAILURES as error:
+                failures.append(f"  {url}: {error}\n")
+    raise EmemeError(
+        f"EmoDB could not be downloaded:\n{''.join(failures)}Fetch it by other means, unpack it, and pass"
+        " --corpus FOLDER. To try the recipe without it, pass --corpus synthetic"
+    )
+
+
+def _fetch(url: str, path: Path) -> None:
+    with urllib.request.urlopen(url, timeout=30) as response, path.open("wb") as file:
+        size = int(response.headers.get("Content-Length", 0)) or None
+        with tqdm(total=size, unit="B", unit_scale=True, disable=None) as progress:
+            while block := response.read(1 << 16):
+                progress.update(file.write(block))
+                if file.tell() > MAX_DOWNLOAD_BYTES:
+                    raise ValueError("it is far larger than EmoDB")
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    with zipfile.ZipFile(archive) as members:
+        if sum(member.file_size for member in members.infolist()) > MAX_DOWNLOAD_BYTES:
+            raise ValueError("it unpacks to far more than EmoDB")
+        members.extractall(folder)  # drops `..` and leading slashes, and makes no links
+    shutil.rmtree(folder / "__MACOSX", ignore_errors=True)

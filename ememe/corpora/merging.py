@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ememe.corpora.common import user_files
-from ememe.corpora.corpus import COLUMNS, Corpus, Info, safe_ids
+from ememe.corpora.corpus import COLUMNS, Corpus, Info, safe_ids, user_files
 from ememe.errors import EmemeError
 from ememe.formats.annotations import greatest_need
 from ememe.formats.cells import doubtful_pair, first_spellings, label_key

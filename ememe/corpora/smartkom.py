@@ -50,6 +50,7 @@ class _Rows:
 
 
 def read_smartkom(root: Path, settings: Settings) -> Corpus:
+    """Read the users' sides of a copy of the corpus, through the microphone that `corpus.channel` names."""
     with legacy_encoding(settings["corpus.encoding"] or GERMAN_ENCODING):
         return _read(root, settings)
 

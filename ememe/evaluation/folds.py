@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ememe.corpora.common import PARTS, fold_names
 from ememe.corpora.corpus import Corpus, safe_ids
-from ememe.corpora.splits import PARTS, fold_names
 from ememe.errors import EmemeError
 from ememe.formats.cells import name_key
 from ememe.formats.kaldi import read_table

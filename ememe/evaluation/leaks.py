@@ -13,8 +13,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ememe.audio import RATE, Audio, AudioFile
-from ememe.corpora.common import user_files
-from ememe.corpora.corpus import Corpus
+from ememe.corpora.corpus import Corpus, user_files
 from ememe.errors import EmemeError, say
 
 FILE = "fingerprints.npy"  # in a protocol's folder

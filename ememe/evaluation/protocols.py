@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ememe.corpora.corpus import Corpus
-from ememe.corpora.labels.classes import check_labels_are_classes, map_classes, read_class_map
+from ememe.corpora.labels.class_map import check_labels_are_classes, map_classes, read_class_map
 from ememe.corpora.labels.labeller import Labeller
 from ememe.corpora.labels.ratings import check_targets, values_of, with_rated_class, write_values
 from ememe.corpora.merging import UNRELATED, merge, merged_speakers

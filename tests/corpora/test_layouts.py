@@ -11,7 +11,7 @@ from pympi import Eaf
 from ememe import EmemeError
 from ememe.audio import write_wav
 from ememe.corpora.custom import read_custom
-from ememe.corpora.custom.patterns import match_path
+from ememe.corpora.custom.layout import match_path
 from ememe.files import write_text
 from ememe.formats.textgrid import textgrid_text
 from ememe.recipe.conf import read_conf

@@ -9,7 +9,7 @@ import pytest
 from ememe import EmemeError
 from ememe.audio import write_wav
 from ememe.corpora.custom import read_custom
-from ememe.corpora.labels.classes import map_classes, read_class_map
+from ememe.corpora.labels.class_map import map_classes, read_class_map
 from ememe.evaluation.protocols import apply_protocol
 from ememe.formats.textgrid import textgrid_text
 from ememe.recipe.config import DEFAULTS

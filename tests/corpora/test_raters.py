@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ememe import EmemeError
-from ememe.corpora.labels.classes import map_classes, read_class_map
+from ememe.corpora.labels.class_map import map_classes, read_class_map
 from ememe.corpora.labels.labeller import Labeller
 from ememe.corpora.labels.rules import Voting
 from ememe.evaluation import agreement

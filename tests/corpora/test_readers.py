@@ -14,8 +14,7 @@ import pytest
 from ememe import EmemeError
 from ememe.audio import write_wav
 from ememe.corpora.aibo import read_aibo
-from ememe.corpora.emodb import DOUBTED, read_emodb
-from ememe.corpora.emodb_download import download_emodb
+from ememe.corpora.emodb import DOUBTED, download_emodb, read_emodb
 from ememe.corpora.smartkom import read_smartkom
 from ememe.evaluation.protocols import apply_protocol
 from ememe.recipe.config import DEFAULTS
@@ -169,7 +168,7 @@ def server(tmp_path):
         site.shutdown()
 
 
-def test_the_download_is_verified_and_stays_in_its_folder(server, tmp_path):
+def test_the_download_is_verified_and_stays_in_its_folder(server, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "site/a.zip", "w") as archive:
         archive.writestr("wav/03a01Fa.wav", b"sound")
         archive.writestr("../../../escaped.txt", b"")
@@ -177,7 +176,8 @@ def test_the_download_is_verified_and_stays_in_its_folder(server, tmp_path):
     with pytest.raises(EmemeError, match="checksum"):
         download_emodb(target, [f"{server}/a.zip"])
     assert not target.exists()
-    download_emodb(target, [f"{server}/missing.zip", f"{server}/a.zip"], hashlib.sha256(b"sound").hexdigest())
+    monkeypatch.setattr("ememe.corpora.emodb.WAVS_SHA256", hashlib.sha256(b"sound").hexdigest())
+    download_emodb(target, [f"{server}/missing.zip", f"{server}/a.zip"])
     assert (target / "wav/03a01Fa.wav").read_bytes() == b"sound"
     assert list(tmp_path.parent.rglob("escaped.txt")) == [target / "escaped.txt"]
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from ememe import EmemeError
 from ememe.audio import AudioFile
-from ememe.corpora.aibo_labels import LabelFiles, Place
+from ememe.corpora.aibo import LabelFiles, Place
 from ememe.corpora.emodb import read_words
 from ememe.formats.annotations import read_ctm
 from ememe.formats.ark import read_ark, read_entry, write_record

@@ -9,7 +9,7 @@ import pytest
 
 from ememe import EmemeError
 from ememe.corpora.cremad import LISTENERS, read_cremad
-from ememe.corpora.synthetic.cremad import generate
+from ememe.corpora.synthetic.generators import generate_cremad
 from tests.helpers import need, recipe, results
 
 
@@ -38,7 +38,7 @@ def test_a_clone_without_git_lfs_is_named_as_such(tmp_path):
 
 
 def test_the_synthetic_stand_in_has_votes_and_a_copy_may_lack_them(tmp_path):
-    generate(tmp_path, 0.3)
+    generate_cremad(tmp_path, 0.3)
     votes = read_cremad(tmp_path).votes
     assert set(votes[votes["layer"] == LISTENERS].groupby("turn")["weight"].sum()) == {9}
     shutil.rmtree(tmp_path / "processedResults")

@@ -9,7 +9,7 @@ from scipy.signal import butter, lfilter
 from ememe import EmemeError
 from ememe.audio import write_wav
 from ememe.corpora.merging import merge
-from ememe.corpora.synthetic import emodb as synthetic_emodb
+from ememe.corpora.synthetic.generators import generate_emodb
 from ememe.evaluation import folds, leaks
 from ememe.evaluation.protocols import apply_protocol
 from ememe.formats.kaldi import DataDir
@@ -63,7 +63,7 @@ def test_ids_that_lost_their_zeros_are_doubted(corpus):
 
 
 def test_a_reader_that_knows_its_people_has_ids_of_its_own(corpus, tmp_path):
-    synthetic_emodb.generate(tmp_path / "emodb", 0.1)
+    generate_emodb(tmp_path / "emodb", 0.1)
     (tmp_path / "emodb/SYNTHETIC").touch()
     emodb = read(tmp_path / "emodb")
     assert len(apply_protocol(emodb, DEFAULTS, tmp_path, test=corpus("03,anger 08,joy"))[0].speakers) == 12

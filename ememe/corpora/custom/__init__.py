@@ -1,4 +1,8 @@
-"""The user's own corpus: a table, a folder of named files, a Kaldi data directory, or audio with tiers of labels."""
+"""The user's own corpus, in any of its forms. Others use `read_custom`.
+
+`label_table` reads a table or a folder of named files, `data_dir` a Kaldi data directory, and `tiers` audio with tiers
+of labels. They follow the user's `layout`, and give `labelled_spans`, of which `assembling` makes the corpus.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +13,9 @@ from ememe.corpora.corpus import Corpus, Info
 from ememe.corpora.cremad import is_cremad, read_cremad
 from ememe.corpora.custom.assembling import assemble
 from ememe.corpora.custom.data_dir import read_data_dir
-from ememe.corpora.custom.patterns import field_names, match_path
-from ememe.corpora.custom.speaker_table import with_speaker_table
-from ememe.corpora.custom.table import read_label_table, read_named_files
+from ememe.corpora.custom.label_table import read_label_table, read_named_files
+from ememe.corpora.custom.labelled_spans import with_speaker_table
+from ememe.corpora.custom.layout import field_names, match_path
 from ememe.corpora.custom.tiers import find_tier_files, read_tier_files
 from ememe.corpora.emodb import is_emodb, read_emodb
 from ememe.formats.text import legacy_encoding

@@ -4,11 +4,9 @@ import os
 from pathlib import Path
 
 from ememe.audio import existing_path, run_pipe
-from ememe.corpora.common import gender_of
+from ememe.corpora.common import fold_names, gender_of
 from ememe.corpora.corpus import safe_ids
-from ememe.corpora.custom.judgements import Judgement
-from ememe.corpora.custom.spans import Annotation, Span, labelled_rows, no_speakers, rating_of
-from ememe.corpora.splits import fold_names
+from ememe.corpora.custom.labelled_spans import Annotation, Judgement, Span, labelled_rows, no_speakers, rating_of
 from ememe.errors import EmemeError, say
 from ememe.formats.cells import label_key, one_spelling
 from ememe.formats.kaldi import DataDir

@@ -7,12 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ememe.audio import find_audio
-from ememe.corpora.common import Files
-from ememe.corpora.custom.columns import decoded
-from ememe.corpora.custom.locating import AudioFinder
-from ememe.corpora.custom.patterns import match_name, match_path
-from ememe.corpora.custom.spans import Annotation, Span, labelled_rows, no_speakers, rating_of
-from ememe.corpora.splits import fold_names
+from ememe.corpora.common import Files, fold_names
+from ememe.corpora.custom.labelled_spans import Annotation, Span, labelled_rows, no_speakers, rating_of
+from ememe.corpora.custom.layout import AudioFinder, decoded, match_name, match_path
 from ememe.errors import EmemeError, say
 from ememe.formats.annotations import SignedTier, is_label_track, read_eaf, read_label_track
 from ememe.formats.cells import label_key, one_spelling

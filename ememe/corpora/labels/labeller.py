@@ -17,12 +17,14 @@ from ememe.settings import Settings
 TIE = "tie"  # why a span is left out whose raters are evenly split
 
 
-class Tally(NamedTuple):
+class _Tally(NamedTuple):
     votes: np.ndarray  # a row for each span, and a column for each class
     rivals: dict[str, np.ndarray]  # whatever else may win a span, and so leave it out
 
 
 class Labeller:
+    """Labels spans of one corpus, by the rule and the classes that the settings `labels.*` name."""
+
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         self.corpus = corpus
         self.settings = settings
@@ -46,7 +48,7 @@ class Labeller:
         With several raters, `shares` gives each class's share of the votes.
         """
         if voting.words_agree:
-            votes, rivals = Tally(self._votes_of_words(spans), {})
+            votes, rivals = _Tally(self._votes_of_words(spans), {})
             winners = self._winners(self._word_votes(), Extent.WORD)[spans["first"]]
         else:
             votes, rivals = self._tally(spans, voting)
@@ -106,12 +108,12 @@ class Labeller:
         sums = np.vstack([np.zeros(len(self.classes)), self._word_votes().cumsum(0)])
         return (sums[spans["stop"]] - sums[spans["first"]]).round(6)
 
-    def _tally(self, spans: pd.DataFrame, voting: Voting) -> Tally:
+    def _tally(self, spans: pd.DataFrame, voting: Voting) -> _Tally:
         has_words = len(self.corpus.words) > 0
         if self.rule in RULE_CLASSES and has_words and not voting.by_overlap:
-            return Tally(self._votes_of_words(spans), {})
+            return _Tally(self._votes_of_words(spans), {})
         if self.rule != "majority":
-            return Tally(self.timeline.tally(spans, self.votes, "label", self.classes), {})
+            return _Tally(self.timeline.tally(spans, self.votes, "label", self.classes), {})
         length = (spans["end"] - spans["start"]).to_numpy()
         votes = self.votes
         silence = np.zeros(len(spans))
@@ -124,7 +126,7 @@ class Labeller:
             voted_on = self.timeline.covered(spans, union(votes))
             seconds *= (voted_on / np.maximum(seconds.sum(1), EPSILON))[:, None]
         unlabelled = (length - silence - seconds.sum(1)).clip(0)
-        return Tally(seconds[:, :-1], {"silence": silence, "other label": seconds[:, -1], "no label": unlabelled})
+        return _Tally(seconds[:, :-1], {"silence": silence, "other label": seconds[:, -1], "no label": unlabelled})
 
     def _speech(self) -> pd.DataFrame:
         """Return the time inside words. A turn without timed words is all speech."""

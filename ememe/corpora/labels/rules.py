@@ -1,6 +1,6 @@
-"""How the label rules treat a kind of unit.
+"""The papers' label rules, and how each kind of unit is voted on.
 
-The papers' label rules. Each takes a row of vote shares for each span, and gives the winner's column.
+A rule takes a row of vote shares for each span, and gives the winner's column.
 """
 
 from enum import Enum, auto
@@ -17,7 +17,7 @@ EPSILON = 1e-6
 
 
 class Extent(Enum):
-    """The papers' rules differ by how long a unit usually is."""
+    """How long a unit usually is, by which the papers' rules differ."""
 
     WORD = auto()
     SHORT = auto()  # up to half a second
@@ -26,6 +26,8 @@ class Extent(Enum):
 
 
 class Voting(NamedTuple):
+    """How the votes inside a kind of unit are counted."""
+
     extent: Extent = Extent.MEDIUM
     by_overlap: bool = False  # it cuts through words, so their votes weigh by their time inside it
     may_be_silent: bool = False  # it is cut whether or not anybody speaks

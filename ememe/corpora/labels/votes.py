@@ -1,6 +1,6 @@
-"""Several raters' votes or ratings of the same speech, and what each rater said of a span.
+"""What each of several raters said of a span, and each class's share of their votes.
 
-Each class's share of the raters' votes on a unit. `utt2shares` holds them as JSON.
+A unit's shares are stored in `utt2shares`, as JSON.
 """
 
 import json

@@ -36,6 +36,8 @@ STYLES = {
 
 
 class Voice:
+    """One speaker, with a pitch in Hz, a vocal tract and a habitual style."""
+
     def __init__(self, random: np.random.Generator, pitch: float) -> None:
         self.random = random
         self.pitch = pitch

@@ -1,31 +1,52 @@
-"""A corpus as a table, with a row for each file or for each labelled span."""
+"""A corpus as a table, with a row for each file or for each labelled span.
+
+A folder whose files' names hold the labels is read as such a table too.
+"""
 
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
-from ememe.corpora.common import GENDER_ALIASES, genders_of
-from ememe.corpora.custom.columns import TRAITS, USE_COLUMNS, Columns, decoded, named_columns, row_choices, wanted_rows
-from ememe.corpora.custom.folders import list_folder
-from ememe.corpora.custom.judgements import read_judgements
-from ememe.corpora.custom.locating import AudioFinder
-from ememe.corpora.custom.own_tables import adapt_own_table
-from ememe.corpora.custom.patterns import field_names
-from ememe.corpora.custom.spans import Annotation, Span, no_speakers, say_unlabelled
-from ememe.corpora.splits import fold_names, is_split_name
+from ememe.corpora.common import GENDER_ALIASES, fold_names, genders_of, is_split_name
+from ememe.corpora.custom.labelled_spans import (
+    NO_ANSWER,
+    Annotation,
+    Judgement,
+    Span,
+    is_label,
+    no_speakers,
+    rating_of,
+    say_unlabelled,
+)
+from ememe.corpora.custom.layout import (
+    TRAITS,
+    USE_COLUMNS,
+    AudioFinder,
+    Columns,
+    decoded,
+    field_names,
+    list_folder,
+    named_columns,
+    row_choices,
+    wanted_rows,
+)
 from ememe.errors import EmemeError, say
-from ememe.formats.cells import doubtful_pair, name_key, names_an_edge
-from ememe.formats.sheet import Sheet, heading_key, heading_words, read_sheet
+from ememe.formats.cells import as_number, doubtful_pair, label_key, name_key, names_an_edge, one_spelling
+from ememe.formats.sheet import Heading, Sheet, heading_key, heading_words, read_sheet
+from ememe.formats.tables import channel_name, channel_of, corpus_speaker, from_text
 from ememe.settings import Settings
 
-ALIASES = GENDER_ALIASES | {"transcript": "text", "transcription": "text", "from": "start", "to": "end"}
-ALIASES |= dict.fromkeys(("ch", "chan", "channel id", "channel index", "channel number"), "channel")
-ALIASES |= {"annotator": "rater"}
+_ALIASES = GENDER_ALIASES | {"transcript": "text", "transcription": "text", "from": "start", "to": "end"}
+_ALIASES |= dict.fromkeys(("ch", "chan", "channel id", "channel index", "channel number"), "channel")
+_ALIASES |= {"annotator": "rater"}
 _CHANNEL_NAMES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1, "": -1, "both": -1, "mix": -1}
+_PREDICTION_HEADING = re.compile(r"(p|value)\((.+)\)")
 
 
 def read_label_table(path: Path, settings: Settings) -> Annotation:
+    """Read a table of labels or ratings, and find the audio files that it names."""
     named = named_columns(settings)
     files = named.get("file") or "file"
     required = [heading_key(heading) for heading in field_names(files) or [files]]
@@ -33,8 +54,8 @@ def read_label_table(path: Path, settings: Settings) -> Annotation:
     if is_plain:
         required.append("label")
     optional = [name for name in ("label", *TRAITS) if name not in named]
-    sheet = read_sheet(path, required, optional, ALIASES, USE_COLUMNS)
-    adapt_own_table(sheet)
+    sheet = read_sheet(path, required, optional, _ALIASES, USE_COLUMNS)
+    _adapt_own_table(sheet)
     for name in set(required) - {"file", "label"}:
         sheet.set_aside(name)
     audio = settings["corpus.audio"]
@@ -49,12 +70,42 @@ def read_named_files(root: Path, settings: Settings) -> Annotation:
     return Annotation(_read_spans(sheet, AudioFinder(root), settings), [])
 
 
+def _adapt_own_table(sheet: Sheet) -> None:
+    """Make a table that `ememe predict` or `ememe label` wrote like any other, also after someone has corrected it.
+
+    Their cells are kept from being formulas, and a table of predictions has other columns than a corpus.
+    """
+    for name in sheet.columns.keys() & {"file", "speaker", "label"}:
+        sheet.columns[name] = [from_text(cell) for cell in sheet.columns[name]]
+    outputs = [match for heading in sheet.others if (match := _PREDICTION_HEADING.fullmatch(heading))]
+    if not outputs or not {"file", "start", "end"} <= sheet.columns.keys():
+        return
+    for match in outputs:
+        cells = sheet.others.pop(match[0])
+        if match[1] == "value":
+            sheet.others.setdefault(match[2], cells)  # for --target
+    _name_speakers(sheet)
+
+
+def _name_speakers(sheet: Sheet) -> None:
+    """Make a prediction's speakers, who count only within a file, the corpus's. A call's also give the channel."""
+    speakers = sheet.optional("speaker")
+    channels = sheet.optional("channel")
+    for row, speaker in enumerate(speakers):
+        if not channels[row] and channel_of(speaker) >= 0:
+            channels[row] = channel_name(channel_of(speaker))
+    sheet.columns["channel"] = channels
+    sheet.columns["speaker"] = list(map(corpus_speaker, sheet.columns["file"], speakers))
+    for name in ("channel", "speaker"):
+        sheet.headings.setdefault(name, Heading(name, name))
+
+
 def _read_spans(sheet: Sheet, finder: AudioFinder, settings: Settings) -> list[Span]:
     """Read a table's rows, with a span for each label and for each rating."""
     named = named_columns(settings)
     sheet = wanted_rows(sheet, settings)
     columns = _name_columns(sheet, finder, named, settings)
-    judgements = read_judgements(columns, settings)
+    judgements = _read_judgements(columns, settings)
     _check_similar_headings(sheet, named)
     unjudged = [row for row, own in enumerate(judgements) if not own]
     labels = sheet.optional("label")
@@ -71,25 +122,6 @@ def _read_spans(sheet: Sheet, finder: AudioFinder, settings: Settings) -> list[S
         spans += [span._replace(**each._asdict()) for each in own]
     _say_unused(sheet, settings)
     return spans
-
-
-def _unjudged_spans(sheet: Sheet, settings: Settings) -> list[Span]:
-    """Read all of each row but its labels and ratings."""
-    starts, ends = _times(sheet)
-    no_labels = [""] * len(starts)
-    rows = zip(
-        sheet.places,
-        sheet.columns["file"],
-        _speakers(sheet, settings),
-        no_labels,
-        starts,
-        ends,
-        _channels(sheet),
-        sheet.optional("text"),
-        genders_of(sheet),
-        _folds(sheet),
-    )
-    return [Span(*row) for row in rows]
 
 
 def _name_columns(sheet: Sheet, finder: AudioFinder, named: dict[str, str], settings: Settings) -> Columns:
@@ -109,13 +141,78 @@ def _name_columns(sheet: Sheet, finder: AudioFinder, named: dict[str, str], sett
     return columns
 
 
-def _say_unused(sheet: Sheet, settings: Settings) -> None:
-    filtered = set(map(heading_key, row_choices(settings)))
-    sheet.others = {heading: cells for heading, cells in sheet.others.items() if heading_key(heading) not in filtered}
-    sheet.say_unused()
-    known = ("file", "label", "votes", *TRAITS, *map(heading_key, settings["corpus.targets"]))
-    if others := [name for name in named_columns(settings) if name not in known]:
-        say(f"note: --columns names {', '.join(others)}, which count only if --target names them too")
+def _read_judgements(columns: Columns, settings: Settings) -> list[list[Judgement]]:
+    """List each row's judgements. A row that nobody judged has none."""
+    targets = settings["corpus.targets"]
+    found: list[tuple[int, Judgement]] = []
+    if columns.named.get("votes"):
+        found += _counts(columns, settings)
+    elif "label" not in map(heading_key, targets) and _has_labels(columns, needed=not targets):
+        found += _labels(columns, settings)
+    for target in targets:
+        found += _ratings(columns, target)
+    by_row: list[list[Judgement]] = [[] for _ in columns.sheet.places]
+    for row, judgement in found:
+        by_row[row].append(judgement)
+    return by_row
+
+
+def _has_labels(columns: Columns, needed: bool) -> bool:
+    has_labels = bool(columns.named.get("label", columns.has("label")))
+    if needed and not has_labels:
+        raise columns.missing("label")
+    return has_labels
+
+
+def _answers(columns: Columns, name: str) -> list[tuple[int, str, str]]:
+    """List the row, the rater and the cell of each answer, whether raters have a column or a row each."""
+    sheet = columns.sheet
+    source = columns.named.get(heading_key(name)) or name
+    answers = []
+    if by_rater := columns.several(source, "rater"):
+        for rater, cells in by_rater.items():
+            gaps = {cell for cell in set(cells) if name_key(cell) in NO_ANSWER}
+            answers += [(row, rater, cell) for row, cell in enumerate(cells) if cell not in gaps]
+        return answers
+    raters = one_spelling(sheet.optional("rater"), f"{sheet.path}: rater")
+    return list(zip(range(len(raters)), raters, columns.filled_in(source)))
+
+
+def _labels(columns: Columns, settings: Settings) -> Iterator[tuple[int, Judgement]]:
+    answers = _answers(columns, "label")
+    labels = decoded([cell for _, _, cell in answers], "label", settings)
+    usable = {label for label in set(labels) if is_label(label)}
+    given = [number for number, label in enumerate(labels) if label in usable]
+    spelled = one_spelling([labels[number] for number in given], f"{columns.sheet.path}: label", label_key)
+    for number, label in zip(given, spelled):
+        row, rater, _ = answers[number]
+        yield row, Judgement(rater, label)
+
+
+def _counts(columns: Columns, settings: Settings) -> Iterator[tuple[int, Judgement]]:
+    sheet = columns.sheet
+    by_label = columns.several(columns.named["votes"], "label")
+    if not by_label:
+        raise EmemeError("--columns: votes names a column for each class, as in votes=anger,joy or votes=n_{label}")
+    for label, (heading, cells) in zip(decoded(list(by_label), "label", settings), by_label.items()):
+        for row, cell in enumerate(cells):
+            count = as_number(cell or "0")
+            if count is None or count < 0 or not count.is_integer():
+                raise sheet.error(row, f"{cell[:60]!r} under {heading} should be a whole number of votes")
+            if count and label:
+                yield row, Judgement("", label, int(count))
+
+
+def _ratings(columns: Columns, target: str) -> list[tuple[int, Judgement]]:
+    sheet = columns.sheet
+    ratings = []
+    for row, rater, cell in _answers(columns, target):
+        value = rating_of(cell, target, sheet.places[row])
+        if value is not None:
+            ratings.append((row, Judgement(rater, target=target, value=value)))
+    if not ratings:
+        raise EmemeError(f"{sheet.path}: has no number for {target}; fill in the column, or leave it out of --target")
+    return ratings
 
 
 def _check_similar_headings(sheet: Sheet, named: dict[str, str]) -> None:
@@ -134,6 +231,25 @@ def _check_similar_headings(sheet: Sheet, named: dict[str, str]) -> None:
                     f"{sheet.path}: is the column {heading!r} the {name}? If so, give --columns"
                     f" {shlex.quote(f'{name}={heading}')}; if not, --columns {name}="
                 )
+
+
+def _unjudged_spans(sheet: Sheet, settings: Settings) -> list[Span]:
+    """Read all of each row but its labels and ratings."""
+    starts, ends = _times(sheet)
+    no_labels = [""] * len(starts)
+    rows = zip(
+        sheet.places,
+        sheet.columns["file"],
+        _speakers(sheet, settings),
+        no_labels,
+        starts,
+        ends,
+        _channels(sheet),
+        sheet.optional("text"),
+        genders_of(sheet),
+        _folds(sheet),
+    )
+    return [Span(*row) for row in rows]
 
 
 def _speakers(sheet: Sheet, settings: Settings) -> list[str]:
@@ -174,7 +290,7 @@ def _times(sheet: Sheet) -> tuple[list[float], list[float | None]]:
 def _time_columns(sheet: Sheet) -> tuple[str, str]:
     """Choose the two columns that give the spans, and set aside the other columns of times."""
     for name, other in (("start", "end"), ("end", "start")):
-        if name in sheet.columns and other not in sheet.columns and name_key(sheet.headings[name].text) in ALIASES:
+        if name in sheet.columns and other not in sheet.columns and name_key(sheet.headings[name].text) in _ALIASES:
             sheet.set_aside(name)  # `from` or `to` by itself says something else
     pairs = [("start", "end"), ("start", "offset"), ("start", "duration"), ("offset", "end"), ("offset", "duration")]
     chosen = next((pair for pair in pairs if set(pair) <= sheet.columns.keys()), ("start", "end"))
@@ -235,3 +351,12 @@ def _is_split(cells: list[str]) -> bool:
     """Tell whether most cells name a part of a split, and not all the same part."""
     parts = {cell for cell in set(cells) if is_split_name(cell)}
     return len(parts) > 1 and 2 * sum(cell in parts for cell in cells) > len(cells)
+
+
+def _say_unused(sheet: Sheet, settings: Settings) -> None:
+    filtered = set(map(heading_key, row_choices(settings)))
+    sheet.others = {heading: cells for heading, cells in sheet.others.items() if heading_key(heading) not in filtered}
+    sheet.say_unused()
+    known = ("file", "label", "votes", *TRAITS, *map(heading_key, settings["corpus.targets"]))
+    if others := [name for name in named_columns(settings) if name not in known]:
+        say(f"note: --columns names {', '.join(others)}, which count only if --target names them too")

@@ -1,16 +1,21 @@
-"""What each form of a user's corpus is read into: labelled spans of audio files."""
+"""What each form of a user's corpus is read into: spans of audio files, each with a label or a rating."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from ememe.corpora.common import GENDER_ALIASES, fold_names, genders_of
 from ememe.errors import EmemeError, say
 from ememe.formats.annotations import UNLABELLED
-from ememe.formats.cells import as_number, name_key
+from ememe.formats.cells import as_number, label_key, name_key
+from ememe.formats.sheet import read_sheet
 from ememe.formats.textgrid import Interval
 
 _SPREADSHEET_ERRORS = ("#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#nv")
 NO_ANSWER = ("na", "n/a", "nan", "<na>", "null", "-")  # as R, pandas and people mark a gap
+
+_SPEAKER_TABLE_ALIASES = GENDER_ALIASES | {"split": "fold"}
+_SPEAKER_TABLE_ALIASES |= dict.fromkeys(("speaker id", "speakerid", "actor", "actor id", "actorid"), "speaker")
 
 
 class Span(NamedTuple):
@@ -36,8 +41,20 @@ class Span(NamedTuple):
     feats: str = ""
 
 
+class Judgement(NamedTuple):
+    """The fields of a `Span` that differ between the judgements of one row."""
+
+    rater: str
+    label: str = ""
+    votes: int = 0
+    target: str = ""
+    value: float = 0.0
+
+
 @dataclass
 class Annotation:
+    """All that a reader found of one corpus."""
+
     spans: list[Span]
     sources: list[Path]  # the files that were read
     words: dict[str, list[Interval]] = field(default_factory=dict)  # by audio file
@@ -72,8 +89,32 @@ def rating_of(cell: str, target: str, place: str) -> float | None:
 
 
 def no_speakers(problem: str, remedy: str) -> EmemeError:
+    """Make the error for a corpus that does not say who speaks."""
     return EmemeError(
         f"{problem}. A model that is tested on speakers it was trained on learns their voices, and scores far higher"
         f" than it will on anyone new. {remedy}. If the speakers are unknown, --set corpus.unknown_speakers=true takes"
         " each file as one speaker, and marks the results as optimistic"
     )
+
+
+def with_speaker_table(spans: list[Span], path: Path) -> list[Span]:
+    """Give each span the gender and the fold that `corpus.speakers` lists for its speaker, where it has none."""
+    sheet = read_sheet(path, ["speaker"], ["gender", "fold"], _SPEAKER_TABLE_ALIASES)
+    sheet.say_unused()
+    rows = zip(sheet.filled("speaker"), genders_of(sheet), fold_names(sheet.optional("fold"), f"{path}: fold"))
+    listed: dict[str, tuple[str, str]] = {}
+    for row, (speaker, gender, fold) in enumerate(rows):
+        # A spreadsheet turns 001 into 1.
+        if listed.setdefault(label_key(speaker), (gender, fold)) != (gender, fold):
+            raise sheet.error(row, f"the speaker {speaker} has two different rows; keep one")
+    keys = {speaker: label_key(speaker) for speaker in {span.speaker for span in spans}}
+    missing = sorted(speaker for speaker, key in keys.items() if key not in listed)
+    if len(missing) == len(keys) > 0:
+        raise EmemeError(f"{path}: lists none of the corpus's speakers, such as {missing[0]!r}")
+    if missing:
+        say(f"note: {path}: does not list {len(missing)} of the speakers, such as {missing[0]!r}")
+    described = []
+    for span in spans:
+        gender, fold = listed.get(keys[span.speaker], ("", ""))
+        described.append(span._replace(gender=span.gender or gender, fold=span.fold or fold))
+    return described
