@@ -9,7 +9,7 @@ import ememe
 from benchmarks import unseen
 from benchmarks.common import RATE, fluent_talk, hardware, smile
 from ememe.evaluation import metrics
-from ememe.evaluation.card import card_text
+from ememe.evaluation.export import card_text
 from ememe.recognition.storage import READY_MODELS
 
 TIMED, HEADER = True, ["Model", "Measure", "Result"]

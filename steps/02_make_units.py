@@ -115,7 +115,7 @@ def make_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> N
 def report_counts(plan: Plan, name: Path, counts: "UnitCounts", is_complete: bool) -> None:
     """Say how many units each class has, beside any counts that a paper gives."""
     from ememe.evaluation.census import in_words
-    from ememe.evaluation.published import Published
+    from ememe.evaluation.sections import Published
 
     say(f"{name}: {in_words(counts)}")
     paper = Published(Path(plan.options.recipe, "conf", "published.toml"), is_complete).counts(*name.parts)

@@ -51,21 +51,23 @@ def summarise(plan: Plan, scores: list[Output]) -> None:
     source = digest_of([content_digest(published) if published.is_file() else "", *(each.digest() for each in scores)])
     if summaries.are_up_to_date(plan.exp, source):
         return
-    from ememe.evaluation import figures, summary, tables
-    from ememe.evaluation.documents import document_files
-    from ememe.evaluation.report import report_html
+    from ememe.evaluation import figures
+    from ememe.evaluation.report import csv_files, document_files, heading, report_html, results_text
+    from ememe.evaluation.result_tables import all_scores, dimension_scores
+    from ememe.evaluation.sections import read_sections
+    from ememe.evaluation.typesetting import as_text
     from ememe.recipe.hearing import hearings
 
     results = read_scores(plan, scores)
-    sections = summary.sections(results, plan.data, published)
+    sections = read_sections(results, plan.data, published)
     for section in sections:
-        section.hearings = hearings(section, plan.exp)
+        section.importances = hearings(section, plan.exp)
     drawn = {section.name: figures.draw(section) for section in sections}
-    texts = {"report.html": report_html(sections, drawn), "RESULTS": summary.results_text(sections)}
-    summaries.write_summaries(plan.exp, source, texts | summary.csv_files(results) | document_files(sections, drawn))
+    texts = {"report.html": report_html(sections, drawn), "RESULTS": results_text(sections)}
+    summaries.write_summaries(plan.exp, source, texts | csv_files(results) | document_files(sections, drawn))
     for section in sections:
-        shown = [table for table in (tables.all_scores(section), tables.dimension_scores(section)) if table.rows]
-        print(summary.heading(section), *map(summary.as_text, shown), sep="\n", flush=True)
+        shown = [table for table in (all_scores(section), dimension_scores(section)) if table.rows]
+        print(heading(section), *map(as_text, shown), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

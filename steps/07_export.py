@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 
 from ememe.errors import say
-from ememe.evaluation.card import Card, card_text, make_card
+from ememe.evaluation.export import Card, Choice, card_text, choose_best, choose_named, make_card
 from ememe.evaluation.protocol_info import read_protocol_info
-from ememe.evaluation.results import Scored
-from ememe.evaluation.selection import Choice, choose_best, choose_named
+from ememe.evaluation.scores import Scored
 from ememe.files import read_json, unused_name, write_text
 from ememe.recipe.arguments import step_parser
 from ememe.recipe.config import DEFAULTS

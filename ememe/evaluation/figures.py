@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ememe.evaluation import tables
 from ememe.evaluation.census import QUANTILES
-from ememe.evaluation.dimensions import Dimensions
-from ememe.evaluation.results import Result
-from ememe.evaluation.scoring import LabelledSpan
-from ememe.evaluation.tables import Section
+from ememe.evaluation.scorer import LabelledSpan
+from ememe.evaluation.scores import Dimensions, Result, grouped
+from ememe.evaluation.sections import Section
 from ememe.formats.drawing import GREY, as_bytes, new_axes, printable
 
 if TYPE_CHECKING:
@@ -48,8 +46,8 @@ class SectionFigures(NamedTuple):
 def draw(section: Section) -> SectionFigures:
     """Draw every figure of a section."""
     return SectionFigures(
-        {best: [_scatter_plot(best, target) for target in best.targets] for best in tables.best_dimensions(section)},
-        {best: _reliability_plot(best) for best in tables.with_confidence(section)},
+        {best: [_scatter_plot(best, target) for target in best.targets] for best in section.best_dimensions()},
+        {best: _reliability_plot(best) for best in section.with_confidence()},
         _length_chart(section),
         list(_timelines(section)),
     )
@@ -85,7 +83,7 @@ def _scatter_plot(result: Dimensions, target: str) -> Figure:
         axes.locator_params(nbins=5, steps=(1, 2, 5, 10))
         opacity = 0.3 if len(points) > 150 else 0.7
         axes.plot(*points.T, "o", color=COLOURS[0], alpha=opacity, markersize=5, markeredgewidth=0)
-        return Figure(f"predictions {target} {tables.unit_of(result)}", title, _as_svg(axes))
+        return Figure(f"predictions {target} {result.tested_on}", title, _as_svg(axes))
 
 
 def _reliability_plot(result: Result) -> Figure:
@@ -98,14 +96,14 @@ def _reliability_plot(result: Result) -> Figure:
         _draw_diagonal(axes)
         axes.plot(sure, right, color=COLOURS[0], alpha=0.5, linewidth=1)
         axes.scatter(sure, right, s=9 + 5 * shares, color=COLOURS[0], clip_on=False, gid="bins")
-        return Figure(f"reliability {tables.unit_of(result)}", "Reliability", _as_svg(axes))
+        return Figure(f"reliability {result.tested_on}", "Reliability", _as_svg(axes))
 
 
 def _length_chart(section: Section) -> Figure | None:
     """Draw the UAR against each unit's median length, on a logarithmic axis, with a line for each system."""
 
     def median_length(result: Result) -> float:
-        return max(section.unit_counts[tables.unit_of(result)]["seconds"][QUANTILES.index(0.5)], 0.01)
+        return max(section.unit_counts[result.tested_on]["seconds"][QUANTILES.index(0.5)], 0.01)
 
     systems = [sorted(results, key=median_length) for results in _systems_on_several_units(section)]
     if not systems:
@@ -123,16 +121,16 @@ def _length_chart(section: Section) -> Figure | None:
             axes.vlines(lengths, *zip(*(result.interval for result in results)), color=colour)
             axes.plot(lengths, scores, "o-", color=colour, linewidth=0.7, clip_on=False, gid=f"system{number}")
         for result, height in zip(systems[0], cycle((3, 9, 15))):  # in turn, so that the names do not collide
-            name = tables.marked_if_oracle(tables.unit_of(result), result)
+            name = result.tested_on + result.oracle_mark
             axes.text(median_length(result), height, printable(name), ha="center")
-        _draw_legend(axes, [tables.system_across_units(results[0]) for results in systems], columns=1)
+        _draw_legend(axes, [first.system + first.norm_mark for first, *_ in systems], columns=1)
         return Figure("unit length", title, _as_svg(axes))
 
 
 def _systems_on_several_units(section: Section) -> list[list[Result]]:
     """Return the results of each system to draw. Those normalised in training and with most units come first."""
     tested_as_trained = [result for result in section.at("unit") if result.unit == result.test_unit]
-    by_system = tables.grouped(tested_as_trained, lambda result: (result.system, result.norm))
+    by_system = grouped(tested_as_trained, lambda result: (result.system, result.norm))
     systems = [results for results in by_system.values() if len(results) > 1]
     systems.sort(key=lambda results: (results[0].norm != "train", -len(results)))
     return systems[:MAX_LINES]
@@ -144,12 +142,11 @@ def _timelines(section: Section) -> Iterator[Figure]:
     if not results:
         return
     results.sort(key=lambda result: -result.wa)
-    best_systems = [ranking[0] for ranking in tables.grouped(results, lambda result: result.items).values()]
+    best_systems = [ranking[0] for ranking in grouped(results, lambda result: result.items).values()]
     for number, (turn, timeline) in enumerate(best_systems[0].details["timelines"].items(), 1):
         rows = [("reference", timeline["ref"])]
         for result in best_systems:
-            name = tables.marked(tables.unit_of(result), result.marks)
-            rows.append((name, result.details["timelines"][turn]["hyp"]))
+            rows.append((result.tested_on + result.marks, result.details["timelines"][turn]["hyp"]))
         yield _timeline(f"timeline {number}", turn, rows, section.results[0].classes)
 
 

@@ -50,14 +50,14 @@ def utterance_fingerprints(corpus: Corpus, utterances: pd.DataFrame) -> np.ndarr
     progress = tqdm(utterances.itertuples(), "looking for copies", len(utterances), leave=False, delay=2, disable=None)
     for position, utterance in enumerate(progress):
         if utterance.end - utterance.start >= MIN_SECONDS:
-            fingerprints[position] = fingerprint(_samples(corpus, utterance))
+            fingerprints[position] = _fingerprint(_samples(corpus, utterance))
     return fingerprints
 
 
 def file_fingerprints(paths: Iterable[Path]) -> np.ndarray:
     """Return a row for each file, which is taken as one utterance."""
     opened = (AudioFile(str(path)) for path in paths)
-    return np.stack([fingerprint(_middle(audio, 0, len(audio) / RATE)) for audio in opened])
+    return np.stack([_fingerprint(_middle(audio, 0, len(audio) / RATE)) for audio in opened])
 
 
 def find_known(fingerprints: np.ndarray, known: np.ndarray) -> int | None:
@@ -100,7 +100,7 @@ def _copied_pair(corpus: Corpus, utterances: pd.DataFrame, fingerprints: np.ndar
         first, second = utterances.iloc[list(positions)].itertuples()
         if first.file == second.file and first.start < second.end and second.start < first.end:
             continue  # two people at once, which `_overlapping_pair` has let pass
-        if correlation(_samples(corpus, first), _samples(corpus, second)) >= MIN_CORRELATION:
+        if _correlation(_samples(corpus, first), _samples(corpus, second)) >= MIN_CORRELATION:
             return first.Index, second.Index
     return None
 
@@ -114,7 +114,7 @@ def _middle(audio: Audio, start: float, end: float) -> np.ndarray:
     return audio.read(round((start + margin) * RATE), round((end - margin) * RATE))
 
 
-def fingerprint(samples: np.ndarray) -> np.ndarray:
+def _fingerprint(samples: np.ndarray) -> np.ndarray:
     """Say for each narrow band of the whole sound's spectrum whether it is stronger than its neighbours.
 
     These ripples are chance, so another take of the sentence has other ones. Level, filters and silence around the
@@ -149,7 +149,7 @@ def similar_pairs(fingerprints: np.ndarray, folds: np.ndarray) -> Iterator[tuple
     yield from sorted(distances, key=distances.__getitem__)[:limit]
 
 
-def correlation(first: np.ndarray, second: np.ndarray) -> float:
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     """Measure from 0 to 1 how well two sounds match at their best shift, whatever their levels and filters."""
     size = _fft_size(len(first) + len(second))
     cross = _telephone_spectrum(first, size) * _telephone_spectrum(second, size).conj()

@@ -1,4 +1,4 @@
-"""What stage 2 found out about a protocol, as `protocol.json` holds it."""
+"""What stage 2 found out about a protocol, as `protocol.json` holds it. Every stage's driver imports this."""
 
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
@@ -6,8 +6,12 @@ from typing import Any, NotRequired, TypedDict
 from ememe.files import read_json
 from ememe.formats.annotations import RATED
 
+VOTES_FILE = "raters.csv"  # beside it: the votes as its classes. There is none without several raters
+
 
 class Sides(TypedDict):
+    """What trains and what is tested."""
+
     corpus: str
     test_corpus: str
     folds: list[str]  # those that are tested

@@ -11,7 +11,7 @@ from ememe.recipe.plan import Plan
 from ememe.segmenters.units.registry import unit_named
 
 if TYPE_CHECKING:
-    from ememe.evaluation.results import Scored
+    from ememe.evaluation.scores import Scored
 
 
 def valid_scores(plan: Plan) -> list[Output]:
@@ -25,8 +25,7 @@ def valid_scores(plan: Plan) -> list[Output]:
 
 def read_scores(plan: Plan, scores: list[Output]) -> "list[Scored]":
     """Read the scores of classes, and then those of numbers, from some of stage 6's outputs."""
-    from ememe.evaluation.dimensions import read_dimensions  # these bring pandas
-    from ememe.evaluation.results import read_results
+    from ememe.evaluation.scores import read_dimensions, read_results  # brings pandas
 
     of_classes = [result for output in scores for result in read_results(output.path, plan.exp)]
     of_numbers = [read_dimensions(output.path, plan.exp) for output in scores]

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ememe.evaluation.hearing import Dependence, Hearing, contrasts
-from ememe.evaluation.results import Result
-from ememe.evaluation.scoring import read_decisions
-from ememe.evaluation.tables import Section
+from ememe.evaluation.importance import Dependence, FeatureImportance, contrasts
+from ememe.evaluation.scorer import read_decisions
+from ememe.evaluation.scores import Result
+from ememe.evaluation.sections import Section
 from ememe.features.featurizer import Features, Featurizer
 from ememe.formats.annotations import UNLABELLED
 from ememe.models import model_class
@@ -23,7 +23,7 @@ MOST_UNITS = 1500
 SHUFFLES = 3
 
 
-def hearings(section: Section, exp: Path) -> list[Hearing]:
+def hearings(section: Section, exp: Path) -> list[FeatureImportance]:
     """Examine the best system of each of the best feature sets that have names."""
     best: dict[str, Result] = {}
     for result in sorted(filter(_can_be_examined, section.at("unit")), key=_rank):
@@ -43,7 +43,7 @@ def _rank(result: Result) -> tuple[bool, float]:
     return result.needs == "labels", -result.uar
 
 
-def _examine(result: Result, folds: list[str], exp: Path) -> Hearing:
+def _examine(result: Result, folds: list[str], exp: Path) -> FeatureImportance:
     models = Output.stored(exp / result.experiment / "model")
     recognizers = {fold: load(models.path / f"fold{number}") for number, fold in enumerate(folds[:MOST_FOLDS], 1)}
     featurizer = recognizers[folds[0]].featurizer
@@ -67,7 +67,7 @@ def _examine(result: Result, folds: list[str], exp: Path) -> Hearing:
     names = np.array(store.column_names())[is_named].tolist()
     labels = units["ref"].to_numpy(str)
     found = contrasts(features.acoustic[:, is_named], labels, features.speakers, names, types[is_named].tolist())
-    return Hearing(result, len(units), uar, found, dependences)
+    return FeatureImportance(result, len(units), uar, found, dependences)
 
 
 def _sample(decisions: pd.DataFrame, folds: list[str]) -> pd.DataFrame:

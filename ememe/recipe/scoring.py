@@ -6,9 +6,10 @@ import pandas as pd
 
 from ememe.corpora.labels.ratings import read_values
 from ememe.errors import EmemeError, say
-from ememe.evaluation import dimensions, scoring, tables
 from ememe.evaluation.protocol_info import has_classes
-from ememe.evaluation.results import BASELINE, Description, needs, read_results
+from ememe.evaluation.result_tables import with_interval
+from ememe.evaluation.scorer import majority_decisions, read_decisions, score_classes, score_numbers, write_scores
+from ememe.evaluation.scores import BASELINE, Description, needs, read_results
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.kaldi import DataDir
 from ememe.formats.tables import read_csv
@@ -33,24 +34,24 @@ def score_test(plan: Plan, experiment: Experiment, unit: str, output: Output) ->
     values = read_values(rated.path)
     with output.building() as folder:
         for subfolder, folds in parts.items():
-            decisions = scoring.read_decisions(decoded / subfolder)
+            decisions = read_decisions(decoded / subfolder)
             if has_classes(about):
                 reference = _reference(plan, experiment.protocol, folds) if "time" in levels else None
-                scores = scoring.score(decisions, levels, about["classes"], reference, folder / subfolder, speech)
-                scoring.write_scores(scores, description, folder / subfolder)
+                scores = score_classes(decisions, levels, about["classes"], reference, folder / subfolder, speech)
+                write_scores(scores, description, folder / subfolder)
             if values:
-                dimensions.score(decisions, values, folds, levels[0], description, folder / subfolder)
+                score_numbers(decisions, values, folds, levels[0], description, folder / subfolder)
 
 
 def score_baseline(plan: Plan, protocol: str, output: Output) -> None:
     """Score, over time, a system that always answers the commonest class."""
     about = plan.about(protocol)
     description = _describe(plan, Experiment(protocol, "turn", "none", BASELINE, "train"), "turn", False, output)
-    decisions = scoring.majority_decisions(_reference(plan, protocol), about["folds"])
+    decisions = majority_decisions(_reference(plan, protocol), about["folds"])
     with output.building() as folder:
         tested = _reference(plan, protocol, about["folds"])
-        scores = scoring.score(decisions, ["time"], about["classes"], tested, folder, _known_speech(plan, protocol))
-        scoring.write_scores(scores, description, folder)
+        scores = score_classes(decisions, ["time"], about["classes"], tested, folder, _known_speech(plan, protocol))
+        write_scores(scores, description, folder)
 
 
 def _reference(plan: Plan, protocol: str, folds: list[str] | None = None) -> pd.DataFrame:
@@ -86,7 +87,7 @@ def _describe(plan: Plan, experiment: Experiment, unit: str, uses_words: bool, o
 
 def score_data_dir(folder: Path, decoded: Path) -> None:
     """Score what `05_decode.py --model` decided, against a data directory's utt2label."""
-    decisions, data = scoring.read_decisions(decoded), DataDir.read(folder)
+    decisions, data = read_decisions(decoded), DataDir.read(folder)
     data.check()
     if set(decisions["id"]) != data.tables.get("utt2label", {}).keys():
         raise EmemeError(f"{folder}: needs a utt2label with just the utterances decoded in {decoded}")
@@ -113,7 +114,7 @@ def score_data_dir(folder: Path, decoded: Path) -> None:
     )
     output = Output(decoded.with_name(f"{decoded.name}_score"), 6, {})
     with output.building() as partial:
-        scoring.write_scores(scoring.score(decisions, ["unit"], classes, None, partial), description, partial)
+        write_scores(score_classes(decisions, ["unit"], classes, None, partial), description, partial)
     (result,) = read_results(output.path, output.path)
-    print(f"UAR {tables.with_interval(result)}, WA {result.wa:.1f}, on {result.pooled.sum():.0f} units")
+    print(f"UAR {with_interval(result)}, WA {result.wa:.1f}, on {result.pooled.sum():.0f} units")
     say(f"Predictions and confusions are in {output.path}")

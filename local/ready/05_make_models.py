@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ememe.errors import say
-from ememe.evaluation.card import card_text
+from ememe.evaluation.export import card_text
 from ememe.features.featurizer import Featurizer
 from ememe.features.tuned import adopt
 from ememe.files import write_text

@@ -9,8 +9,9 @@ from ememe import EmemeError
 from ememe.corpora.labels.classes import map_classes, read_class_map
 from ememe.corpora.labels.labeller import Labeller
 from ememe.corpora.labels.rules import Voting
-from ememe.evaluation import agreement
-from ememe.evaluation.raters import Raters, write_raters_votes
+from ememe.evaluation import metrics
+from ememe.evaluation.protocols import write_raters_votes
+from ememe.evaluation.raters import Raters
 from ememe.models.linear import Linear
 from ememe.recipe.config import DEFAULTS
 from tests.corpora.test_own_data import table, two_recordings
@@ -123,13 +124,13 @@ def test_agreement_is_that_of_the_libraries():
     def counts():
         return (answers[:, :, None] == np.arange(4)).sum(axis=1)
 
-    assert agreement.fleiss_kappa(counts()) == pytest.approx(statsmodels.fleiss_kappa(counts()))
+    assert metrics.fleiss_kappa(counts()) == pytest.approx(statsmodels.fleiss_kappa(counts()))
     answers[:, 2:][random.random((60, 3)) < 0.4] = np.nan
     nominal, interval = (krippendorff.alpha(answers.T, level_of_measurement=each) for each in ("nominal", "interval"))
-    assert agreement.nominal_alpha(counts()) == pytest.approx(nominal)
+    assert metrics.nominal_alpha(counts()) == pytest.approx(nominal)
     is_given = ~np.isnan(answers)
-    assert agreement.interval_alpha(is_given.nonzero()[0], answers[is_given]) == pytest.approx(interval)
-    assert np.isnan(agreement.fleiss_kappa(np.array([[3, 0], [2, 0]])))
+    assert metrics.interval_alpha(is_given.nonzero()[0], answers[is_given]) == pytest.approx(interval)
+    assert np.isnan(metrics.fleiss_kappa(np.array([[3, 0], [2, 0]])))
 
 
 def test_learning_shares_is_learning_each_vote():

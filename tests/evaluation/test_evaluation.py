@@ -10,7 +10,7 @@ from ememe import EmemeError
 from ememe.corpora.corpus import table
 from ememe.corpora.labels.labeller import Labeller
 from ememe.evaluation import metrics, timing
-from ememe.evaluation.folds import folds_from_file, speaker_folds
+from ememe.evaluation.protocols import folds_from_file, speaker_folds
 from ememe.recipe.config import DEFAULTS
 from tests.helpers import spoken_corpus
 

@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest, pearsonr, ttest_ind
 
-from ememe.evaluation import concordance, confidence
-from ememe.evaluation.documents import as_latex, as_markdown
-from ememe.evaluation.hearing import contrasts
-from ememe.evaluation.tables import Table
+from ememe.evaluation import metrics
+from ememe.evaluation.importance import contrasts
+from ememe.evaluation.typesetting import Table, as_latex, as_markdown
 from ememe.recipe import summaries
 from tests.helpers import need_module, results
 
@@ -19,23 +18,23 @@ def test_concordance_follows_lins_formula_at_any_offset():
     ref = 1e7 + random.normal(size=300)
     hyp = 1e7 + 0.5 * (ref - 1e7) + random.normal(0.3, 0.4, 300)
     lin = 2 * np.cov(ref, hyp, bias=True)[0, 1] / (ref.var() + hyp.var() + (ref.mean() - hyp.mean()) ** 2)
-    sums = concordance.speaker_sums(np.arange(300) % 10, ref, hyp)
+    sums = metrics.speaker_sums(np.arange(300) % 10, ref, hyp)
     expected = lin, pearsonr(ref, hyp).statistic, np.abs(ref - hyp).mean()
-    assert concordance.agreement(sums.sum(0)) == pytest.approx(expected)
-    assert all(low < value < high for value, (low, high) in zip(expected, concordance.intervals(sums)))
-    assert concordance.ccc(ref, np.full(300, 1e7)) == pytest.approx(0)
+    assert metrics.concordance(sums.sum(0)) == pytest.approx(expected)
+    assert all(low < value < high for value, (low, high) in zip(expected, metrics.concordance_intervals(sums)))
+    assert metrics.ccc(ref, np.full(300, 1e7)) == pytest.approx(0)
 
 
 def test_intervals_of_numbers_resample_speakers_not_units():
     speakers, ref = np.repeat(np.arange(6), 900), np.arange(5400.0) % 5 - 2
-    low, high = concordance.intervals(concordance.speaker_sums(speakers, ref, ref * (speakers < 3))).ccc
+    low, high = metrics.concordance_intervals(metrics.speaker_sums(speakers, ref, ref * (speakers < 3))).ccc
     assert low < 0.4 and high > 0.85
 
 
 def test_thresholds_trade_coverage_for_accuracy():
     sure, is_right = np.repeat([0.55, 0.92], [60, 20]), np.repeat([0.0, 1.0], [30, 50])
     decisions = pd.DataFrame({"speaker": np.arange(80) % 5, "hyp": "a", "p(a)": sure.astype(str)})
-    assessed = confidence.assess(decisions, is_right, np.ones(80), 80)
+    assessed = metrics.assess_confidence(decisions, is_right, np.ones(80), 80)
     everything, sure_ones = assessed["thresholds"]
     assert (everything["threshold"], everything["coverage"], everything["accuracy"]) == (0, 100, 62.5)
     assert (sure_ones["threshold"], sure_ones["coverage"], sure_ones["accuracy"]) == (0.6, 25, 100)
@@ -77,7 +76,7 @@ def test_tables_and_figures_never_replace_the_users_own(tmp_path):
     assert left == {"edited.md": "edited.md", "mine.md.kept": "mine.md", "mine.md": "3"}
 
 
-def test_a_run_gives_confidence_what_it_hears_and_their_files(small_work):
+def test_a_run_gives_confidence_feature_importance_and_their_files(small_work):
     exp = small_work / "exp"
     predictions = pd.read_csv(exp / results(small_work)["predictions"][0])
     card = (exp / "final" / "README.md").read_text()

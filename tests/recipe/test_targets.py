@@ -7,7 +7,7 @@ import soundfile
 
 import ememe
 from ememe.audio import AudioFile, write_wav
-from ememe.evaluation.concordance import ccc
+from ememe.evaluation.metrics import ccc
 from ememe.models.linear import Transfer
 from ememe.recognition.classes import namesakes
 from tests.helpers import RATE, recipe, results, speech

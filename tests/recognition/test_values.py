@@ -3,7 +3,7 @@ import pytest
 
 import ememe
 from ememe.audio import AudioArray
-from ememe.evaluation.concordance import ccc
+from ememe.evaluation.metrics import ccc
 from ememe.features.featurizer import Featurizer
 from ememe.models import make_model
 from ememe.models.ridge import Regressor

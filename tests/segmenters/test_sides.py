@@ -10,7 +10,7 @@ from ememe import EmemeError
 from ememe.audio import write_wav
 from ememe.corpora.merging import merge
 from ememe.corpora.synthetic import emodb as synthetic_emodb
-from ememe.evaluation import folds, leaks
+from ememe.evaluation import leaks, protocols
 from ememe.evaluation.protocols import apply_protocol
 from ememe.formats.kaldi import DataDir
 from ememe.recipe.config import DEFAULTS
@@ -83,7 +83,7 @@ def test_a_split_in_any_spelling(corpus, tmp_path, column, names):
 @pytest.mark.parametrize("text", ["00 Training\n01 VAL\n02 Test", "speaker,split\n00,Train\n01,devel\n02,eval"])
 def test_a_split_from_a_file(tmp_path, text):
     (tmp_path / "folds").write_text(text)
-    assert folds.folds_from_file(tmp_path / "folds", corpus_of(3)) == {"00": "train", "01": "dev", "02": "test"}
+    assert protocols.folds_from_file(tmp_path / "folds", corpus_of(3)) == {"00": "train", "01": "dev", "02": "test"}
 
 
 def test_a_split_in_a_kaldi_directory(corpus, tmp_path):

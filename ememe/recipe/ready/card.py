@@ -2,7 +2,7 @@
 
 from ememe.audio import RATE
 from ememe.corpora.collection import SOURCES
-from ememe.evaluation.card import CAUTION, Card
+from ememe.evaluation.export import CAUTION, Card
 from ememe.features.encoders.encoder import Encoder
 from ememe.recipe.ready.design import Design
 from ememe.recipe.ready.heads import CLASSES

@@ -1,14 +1,11 @@
-"""The main tables as LaTeX and Markdown, and the figures as SVG, each in a file of its own."""
+"""A table of text cells, and how it is written as plain text, LaTeX and Markdown."""
 
+import math
 import re
-from collections import Counter
-from collections.abc import Iterator
+import textwrap
+from dataclasses import dataclass, field
 
-from ememe.evaluation import summary, tables
-from ememe.evaluation.figures import SectionFigures
-from ememe.evaluation.tables import Section, Table
-
-LONGEST_NAME = 80
+WIDTH = 120  # of a note in plain text
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {
@@ -24,36 +21,36 @@ _LATEX = str.maketrans(
 _MARKDOWN = re.compile(r"[\\`*_<>|&~$#]|(?<=\])[(\[:]")
 
 
-def document_files(sections: list[Section], figures: dict[str, SectionFigures]) -> dict[str, str]:
-    """Return the text of each file, by its path below exp/."""
-    files = {}
-    for section in sections:
-        main = [table for table in _main_tables(section) if table.rows]
-        for table, name in zip(main, _file_names([table.title for table in main])):
-            files[f"tables/{section.name}/{name}.tex"] = as_latex(table)
-            files[f"tables/{section.name}/{name}.md"] = as_markdown(table)
-        drawn = figures[section.name].all()
-        for figure, name in zip(drawn, _file_names([figure.name for figure in drawn])):
-            files[f"figures/{section.name}/{name}.svg"] = figure.svg
-    return files
+@dataclass
+class Table:
+    title: str
+    note: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1  # the first columns hold words, and the rest numbers
+    shades: list[list[float]] = field(default_factory=list)  # how dark each row's numbers are drawn, from 0 to 1
 
 
-def _main_tables(section: Section) -> Iterator[Table]:
-    yield from summary.main_tables(section)
-    yield from tables.unit_grids(section)
-    yield from map(tables.confidence, tables.with_confidence(section))
-    for hearing in section.hearings:
-        yield tables.contrasts(hearing)
-        yield tables.dependences(hearing)
+def percent(value: float | None, published: float | None = None) -> str:
+    """Write a percentage, with the published one in brackets if there is one."""
+    text = "-" if value is None or math.isnan(value) else f"{value:.1f}"
+    if published is not None:
+        text += f" ({published:.1f})"
+    return text
 
 
-def _file_names(titles: list[str]) -> Iterator[str]:
-    """Turn titles into distinct names that any file system and LaTeX's \\input take."""
-    counts: Counter[str] = Counter()
-    for title in titles:
-        name = "-".join(re.findall("[a-z0-9]+", title.lower()))[:LONGEST_NAME]
-        counts[name] += 1
-        yield name if counts[name] == 1 else f"{name}_{counts[name]}"
+def as_text(table: Table) -> str:
+    """Lay a table out as plain text, with words aligned to the left and numbers to the right."""
+    rows = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = [f"## {table.title}", *textwrap.wrap(table.note, WIDTH), ""]
+    for row in rows:
+        cells = [
+            cell.ljust(width) if column < table.text_columns else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths))
+        ]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines) + "\n"
 
 
 def as_latex(table: Table) -> str:

@@ -1,11 +1,11 @@
-"""What a system hears: the features that set each class apart, and the types of features that it depends on."""
+"""Feature importance: the features that set each class apart, and the types of features that a system depends on."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ememe.evaluation.results import Result
+from ememe.evaluation.scores import Result
 
 SHOWN_TYPES = 4  # for each class
 LEAST_UNITS = 3
@@ -23,13 +23,17 @@ class Contrast(NamedTuple):
 
 
 class Dependence(NamedTuple):
+    """How a system scores without one type of features."""
+
     type: str
     features: int
     uar: float  # with the type's features shuffled among the test units
 
 
 @dataclass
-class Hearing:
+class FeatureImportance:
+    """What was found out about one system's features."""
+
     result: Result
     units: int  # the test units that were drawn
     uar: float  # on those

@@ -1,22 +1,29 @@
-"""From a table of decisions to a score folder: predictions and a confusion matrix per level, and `scores.json`."""
+"""Scoring a table of decisions, and writing the score folder.
 
+For classes, it holds predictions and a confusion matrix per level, and `scores.json`. For numbers, it holds
+predictions per target, and `dimensions.json`.
+"""
+
+from dataclasses import asdict
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
+from ememe.corpora.labels.ratings import mean_values
 from ememe.corpora.labels.timeline import Timeline, label_runs
 from ememe.errors import EmemeError
-from ememe.evaluation import confidence, metrics, timing
-from ememe.evaluation.results import Description
+from ememe.evaluation import metrics, timing
+from ememe.evaluation.scores import Description, TargetScores
 from ememe.files import write_json
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.tables import read_csv, write_csv
 
 LENGTH_EDGES = (0.25, 0.5, 1, 2, 4, 8)  # seconds
-SHOWN_TURNS = 3
-SHOWN_SECONDS = 40
+SHOWN_TURNS = 3  # in the report, each as a timeline
+SHOWN_SECONDS = 40  # of each such turn
+SHOWN_POINTS = 600  # in a scatter plot
 
 LabelledSpan = tuple[float, float, str]
 LengthBin = TypedDict("LengthBin", {"from": float | None, "to": float | None, "n": int, "wa": float})
@@ -34,7 +41,7 @@ class LevelScores(TypedDict, total=False):
 
     speakers: list[str]
     confusions: list  # a matrix for each speaker
-    confidence: confidence.Confidence  # at the levels `unit` and `time`, of systems that give probabilities
+    confidence: metrics.Confidence  # at the levels `unit` and `time`, of systems that give probabilities
     by_length: list[LengthBin]  # at the level `unit` only
     eder: float  # this and the rest, at the level `time` only
     false_seconds: float  # of what is no speech and got a label, where the protocol knows that
@@ -43,6 +50,8 @@ class LevelScores(TypedDict, total=False):
 
 
 class Scores(TypedDict):
+    """What `scores.json` holds beside the description."""
+
     classes: list[str]
     levels: dict[str, LevelScores]
 
@@ -67,7 +76,7 @@ def majority_decisions(reference: pd.DataFrame, folds: list[str]) -> pd.DataFram
     return turns.assign(hyp=turns["fold"].map(commonest))
 
 
-def score(
+def score_classes(
     decisions: pd.DataFrame,
     levels: list[str],
     classes: list[str],
@@ -97,8 +106,8 @@ def score(
 
 
 def write_scores(scores: Scores, about: Description, folder: Path) -> None:
-    """Write `scores.json`. `about` holds the fields of a `Result` that describe the experiment."""
-    write_json(folder / "scores.json", {"about": about, **scores}, indent=None)
+    """Write `scores.json`."""
+    write_json(folder / "scores.json", {"about": asdict(about), **scores}, indent=None)
 
 
 def _labelled_items(decisions: pd.DataFrame, level: str) -> pd.DataFrame:
@@ -121,7 +130,7 @@ def _score_items(items: pd.DataFrame, level: str, classes: list[str], folder: Pa
     if level == "unit":
         scores["by_length"] = _accuracy_by_length(items, one_hot, classes)
         is_right = (items["ref"] == items["hyp"]).to_numpy(float)
-        scores["confidence"] = confidence.assess(items, is_right, np.ones(len(items)), len(items))
+        scores["confidence"] = metrics.assess_confidence(items, is_right, np.ones(len(items)), len(items))
     return scores
 
 
@@ -162,11 +171,11 @@ def _score_time(
     return scores
 
 
-def _confidence_over_time(answers: pd.DataFrame, reference: pd.DataFrame, classes: list[str]) -> confidence.Confidence:
+def _confidence_over_time(answers: pd.DataFrame, reference: pd.DataFrame, classes: list[str]) -> metrics.Confidence:
     timeline = Timeline(reference.groupby("turn").agg({"start": "min", "end": "max"}))
     seconds = timeline.tally(answers, reference, "label", classes)
     right = seconds[np.arange(len(answers)), pd.Index(classes).get_indexer(answers["hyp"])]
-    return confidence.assess(answers, right, seconds.sum(axis=1), (reference["end"] - reference["start"]).sum())
+    return metrics.assess_confidence(answers, right, seconds.sum(axis=1), (reference["end"] - reference["start"]).sum())
 
 
 def _write_confusion(folder: Path, level: str, matrix: np.ndarray, classes: list[str]) -> None:
@@ -188,3 +197,61 @@ def _excerpt(spans: pd.DataFrame, column: str, start: float, end: float) -> list
     """Return the parts of the spans that lie between two times, counted from the first."""
     times = (spans[["start", "end"]].clip(start, end) - start).round(2).to_numpy().tolist()
     return [(first, last, label) for (first, last), label in zip(times, spans[column]) if first < last]
+
+
+def score_numbers(
+    decisions: pd.DataFrame,
+    values: dict[str, pd.DataFrame],
+    folds: list[str],
+    level: str,
+    about: Description,
+    folder: Path,
+) -> None:
+    """Score the numbers of some folds, and write each target's predictions and `dimensions.json` into `folder`.
+
+    `values` are those of the units, or at the level `time` those of the corpus's utterances.
+    """
+    targets = {}
+    for number, (target, reference) in enumerate(values.items(), 1):
+        if not reference["fold"].isin(folds).any():
+            raise EmemeError(f"{about.experiment}: nothing in fold {' or '.join(folds)} is rated on {target}")
+        if level == "time":
+            items = _time_predictions(decisions, reference, target, folds)
+        else:
+            items = _unit_predictions(decisions, reference, target)
+        name = f"target{number}.csv"  # the target's own name may be no name for a file
+        write_csv(folder / name, items[["id", "speaker", "fold", "ref", "hyp"]])
+        shown = items.sample(min(len(items), SHOWN_POINTS), random_state=0)
+        points = shown[["ref", "hyp"]].to_numpy().tolist()
+        targets[target] = TargetScores(scores=_target_scores(items), points=points, predictions=name)
+    write_json(folder / "dimensions.json", {"about": asdict(about), "level": level, "targets": targets}, indent=None)
+
+
+def _unit_predictions(decisions: pd.DataFrame, reference: pd.DataFrame, target: str) -> pd.DataFrame:
+    """Put each rated unit's prediction beside its reference."""
+    predicted = decisions.set_index("id")[f"value({target})"].astype(float)
+    tested = reference[reference["id"].isin(predicted.index)]
+    return tested.assign(ref=tested["value"], hyp=tested["id"].map(predicted))
+
+
+def _time_predictions(decisions: pd.DataFrame, reference: pd.DataFrame, target: str, folds: list[str]) -> pd.DataFrame:
+    """Average the spans that a recogniser found over each rated utterance, so that it cannot choose its test items.
+
+    An utterance in which it found nothing gets the mean of the other folds.
+    """
+    tested = reference[reference["fold"].isin(folds)]
+    turns = tested.groupby("turn").agg({"start": "min", "end": "max"})
+    found = decisions[decisions["turn"].isin(turns.index)]
+    found = found.assign(value=found[f"value({target})"].astype(float))
+    predicted = pd.Series(mean_values(tested, found, Timeline(turns), least_share=0), tested.index)
+    means = {fold: reference["value"][reference["fold"] != fold].mean() for fold in folds}
+    return tested.assign(ref=tested["value"], hyp=predicted.fillna(tested["fold"].map(means)))
+
+
+def _target_scores(items: pd.DataFrame) -> dict[str, float]:
+    sums = metrics.speaker_sums(pd.factorize(items["speaker"], sort=True)[0], items["ref"], items["hyp"])
+    scores: dict[str, float] = {"n": len(items)}
+    pooled = metrics.concordance(sums.sum(axis=0))
+    for name, value, (low, high) in zip(pooled._fields, pooled, metrics.concordance_intervals(sums)):
+        scores |= {name: float(value), f"{name}_low": float(low), f"{name}_high": float(high)}
+    return {name: round(value, 4) for name, value in scores.items()}

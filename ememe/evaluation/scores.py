@@ -1,0 +1,250 @@
+"""The scores that stage 6 stored: a `Result` for classes, and `Dimensions` for numbers such as arousal.
+
+A `Result` is a row of results.csv. `Dimensions` has a row of dimensions.csv for each target.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypedDict, TypeVar
+
+import numpy as np
+
+from ememe.evaluation import metrics
+from ememe.evaluation.protocol_info import ProtocolInfo
+from ememe.features.featurizer import Featurizer
+from ememe.features.registry import feature_sets
+from ememe.files import read_json
+from ememe.formats.annotations import greatest_need
+from ememe.segmenters.units.base import Unit
+from ememe.segmenters.units.registry import unit_named
+
+RESULTS_COLUMNS = (
+    *("experiment", "corpus", "test_corpus", "protocol", "unit", "test_unit", "feats", "model", "norm", "needs"),
+    *("level", "n", "uar", "uar_low", "uar_high", "wa", "predictions"),
+)
+DIMENSIONS_COLUMNS = (
+    *("experiment", "corpus", "test_corpus", "protocol", "unit", "test_unit", "feats", "norm", "needs", "level"),
+    *("target", "n", "ccc", "ccc_low", "ccc_high", "correlation", "correlation_low", "correlation_high"),
+    *("mean_error", "mean_error_low", "mean_error_high", "predictions"),
+)
+BASELINE = "majority"  # the model that always answers the commonest class
+
+Key = TypeVar("Key")
+AnyScored = TypeVar("AnyScored", bound="Scored")
+
+
+def needs(unit: Unit, uses_words: bool, about: ProtocolInfo) -> str:
+    """Say what the test side was given: audio, annotation or labels."""
+    info = about["info"]
+    given = [info["utterances_need"] if unit.is_utterance else info["turns_need"]]
+    if unit.needs_words or uses_words:
+        given.append(info["words_need"])
+    if unit.needs_labels:
+        given.append("labels")
+    return greatest_need(given)
+
+
+@dataclass(eq=False, kw_only=True)
+class Description:
+    """Which system was scored on which test. A score folder stores these fields as `about`."""
+
+    experiment: str
+    corpus: str
+    test_corpus: str
+    protocol: str
+    unit: str
+    test_unit: str
+    feats: str
+    model: str
+    norm: str
+    needs: str
+    items: str  # the test units' folder below data/: results that share it can be compared item by item
+    start: str = ""  # the model that it started from, if any
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.model == BASELINE
+
+    @property
+    def featurizer(self) -> Featurizer:
+        return Featurizer(feature_sets(self.feats))
+
+    @property
+    def tested_on(self) -> str:
+        """The test unit's name, with any of its settings that were changed."""
+        folder_name = self.items.rpartition("/")[2]
+        return "+".join(part for part in folder_name.split("+") if not part.startswith("score."))
+
+    @property
+    def changes(self) -> str:
+        """The settings that the user changed for it, as its folder's name gives them."""
+        return "".join(f" +{part}" for part in self.experiment.partition("/")[2].split("+") if "=" in part)
+
+    @property
+    def method(self) -> str:
+        """What learned the outputs that were scored."""
+        return self.model
+
+    @property
+    def system(self) -> str:
+        """Its name in a table, as in "is09 with svm"."""
+        trained = "" if self.unit == self.test_unit else f", trained on {self.unit}"
+        return f"{self.feats} with {self.method}{trained}{self.changes}"
+
+    @property
+    def oracle_mark(self) -> str:
+        """What follows a name if the units' boundaries came from the test labels."""
+        return " [oracle]" if self.needs == "labels" else ""
+
+    @property
+    def norm_mark(self) -> str:
+        """What follows a name if the features were normalised with the test side's statistics."""
+        return "" if self.norm == "train" else f" [test-normalised ({self.norm})]"
+
+    @property
+    def marks(self) -> str:
+        """Both marks: the reasons why it looks better than a recogniser in use would."""
+        return self.oracle_mark + self.norm_mark
+
+    @property
+    def marked_system(self) -> str:
+        return self.system + self.marks
+
+
+@dataclass(eq=False)
+class Scored(Description):
+    """What the scores of classes and of numbers have in common."""
+
+    level: str
+    folder: Path
+    dev: Self | None  # the same on the dev speakers, from a model that did not learn from them
+
+    @property
+    def merit(self) -> float:
+        """The score by which it is ranked."""
+        raise NotImplementedError
+
+    @property
+    def is_main_level(self) -> bool:
+        """Whether systems on its test unit are compared at this level. Spans that were found have only time."""
+        return self.level == unit_named(self.test_unit).main_level
+
+
+@dataclass(eq=False)
+class Result(Scored):
+    """The scores of one experiment's classes on one test unit, at one level."""
+
+    classes: list[str]
+    details: dict[str, Any]  # with the keys of `scorer.LevelScores`
+    predictions: str
+
+    @property
+    def merit(self) -> float:
+        return self.uar
+
+    @cached_property
+    def confusions(self) -> np.ndarray:
+        return np.array(self.details["confusions"])
+
+    @cached_property
+    def pooled(self) -> np.ndarray:
+        return self.confusions.sum(0)
+
+    @cached_property
+    def uar(self) -> float:
+        return float(metrics.uar(self.pooled))
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        return metrics.interval(self.confusions)
+
+    @property
+    def wa(self) -> float:
+        """The accuracy. Over time, what is no speech and got a label counts as wrong, where the protocol knows that."""
+        labelled = self.pooled.sum()
+        return metrics.accuracy(self.pooled) * float(labelled / (labelled + self.details.get("false_seconds", 0)))
+
+    @property
+    def recalls(self) -> dict[str, float]:
+        return dict(zip(self.classes, metrics.recalls(self.pooled).tolist()))
+
+    def row(self) -> dict[str, Any]:
+        """Return its row of results.csv."""
+        scores = dict(zip(("uar", "uar_low", "uar_high", "wa"), (self.uar, *self.interval, self.wa)))
+        computed = {"n": round(self.pooled.sum())} | {name: round(value, 2) for name, value in scores.items()}
+        return {name: computed[name] if name in computed else getattr(self, name) for name in RESULTS_COLUMNS}
+
+
+class TargetScores(TypedDict):
+    """What `dimensions.json` holds for one target."""
+
+    scores: dict[str, float]  # by their columns in dimensions.csv
+    points: list[list[float]]  # a sample of references with their predictions, for the report to draw
+    predictions: str
+
+
+@dataclass(eq=False)
+class Dimensions(Scored):
+    """The scores of one experiment's numbers on one test unit."""
+
+    targets: dict[str, TargetScores]
+
+    @property
+    def merit(self) -> float:
+        return float(np.mean([each["scores"]["ccc"] for each in self.targets.values()]))
+
+    @property
+    def method(self) -> str:
+        return "ridge"  # whichever model learned the classes beside them
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Return its rows of dimensions.csv."""
+        rows = []
+        for target, each in self.targets.items():
+            row = vars(self) | each["scores"] | {"target": target, "predictions": each["predictions"]}
+            rows.append({name: row[name] for name in DIMENSIONS_COLUMNS})
+        return rows
+
+
+def read_results(folder: Path, exp: Path) -> list[Result]:
+    """Read a score folder, which has a result for each level, or none if there are no classes."""
+    if not (folder / "scores.json").is_file():
+        return []
+    stored = read_json(folder / "scores.json")
+    on_dev = read_results(folder / "dev", exp)
+    results = []
+    for level, details in stored["levels"].items():
+        result = Result(
+            **stored["about"],
+            level=level,
+            classes=stored["classes"],
+            details=details,
+            folder=folder,
+            predictions=os.path.relpath(folder / f"{level}.csv", exp),
+            dev=next((each for each in on_dev if each.level == level), None),
+        )
+        results.append(result)
+    return results
+
+
+def read_dimensions(folder: Path, exp: Path) -> Dimensions | None:
+    """Read the scores of a score folder's numbers, if it has any."""
+    if not (folder / "dimensions.json").is_file():
+        return None
+    stored = read_json(folder / "dimensions.json")
+    for each in stored["targets"].values():
+        each["predictions"] = os.path.relpath(folder / each["predictions"], exp)
+    dev = read_dimensions(folder / "dev", exp)
+    return Dimensions(**stored["about"], level=stored["level"], folder=folder, targets=stored["targets"], dev=dev)
+
+
+def grouped(results: Iterable[AnyScored], key: Callable[[AnyScored], Key]) -> dict[Key, list[AnyScored]]:
+    """Group results by a key, keeping their order."""
+    groups = defaultdict(list)
+    for result in results:
+        groups[key(result)].append(result)
+    return groups

@@ -1,0 +1,149 @@
+"""A section of the report: the scores of one protocol, with its units' counts and the papers' figures beside them."""
+
+import tomllib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from ememe.evaluation.census import UnitCounts
+from ememe.evaluation.importance import FeatureImportance
+from ememe.evaluation.protocol_info import ProtocolInfo, read_protocol_info
+from ememe.evaluation.scores import Dimensions, Result, Scored, grouped
+from ememe.files import read_json
+from ememe.formats.text import read_text
+
+SYSTEM_KEYS = ("protocol", "unit", "test_unit", "feats", "model", "level")  # by which a published row is matched
+
+
+@dataclass
+class PublishedScores:
+    """What the papers give for one system, in percent. A source names the paper and its table."""
+
+    uar: float | None = None
+    wa: float | None = None
+    source: str = ""
+    recalls: dict[str, float] = field(default_factory=dict)
+    mean_recall: float | None = None  # the UAR beside the recalls, since two tables may differ on one system
+    recalls_source: str = ""
+    confusion: dict[str, dict[str, float]] = field(default_factory=dict)
+    confusion_source: str = ""
+
+
+class Published:
+    """The papers' figures, from a recipe's `conf/published.toml`.
+
+    `applies` says that the corpus is the real and whole one. If not, there are none, so that a paper never stands
+    beside other data.
+    """
+
+    def __init__(self, path: Path, applies: bool) -> None:
+        self._tables: dict[str, list[dict[str, Any]]] = {}
+        if applies and path.is_file():
+            self._tables = tomllib.loads(read_text(path))
+
+    def scores(self, result: Result) -> PublishedScores:
+        """Return the figures for a result's system. Where two tables give the same figure, the first counts."""
+        if result.changes:
+            return PublishedScores()
+        figures: dict[str, Any] = {}
+        for row in self._rows_about(result):
+            if "recalls" in row:
+                row["mean_recall"] = row.get("uar")
+            figures = row | figures
+        names = [each.name for each in fields(PublishedScores)]
+        return PublishedScores(**{name: figures[name] for name in names if name in figures})
+
+    def _rows_about(self, result: Result) -> list[dict[str, Any]]:
+        """Return the rows that describe a result's system, each completed by the keys of its table."""
+        rows = []
+        for table in self._tables.get("scores", []):
+            for own_keys in table["rows"]:
+                row = {"level": "unit"} | table | own_keys
+                row.setdefault("test_unit", row["unit"])
+                if all(row.get(key) == getattr(result, key) for key in SYSTEM_KEYS):
+                    rows.append(row)
+        return rows
+
+    def counts(self, protocol: str, unit: str) -> dict[str, Any]:
+        """Return the units per class under `train`, `test` or `all`, with their `source`; or nothing."""
+        for table in self._tables.get("counts", []):
+            if table["protocol"] == protocol and table["unit"] == unit:
+                return table
+        return {}
+
+
+@dataclass
+class Section:
+    """The results of one protocol."""
+
+    name: str
+    folder: Path  # of the protocol's corpus
+    about: ProtocolInfo
+    results: list[Result]
+    unit_counts: dict[str, UnitCounts]  # by the name of the units' folder
+    published: Published
+    dimensions: list[Dimensions]
+    importances: list[FeatureImportance] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        corpora = self.about["corpus"]
+        if self.about["is_cross"]:
+            corpora += f", tested on {self.about['test_corpus']}"
+        return f"{corpora}, protocol {self.name}"
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.about["info"]["synthetic"]:
+            notes.append("SYNTHETIC DATA: these scores say nothing about real speech.")
+        fold_count = len(self.about["folds"])
+        folds = f"{fold_count} test folds" if fold_count > 1 else f"{fold_count} test fold"
+        notes.append(f"{self.about['speakers']} speakers, {self.about['hours']:.2f} h, {folds}.")
+        for start in dict.fromkeys(result.start for result in (*self.results, *self.dimensions) if result.start):
+            notes.append(
+                f"Systems with train.start_from started from the model {start}, which learned from other speech."
+            )
+        return notes + self.about["info"]["notes"]
+
+    def at(self, level: str) -> list[Result]:
+        """Return the results that were scored at one level."""
+        return [result for result in self.results if result.level == level]
+
+    def rankings(self) -> list[list[Result]]:
+        """Rank the systems on each set of test items from best to worst.
+
+        Test-normalised systems are ranked only where there are no others.
+        """
+        results = [result for result in self.results if result.is_main_level]
+        ranked = []
+        for same_items in grouped(results, lambda result: result.items).values():
+            train_normalised = [result for result in same_items if result.norm == "train"]
+            ranked.append(sorted(train_normalised or same_items, key=lambda result: -result.uar))
+        return ranked
+
+    def with_confidence(self) -> list[Result]:
+        """Return each unit's best system, if its scores tell of its confidence. Those of an older ememe do not."""
+        return [best for best, *_ in self.rankings() if "confidence" in best.details]
+
+    def best_dimensions(self) -> list[Dimensions]:
+        """Return the system with the highest mean CCC on each set of test items, test-normalised only if all are."""
+        same_items = grouped(self.dimensions, lambda result: result.items).values()
+        return [max(results, key=lambda result: (result.norm == "train", result.merit)) for results in same_items]
+
+
+def read_sections(results: list[Scored], data: Path, published: Path) -> list[Section]:
+    """Make a section for each protocol, from its results and what stage 2 wrote below `data`."""
+    by_protocol = grouped(results, lambda result: result.protocol)
+    return [_section(protocol, group, data, published) for protocol, group in by_protocol.items()]
+
+
+def _section(protocol: str, results: list[Scored], data: Path, published: Path) -> Section:
+    corpus_folder = data / protocol / "corpus"
+    about = read_protocol_info(corpus_folder)
+    folders = {result.tested_on: data / result.items for result in results if not result.is_baseline}
+    unit_counts = {unit: read_json(folder / "census.json") for unit, folder in folders.items()}
+    of_classes = [result for result in results if isinstance(result, Result)]
+    of_numbers = [result for result in results if isinstance(result, Dimensions)]
+    papers = Published(published, applies=about["info"]["complete"])
+    return Section(protocol, corpus_folder, about, of_classes, unit_counts, papers, of_numbers)
