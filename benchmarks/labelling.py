@@ -15,7 +15,7 @@ from ememe.recipe.config import DEFAULTS
 from ememe.recipe.starting import open_start
 from ememe.recipe.training import build_on
 from ememe.recognition.classifier import Classifier
-from ememe.web.labelling.order import Order
+from ememe.web.label_clips import Order
 
 TIMED = False
 HEADER = "Corpus", "Pool", "Labels", "UAR, random order", "UAR, `ememe label`", "Gain, with its 95 % interval"

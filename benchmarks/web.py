@@ -13,7 +13,7 @@ import websockets
 import ememe
 from benchmarks.common import EMEME, RATE, RAVDESS, files, fresh, process, talk
 from ememe.audio import write_wav
-from ememe.web.labelling.table import COLUMNS
+from ememe.web.label_table import COLUMNS
 from tests.web.servers import answer_of, running, wait_until
 
 TIMED, HEADER = False, ["Measure", "Value"]

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from ememe.cli.sources import StandardInput
+from ememe.cli.listen import StandardInput
 from tests.helpers import EMEME, ENVIRONMENT, RATE, ROOT, build_wheel, need_program, results, run
 from tests.recognition.test_predict import EMOTIONS, TALK
 

@@ -1,4 +1,4 @@
-"""`ememe init`."""
+"""`ememe init`: it copies the recipes into a new folder."""
 
 import argparse
 import shlex

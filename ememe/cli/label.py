@@ -1,4 +1,4 @@
-"""`ememe label`."""
+"""`ememe label`: it finds clips in the background, and serves the page on which they are labelled."""
 
 import argparse
 import os
@@ -14,10 +14,9 @@ from ememe.recognition.words import WordSource
 from ememe.segmenters.speakers import SpeakerFinder
 from ememe.segmenters.units.registry import LIVE_DEFAULT
 from ememe.web.hosting import Listener
-from ememe.web.labelling.app import labelling_app
-from ememe.web.labelling.clips import LONGEST_CLIP, ClipFinder
-from ememe.web.labelling.session import Session, class_name
-from ememe.web.labelling.table import LabelTable
+from ememe.web.label_app import Session, class_name, labelling_app
+from ememe.web.label_clips import LONGEST_CLIP, ClipFinder
+from ememe.web.label_table import LabelTable
 
 HEAD_START_SECONDS = 3  # for finding clips, so that the first one is chosen among many
 

@@ -1,18 +1,38 @@
-"""`ememe listen`."""
+"""`ememe listen`: live audio from a source goes through a stream, and its results go to a display.
+
+A source yields blocks, of int16 or of floats at full scale 1, until it ends or is told to stop.
+"""
 
 import argparse
+import os
+import queue
+import shutil
 import signal
-import threading
+import stat
+import sys
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
+from typing import Any, TextIO
 
-from ememe.cli.display import Display, JsonLines, Terminal
+import colorama
+import numpy as np
+
+from ememe.audio import RATE
+from ememe.audio.streams import ByteStream
 from ememe.cli.output import standard_output
-from ememe.cli.sources import Microphone, StandardInput
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, say
+from ememe.formats.timelines import json_lines
+from ememe.recognition.results import Result
 from ememe.recognition.storage import load
 from ememe.segmenters.speakers import EACH, checked_choice
 
-LATE = 2.0  # seconds behind the microphone at which the user is told, and told again
+LATE_SECONDS = 2.0  # behind the microphone at which the user is told, and told again
+BLOCK_SECONDS = 0.05  # of the microphone
+MAX_WAITING_SECONDS = 60  # beyond this, the microphone's new blocks are lost
+READ_BYTES = 1 << 16  # of standard input
+QUIETEST_DB = -60.0  # on the level meter
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -32,9 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
         enrol=arguments.enrol,
         enrol_neutral=arguments.enrol_neutral,
     )
-    display: Display = Terminal(output, recognizer.classes) if output.isatty() else JsonLines(output)
+    display = Terminal(output, recognizer.classes) if output.isatty() else JsonLines(output)
 
-    stop = threading.Event()
+    stop = Event()
     for interruption in (signal.SIGINT, signal.SIGTERM):  # between blocks, so that the open unit can be finished
         signal.signal(interruption, lambda *_: stop.set())
     warned_at = 0.0
@@ -43,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         display.show_level(samples)
         display.show(stream.feed(samples))
         has_lost = source.losses > known_losses
-        if (source.behind > LATE or has_lost) and time.monotonic() - warned_at > LATE:
+        if (source.behind > LATE_SECONDS or has_lost) and time.monotonic() - warned_at > LATE_SECONDS:
             loss = ", and audio was lost" if has_lost else ""
             display.warn(
                 f"overload: {source.behind:.1f} s behind the speaker{loss}. Use a smaller model, or longer units"
@@ -57,9 +77,191 @@ def run(arguments: argparse.Namespace) -> int:
     return 1
 
 
-def _microphone(arguments: argparse.Namespace) -> Microphone:
+def _microphone(arguments: argparse.Namespace) -> "Microphone":
     """Open as many of a sound card's channels as were asked for by name. Its one microphone is no call."""
     choice = checked_choice(arguments.channels)
     if isinstance(choice, int):
         return Microphone(arguments.device, arguments.rate, channels=choice + 1)
     return Microphone(arguments.device, arguments.rate, channels=2 if choice == EACH else 1)
+
+
+class StandardInput:
+    """WAV, or raw 16-bit mono at `rate`. Without a rate, this waits for the header that gives one.
+
+    A pipe holds its writer back, so nothing is lost here. Being behind shows as input that is always waiting.
+    """
+
+    losses = 0
+
+    def __init__(self, rate: int | None) -> None:
+        if sys.stdin is None:
+            raise EmemeError("--stdin: standard input is closed")
+        self.behind = 0.0  # seconds
+        self._descriptor = sys.stdin.fileno()
+        self._stream = ByteStream(rate, "--stdin")
+        self._first_frames: list[np.ndarray] | None = []  # None once they are passed on
+        self._read_ahead: list[np.ndarray] = []
+        while self._stream.rate is None:
+            received = b"" if os.isatty(self._descriptor) else os.read(self._descriptor, READ_BYTES)
+            if not received:
+                raise EmemeError("--stdin needs the sample rate, such as --rate 16000, or a WAV header")
+            self._read_ahead += self._stream.feed(received)
+        self.rate = self._stream.rate
+
+    def blocks(self, stop: Event) -> Iterator[np.ndarray]:
+        is_live = not stat.S_ISREG(os.fstat(self._descriptor).st_mode)
+        yield from map(self._as_block, self._read_ahead)
+        reader = ThreadPoolExecutor(1)  # so that a silent pipe does not keep us from stopping
+        while not stop.is_set():
+            reading = reader.submit(os.read, self._descriptor, READ_BYTES)
+            while not wait([reading], timeout=0.1).done:
+                self.behind = 0.0
+                if stop.is_set():
+                    return
+            received = reading.result()
+            for frames in self._stream.feed(received, last=not received):
+                started = time.monotonic()
+                yield self._as_block(frames)
+                if is_live:
+                    self.behind = max(0.0, self.behind + time.monotonic() - started - len(frames) / self.rate)
+            if not received:
+                return
+
+    def _as_block(self, frames: np.ndarray) -> np.ndarray:
+        """Hold the first frames back until they outnumber the channels, so that their two axes can be told apart."""
+        if frames.shape[1] == 1:
+            return frames[:, 0]
+        if self._first_frames is None:
+            return frames
+        self._first_frames.append(frames)
+        held = np.vstack(self._first_frames)
+        if len(held) <= held.shape[1]:
+            return held[:0]
+        self._first_frames = None
+        return held
+
+
+class Microphone:
+    """A sound card's input, at 16 kHz if it can, else at its own rate."""
+
+    def __init__(self, device: str | None, rate: int | None, channels: int) -> None:
+        try:
+            import sounddevice
+        except OSError:
+            raise EmemeError(
+                "a microphone needs PortAudio (on Debian: apt install libportaudio2); or use --stdin"
+            ) from None
+        self.losses = 0
+        self._waiting = queue.Queue[np.ndarray](round(MAX_WAITING_SECONDS / BLOCK_SECONDS))
+        chosen = int(device) if device and device.isdecimal() else device
+        try:
+            try:
+                sounddevice.check_input_settings(chosen, channels, "int16", samplerate=rate or RATE)
+                self.rate = rate or RATE
+            except sounddevice.PortAudioError:
+                self.rate = rate or round(sounddevice.query_devices(chosen, "input")["default_samplerate"])
+            size = round(self.rate * BLOCK_SECONDS)
+            self._stream = sounddevice.InputStream(self.rate, size, chosen, channels, "int16", callback=self._receive)
+        except (sounddevice.PortAudioError, ValueError) as error:
+            raise EmemeError(f"cannot open a microphone ({error}); choose one with --device, or use --stdin") from None
+
+    @property
+    def behind(self) -> float:
+        """The seconds of audio that wait to be read."""
+        return self._waiting.qsize() * BLOCK_SECONDS
+
+    def _receive(self, block: np.ndarray, _frames: int, _time: Any, status: Any) -> None:
+        if status.input_overflow or self._waiting.full():
+            self.losses += 1
+        if not self._waiting.full():
+            self._waiting.put(block.copy())
+
+    def blocks(self, stop: Event) -> Iterator[np.ndarray]:
+        with self._stream:
+            say("Listening. Ctrl-C stops.")
+            while not stop.is_set() and self._stream.active:
+                try:
+                    yield self._waiting.get(timeout=0.2)
+                except queue.Empty:
+                    continue
+            if not stop.is_set():  # the device went away
+                self.losses += 1
+        while not self._waiting.empty():
+            yield self._waiting.get()
+
+
+class JsonLines:
+    """The display for a pipe: a flushed line for each result."""
+
+    def __init__(self, output: TextIO) -> None:
+        self._output = output
+
+    def show_level(self, samples: np.ndarray) -> None:
+        pass
+
+    def show(self, results: list[Result]) -> None:
+        if results:
+            print(json_lines(results), end="", file=self._output, flush=True)
+
+    def warn(self, message: str) -> None:
+        say(message)
+
+
+class Terminal:
+    """The display for a terminal: finished units scroll up, above a level meter and a bar for each class."""
+
+    def __init__(self, output: TextIO, classes: list[str]) -> None:
+        colorama.just_fix_windows_console()
+        self._output = output
+        self._scores = dict.fromkeys(classes, 0.0)
+        self._level = QUIETEST_DB
+        self._bars_on_screen = 0
+
+    def show_level(self, samples: np.ndarray) -> None:
+        full_scale = 32768 if samples.dtype == np.int16 else 1
+        power = np.square(samples / full_scale).sum() / max(samples.size, 1)
+        self._level = max(QUIETEST_DB, 10 * np.log10(power + 1e-12))
+
+    def show(self, results: list[Result]) -> None:
+        lines = []
+        for result in results:
+            self._scores = result["scores"]
+            if not result.get("provisional"):
+                lines.append(_line(result))
+        self._draw(lines)
+
+    def warn(self, message: str) -> None:
+        self._draw([message])
+
+    def _draw(self, lines: list[str]) -> None:
+        """Write `lines` over the old bars, and the new bars below them."""
+        if self._bars_on_screen:
+            self._output.write(f"\x1b[{self._bars_on_screen}F")
+        bars = self._bars()
+        for line in (*lines, *bars):
+            # A label must not be able to steer the terminal.
+            printable = "".join(character if character.isprintable() else "?" for character in line)
+            self._output.write(f"{printable}\x1b[K\n")
+        self._output.flush()
+        self._bars_on_screen = len(bars)
+
+    def _bars(self) -> list[str]:
+        meters = [("level", 1 - self._level / QUIETEST_DB, f"{self._level:.0f} dB")]
+        meters += [(name, score, f"{score:.0%}") for name, score in self._scores.items()]
+        columns, rows = shutil.get_terminal_size()
+        width = min(20, max(len(name) for name, _, _ in meters))
+        length = max(5, min(40, columns - width - 10))
+        bars = [
+            f"{name:{width}.{width}} {'█' * round(share * length):░<{length}} {text}" for name, share, text in meters
+        ]
+        return bars[: max(1, rows - 1)]
+
+
+def _line(result: Result) -> str:
+    parts = [f"{result['start']:7.2f} {result['end']:7.2f}"]
+    if "speaker" in result:
+        parts.append(result["speaker"])
+    if result["scores"]:
+        parts += [result["label"] or "?", f"{max(result['scores'].values()):.0%}"]
+    parts += [f"{target} {value:.2f}" for target, value in result.get("values", {}).items()]
+    return "  ".join(parts)

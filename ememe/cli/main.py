@@ -14,6 +14,149 @@ from ememe.version import __version__
 from ememe.web import limits
 
 
+def main() -> None:
+    arguments = parser().parse_args()
+    if sys.platform == "win32" and "files" in arguments:  # its shells leave wildcards to the program
+        arguments.files = [match for name in arguments.files for match in _matches(name)]
+    run_program(lambda: import_module(f"ememe.cli.{arguments.command}").run(arguments))
+
+
+def _matches(pattern: str) -> list[str]:
+    return sorted(glob.glob(pattern.replace("[", "[[]"))) or [pattern]  # a name may have brackets there
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        "ememe", description="Recognise emotion in speech, and find where it starts and ends."
+    )
+    top.add_argument("--version", action="version", version=f"ememe {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    _define_predict(command("predict", "Label recordings: a timeline of units with probabilities"))
+    _define_listen(command("listen", "Label speech live, from the microphone or standard input"))
+    _define_label(command("label", "Label clips by ear in a browser, to train a model of your own"))
+    _define_serve(command("serve", "Answer uploads and live streams over HTTP, with a page to try them"))
+    _define_extract(command("extract", "Write named features, per recording or per window"))
+    command("init", "Lay out the recipes in a new folder").add_argument("folder", type=Path, metavar="DIR")
+    return top
+
+
+def _define_predict(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    _add_files(parser)
+    _add_recognition(parser, "episode, vad, fixedN, utterance, turn, word, word3, pause or chunk")
+    _add_output(parser, ("jsonl", "csv", "rttm", "textgrid", "html"), "a file, or a folder for TextGrids or pages")
+    add("--plot", type=Path, metavar="PICTURE", help="draw over the waveform: a .png, .svg or .pdf, or a folder")
+    _add_speakers(parser)
+    add("--summary", type=Path, metavar="FILE.csv", help="also write a row for each file and speaker")
+    words = parser.add_mutually_exclusive_group()
+    words.add_argument("--text", help="the transcript of one recording, to be aligned")
+    words.add_argument("--words", type=Path, metavar="FILE", help="timed words, as CTM or TextGrid")
+    add("--language", help="of speech that is transcribed, such as english (default: the model's if it uses words)")
+    add("--aligner", metavar="MODEL", help="a CTC model's id or folder, for the language spoken")
+
+
+def _define_listen(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    _add_recognition(parser, "vad or fixedN")
+    add("--stdin", action="store_true", help="read WAV, or raw 16-bit little-endian mono PCM, from standard input")
+    add("--rate", type=int, metavar="HZ", help="needed for raw PCM (default for a microphone: 16000, or its own)")
+    add("--device", help="the microphone's name or number; see python -m sounddevice")
+    add("--provisional", type=float, metavar="SECONDS", help="also label the open unit this often")
+
+
+def _define_label(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="AUDIO", help="audio files, folders of them, a wav.scp or a Kaldi directory")
+    add("-o", "--output", type=Path, required=True, metavar="FILE.csv", help="answers are added to this table")
+    add("--classes", metavar="A,B,...", help="the classes to start with (default: the model's)")
+    _add_model(parser)
+    add("--unit", help="what a clip is, such as fixed3 (default: a short file, or speech between pauses)")
+    _add_channels(parser)
+    _add_speakers(parser)
+    _add_address(parser, 8001)
+    add("--no-browser", action="store_true", help="only print the page's address")
+
+
+def _define_serve(parser: argparse.ArgumentParser) -> None:
+    def add_count(option: str, default: int | None, meaning: str) -> None:
+        parser.add_argument(option, type=_count, default=default, metavar="N", help=meaning)
+
+    _add_model(parser)
+    _add_address(parser, 8000)
+    add_count("--cores", None, "default: all")
+    add_count("--max-megabytes", limits.MEGABYTES, "of an upload (default: %(default)s)")
+    add_count("--max-seconds", limits.SECONDS, "of an upload's audio (default: %(default)s)")
+    add_count("--max-waiting", limits.WAITING, "uploads that wait for a core (default: %(default)s)")
+    add_count("--max-streams", None, f"that are open (default: {limits.STREAMS_PER_CORE} for each core)")
+
+
+def _define_extract(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    _add_files(parser)
+    add("--feats", default="batliner", help="mfcc, is09, batliner (default), emovoice, whisper-base, hf:MODEL, a+b")
+    add("--window", type=float, metavar="SECONDS", help="a row for each window of this length")
+    add("--hop", type=float, metavar="SECONDS", help="from one window to the next (default: the window)")
+    add("--frames", action="store_true", help="a row for each 10 ms, not pooled (mfcc, is09, batliner)")
+    _add_output(parser, ("csv", "arff", "ark"), "an ark gets its scp beside it")
+
+
+# Arguments that several commands share.
+
+
+def _add_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="audio files, folders of them, a wav.scp or a Kaldi directory"
+    )
+    parser.add_argument("--allow-pipes", action="store_true", help="run the commands in a wav.scp")
+
+
+def _add_output(parser: argparse.ArgumentParser, formats: tuple[str, ...], meaning: str) -> None:
+    add = parser.add_argument
+    add("--format", choices=formats, help=f"default: by the suffix of --output, else {formats[0]}")
+    add("-o", "--output", type=Path, default="-", help=f"{meaning} (default: standard output)")
+    add("--force", action="store_true", help="also replace edited, read-only and unstamped files")
+    parser.set_defaults(formats=formats)
+
+
+def _add_recognition(parser: argparse.ArgumentParser, units: str) -> None:
+    add = parser.add_argument
+    _add_model(parser)
+    add("--unit", help=f"{units} (default: the model's own)")
+    _add_channels(parser)
+    add("--priors", type=_priors, metavar="CLASS=SHARE,...", help="how common classes are, such as neutral=0.8")
+    add("--min-score", type=float, default=0.0, metavar="P", help="give no label where the best probability is lower")
+    add("--adapt", action="store_true", help="adapt to each speaker as their speech comes in")
+    add("--enrol", action=_Enrol, metavar="[SPEAKER=]FILE", help="adapt to this recording, of mixed emotions")
+    add("--enrol-neutral", action=_Enrol, metavar="[SPEAKER=]FILE", help="adapt to this recording, of neutral speech")
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="ready|ready-large|DIR", help="DIR is such as exp/final (default: ready)")
+
+
+def _add_channels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--channels",
+        default="auto",
+        metavar="auto|each|mix|N",
+        help="auto (default) labels each side of a call on its own; N is one channel, counted from 0",
+    )
+
+
+def _add_speakers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--speakers", type=Path, metavar="RTTM", help="who speaks when, from a diariser")
+
+
+def _add_address(parser: argparse.ArgumentParser, port: int) -> None:
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="default: %(default)s. Any other address takes a token; see EMEME_TOKEN")
+    add("--port", type=int, default=port, metavar="N", help="default: %(default)s; 0 takes a free one")
+
+
 def _priors(text: str) -> dict[str, float]:
     try:
         return parse_priors(text)
@@ -38,138 +181,3 @@ class _Enrol(argparse.Action):
         if speaker in recordings:
             parser.error(f"{option} takes one recording for a speaker; join them, or write SPEAKER=FILE")
         setattr(namespace, self.dest, recordings | {speaker: file})
-
-
-def _add_files(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="audio files, folders of them, a wav.scp or a Kaldi directory"
-    )
-    parser.add_argument("--allow-pipes", action="store_true", help="run the commands in a wav.scp")
-
-
-def _add_output(parser: argparse.ArgumentParser, meaning: str) -> None:
-    parser.add_argument("-o", "--output", type=Path, default="-", help=f"{meaning} (default: standard output)")
-    parser.add_argument("--force", action="store_true", help="also replace edited, read-only and unstamped files")
-
-
-def _add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="ready|ready-large|DIR", help="DIR is such as exp/final (default: ready)")
-
-
-def _add_channels(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--channels",
-        default="auto",
-        metavar="auto|each|mix|N",
-        help="auto (default) labels each side of a call on its own; N is one channel, counted from 0",
-    )
-
-
-def _add_speakers(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--speakers", type=Path, metavar="RTTM", help="who speaks when, from a diariser")
-
-
-def _add_recognition(parser: argparse.ArgumentParser, units: str) -> None:
-    add = parser.add_argument
-    _add_model(parser)
-    add("--unit", help=f"{units} (default: the model's own)")
-    _add_channels(parser)
-    add("--priors", type=_priors, metavar="CLASS=SHARE,...", help="how common classes are, such as neutral=0.8")
-    add("--min-score", type=float, default=0.0, metavar="P", help="give no label where the best probability is lower")
-    add("--adapt", action="store_true", help="adapt to each speaker as their speech is heard")
-    add("--enrol", action=_Enrol, metavar="[SPEAKER=]FILE", help="adapt to this recording, of mixed emotions")
-    add("--enrol-neutral", action=_Enrol, metavar="[SPEAKER=]FILE", help="adapt to this recording, of neutral speech")
-
-
-def _add_address(parser: argparse.ArgumentParser, port: int) -> None:
-    add = parser.add_argument
-    add("--host", default="127.0.0.1", help="default: %(default)s. Any other address takes a token; see EMEME_TOKEN")
-    add("--port", type=int, default=port, metavar="N", help="default: %(default)s; 0 takes a free one")
-
-
-def _add_labelling(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("files", nargs="+", metavar="AUDIO", help="audio files, folders of them, a wav.scp or a Kaldi directory")
-    add("-o", "--output", type=Path, required=True, metavar="FILE.csv", help="answers are added to this table")
-    add("--classes", metavar="A,B,...", help="the classes to start with (default: the model's)")
-    _add_model(parser)
-    add("--unit", help="what a clip is, such as fixed3 (default: a short file, or speech between pauses)")
-    _add_channels(parser)
-    _add_speakers(parser)
-    _add_address(parser, 8001)
-    add("--no-browser", action="store_true", help="only print the page's address")
-
-
-def _add_service(parser: argparse.ArgumentParser) -> None:
-    def add_count(option: str, default: int | None, meaning: str) -> None:
-        parser.add_argument(option, type=_count, default=default, metavar="N", help=meaning)
-
-    _add_model(parser)
-    _add_address(parser, 8000)
-    add_count("--cores", None, "default: all")
-    add_count("--max-megabytes", limits.MEGABYTES, "of an upload (default: %(default)s)")
-    add_count("--max-seconds", limits.SECONDS, "of an upload's audio (default: %(default)s)")
-    add_count("--max-waiting", limits.WAITING, "uploads that wait for a core (default: %(default)s)")
-    add_count("--max-streams", None, f"that are open (default: {limits.STREAMS_PER_CORE} for each core)")
-
-
-def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(
-        "ememe", description="Recognise emotion in speech, and find where it starts and ends."
-    )
-    top.add_argument("--version", action="version", version=f"ememe {__version__}")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-
-    predict = command("predict", "Label recordings: a timeline of units with probabilities")
-    _add_files(predict)
-    _add_recognition(predict, "episode, vad, fixedN, utterance, turn, word, word3, pause or chunk")
-    add = predict.add_argument
-    formats = ("jsonl", "csv", "rttm", "textgrid", "html")
-    add("--format", choices=formats, help="default: by the suffix of --output, else jsonl")
-    _add_output(predict, "a file, or a folder for TextGrids or pages")
-    add("--plot", type=Path, metavar="PICTURE", help="draw over the waveform: a .png, .svg or .pdf, or a folder")
-    _add_speakers(predict)
-    add("--summary", type=Path, metavar="FILE.csv", help="also write a row for each file and speaker")
-    words = predict.add_mutually_exclusive_group()
-    words.add_argument("--text", help="the transcript of one recording, to be aligned")
-    words.add_argument("--words", type=Path, metavar="FILE", help="timed words, as CTM or TextGrid")
-    add("--language", help="of speech that is transcribed, such as english (default: the model's if it uses words)")
-    add("--aligner", metavar="MODEL", help="a CTC model's id or folder, for the language spoken")
-
-    listen = command("listen", "Label speech live, from the microphone or standard input")
-    _add_recognition(listen, "vad or fixedN")
-    add = listen.add_argument
-    add("--stdin", action="store_true", help="read WAV, or raw 16-bit little-endian mono PCM, from standard input")
-    add("--rate", type=int, metavar="HZ", help="needed for raw PCM (default for a microphone: 16000, or its own)")
-    add("--device", help="the microphone's name or number; see python -m sounddevice")
-    add("--provisional", type=float, metavar="SECONDS", help="also label the open unit this often")
-
-    _add_labelling(command("label", "Label clips by ear in a browser, to train a model of your own"))
-    _add_service(command("serve", "Answer uploads and live streams over HTTP, with a page to try them"))
-
-    extract = command("extract", "Write named features, per recording or per window")
-    _add_files(extract)
-    add = extract.add_argument
-    add("--feats", default="batliner", help="mfcc, is09, batliner (default), emovoice, whisper-base, hf:MODEL, a+b")
-    add("--window", type=float, metavar="SECONDS", help="a row for each window of this length")
-    add("--hop", type=float, metavar="SECONDS", help="from one window to the next (default: the window)")
-    add("--frames", action="store_true", help="a row for each 10 ms, not pooled (mfcc, is09, batliner)")
-    add("--format", choices=("csv", "arff", "ark"), help="default: by the suffix of --output, else csv")
-    _add_output(extract, "an ark gets its scp beside it")
-
-    command("init", "Lay out the recipes in a new folder").add_argument("folder", type=Path, metavar="DIR")
-    return top
-
-
-def _matches(pattern: str) -> list[str]:
-    return sorted(glob.glob(pattern.replace("[", "[[]"))) or [pattern]  # a name may have brackets there
-
-
-def main() -> None:
-    arguments = parser().parse_args()
-    if sys.platform == "win32" and "files" in arguments:  # its shells leave wildcards to the program
-        arguments.files = [match for name in arguments.files for match in _matches(name)]
-    run_program(lambda: import_module(f"ememe.cli.{arguments.command}").run(arguments))

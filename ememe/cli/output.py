@@ -8,12 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from ememe.audio import existing_path
-from ememe.cli.batch import Batch
 from ememe.errors import EmemeError, say
 from ememe.files import copy_permissions, is_stream, link_target, move_over, shortened, temporary_for, unused_name
 from ememe.formats import stamps
-from ememe.formats.kaldi import read_table
 
 
 class Outputs:
@@ -128,19 +125,6 @@ def _identity(path: Path) -> Hashable:
     return os.path.normcase(os.path.realpath(path))
 
 
-def input_files(names: list[str], batch: Batch) -> Iterator[Path]:
-    """Yield what may be read for a command's FILE arguments: the recordings, Kaldi's tables, and what those list."""
-    yield from (existing_path(str(item.name)) for item in batch.items)
-    for path in map(existing_path, names):
-        yield path
-        if os.path.isdir(path):
-            yield from (path / table for table in ("wav.scp", "segments", "utt2spk", "reco2channel"))
-            path /= "wav.scp"
-        if path.suffix == ".scp" and os.path.isfile(path):
-            with suppress(EmemeError, OSError):  # the batch reports it
-                yield from map(existing_path, read_table(path).values())
-
-
 def choose_format(named: str | None, output: Path, formats: tuple[str, ...]) -> str:
     """Return the format that --format names, or else the output's suffix, or else the first."""
     suffix = ""
@@ -166,4 +150,5 @@ def standard_output() -> TextIO:
 
 
 def encoded(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")  # a file's name need not be UTF-8
+    """Return text as UTF-8. A file's name that is not UTF-8 gets its own bytes back."""
+    return text.encode(errors="surrogateescape")

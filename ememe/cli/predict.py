@@ -1,33 +1,39 @@
-"""`ememe predict`."""
+"""`ememe predict`: it labels each recording, and hands the results to the output of the chosen format."""
 
 import argparse
-from collections.abc import Iterator
-from contextlib import ExitStack
+import os
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from ememe.audio import existing_path
+from ememe.audio import RATE, Audio, existing_path
 from ememe.cli.batch import Batch
-from ememe.cli.output import Outputs, choose_format, encoded, input_files
+from ememe.cli.output import Outputs, choose_format, encoded, is_standard_output, standard_output
 from ememe.cli.picture import picture
-from ememe.cli.timeline_outputs import CsvFile, TextFile, TextGridFolder, TimelineOutput
 from ememe.errors import EmemeError, say
-from ememe.formats.tables import csv_rows
-from ememe.formats.timelines import CsvTimeline
+from ememe.files import is_stream
+from ememe.formats.tables import csv_rows, path_in_table
+from ememe.formats.timelines import CsvTimeline, as_text
 from ememe.recognition.prediction import Predictor
 from ememe.recognition.recognizer import ScoringOptions
+from ememe.recognition.results import Result
 from ememe.recognition.storage import load
 from ememe.recognition.summary import summarise
 from ememe.recognition.words import WordSource
-from ememe.segmenters.speakers import SpeakerFinder
+from ememe.segmenters.speakers import Choice, SpeakerFinder, checked_choice
 
-FORMATS = ("jsonl", "csv", "rttm", "textgrid", "html")
 PICTURES = (".png", ".svg", ".pdf")
+INDEX_NAME = "index.html"
+
+Write = Callable[[str, Audio, list[Result]], None]  # takes a recording's name, audio and results
 
 
 def run(arguments: argparse.Namespace) -> int:
     batch = Batch(arguments.files, arguments.allow_pipes)
     ids = batch.short_names()
-    kind = choose_format(arguments.format, arguments.output, FORMATS)
+    kind = choose_format(arguments.format, arguments.output, arguments.formats)
     pictures = _picture_paths(arguments.plot, ids) if arguments.plot else {}
     if arguments.summary and arguments.summary.suffix.lower() not in ("", ".csv"):
         raise EmemeError(f"--summary {arguments.summary}: {arguments.summary.suffix} is no format; end it in .csv")
@@ -70,11 +76,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _timeline_output(
     kind: str, arguments: argparse.Namespace, ids: dict[str, str], predictor: Predictor
-) -> TimelineOutput:
+) -> "TimelineOutput":
     classifier = predictor.pipeline.classifier
     if kind == "html":
-        from ememe.cli.html_output import HtmlOutput  # only this format needs the pages
-
         return HtmlOutput(arguments.output, ids, classifier.classes, classifier.targets, arguments.channels)
     if kind == "csv":
         return CsvFile(arguments.output, CsvTimeline(classifier.classes, classifier.targets, predictor.gives_text))
@@ -96,7 +100,153 @@ def _picture_paths(plot: Path, ids: dict[str, str]) -> dict[str, Path]:
 
 
 def _inputs(arguments: argparse.Namespace, batch: Batch) -> Iterator[Path]:
-    yield from input_files(arguments.files, batch)
+    yield from batch.input_files()
     yield from filter(None, (arguments.words, arguments.speakers))
     for recordings in filter(None, (arguments.enrol, arguments.enrol_neutral)):
         yield from map(existing_path, recordings.values())
+
+
+class TimelineOutput(ABC):
+    """Where the timelines go, in one format."""
+
+    paths: list[Path]  # all that it may write
+
+    @abstractmethod
+    def open(self, outputs: Outputs) -> AbstractContextManager[Write]:
+        """Start writing. The output is complete when the block ends without an error."""
+
+    def file_name(self, name: str, audio: Audio) -> str:
+        """Return what results call their recording."""
+        return name
+
+
+class TextFile(TimelineOutput):
+    """JSON lines, RTTM, or the TextGrid of one recording."""
+
+    def __init__(self, path: Path, kind: str, ids: dict[str, str]) -> None:
+        self.paths = [path]
+        self._kind = kind
+        self._ids = ids
+
+    @contextmanager
+    def open(self, outputs: Outputs) -> Iterator[Write]:
+        def write(name: str, audio: Audio, results: list[Result]) -> None:
+            file.write(encoded(as_text(self._kind, results, self._ids[name], len(audio) / RATE)))
+            file.flush()
+
+        with outputs.open(*self.paths) as (file,):
+            yield write
+
+
+class CsvFile(TimelineOutput):
+    """One table for all recordings."""
+
+    def __init__(self, path: Path, table: CsvTimeline) -> None:
+        self.paths = [path]
+        self._table = table
+        self._saved_as = _saved_as(path)
+
+    @contextmanager
+    def open(self, outputs: Outputs) -> Iterator[Write]:
+        def write(_name: str, _audio: Audio, results: list[Result]) -> None:
+            file.write(encoded(self._table.add(results)))
+            file.flush()
+
+        with outputs.open(*self.paths) as (file,):
+            yield write
+            file.write(encoded(self._table.finish()))
+
+    def file_name(self, name: str, audio: Audio) -> str:
+        """Return the recording's path from the table's own folder, which is where a table's paths count from."""
+        is_relative_path = name == audio.name and not os.path.isabs(name)  # and no key of a wav.scp
+        if is_relative_path and self._saved_as and self._saved_as.parent.resolve() != Path.cwd().resolve():
+            return path_in_table(name, self._saved_as)
+        return name
+
+
+def _saved_as(path: Path) -> Path | None:
+    """Return the file that a table ends up in, or None if it goes to a pipe or a device."""
+    if not is_standard_output(path):
+        return None if is_stream(path) else path
+    if not stat.S_ISREG(os.fstat(1).st_mode):
+        return None
+    # Only Linux tells where it was redirected to. Elsewhere this is a folder without audio, so paths become absolute.
+    return Path(os.path.realpath("/dev/stdout"))
+
+
+class TextGridFolder(TimelineOutput):
+    """A TextGrid for each recording."""
+
+    def __init__(self, folder: Path, ids: dict[str, str]) -> None:
+        if is_standard_output(folder) or folder.is_file() or folder.suffix.lower() == ".textgrid":
+            raise EmemeError("a TextGrid holds one recording; for several, give --output a folder")
+        self._paths = {name: folder / f"{short}.TextGrid" for name, short in ids.items()}
+        self.paths = list(self._paths.values())
+
+    @contextmanager
+    def open(self, outputs: Outputs) -> Iterator[Write]:
+        def write(name: str, audio: Audio, results: list[Result]) -> None:
+            outputs.write(self._paths[name], [encoded(as_text("textgrid", results, name, len(audio) / RATE))])
+
+        yield write
+
+
+class HtmlOutput(TimelineOutput):
+    """One page, or a folder with a page for each recording and an index."""
+
+    def __init__(
+        self, output: Path, ids: dict[str, str], classes: list[str], targets: list[str], channels: Choice
+    ) -> None:
+        from ememe.web.pages import SavedPages  # only this format pays for the import
+
+        self._pages = SavedPages(classes, targets, checked_choice(channels))
+        self._titles = _titles(ids)
+        self._index: Path | None = None
+        self._paths = dict.fromkeys(ids, output)
+        if _is_folder(output):
+            self._index = output / INDEX_NAME
+            self._paths |= {name: output / page for name, page in _page_names(ids).items()}
+        elif len(ids) > 1:
+            raise EmemeError("a page holds one recording; for several, give --output a folder, which gets an index")
+        elif is_standard_output(output) and standard_output().isatty():
+            raise EmemeError("a page is too long for a terminal; add --output page.html")
+        self.paths = [*self._paths.values(), self._index] if self._index else [output]
+
+    @contextmanager
+    def open(self, outputs: Outputs) -> Iterator[Write]:
+        def write(name: str, audio: Audio, results: list[Result]) -> None:
+            path, title = self._paths[name], self._titles[name]
+            outputs.write(path, self._pages.recording(audio, results, title, has_index=self._index is not None))
+            if self._index:
+                self._pages.add_to_index(audio, results, title, path.name)
+            else:
+                say("note: the audio is inside the page, so whoever gets it can listen to the whole recording")
+
+        yield write
+        if self._index:
+            outputs.write(self._index, [self._pages.index()])
+            say(f"note: open {self._index}. Each page has its recording's audio inside")
+
+
+def _is_folder(output: Path) -> bool:
+    if is_standard_output(output) or is_stream(output):
+        return False
+    return output.is_dir() or not (output.exists() or output.suffix.lower() in (".html", ".htm"))
+
+
+def _titles(ids: dict[str, str]) -> dict[str, str]:
+    """Name each recording by its file, or by its short name where files have the same name."""
+    names = {name: os.path.basename(name) for name in ids}
+    return names if len(set(names.values())) == len(names) else ids
+
+
+def _page_names(ids: dict[str, str]) -> dict[str, str]:
+    """Name the pages apart from the index and from each other, also where letter case does not count."""
+    taken = {INDEX_NAME}
+    pages = {}
+    for name, short in ids.items():
+        while f"{short}.html".casefold() in taken:
+            short += "_"
+        pages[name] = f"{short}.html"
+        taken.add(pages[name].casefold())
+    return pages

@@ -1,4 +1,4 @@
-"""`ememe serve`."""
+"""`ememe serve`: it starts the workers, and then the server that gives them uploads and streams."""
 
 import argparse
 import os
@@ -18,11 +18,9 @@ def run(arguments: argparse.Namespace) -> int:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="-1")
     from ememe.recognition.storage import load
     from ememe.runtime import usable_cores
-    from ememe.web.service.app import service_app
-    from ememe.web.service.jobs import Jobs
-    from ememe.web.service.streams import Streams
-    from ememe.web.service.uploads import Uploads
-    from ememe.web.service.workers import running_workers
+    from ememe.web.service_app import Streams, Uploads, service_app
+    from ememe.web.service_jobs import Jobs
+    from ememe.web.service_workers import running_workers
 
     cores = arguments.cores or usable_cores()
     listener = Listener.open(arguments.host, arguments.port)
@@ -39,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _streams_that_fit(wanted: int, spare: int) -> int:
-    """Each stream is an open file. Only by trying can one learn on every system how many may be open."""
+    """Count the streams that the limit on open files allows. Only by trying can one learn that on every system."""
     opened: list[socket.socket] = []
     with suppress(OSError):
         while len(opened) < wanted + spare:

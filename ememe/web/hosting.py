@@ -1,6 +1,10 @@
-"""Running an application on uvicorn, behind the guard."""
+"""Running an application on uvicorn, behind a guard.
+
+The guard lets in this machine's programs and the server's own page, or else whoever has the token.
+"""
 
 import gc
+import ipaddress
 import logging
 import os
 import re
@@ -8,31 +12,31 @@ import secrets
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ememe.errors import EmemeError
-from ememe.web.guard import Guard, is_loopback
-from ememe.web.limits import MAX_MESSAGE_BYTES
+from ememe.web.limits import MAX_MESSAGE_BYTES, Refusal
+from ememe.web.responses import refusal_response
 
 TOKEN_VARIABLE = "EMEME_TOKEN"  # not an option, since other users of a machine can read a command line
 MIN_TOKEN_LENGTH = 16
 SHUTDOWN_SECONDS = 5  # for running requests to finish
 KEEP_ALIVE_SECONDS = 75  # longer than the minute for which proxies reuse a connection
 
-
-def token_for(host: str) -> str | None:
-    """Return the user's token, or else a new one unless only this machine can reach `host`."""
-    token = os.environ.get(TOKEN_VARIABLE)
-    if not token:
-        return None if is_loopback(host) else secrets.token_urlsafe(24)
-    if len(token) < MIN_TOKEN_LENGTH or not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
-        raise EmemeError(
-            f"{TOKEN_VARIABLE} needs at least {MIN_TOKEN_LENGTH} letters, digits or signs from ._~- ;"
-            " openssl rand -hex 24 makes one"
-        )
-    return token
+# No other site may frame, embed or sniff an answer, and none is cached: some hold audio.
+RESPONSE_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 @dataclass
@@ -73,7 +77,7 @@ class Listener:
         gc.set_threshold(2000)  # commands collect rarely, to start quickly, but a server must not pile up garbage
         logging.getLogger("asyncio").addFilter(_is_no_socket_error)
         config = uvicorn.Config(
-            Guard(app, self.token),
+            _Guard(app, self.token),
             loop="asyncio",
             http="h11",  # it limits the size of headers
             ws="websockets-sansio",
@@ -91,6 +95,87 @@ class Listener:
             uvicorn.Server(config).run([self.socket])
 
 
+def token_for(host: str) -> str | None:
+    """Return the user's token, or else a new one unless only this machine can reach `host`."""
+    token = os.environ.get(TOKEN_VARIABLE)
+    if not token:
+        return None if _is_loopback(host) else secrets.token_urlsafe(24)
+    if len(token) < MIN_TOKEN_LENGTH or not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
+        raise EmemeError(
+            f"{TOKEN_VARIABLE} needs at least {MIN_TOKEN_LENGTH} letters, digits or signs from ._~- ;"
+            " openssl rand -hex 24 makes one"
+        )
+    return token
+
+
+def _is_loopback(host: str) -> bool:
+    """Tell whether a host can only be this machine. No name is looked up: its owner could point it anywhere."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def _is_no_socket_error(record: logging.LogRecord) -> bool:
     """Filter asyncio's log. It copes with reset connections and too many open files, but logs a traceback for each."""
     return not (record.exc_info and isinstance(record.exc_info[1], OSError))
+
+
+class _Guard:
+    """Middleware that checks every request and WebSocket before the application sees it."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app = app
+        self._token = token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(RESPONSE_HEADERS)
+            await send(message)
+
+        try:
+            self._check(HTTPConnection(scope))
+        except Refusal as refusal:
+            await refusal_response(refusal)(scope, receive, send_with_headers)
+        else:
+            await self._app(scope, receive, send_with_headers)
+
+    def _check(self, connection: HTTPConnection) -> None:
+        if _is_from_other_site(connection):
+            raise Refusal(403, "another site's page may not call this server; call it from a program or its own page")
+        if self._token is not None:
+            if not secrets.compare_digest(_given_token(connection).encode(errors="replace"), self._token.encode()):
+                message = "the token is missing or wrong; send 'Authorization: Bearer TOKEN', or add ?token=TOKEN"
+                raise Refusal(401, message, {"WWW-Authenticate": "Bearer"})
+        # A site can point its own name at 127.0.0.1, and its pages then count as ours. Only the name gives it away.
+        elif not _has_loopback_name(connection):
+            raise Refusal(403, "this server answers to localhost only; for any other name, start it with EMEME_TOKEN")
+
+
+def _is_from_other_site(connection: HTTPConnection) -> bool:
+    """Tell whether another site's page made the request.
+
+    Browsers send Origin with a POST or a WebSocket, and Sec-Fetch-Site also with <audio src> and the like.
+    """
+    headers = connection.headers
+    host = headers.get("host", "").lower()
+    if "origin" in headers and headers["origin"].lower() not in (f"http://{host}", f"https://{host}"):
+        return True
+    is_link_to_page = connection.scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
+    return headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not is_link_to_page
+
+
+def _has_loopback_name(connection: HTTPConnection) -> bool:
+    host = connection.headers.get("host", "")
+    try:
+        address = urlsplit(f"//{host}")
+    except ValueError:
+        return False
+    return address.netloc == host and "@" not in host and _is_loopback(address.hostname or "")
+
+
+def _given_token(connection: HTTPConnection) -> str:
+    """Return the token in the header or the query. A browser can put no header on a link or a WebSocket."""
+    scheme, _, credentials = connection.headers.get("authorization", "").partition(" ")
+    return credentials.strip() if scheme.lower() == "bearer" else connection.query_params.get("token", "")

@@ -65,7 +65,7 @@ def refusal_response(refusal: Refusal) -> Response:
 
 
 async def _refuse_repeated_options(connection: HTTPConnection) -> None:
-    """FastAPI would take the last one."""
+    """Refuse an option that is given twice, of which FastAPI would take the last."""
     names = set()
     for typed, _ in connection.query_params.multi_items():
         name = typed.replace("-", "_")

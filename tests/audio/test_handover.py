@@ -13,7 +13,7 @@ import soxr
 from ememe import EmemeError
 from ememe.audio import BlockReader, existing_path, find_audio, is_batch, open_audio
 from ememe.audio.inputs import inputs
-from ememe.cli.sources import StandardInput
+from ememe.cli.listen import StandardInput
 from tests.audio.test_audio import PCM, SOUND, wav
 from tests.audio.test_files import made
 from tests.helpers import RATE

@@ -15,10 +15,9 @@ from ememe.corpora.custom import read_custom
 from ememe.recipe.config import DEFAULTS
 from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.words import WordSource
-from ememe.web.labelling.clips import ClipFinder
-from ememe.web.labelling.order import Order
-from ememe.web.labelling.session import Session
-from ememe.web.labelling.table import LabelTable, Row
+from ememe.web.label_app import Session
+from ememe.web.label_clips import ClipFinder, Order
+from ememe.web.label_table import LabelTable, Row
 from tests.helpers import EMEME, ENVIRONMENT, RATE, recipe, results, run
 from tests.web.servers import MARKUP, fits_a_phone, is_playing, running, two_sided_call, wait_until
 

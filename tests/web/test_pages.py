@@ -14,7 +14,7 @@ import soundfile
 import ememe
 from ememe.audio import AudioArray, open_audio
 from ememe.formats.drawing import class_colours
-from ememe.web.saved import SavedPages
+from ememe.web.pages import SavedPages
 from tests.helpers import EMEME, RATE, run
 from tests.recognition.test_predict import EMOTIONS, TALK
 from tests.web.servers import MARKUP, fits_a_phone, is_playing, wait_until
@@ -90,14 +90,15 @@ def test_a_page_replaces_only_an_unchanged_page_and_holds_only_the_chosen_channe
 
 
 def test_two_hours_stay_quick_and_labels_stay_text(page, tmp_path, monkeypatch):
-    monkeypatch.setattr("ememe.web.saved.as_mp3", lambda audio: b"")  # the one slow part; benchmarks/web.py times it
+    monkeypatch.setattr("ememe.web.pages.as_mp3", lambda audio: b"")  # the one slow part; benchmarks/web.py times it
     label = f"</script>{MARKUP}"
     audio = AudioArray(np.resize(TALK, 7200 * RATE), RATE)
     results = [
         {"start": n / 2, "end": n / 2 + 0.5, "label": label, "scores": {label: 1.0}, "values": {label: n % 5}}
         for n in range(14_400)
     ]
-    (tmp_path / "a.html").write_bytes(b"".join(SavedPages([label], [label]).recording(audio, results, "a", False)))
+    pages = SavedPages([label], [label], "auto")
+    (tmp_path / "a.html").write_bytes(b"".join(pages.recording(audio, results, "a", False)))
     page.goto((tmp_path / "a.html").as_uri())
     page.keyboard.press("0")
     redraw = "() => { const start = performance.now(); viewer.timeline.redraw(); return performance.now() - start }"

@@ -25,7 +25,7 @@ from ememe.errors import EmemeError, say
 from ememe.web.limits import Refusal
 
 if TYPE_CHECKING:  # a new worker ignores Ctrl-C first, and imports the recogniser after that
-    from ememe.web.service.jobs import Jobs
+    from ememe.web.service_jobs import Jobs
 
 Answer = TypeVar("Answer")
 SPAWN = multiprocessing.get_context("spawn")
@@ -106,7 +106,7 @@ class Worker:
         return answer
 
     def _send_file_and_wait(self, file: IO[bytes]) -> None:
-        """The file has no name by which the worker could open it, so it gets the bytes."""
+        """Send the file's bytes, since it has no name by which the worker could open it, and wait for the answer."""
         file.seek(0)
         while piece := file.read(PIECE_BYTES):
             self._connection.send_bytes(piece)

@@ -1,24 +1,39 @@
-"""The state of labelling: which clips are done, which one is being heard, and what can be undone."""
+"""The server of `ememe label`: the session, which knows what is done and what can be undone, and then its routes.
 
+A request names a clip only by its id, never by a path.
+"""
+
+import io
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import soundfile
+from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, ValidationError
 
+from ememe.audio import RATE, AudioArray, AudioFile
 from ememe.errors import EmemeError
 from ememe.formats.cells import label_key, tidy
 from ememe.formats.drawing import class_colours
 from ememe.formats.tables import channel_name, channel_of, corpus_speaker, path_in_table
-from ememe.web.labelling.clips import Clip, ClipFinder
-from ememe.web.labelling.order import Order
-from ememe.web.labelling.table import SKIPPED, LabelTable, Row
+from ememe.web.label_clips import Clip, ClipFinder, Order
+from ememe.web.label_table import SKIPPED, LabelTable, Row
 from ememe.web.limits import Refusal
+from ememe.web.pages import LABELLING, as_base64, describe_recording, listening_gain
+from ememe.web.responses import application, body_pieces, json_response
 
+MAX_ANSWER_BYTES = 4096
 MAX_CLASS_LENGTH = 60
+CLIP_PEAK_RATE = 400  # a clip is seen from close up
+OPEN_RECORDINGS = 8  # a compressed one is decoded whole when it is opened
 
+_open_recording = lru_cache(OPEN_RECORDINGS)(AudioFile)
 _real_path = cache(os.path.realpath)  # the table may reach a file by another name
 
 
@@ -29,6 +44,7 @@ class Answer(NamedTuple):
 
 
 def class_name(typed: str) -> str:
+    """Return a typed name tidied, or refuse it."""
     name = tidy(typed)
     if not 0 < len(name) <= MAX_CLASS_LENGTH or not name.isprintable() or label_key(name) == SKIPPED:
         raise EmemeError(f"{typed[:100]!r} is no name for a class; type 1 to {MAX_CLASS_LENGTH} letters")
@@ -36,7 +52,10 @@ def class_name(typed: str) -> str:
 
 
 class Session:
-    """The table alone says what is done, so a restart, an editor or a second session needs no other record."""
+    """The state of labelling.
+
+    The table alone says what is done, so a restart, an editor or a second session needs no other record.
+    """
 
     def __init__(self, table: LabelTable, finder: ClipFinder, classes: Sequence[str]) -> None:
         self._table = table
@@ -71,7 +90,7 @@ class Session:
         skipped = counts.pop(SKIPPED, 0)
         counts_by_class = {self._known_class(label): count for label, count in counts.items()}
         return {
-            "clip": None if self._current is None else _described(self._clips[self._current]),
+            "clip": None if self._current is None else _clip_state(self._clips[self._current]),
             "classes": [
                 {"name": name, "colour": colour, "count": counts_by_class.get(name, 0)}
                 for name, colour in class_colours(self._classes.values()).items()
@@ -162,6 +181,60 @@ def _covers(row: Row, clip: Clip) -> bool:
     return channel < 0 or clip.channel in (-1, channel)
 
 
-def _described(clip: Clip) -> dict[str, object]:
+def _clip_state(clip: Clip) -> dict[str, object]:
     name = os.path.basename(clip.file)
     return {"id": clip.id, "name": name, "speaker": clip.speaker, "start": clip.start, "end": clip.end}
+
+
+class PostedAnswer(BaseModel):
+    clip: str  # its id
+    label: str | None  # None skips it
+
+
+def labelling_app(session: Session) -> FastAPI:
+    """Make the application. Its routes are all async, so that only one thread touches the session."""
+    html = LABELLING.html("ememe label", {})
+    app = application("ememe label", "What the labelling page calls.")
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return HTMLResponse(html)
+
+    @app.get("/state")
+    async def state() -> Response:
+        return json_response(session.state())
+
+    @app.get("/clips/{clip_id}")
+    async def clip(clip_id: str) -> Response:
+        return json_response(await run_in_threadpool(_waveform_and_sound, session.clip(clip_id)))
+
+    @app.post("/answer")
+    async def answer(request: Request) -> Response:
+        given = await _read_answer(request)
+        session.answer(given.clip, given.label)
+        return json_response(session.state())
+
+    @app.post("/undo")
+    async def undo() -> Response:
+        session.undo()
+        return json_response(session.state())
+
+    return app
+
+
+async def _read_answer(request: Request) -> PostedAnswer:
+    """Read the request's JSON. FastAPI's own reading would wait for ever for a body that stalls."""
+    pieces = [piece async for piece in body_pieces(request, MAX_ANSWER_BYTES, "the answer is too long")]
+    try:
+        return PostedAnswer.model_validate_json(b"".join(pieces))
+    except ValidationError:
+        example = '{"clip": "ID", "label": "anger"}'
+        raise EmemeError(f"an answer is JSON such as {example}, with the label null to skip") from None
+
+
+def _waveform_and_sound(clip: Clip) -> dict[str, object]:
+    samples = _open_recording(clip.file).read(round(clip.start * RATE), round(clip.end * RATE), clip.channel)
+    audio = AudioArray(samples, RATE, clip.file)
+    wav = io.BytesIO()
+    soundfile.write(wav, listening_gain(audio) * samples, RATE, "PCM_16", format="WAV")
+    return describe_recording(audio, peak_rate=CLIP_PEAK_RATE) | {"sound": as_base64(wav.getvalue())}

@@ -34,6 +34,8 @@ class Row:
 
 
 class LabelTable:
+    """The rows of a CSV file, which are read again whenever it has changed."""
+
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() != ".csv":
             raise EmemeError(f"--output {path}: labels are written as CSV; end it in .csv")

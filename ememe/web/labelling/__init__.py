@@ -1,1 +1,0 @@
-"""`ememe label`: clips are found in the background, and each answer is added to a table."""

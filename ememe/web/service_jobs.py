@@ -1,0 +1,159 @@
+"""The options that a query may hold, and what a worker does with them, through the calls of `predict` and `listen`.
+
+No option may name a file or a model on the server.
+"""
+
+import io
+import json
+from contextlib import redirect_stderr
+from dataclasses import dataclass, field
+from typing import IO, Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, WithJsonSchema, model_validator
+
+from ememe.audio import RATE, AudioFile, TooLong
+from ememe.errors import EmemeError, unknown
+from ememe.recognition.recognizer import Recognizer, ScoringOptions
+from ememe.recognition.results import Result
+from ememe.recognition.stream import Stream
+from ememe.recognition.summary import summarise
+from ememe.recognition.words import WordSource
+from ememe.segmenters.speakers import AUTO, Choice, SpeakerFinder, checked_choice
+from ememe.segmenters.units.registry import unit_named
+from ememe.settings import parse_priors
+from ememe.web.limits import MAX_LIVE_UNIT_SECONDS, MIN_PROVISIONAL_SECONDS, MIN_UNIT_SECONDS, Refusal
+from ememe.web.pages import as_base64, as_mp3, chosen_channel, describe_recording
+
+
+def _long_enough(unit: str) -> str:
+    length = unit_named(unit).length
+    if length is not None and length < MIN_UNIT_SECONDS:
+        raise ValueError(f"is shorter than this server's limit of {MIN_UNIT_SECONDS} s")
+    return unit
+
+
+def _short_enough(unit: str) -> str:
+    length = unit_named(unit).length
+    if length is not None and length > MAX_LIVE_UNIT_SECONDS:
+        raise ValueError(f"is longer than this server's limit for streams of {MAX_LIVE_UNIT_SECONDS} s")
+    return unit
+
+
+def _seldom_enough(seconds: float) -> float:
+    if seconds < MIN_PROVISIONAL_SECONDS:
+        raise ValueError(f"is below this server's limit of {MIN_PROVISIONAL_SECONDS} s")
+    return seconds
+
+
+AS_TEXT = WithJsonSchema({"type": "string"})
+Unit = Annotated[str, AfterValidator(_long_enough)]
+LiveUnit = Annotated[Unit, AfterValidator(_short_enough)]
+Channels = Annotated[Choice, BeforeValidator(checked_choice), AS_TEXT]
+Priors = Annotated[dict[str, float], BeforeValidator(parse_priors), AS_TEXT]
+Interval = Annotated[FiniteFloat, AfterValidator(_seldom_enough)]
+Switch = Annotated[bool, BeforeValidator(lambda text: True if text == "" else text)]  # `?adapt` alone turns it on
+
+
+class Options(BaseModel):
+    """What uploads and streams share."""
+
+    channels: Channels = Field(AUTO, description="auto, each, mix, or a channel's number from 0.")
+    priors: Priors | None = Field(None, description="How common classes are, such as neutral=0.8,anger=0.1.")
+    min_score: FiniteFloat = Field(0.0, description="Give no label where the best probability is lower.")
+    adapt: Switch = Field(False, description="Adapt to each speaker as their speech comes in.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_names(cls, query: dict[str, Any]) -> dict[str, Any]:
+        """Names may be spelled as the command's, such as min-score. The token is the guard's."""
+        values = {}
+        for typed, text in query.items():
+            name = typed.replace("-", "_")
+            if name not in cls.model_fields and name != "token":
+                raise unknown("option", typed, cls.model_fields)
+            values[name] = text
+        for name, option in cls.model_fields.items():
+            if option.is_required() and name not in values:
+                raise EmemeError(f"the query needs {name}. {option.description}")
+        return values
+
+
+class UploadOptions(Options):
+    unit: Unit | None = Field(None, description="Such as episode, vad, fixed2 or utterance. Default: the model's.")
+    text: str | None = Field(None, description="The transcript, for units and models that use words.")
+    language: str | None = Field(None, description="Of speech that is transcribed, such as english.")
+    name: str | None = Field(None, description="Comes back as `file`. Audio without a header needs its suffix.")
+    timeline: Switch = Field(False, description="Also answer with the waveform and the MP3 that the page uses.")
+
+
+class StreamOptions(Options):
+    """Each is an argument of `Recognizer.stream`."""
+
+    rate: FiniteFloat = Field(description="The sample rate, in Hz.")
+    unit: LiveUnit | None = Field(None, description="vad, or a fixed length such as fixed2.")
+    provisional: Interval | None = Field(None, description="Also label the open unit, every so many seconds.")
+
+
+class Prediction(NamedTuple):
+    body: bytes  # JSON, which the worker writes so that a long one holds up no other caller
+    notes: list[str]  # what the command would have said on standard error
+
+
+@dataclass
+class Jobs:
+    """The calls that a worker answers. Each worker has a copy, which holds its open streams."""
+
+    recognizer: Recognizer
+    max_seconds: float
+    _streams: dict[int, Stream] = field(default_factory=dict)
+
+    def warm_up(self) -> None:
+        """Load the networks and kernels now, and not while the first caller waits."""
+        if not self.recognizer.featurizer.needs_words:
+            with redirect_stderr(io.StringIO()):
+                self.recognizer.stream(RATE).feed(np.zeros(RATE, np.int16))
+
+    def predict(self, options: UploadOptions, file: IO[bytes]) -> Prediction:
+        # A note is the caller's, and holds their text, which must not reach the server's terminal.
+        with redirect_stderr(io.StringIO()) as said:
+            try:
+                audio = AudioFile.from_spool(file, options.name or "the upload", self.max_seconds)
+                answer = self._answer(options, audio)
+            except TooLong as error:
+                raise Refusal(413, f"{error}; send it in parts") from None
+        notes = [line.removeprefix("note: ") for line in said.getvalue().splitlines() if line.startswith("note: ")]
+        return Prediction(json.dumps(answer).encode(), notes)
+
+    def _answer(self, options: UploadOptions, audio: AudioFile) -> dict[str, object]:
+        classes, targets = self.recognizer.classes, self.recognizer.targets
+        scoring = ScoringOptions(options.priors, options.adapt)
+        word_source = WordSource(options.text, language=options.language)
+        speaker_finder = SpeakerFinder(options.channels)
+        predictor = self.recognizer.predictor(options.unit, scoring, word_source, options.min_score, speaker_finder)
+        results = predictor.timeline(audio, options.name)
+        files = [options.name] if options.name else []
+        answer: dict[str, object] = {"results": results, "summary": summarise(results, files, classes, targets)}
+        if options.timeline:
+            played = chosen_channel(audio, options.channels)
+            sound = as_base64(as_mp3(played))
+            answer["timeline"] = describe_recording(played, results, classes, targets) | {"sound": sound}
+        return answer
+
+    def open_stream(self, key: int, options: StreamOptions) -> None:
+        with redirect_stderr(io.StringIO()):
+            self._streams[key] = self.recognizer.stream(**dict(options))
+
+    def feed(self, key: int, samples: bytes) -> list[Result]:
+        return self._stream(key).feed(samples)
+
+    def end_stream(self, key: int) -> list[Result]:
+        return self._stream(key).close()
+
+    def forget_stream(self, key: int) -> None:
+        self._streams.pop(key, None)
+
+    def _stream(self, key: int) -> Stream:
+        if key not in self._streams:
+            raise Refusal(500, "the process that held this stream crashed; open another stream")
+        return self._streams[key]
