@@ -11,7 +11,7 @@ import pandas as pd
 from ememe.audio import RATE
 from ememe.corpora.collection import SOURCES
 from ememe.errors import say
-from ememe.evaluation.card import CAUTION, Card, card_text
+from ememe.evaluation.export import CAUTION, Card, card_text
 from ememe.features.featurizer import Featurizer
 from ememe.features.tuned import adopt
 from ememe.files import write_text
