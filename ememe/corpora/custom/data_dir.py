@@ -64,7 +64,7 @@ def _check(data: DataDir, settings: Settings) -> None:
     speakers = data.tables["utt2spk"].values()
     if len(set(speakers)) == len(speakers) > 1 and not settings["corpus.unknown_speakers"]:
         problem = f"{data.path / 'utt2spk'}: makes each utterance a speaker of its own"
-        raise no_speakers(problem, "Name the real speakers")
+        raise EmemeError(no_speakers(problem, "Name the real speakers"))
 
 
 def _judgements(data: DataDir, keys: list[str], targets: list[str]) -> dict[str, list[Judgement]]:

@@ -263,7 +263,7 @@ def _speakers(sheet: Sheet, settings: Settings) -> list[str]:
                 "Name their column, as in --columns speaker=actor, or take them from the files' names, as in"
                 " --pattern '{speaker}_*' (docs/layouts.md)"
             )
-        raise sheet.layout_error(str(no_speakers(f"{sheet.path}: names no speakers", remedy)))
+        raise sheet.layout_error(no_speakers(f"{sheet.path}: names no speakers", remedy))
     if "{speaker}" in settings["corpus.pattern"] and (pair := doubtful_pair(sheet.columns["speaker"])):
         problem = f"the speaker {pair[0]!r} may or may not be {pair[1]!r}; if they are one, write {{speaker:d}}"
         raise sheet.error(sheet.columns["speaker"].index(pair[0]), f"{problem} in --pattern")

@@ -88,9 +88,9 @@ def rating_of(cell: str, target: str, place: str) -> float | None:
     return number
 
 
-def no_speakers(problem: str, remedy: str) -> EmemeError:
-    """Make the error for a corpus that does not say who speaks."""
-    return EmemeError(
+def no_speakers(problem: str, remedy: str) -> str:
+    """Word the error for a corpus that does not say who speaks."""
+    return (
         f"{problem}. A model that is tested on speakers it was trained on learns their voices, and scores far higher"
         f" than it will on anyone new. {remedy}. If the speakers are unknown, --set corpus.unknown_speakers=true takes"
         " each file as one speaker, and marks the results as optimistic"

@@ -137,7 +137,7 @@ class _TierFile:
                 "Add a tier named speaker, keep each speaker's files in a folder of their own, or take the speaker"
                 " from the file's name, as in --pattern '{speaker}_*'"
             )
-            raise no_speakers(f"{self.path}: has no speaker at {start} s", remedy)
+            raise EmemeError(no_speakers(f"{self.path}: has no speaker at {start} s", remedy))
         fold = given.get("fold") or given.get("split", "")
         return Span(f"{self.path}: {start} s", self.audio, speaker, label, start, end, fold=fold, rater=given["rater"])
 
