@@ -1,4 +1,4 @@
-"""What users stored with the first release opens, and gives the answers that it gave then."""
+"""What users stored with earlier releases opens, and gives the answers that it gave then."""
 
 import json
 import shutil
@@ -10,33 +10,45 @@ import ememe
 from ememe.recognition.storage import save
 from tests.helpers import need_hub
 
-FOLDER = Path(__file__).with_name("format1")
-ANSWERS = json.loads((FOLDER / "answers.json").read_text())
-PAUSE = 3.96, 5.09  # of talk.flac; what lies inside it no longer gets a label
+HERE = Path(__file__).parent
+TALK = HERE / "format1" / "talk.flac"
+PAUSE = 3.96, 5.09  # of the talk
+ANSWERS = {
+    f"{folder}/{name}": calls
+    for folder in ("format1", "format2")
+    for name, calls in json.loads((HERE / folder / "answers.json").read_text()).items()
+}
 
 
-def check(recognizer, options, wanted):
-    options = options | ({"words": FOLDER / options["words"]} if "words" in options else {})
-    wanted = [r for r in wanted if not PAUSE[0] <= r["start"] < r["end"] <= PAUSE[1]]
-    found = recognizer.predict(FOLDER / "talk.flac", **options)
-    assert [(r["start"], r["end"], r["label"], r.get("text")) for r in found] == [
-        (r["start"], r["end"], r["label"], r.get("text")) for r in wanted
-    ]
-    for ours, theirs in zip(found, wanted):
-        assert ours["scores"] == pytest.approx(theirs["scores"], abs=0.005)
+def check(recognizer, model):
+    for call in ANSWERS[model]:
+        options, wanted = call["options"], call["results"]
+        if "words" in options:
+            options = options | {"words": TALK.with_name(options["words"])}
+        if model.startswith("format1"):  # the first release also labelled a unit that held no speech
+            wanted = [r for r in wanted if not PAUSE[0] <= r["start"] < r["end"] <= PAUSE[1]]
+        found = recognizer.predict(TALK, **options)
+        assert [(r["start"], r["end"], r["label"], r.get("text")) for r in found] == [
+            (r["start"], r["end"], r["label"], r.get("text")) for r in wanted
+        ], options
+        for ours, theirs in zip(found, wanted):
+            assert ours["scores"] == pytest.approx(theirs["scores"], abs=0.005), options
+            assert ours.get("values", {}) == pytest.approx(theirs.get("values", {}), abs=0.005), options
 
 
-@pytest.mark.parametrize("name", ANSWERS)
-def test_a_model_of_format_1_gives_the_same_answers(name):
-    if name == "whisper-tiny":
+@pytest.mark.parametrize("model", ANSWERS)
+def test_a_released_model_gives_the_same_answers(model):
+    if model.endswith("whisper-tiny"):
         need_hub()
-    recognizer = ememe.load(FOLDER / name)
-    for call in ANSWERS[name]:
-        check(recognizer, call["options"], call["results"])
+    check(ememe.load(HERE / model), model)
 
 
-def test_it_can_be_moved_and_saved_in_todays_format(tmp_path):
-    moved = shutil.copytree(FOLDER / "own-encoder", tmp_path / "a+b c")
-    save(ememe.load(moved), tmp_path / "again")
+@pytest.mark.parametrize("model", ["format1/own-encoder", "format2/own-encoder", "format2/started"])
+def test_it_can_be_moved_and_saved_in_todays_format(model, tmp_path):
+    moved = shutil.copytree(HERE / model, tmp_path / "a+b c")
+    recognizer = ememe.load(moved)
+    save(recognizer, tmp_path / "again")
+    for each in recognizer.featurizer.sets.values():
+        each.export(tmp_path / "again")
     for folder in (moved, tmp_path / "again"):
-        check(ememe.load(folder), {}, ANSWERS["own-encoder"][0]["results"])
+        check(ememe.load(folder), model)
