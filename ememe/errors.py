@@ -1,4 +1,4 @@
-"""Errors that are the user's to fix, and how programs end on them."""
+"""Errors that are the user's to fix, messages to the user, and how a program ends."""
 
 import atexit
 import difflib

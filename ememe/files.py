@@ -1,4 +1,4 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and their hashes, names and cache."""
 
 import hashlib
 import json
@@ -13,6 +13,20 @@ from pathlib import Path
 from typing import Any
 
 LONGEST_NAME = 220  # bytes. File systems allow 255
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8, with the same line ends on every system."""
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="surrogateescape", newline="\n")
+
+
+def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
+    write_text(path, json.dumps(value, indent=indent) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
 
 
 @contextmanager
@@ -75,20 +89,8 @@ def is_stream(path: Path) -> bool:
     return is_named_so or path.is_char_device() or path.is_block_device() or path.is_fifo()
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="surrogateescape", newline="\n")
-
-
-def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
-    write_text(path, json.dumps(value, indent=indent) + "\n")
-
-
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
-
-
 def content_digest(path: str | Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -1,8 +1,6 @@
-"""Finding a pretrained model's files: in a folder, in Hugging Face's cache, or on huggingface.co.
+"""Pretrained models of Hugging Face: finding their files, choosing a device, and loading them with transformers.
 
-Where networks compute.
-
-Loading with torch and transformers: every weight or an error, and no code that comes with a model.
+torch and transformers are imported only by the functions that need them.
 """
 
 import importlib.util
@@ -24,34 +22,23 @@ if TYPE_CHECKING:
     import torch
 
 Need = tuple[str, ...]  # names of files, of which a model must have one
-SHARD_INDEX = "model.safetensors.index.json"
-_USUAL_FILES = ["*.json", "*.txt", "model.safetensors", "model-0*.safetensors"]
-_PICKLED_FILES = ["pytorch_model.bin", "pytorch_model-0*.bin"]
-
-_GPU_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1")  # of NVIDIA's driver, on Linux and under Windows
-
-_UNUSED_WEIGHTS = ("masked_spec_embed",)  # only training reads it, so official wav2vec 2.0 checkpoints lack it
-
 CONFIG: Need = ("config.json",)
 PREPROCESSOR: Need = ("preprocessor_config.json", "processor_config.json")
+SHARD_INDEX = "model.safetensors.index.json"
 WEIGHTS: Need = (  # the first that is there counts, as in transformers
     "model.safetensors",
     SHARD_INDEX,
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
+_USUAL_FILES = ["*.json", "*.txt", "model.safetensors", "model-0*.safetensors"]
+_PICKLED_FILES = ["pytorch_model.bin", "pytorch_model-0*.bin"]
+
+_GPU_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1")  # of NVIDIA's driver, on Linux and under Windows
+_UNUSED_WEIGHTS = ("masked_spec_embed",)  # only training reads it, so official wav2vec 2.0 checkpoints lack it
 
 
-def is_folder(source: str) -> bool:
-    return Path(source).expanduser().is_dir()
-
-
-def is_at_hand(source: str, revision: str | None) -> bool:
-    """Tell whether the model can be had without the network."""
-    if is_folder(source):
-        return True
-    cached = _cached_snapshot(source, revision)
-    return cached is not None and not _missing_files(cached, [PREPROCESSOR])
+# Finding the files: in a folder, in Hugging Face's cache, or on huggingface.co.
 
 
 def model_folder(source: str, needs: Sequence[Need] = (), revision: str | None = None) -> Path:
@@ -78,6 +65,18 @@ def model_folder(source: str, needs: Sequence[Need] = (), revision: str | None =
             " can be reached, or choose another model"
         )
     return folder
+
+
+def is_folder(source: str) -> bool:
+    return Path(source).expanduser().is_dir()
+
+
+def is_local(source: str, revision: str | None) -> bool:
+    """Tell whether the model can be had without the network."""
+    if is_folder(source):
+        return True
+    cached = _cached_snapshot(source, revision)
+    return cached is not None and not _missing_files(cached, [PREPROCESSOR])
 
 
 def weight_files(folder: Path) -> list[str]:
@@ -153,6 +152,9 @@ def _download(source: str, needs: Sequence[Need], revision: str | None) -> Path:
     return folder
 
 
+# The device that torch computes on.
+
+
 def expects_gpu() -> bool:
     """Tell whether torch is likely to compute on a GPU, without the seconds that importing it takes."""
     if name := os.environ.get("EMEME_DEVICE"):
@@ -163,7 +165,7 @@ def expects_gpu() -> bool:
 
 
 def uses_gpu() -> bool:
-    """Tell for certain. This imports torch only where a GPU is expected."""
+    """Tell whether torch computes on a GPU. This imports torch only where a GPU is expected."""
     return expects_gpu() and device().type != "cpu"
 
 
@@ -187,6 +189,9 @@ def on_device(array: np.ndarray) -> "torch.Tensor":
     import torch
 
     return torch.from_numpy(array).to(device(), torch.float32)
+
+
+# Loading: every weight or an error, and no code that comes with a model.
 
 
 def require_transformers(purpose: str) -> None:

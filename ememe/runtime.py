@@ -1,4 +1,4 @@
-"""Sessions of ONNX Runtime, for the encoders and the speech detector, and the cores that they may use."""
+"""Running a graph on ONNX Runtime, for the encoders and the speech detector, and counting the usable cores."""
 
 import os
 

@@ -1,9 +1,9 @@
-"""What a setting is. Units, feature sets and models declare their own; `ememe.recipe.config` gathers them all."""
+"""What a setting is. Units, feature sets and models declare their own, and the recipe gathers them all."""
 
 from typing import Any, NamedTuple
 
 Settings = dict[str, Any]  # flat, as in {"hmm.states": 5}
-SHARE = (0, 1)
+SHARE = (0, 1)  # the limits of a setting that is a share
 
 
 class Setting(NamedTuple):

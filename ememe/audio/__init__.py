@@ -1,4 +1,9 @@
-"""Audio files, arrays and streams as 16 kHz mono float32, checked on the way in."""
+"""Audio files, arrays and streams as 16 kHz mono float32, checked on the way in.
+
+Others use the names here, and the modules `inputs` (what a user names), `recordings` (arrays, and views of audio),
+`samples` (levels), `streams` and `augmentation`. A file passes from `disk` to `tracks`, which splits it and reads it
+with libsndfile, or hands it to `ffmpeg`. `containers` and `timestamps` serve those two.
+"""
 
 from ememe.audio.disk import AudioFile, TooLong, open_pipe, run_pipe, write_decoded, write_wav
 from ememe.audio.paths import SUFFIXES, existing_path, find_audio, walk_files

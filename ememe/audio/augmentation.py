@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
+import soxr
 
 from ememe.audio import RATE
 
@@ -20,7 +21,7 @@ _TINY = 1e-10
 
 def change_speed(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Play it up to 12 % faster or slower, which also moves pitch and formants, as another speaker would."""
-    return _resample(samples, RATE + 80 * int(random.integers(-24, 25)), RATE)
+    return soxr.resample(samples, RATE + 80 * int(random.integers(-24, 25)), RATE, "MQ")
 
 
 def add_room(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -115,12 +116,6 @@ def augment(samples: np.ndarray, effects: Collection[str], random: np.random.Gen
     for effect in chosen or [allowed[random.integers(len(allowed))]]:
         changed = effect.apply(changed, random).astype(np.float32, copy=False)
     return changed * (_rms(samples) / _rms(changed))
-
-
-def _resample(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
-    import soxr
-
-    return soxr.resample(samples, rate, new_rate, "MQ")
 
 
 def _filter(samples: np.ndarray, hertz: list, decibels: np.ndarray) -> np.ndarray:

@@ -1,9 +1,4 @@
-"""A range of an open file's bytes, and the note or error for audio that is missing from it.
-
-The first bytes of each kind of file. Decoders stop without a word where a second file is joined to the first.
-
-Uncompressed WAV. libsndfile reads the header, but the samples may go on past the size that it states.
-"""
+"""The bytes of audio files: a range of them, the signatures of containers, and the header of uncompressed WAV."""
 
 import io
 import os
@@ -20,41 +15,6 @@ SEARCH_BYTES = 1 << 18
 LONGEST_PATTERN = 1 << 13
 MAX_MISSING_SHARE = 0.02
 MAX_MISSING_SECONDS = 0.1  # in a recording too short for that share
-
-# By FFmpeg's names. Each is too long to occur by chance inside audio. MP3 and AAC streams have none.
-_SIGNATURES = {
-    "wav": rb"RIFF....WAVE",
-    "rf64": rb"RF64....WAVE",
-    "rifx": rb"RIFX....WAVE",
-    "w64": rb"riff\x2e\x91\xcf\x11\xa5\xd6",
-    "flac": rb"fLaC[\x00\x80]\x00\x00\x22",
-    "aiff": rb"FORM....AIF[FC]",
-    "au": rb"\.snd\x00\x00",
-    "caf": rb"caff\x00\x01\x00\x00",
-    "nistsphere": rb"NIST_1A\n",
-    "ogg": rb"OggS\x00\x02",
-    "mov": rb"\x00\x00\x00.ftyp",
-    "matroska": rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86\x81",
-    "amr": rb"#!AMR(?:-WB)?\n",
-    "asf": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",
-    "avi": rb"RIFF....AVI ",
-    "flv": rb"FLV\x01.\x00\x00\x00\x09",
-    "wv": rb"wvpk....[\x02-\x10]\x04.{6}\x00{4}",
-    "tta": rb"TTA1\x01\x00",
-}
-SIGNATURES = {kind: re.compile(signature, re.DOTALL) for kind, signature in _SIGNATURES.items()}
-SIGNATURE_BYTES = 20
-TAG_PADDING_BYTES = 1 << 14
-FILE = re.compile(b"|".join(_SIGNATURES.values()), re.DOTALL)
-TAG = re.compile(rb"ID3[\x02-\x04]\x00.[\x00-\x7f]{4}|APETAGEX", re.DOTALL)
-FILE_OR_TAG = re.compile(FILE.pattern + b"|" + TAG.pattern, re.DOTALL)
-# MPEG's transport and program streams repeat theirs all through.
-REPEATED = re.compile(rb"(?:....)?G\x40[\x00\x11][\x10-\x1f]\x00[\x00\x42]|\x00\x00\x01\xba[\x21-\x7f]", re.DOTALL)
-MPEG_FRAME = re.compile(rb"\xff[\xe2-\xfd]")  # which ordinary samples may look like too
-
-SAMPLE_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8, "ALAW": 1, "ULAW": 1}
-DTYPES = {"PCM_16": "<i2", "FLOAT": "<f4"}
-METADATA_CHUNK = re.compile(rb"LIST|id3 |ID3 |cue |bext|iXML|axml|JUNK|junk|PAD |smpl|fact|PEAK|_PMX|C2PA")
 
 
 class Region:
@@ -121,6 +81,40 @@ class Region:
         return self.file.tell() - self.start
 
 
+# Signatures. Decoders stop without a word where a second file is joined to the first, so it is found by these.
+
+# By FFmpeg's names. Each is too long to occur by chance inside audio. MP3 and AAC streams have none.
+_SIGNATURES = {
+    "wav": rb"RIFF....WAVE",
+    "rf64": rb"RF64....WAVE",
+    "rifx": rb"RIFX....WAVE",
+    "w64": rb"riff\x2e\x91\xcf\x11\xa5\xd6",
+    "flac": rb"fLaC[\x00\x80]\x00\x00\x22",
+    "aiff": rb"FORM....AIF[FC]",
+    "au": rb"\.snd\x00\x00",
+    "caf": rb"caff\x00\x01\x00\x00",
+    "nistsphere": rb"NIST_1A\n",
+    "ogg": rb"OggS\x00\x02",
+    "mov": rb"\x00\x00\x00.ftyp",
+    "matroska": rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86\x81",
+    "amr": rb"#!AMR(?:-WB)?\n",
+    "asf": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",
+    "avi": rb"RIFF....AVI ",
+    "flv": rb"FLV\x01.\x00\x00\x00\x09",
+    "wv": rb"wvpk....[\x02-\x10]\x04.{6}\x00{4}",
+    "tta": rb"TTA1\x01\x00",
+}
+SIGNATURES = {kind: re.compile(signature, re.DOTALL) for kind, signature in _SIGNATURES.items()}
+SIGNATURE_BYTES = 20
+TAG_PADDING_BYTES = 1 << 14
+FILE = re.compile(b"|".join(_SIGNATURES.values()), re.DOTALL)
+TAG = re.compile(rb"ID3[\x02-\x04]\x00.[\x00-\x7f]{4}|APETAGEX", re.DOTALL)
+FILE_OR_TAG = re.compile(FILE.pattern + b"|" + TAG.pattern, re.DOTALL)
+# MPEG's transport and program streams repeat theirs all through.
+REPEATED = re.compile(rb"(?:....)?G\x40[\x00\x11][\x10-\x1f]\x00[\x00\x42]|\x00\x00\x01\xba[\x21-\x7f]", re.DOTALL)
+MPEG_FRAME = re.compile(rb"\xff[\xe2-\xfd]")  # which ordinary samples may look like too
+
+
 def kind_of(head: bytes) -> str | None:
     """Name the container that starts with these bytes."""
     return next((kind for kind, signature in SIGNATURES.items() if signature.match(head)), None)
@@ -154,6 +148,13 @@ def ogg_page_end(file: Region, position: int) -> int:
     return position + 27 + count + sum(file.at(position + 27, count))
 
 
+# Uncompressed WAV. libsndfile reads the header, but the samples may go on past the size that it states.
+
+SAMPLE_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8, "ALAW": 1, "ULAW": 1}
+NUMPY_TYPES = {"PCM_16": "<i2", "FLOAT": "<f4"}
+METADATA_CHUNK = re.compile(rb"LIST|id3 |ID3 |cue |bext|iXML|axml|JUNK|junk|PAD |smpl|fact|PEAK|_PMX|C2PA")
+
+
 class PcmFormat(NamedTuple):
     rate: int
     channels: int
@@ -165,8 +166,8 @@ class PcmFormat(NamedTuple):
 
     def decode(self, data: bytes) -> np.ndarray:
         """Convert whole frames to int16 or float32, shaped (frames, channels)."""
-        if self.subtype in DTYPES:
-            return np.frombuffer(data, DTYPES[self.subtype]).reshape(-1, self.channels)
+        if self.subtype in NUMPY_TYPES:
+            return np.frombuffer(data, NUMPY_TYPES[self.subtype]).reshape(-1, self.channels)
         with soundfile.SoundFile(io.BytesIO(data), "r", self.rate, self.channels, self.subtype, "LITTLE", "RAW") as raw:
             return raw.read(dtype="float32", always_2d=True)
 

@@ -1,13 +1,4 @@
-"""Temporary files for audio that can be read only once, or only from its start.
-
-They have no name, so the system removes them however the program ends.
-
-Audio on disk.
-
-The entries of a wav.scp that are commands, such as `sox a.sph -t wav - |`.
-
-Writing 16 kHz WAV files. Python's own files are used, since they report a full disk as such.
-"""
+"""Audio on disk: reading a file or a command's output a range at a time, and writing WAV."""
 
 import io
 import math
@@ -41,78 +32,6 @@ COPY_BYTES = 1 << 20
 MIN_REMEMBERED_BYTES = 1 << 20
 MAX_REMEMBERED_FILES = 1024
 _remembered_tracks: dict[tuple[int, ...], list[Track]] = {}
-
-
-class TooLong(EmemeError):
-    """The audio is over its limit."""
-
-
-@dataclass
-class DurationCounter:
-    """A limit on the length of audio that a stranger sends. A small file can decode to days of it."""
-
-    name: str
-    max_seconds: float
-    seconds: float = 0.0
-
-    def add(self, frames: int, rate: int, channels: int) -> None:
-        """Count more of the recording. Each pair of channels counts by itself, since it is as much work."""
-        self.seconds += frames / rate * max(1, channels / 2)
-        if self.seconds > self.max_seconds + 1e-6:
-            pairs = f", which counts each pair of its {channels} channels" if channels > 2 else ""
-            raise TooLong(f"{self.name}: is longer than the limit of {self.max_seconds:g} s{pairs}")
-
-
-def copy_to_spool(source: IO[bytes], name: str) -> IO[bytes]:
-    """Copy what is left of a pipe or an open file."""
-    with _new_spool() as spool:
-        while data := source.read(COPY_BYTES):
-            _write(spool, data, name)
-    return spool
-
-
-def decode_to_spool(file: Region, parts: list[Part], duration: DurationCounter) -> tuple[IO[bytes], list[Track]]:
-    """Decode the parts to float32 at 16 kHz, with all their channels. Return the spool and the tracks in it."""
-    tracks: list[Track] = []
-    with _new_spool() as spool:
-        for part in parts:
-            for (rate, channels), blocks in groupby(part.blocks(file), lambda block: (block[0], block[1].shape[1])):
-                check_layout(file.label, rate, channels)
-                offset = spool.tell()
-                for frames in _resampled((frames for _, frames in blocks), rate, channels):
-                    duration.add(len(frames), RATE, channels)
-                    _write(spool, frames.tobytes(), file.label)
-                written = Region(file.label, spool, offset, spool.tell() - offset)
-                tracks.append(PcmTrack(written, PcmFormat(RATE, channels, "FLOAT")))
-    return spool, tracks
-
-
-@contextmanager
-def _new_spool() -> Iterator[IO[bytes]]:
-    """Yield a temporary file, which stays open unless the block fails."""
-    with ExitStack() as on_failure:
-        yield on_failure.enter_context(tempfile.TemporaryFile())
-        on_failure.pop_all()
-
-
-def _resampled(blocks: Iterator[np.ndarray], rate: int, channels: int) -> Iterator[np.ndarray]:
-    if rate == RATE:
-        yield from blocks
-        return
-    resampler = soxr.ResampleStream(rate, RATE, channels)
-    for frames in blocks:
-        yield resampler.resample_chunk(frames)
-    yield resampler.resample_chunk(np.zeros((0, channels), np.float32), last=True)
-
-
-def _write(spool: IO[bytes], data: bytes, name: str) -> None:
-    try:
-        spool.write(data)
-        spool.flush()
-    except OSError as error:
-        raise EmemeError(
-            f"{name}: cannot be held in {tempfile.gettempdir()} ({error.strerror}); set TMPDIR to a folder with room"
-        ) from None
 
 
 class AudioFile:
@@ -218,13 +137,13 @@ class AudioFile:
     def _find_tracks(self, file: Region) -> list[Track]:
         parts = list(find_parts(file))
         tracks = [part for part in parts if isinstance(part, Track)]
-        duration = DurationCounter(self.name, self._max_seconds)
+        limit = _DurationLimit(self.name, self._max_seconds)
         if len(tracks) < len(parts):
-            spool, tracks = decode_to_spool(file, parts, duration)
+            spool, tracks = _decode_to_spool(file, parts, limit)
             self._keep(spool)
         else:
             for track in tracks:
-                duration.add(track.frames, track.rate, track.channels)
+                limit.add(track.frames, track.rate, track.channels)
         tracks = [track for track in tracks if track.frames]
         if not tracks:
             raise EmemeError(f"{self.name}: has no samples; export the audio again")
@@ -248,6 +167,84 @@ def _open_by_name(name: str) -> io.FileIO:
         raise EmemeError(f"{name}: no such audio file") from None
     except OSError as error:
         raise EmemeError(f"{name}: cannot be opened ({error.strerror})") from None
+
+
+class TooLong(EmemeError):
+    """The audio is over its limit."""
+
+
+@dataclass
+class _DurationLimit:
+    """A limit on the length of audio that a stranger sends. A small file can decode to days of it."""
+
+    name: str
+    max_seconds: float
+    seconds: float = 0.0
+
+    def add(self, frames: int, rate: int, channels: int) -> None:
+        """Count more of the recording. Each pair of channels counts by itself, since it is as much work."""
+        self.seconds += frames / rate * max(1, channels / 2)
+        if self.seconds > self.max_seconds + 1e-6:
+            pairs = f", which counts each pair of its {channels} channels" if channels > 2 else ""
+            raise TooLong(f"{self.name}: is longer than the limit of {self.max_seconds:g} s{pairs}")
+
+
+# A spool is a temporary file for audio that can be read only once, or only from its start.
+
+
+def copy_to_spool(source: IO[bytes], name: str) -> IO[bytes]:
+    """Copy what is left of a pipe or an open file."""
+    with _new_spool() as spool:
+        while data := source.read(COPY_BYTES):
+            _write(spool, data, name)
+    return spool
+
+
+def _decode_to_spool(file: Region, parts: list[Part], limit: _DurationLimit) -> tuple[IO[bytes], list[Track]]:
+    """Decode the parts to float32 at 16 kHz, with all their channels. Return the spool and the tracks in it."""
+    tracks: list[Track] = []
+    with _new_spool() as spool:
+        for part in parts:
+            for (rate, channels), blocks in groupby(part.blocks(file), lambda block: (block[0], block[1].shape[1])):
+                check_layout(file.label, rate, channels)
+                offset = spool.tell()
+                for frames in _resampled((frames for _, frames in blocks), rate, channels):
+                    limit.add(len(frames), RATE, channels)
+                    _write(spool, frames.tobytes(), file.label)
+                written = Region(file.label, spool, offset, spool.tell() - offset)
+                tracks.append(PcmTrack(written, PcmFormat(RATE, channels, "FLOAT")))
+    return spool, tracks
+
+
+@contextmanager
+def _new_spool() -> Iterator[IO[bytes]]:
+    """Yield a spool, which stays open unless the block fails. Without a name, it is gone however the program ends."""
+    with ExitStack() as on_failure:
+        yield on_failure.enter_context(tempfile.TemporaryFile())
+        on_failure.pop_all()
+
+
+def _resampled(blocks: Iterator[np.ndarray], rate: int, channels: int) -> Iterator[np.ndarray]:
+    if rate == RATE:
+        yield from blocks
+        return
+    resampler = soxr.ResampleStream(rate, RATE, channels)
+    for frames in blocks:
+        yield resampler.resample_chunk(frames)
+    yield resampler.resample_chunk(np.zeros((0, channels), np.float32), last=True)
+
+
+def _write(spool: IO[bytes], data: bytes, name: str) -> None:
+    try:
+        spool.write(data)
+        spool.flush()
+    except OSError as error:
+        raise EmemeError(
+            f"{name}: cannot be held in {tempfile.gettempdir()} ({error.strerror}); set TMPDIR to a folder with room"
+        ) from None
+
+
+# The entries of a wav.scp that are commands, such as `sox a.sph -t wav - |`.
 
 
 def run_pipe(entry: str, target: Path, allowed: bool) -> None:
@@ -280,6 +277,9 @@ def _run(entry: str, output: IO[bytes]) -> None:
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip()[-500:]
         raise EmemeError(f"the wav.scp command {entry!r} failed with status {done.returncode}: {complaint}")
+
+
+# Writing 16 kHz WAV. Python's own files are used, since they report a full disk as such.
 
 
 def write_wav(path: Path, pieces: Iterable[np.ndarray]) -> None:

@@ -1,4 +1,4 @@
-"""Opening compressed audio with FFmpeg, through PyAV. Only then is this module imported."""
+"""Decoding compressed audio with FFmpeg, through PyAV. It is slow to import, so only such audio imports this module."""
 
 import io
 import os

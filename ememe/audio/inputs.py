@@ -13,6 +13,8 @@ from ememe.formats.kaldi import Utterance, read_table, utterances_by_recording
 
 
 class Input(NamedTuple):
+    """A recording that is not opened yet."""
+
     name: str | None  # a path, a wav.scp key, or None for a lone recording in memory
     open: Callable[[], Audio]  # so that a batch can report one bad recording and go on
     utterances: Sequence[Utterance] = ()  # where a Kaldi directory says who speaks, or when

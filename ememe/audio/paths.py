@@ -1,4 +1,4 @@
-"""Finding files by the names that users give."""
+"""Finding audio files: by their suffixes below a folder, or by a name in either Unicode form."""
 
 import os
 import unicodedata

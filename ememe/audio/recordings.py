@@ -1,11 +1,4 @@
-"""Audio in memory.
-
-The ways in which Python code hands over a recording.
-
-Parts of a recording that read as recordings of their own, without a copy.
-
-The outline of a recording's waveform, for pictures and pages.
-"""
+"""Recordings as Python code hands them over, such as arrays and open files, and views of a recording."""
 
 import io
 import os
@@ -24,38 +17,6 @@ from ememe.errors import EmemeError
 BLOCK_SECONDS = 60  # of audio read at once
 
 
-def as_samples(samples: Any, name: str) -> np.ndarray:
-    """Convert an array, tensor or list to an array of one or two axes that holds floats or signed PCM."""
-    try:
-        if hasattr(samples, "detach"):  # a torch tensor, on any device
-            samples = samples.detach().cpu()
-            samples = samples.float() if samples.is_floating_point() else samples
-        array = np.asarray(samples)
-    except (TypeError, ValueError) as error:
-        raise EmemeError(f"{name}: is no array of samples ({error})") from None
-    is_pcm = array.dtype.kind == "i" and array.dtype.itemsize > 1
-    if array.ndim not in (1, 2) or not (is_pcm or array.dtype.kind == "f"):
-        raise EmemeError(f"{name}: expected float, int16 or int32 samples, got {array.dtype} of shape {array.shape}")
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-
-
-def as_frames(samples: ArrayLike, name: str) -> np.ndarray:
-    """Shape a whole recording as (samples, channels). One or two channels may also come first, as in torch."""
-    frames = as_samples(samples, name)
-    if not frames.size:
-        raise EmemeError(f"{name}: has no samples")
-    if frames.ndim == 1:
-        frames = frames[:, None]
-    elif len(frames) <= 2 and frames.shape[1] > len(frames):
-        frames = frames.T
-    if frames.shape[1] > min(len(frames), MAX_CHANNELS):
-        raise EmemeError(
-            f"{name}: the shape {frames.shape} would be {frames.shape[1]} channels;"
-            f" give (samples, channels) with at most {MAX_CHANNELS}, or a list of recordings"
-        )
-    return frames
-
-
 class AudioArray:
     """Audio in memory. Positions count 16 kHz samples."""
 
@@ -66,7 +27,7 @@ class AudioArray:
             raise EmemeError(f"{name}: an array needs its sample rate, such as rate=16000")
         check_layout(name, rate, 1)
         self.name = name
-        frames = as_frames(samples, name)
+        frames = _as_frames(samples, name)
         self.channels = frames.shape[1]
         mixer = Mixer()
         mixer.observe(frames, name)
@@ -123,11 +84,36 @@ def is_batch(audio: object) -> bool:
     return not (_is_number(first) or is_frame or _samples_and_rate(audio))
 
 
-def read_blocks(audio: Audio, start: float = 0.0, end: float | None = None) -> Iterator[np.ndarray]:
-    """Yield the samples between two times, a minute at a time."""
-    stop = len(audio) if end is None else round(end * RATE)
-    for position in range(round(start * RATE), stop, BLOCK_SECONDS * RATE):
-        yield audio.read(position, min(position + BLOCK_SECONDS * RATE, stop))
+def as_samples(samples: Any, name: str) -> np.ndarray:
+    """Convert an array, tensor or list to an array of one or two axes that holds floats or signed PCM."""
+    try:
+        if hasattr(samples, "detach"):  # a torch tensor, on any device
+            samples = samples.detach().cpu()
+            samples = samples.float() if samples.is_floating_point() else samples
+        array = np.asarray(samples)
+    except (TypeError, ValueError) as error:
+        raise EmemeError(f"{name}: is no array of samples ({error})") from None
+    is_pcm = array.dtype.kind == "i" and array.dtype.itemsize > 1
+    if array.ndim not in (1, 2) or not (is_pcm or array.dtype.kind == "f"):
+        raise EmemeError(f"{name}: expected float, int16 or int32 samples, got {array.dtype} of shape {array.shape}")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _as_frames(samples: ArrayLike, name: str) -> np.ndarray:
+    """Shape a whole recording as (samples, channels). One or two channels may also come first, as in torch."""
+    frames = as_samples(samples, name)
+    if not frames.size:
+        raise EmemeError(f"{name}: has no samples")
+    if frames.ndim == 1:
+        frames = frames[:, None]
+    elif len(frames) <= 2 and frames.shape[1] > len(frames):
+        frames = frames.T
+    if frames.shape[1] > min(len(frames), MAX_CHANNELS):
+        raise EmemeError(
+            f"{name}: the shape {frames.shape} would be {frames.shape[1]} channels;"
+            f" give (samples, channels) with at most {MAX_CHANNELS}, or a list of recordings"
+        )
+    return frames
 
 
 def _is_number(value: object) -> bool:
@@ -161,6 +147,30 @@ def _open_file_object(file: Any, name: str) -> AudioFile:
     except (OSError, ValueError) as error:
         raise EmemeError(f"{name}: the open file cannot be read ({error}); give the path") from None
     return AudioFile.from_spool(spool, name)
+
+
+# Reading a long recording in bounded memory.
+
+
+def read_blocks(audio: Audio, start: float = 0.0, end: float | None = None) -> Iterator[np.ndarray]:
+    """Yield the samples between two times, a minute at a time."""
+    stop = len(audio) if end is None else round(end * RATE)
+    for position in range(round(start * RATE), stop, BLOCK_SECONDS * RATE):
+        yield audio.read(position, min(position + BLOCK_SECONDS * RATE, stop))
+
+
+def peaks(audio: Audio, column_samples: int) -> np.ndarray:
+    """Return the outline of the waveform, for pictures: the largest magnitude in each column of so many samples."""
+    columns_per_block = max(1, BLOCK_SECONDS * RATE // column_samples)
+    block_samples = columns_per_block * column_samples
+    found = []
+    for start in range(0, len(audio), block_samples):
+        magnitudes = np.abs(audio.read(start, start + block_samples))
+        found.append(np.maximum.reduceat(magnitudes, np.arange(0, len(magnitudes), column_samples)))
+    return np.concatenate(found)
+
+
+# Views: parts of a recording that read as recordings of their own, without a copy.
 
 
 class View(AudioArray):
@@ -205,14 +215,3 @@ class Muted(View):
 def looped(samples: np.ndarray, start: int, count: int) -> np.ndarray:
     """Return `count` samples from the position `start` of an endless loop."""
     return np.resize(np.roll(samples, -start), count)
-
-
-def peaks(audio: Audio, column_samples: int) -> np.ndarray:
-    """Return the largest magnitude in each column of so many samples."""
-    columns_per_block = max(1, BLOCK_SECONDS * RATE // column_samples)
-    block_samples = columns_per_block * column_samples
-    found = []
-    for start in range(0, len(audio), block_samples):
-        magnitudes = np.abs(audio.read(start, start + block_samples))
-        found.append(np.maximum.reduceat(magnitudes, np.arange(0, len(magnitudes), column_samples)))
-    return np.concatenate(found)

@@ -1,9 +1,4 @@
-"""The one sample rate that ememe works at, and the limits on what it takes in.
-
-From channels at any scale to one channel at full scale 1.
-
-Bringing samples to one level, and finding where they start and stop being loud.
-"""
+"""Samples as ememe takes them: at one rate, mixed to one channel at full scale 1, and set to one level."""
 
 import math
 from numbers import Real
@@ -15,24 +10,10 @@ from ememe.errors import EmemeError
 
 RATE = 16_000
 HOP = 160  # every descriptor and every unit's start lies on this 10 ms grid
-SHORTEST_PIECE = 800  # samples that give every encoder two steps
 MIN_RATE = 4_000
 MAX_RATE = 384_000
 MAX_CHANNELS = 64
 MAX_UNIT_SECONDS = 3600
-
-SCALE_16 = 2.0**15
-SCALE_24 = 2.0**23
-SCALE_32 = 2.0**31
-MAX_HEADROOM = 32  # floats may pass full scale, but not by more than 30 dB
-MAX_AMPLITUDE = 1e6  # far above any headroom, far below where float32 powers overflow
-COMPARED_FRAMES = 2048  # of one piece, evenly spread; enough to tell how its channels relate
-MAX_STEP = 61  # between compared frames, so that a single word in a long piece is not missed
-
-SPEECH_DB = -23.0  # the RMS at which units are heard, below full scale
-QUIETEST = 1e-10  # an RMS; digital silence stays silent
-EDGE_DB = 30.0  # below a clip's peak
-LONGEST_EDGE = round(0.3 * RATE)
 
 
 def check_layout(name: str, rate: float, channels: int) -> None:
@@ -48,6 +29,17 @@ def check_layout(name: str, rate: float, channels: int) -> None:
 def resample(samples: np.ndarray, rate: float) -> np.ndarray:
     """Convert samples at `rate` to 16 kHz."""
     return samples if rate == RATE else soxr.resample(samples, rate, RATE)
+
+
+# From channels at any scale to one channel at full scale 1.
+
+SCALE_16 = 2.0**15
+SCALE_24 = 2.0**23
+SCALE_32 = 2.0**31
+MAX_HEADROOM = 32  # floats may pass full scale, but not by more than 30 dB
+MAX_AMPLITUDE = 1e6  # far above any headroom, far below where float32 powers overflow
+COMPARED_FRAMES = 2048  # of one piece, evenly spread; enough to tell how its channels relate
+MAX_STEP = 61  # between compared frames, so that a single word in a long piece is not missed
 
 
 def checked_peak(frames: np.ndarray, name: str, limit: float) -> float:
@@ -148,6 +140,15 @@ def _polarities(covariance: np.ndarray) -> list[int]:
     return signs
 
 
+# Preparing a clip for its features.
+
+SPEECH_DB = -23.0  # the RMS that units are brought to, below full scale
+QUIETEST = 1e-10  # an RMS; digital silence stays silent
+EDGE_DB = 30.0  # below a clip's peak
+LONGEST_EDGE = round(0.3 * RATE)
+SHORTEST_PIECE = 800  # samples that give every encoder two steps
+
+
 def at_level(samples: np.ndarray, level: float) -> np.ndarray:
     """Apply the one gain that gives an RMS of `level` dB. A constant offset is removed, and nothing is clipped."""
     centred = samples - samples.mean()
@@ -166,10 +167,12 @@ def loud_range(samples: np.ndarray) -> tuple[int, int]:
 
 
 def split_evenly(samples: np.ndarray, longest: int) -> list[np.ndarray]:
+    """Split samples into the fewest equal pieces of at most `longest`."""
     return np.array_split(samples, math.ceil(len(samples) / longest))
 
 
 def pad_short(samples: np.ndarray) -> np.ndarray:
+    """Pad samples with silence to the `SHORTEST_PIECE` that an encoder takes."""
     if len(samples) >= SHORTEST_PIECE:
         return samples
     return np.pad(samples, (0, SHORTEST_PIECE - len(samples)))

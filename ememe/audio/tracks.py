@@ -1,6 +1,6 @@
-"""Stretches of a file that have one rate and one set of channels, and can be read at any position.
+"""Splitting a file into the recordings that were joined in it, and reading each with the library that suits it.
 
-Splitting a file into the recordings that were joined in it, and choosing the library that reads each.
+A track is such a part that can be read at any position. Any other part has to be decoded from its start.
 """
 
 import os
@@ -32,29 +32,28 @@ from ememe.audio.paths import HEADERLESS
 from ememe.audio.samples import MAX_AMPLITUDE, RATE, SCALE_16, Mixer, check_layout, checked_peak, resample
 
 PIECE_FRAMES = 1 << 20  # read at once, so that a long range with many channels costs no more memory
-EXCERPTS = 64
+EXCERPTS = 64  # of a long track, from which its scale and its channels' polarities are judged
 EXCERPT_FRAMES = 2048
-AUDIBLE_PEAK = 0.03
+AUDIBLE_PEAK = 0.03  # of full scale; excerpts below it all fell into pauses
+
+VOX_RATE = 8000
+VOX_BLOCK_FRAMES = 1 << 16
 
 Ranges = list[tuple[int, int]]
 
-FOR_LIBSNDFILE = ("flac", "aiff", "au", "caf", "w64", "rf64", "rifx", "nistsphere")
-DISK_BLOCK_BYTES = 4096  # some recorders fill the last one with anything
-MAX_ZERO_BYTES = 1 << 22  # others reserve a file of zeros
-MAX_SEARCHED_BYTES = 1 << 31  # a larger file is one that has outgrown its header
-VOX_RATE = 8000
-BLOCK_FRAMES = 1 << 16
-# libsndfile shortens a truncated file, and says so only in its log.
-MISSING_BYTES = re.compile(r"^\s*(?:SSND|Data Size|data|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
-SPHERE_SAMPLES = re.compile(rb"NIST_1A.*?\nsample_count -i (\d{1,18})", re.DOTALL)
 
+class Part(Protocol):
+    """One recording in a file. A `Track` can also be read in place."""
 
-def in_pieces(start: int, stop: int) -> Ranges:
-    return [(first, min(first + PIECE_FRAMES, stop)) for first in range(start, stop, PIECE_FRAMES)]
+    def blocks(self, file: Region) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield all of its audio, as a rate and float32 shaped (frames, channels). Both may change on the way."""
 
 
 class Track(ABC):
-    """Holds no open file: each call is given one. A frame is one sample of every channel."""
+    """A part with one rate and one set of channels, which can be read at any position.
+
+    It holds no open file: each call is given one. A frame is one sample of every channel.
+    """
 
     def __init__(self, region: Region, rate: int, channels: int, frames: int, subtype: str) -> None:
         check_layout(region.label, rate, channels)
@@ -142,7 +141,7 @@ class PcmTrack(Track):
             yield self._pcm.decode(data[: len(data) - len(data) % frame_bytes])
 
 
-class SoundfileTrack(Track):
+class _SoundfileTrack(Track):
     """A file in which libsndfile seeks exactly, such as FLAC or AIFF."""
 
     def read_frames(self, file: Region, ranges: Ranges) -> Iterator[np.ndarray]:
@@ -162,11 +161,33 @@ class SoundfileTrack(Track):
             raise file.damaged(error.error_string.rstrip(".")) from None
 
 
-class Part(Protocol):
-    """One recording in a file. A `Track` can also be read in place."""
+@dataclass
+class _Vox:
+    """Dialogic's ADPCM, which has no header, and which only libsndfile reads."""
 
-    def blocks(self, file: Region) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield all of its audio, as a rate and float32 shaped (frames, channels). Both may change on the way."""
+    region: Region
+
+    def blocks(self, _file: Region) -> Iterator[tuple[int, np.ndarray]]:
+        self.region.seek(0)
+        with soundfile.SoundFile(self.region, "r", VOX_RATE, 1, "VOX_ADPCM", format="RAW") as sound:
+            while len(frames := sound.read(VOX_BLOCK_FRAMES, "float32", always_2d=True)):
+                yield VOX_RATE, frames
+
+
+def in_pieces(start: int, stop: int) -> Ranges:
+    """Cut a range of frames into pieces that are read at once."""
+    return [(first, min(first + PIECE_FRAMES, stop)) for first in range(start, stop, PIECE_FRAMES)]
+
+
+# Finding a file's parts.
+
+FOR_LIBSNDFILE = ("flac", "aiff", "au", "caf", "w64", "rf64", "rifx", "nistsphere")
+DISK_BLOCK_BYTES = 4096  # some recorders fill the last one with anything
+MAX_ZERO_BYTES = 1 << 22  # others reserve a file of zeros
+MAX_SEARCHED_BYTES = 1 << 31  # a larger file is one that has outgrown its header
+# libsndfile shortens a truncated file, and says so only in its log.
+MISSING_BYTES = re.compile(r"^\s*(?:SSND|Data Size|data|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+SPHERE_SAMPLES = re.compile(rb"NIST_1A.*?\nsample_count -i (\d{1,18})", re.DOTALL)
 
 
 def find_parts(file: Region) -> Iterator[Part]:
@@ -240,7 +261,7 @@ def _libsndfile_track(rest: Region, kind: str) -> tuple[Track, int] | None:
         return None
     if kind == "flac" and end < region.size:  # it holds more than it states
         return None
-    track = SoundfileTrack(region, sound.samplerate, sound.channels, sound.frames, sound.subtype)
+    track = _SoundfileTrack(region, sound.samplerate, sound.channels, sound.frames, sound.subtype)
     stated = _stated_frames(region, track, log)
     region.report_missing((stated - track.frames) / track.rate, stated / track.rate)
     return track, end
@@ -253,16 +274,3 @@ def _stated_frames(region: Region, track: Track, log: str) -> float:
     if (count := SPHERE_SAMPLES.match(region.at(0, 1024))) and int(count[1]) != track.frames * track.channels:
         return int(count[1])
     return track.frames
-
-
-@dataclass
-class _Vox:
-    """Dialogic's ADPCM, which has no header, and which only libsndfile reads."""
-
-    region: Region
-
-    def blocks(self, _file: Region) -> Iterator[tuple[int, np.ndarray]]:
-        self.region.seek(0)
-        with soundfile.SoundFile(self.region, "r", VOX_RATE, 1, "VOX_ADPCM", format="RAW") as sound:
-            while len(frames := sound.read(BLOCK_FRAMES, "float32", always_2d=True)):
-                yield VOX_RATE, frames

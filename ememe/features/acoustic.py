@@ -1,32 +1,28 @@
-"""The acoustic features of Batliner et al. 2010, section 4.1: 16 descriptors and their deltas, by 12 functionals.
-
-The features of Vogt and André 2011, section 5.2, whole or by type.
-
-Kaldi's default MFCCs, pooled by the functionals of the 2009 challenge.
-
-Features that a Kaldi data directory brings in its own feats.scp.
-"""
+"""The feature sets of the papers and of Kaldi, and those that a corpus brings."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ememe.errors import EmemeError
-from ememe.features.base import AcousticSet, Spec
 from ememe.features.clips import Clips
 from ememe.features.frontend import names
-from ememe.features.frontend.descriptors import CONTOURS, contours, describe
+from ememe.features.frontend.descriptors import contours, describe
 from ememe.features.frontend.emovoice import emovoice
 from ememe.features.frontend.functionals import pooled, pooled_contours
 from ememe.features.frontend.spectra import kaldi_mfcc
+from ememe.features.sets import AcousticSet, Spec
 from ememe.formats.ark import read_entry
 
-TYPES = tuple(names.EMOVOICE)
+TYPES = tuple(names.EMOVOICE)  # of EmoVoice's features
 
 
 @dataclass(frozen=True)
 class Batliner(AcousticSet):
-    """With `orders` 3 it has deltas and double deltas. With 2 it is the set of the 2009 challenge."""
+    """The acoustic features of Batliner et al. 2010, section 4.1: 16 descriptors and their deltas, by 12 functionals.
+
+    With `orders` 3 it has deltas and double deltas. With 2 it is the set of the 2009 challenge.
+    """
 
     orders: int
     has_frames = True
@@ -35,7 +31,7 @@ class Batliner(AcousticSet):
         return super().spec() | {"orders": self.orders}
 
     def frame_columns(self) -> list[str]:
-        return names.CONTOURS["batliner"][: CONTOURS * self.orders]
+        return names.contour_names(self.orders)
 
     def frames(self, clips: Clips) -> list[np.ndarray]:
         values, index = describe(clips)
@@ -54,19 +50,21 @@ class Batliner(AcousticSet):
 
 @dataclass(frozen=True)
 class EmoVoice(AcousticSet):
+    """The features of Vogt and André 2011, section 5.2."""
+
     cost = 0.001
 
     def columns(self) -> list[str]:
-        return names.emovoice_columns("emovoice")
+        return [column for columns in names.EMOVOICE_COLUMNS.values() for column in columns]
 
     def column_types(self) -> list[str]:
-        return [kind for kind in TYPES for _ in EmoVoiceType(kind).columns()]
+        return [kind for kind, columns in names.EMOVOICE_COLUMNS.items() for _ in columns]
 
     def vectors(self, clips: Clips) -> np.ndarray:
         return emovoice(clips)
 
     def type_widths(self) -> list[int]:
-        return [len(EmoVoiceType(kind).columns()) for kind in TYPES]
+        return [len(columns) for columns in names.EMOVOICE_COLUMNS.values()]
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ class EmoVoiceType(AcousticSet):
     version = EmoVoice.version
 
     def columns(self) -> list[str]:
-        return names.emovoice_columns(f"emovoice.{self.kind}")
+        return names.EMOVOICE_COLUMNS[self.kind]
 
     def column_types(self) -> list[str]:
         return [self.kind] * len(self.columns())
@@ -94,10 +92,12 @@ class EmoVoiceType(AcousticSet):
 
 @dataclass(frozen=True)
 class Mfcc(AcousticSet):
+    """Kaldi's default MFCCs, pooled by the functionals of the 2009 challenge."""
+
     has_frames = True
 
     def frame_columns(self) -> list[str]:
-        return names.CONTOURS["mfcc"]
+        return ["log_energy", *names.MFCCS]
 
     def frames(self, clips: Clips) -> list[np.ndarray]:
         values, index = kaldi_mfcc(clips)
@@ -115,6 +115,8 @@ class Mfcc(AcousticSet):
 
 @dataclass(frozen=True)
 class Given(AcousticSet):
+    """Features that a Kaldi data directory brings in its own feats.scp."""
+
     from_audio = False
     has_frames = True
 

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from ememe.errors import EmemeError
-from ememe.features.base import LexicalSet, Spec
+from ememe.features.sets import LexicalSet, Spec
 from ememe.formats.annotations import ASSUMED_LANGUAGE
 from ememe.formats.transcripts import split_words
 from ememe.settings import Setting, Settings

@@ -1,4 +1,4 @@
-"""Units' samples in batches of bounded size, and the frames that lie inside them."""
+"""Clips: the samples of units as feature sets take them, and reading them from recordings in batches."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,11 +11,7 @@ from ememe.audio import HOP, MAX_UNIT_SECONDS, RATE, Audio, resample
 from ememe.audio.samples import at_level, loud_range
 from ememe.errors import EmemeError
 
-LONGEST_WINDOW = 800
-BATCH_SAMPLES = 60 * RATE
-MAX_GAP = 2 * RATE  # reading across a shorter gap is cheaper than opening the file again
-
-Spans = np.ndarray | None  # rows of (start, end) in seconds; None is the whole recording
+LONGEST_WINDOW = 800  # samples, of any frame
 
 
 @dataclass
@@ -39,7 +35,7 @@ class Contexts(NamedTuple):
 
 
 class Clips:
-    """Spans of one signal that start on the grid of frames. Overlapping spans share their frames."""
+    """SpanTimes of one signal that start on the grid of frames. Overlapping spans share their frames."""
 
     def __init__(self, signal: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
         self.signal = np.ascontiguousarray(signal, np.float32)
@@ -124,6 +120,18 @@ class Clips:
         return FrameIndex(used * HOP, np.searchsorted(used, first), counts)
 
 
+def _on_grid(samples: int) -> int:
+    """Round up to whole frames."""
+    return math.ceil(samples / HOP) * HOP
+
+
+# Reading recordings into batches of bounded size.
+
+BATCH_SAMPLES = 60 * RATE
+MAX_GAP = 2 * RATE  # reading across a shorter gap is cheaper than opening the file again
+SpanTimes = np.ndarray | None  # rows of (start, end) in seconds; None is the whole recording
+
+
 class _Span(NamedTuple):
     """A span in samples, with its running number."""
 
@@ -139,7 +147,7 @@ class _Read(NamedTuple):
     spans: list[_Span]
 
 
-def batches(recordings: Iterable[tuple[Audio, Spans]]) -> Iterator[tuple[np.ndarray, Clips]]:
+def batches(recordings: Iterable[tuple[Audio, SpanTimes]]) -> Iterator[tuple[np.ndarray, Clips]]:
     """Yield clips for every span, with each span's running number over all recordings. Small ones share a batch."""
     pending: list[_Read] = []
     pending_samples = 0
@@ -164,11 +172,6 @@ def whole(audio: Audio) -> np.ndarray:
     return head if len(audio) <= BATCH_SAMPLES else audio.read()
 
 
-def _on_grid(samples: int) -> int:
-    """Round up to whole frames."""
-    return math.ceil(samples / HOP) * HOP
-
-
 def _check_length(audio: Audio, samples: int) -> None:
     if samples > MAX_UNIT_SECONDS * RATE:
         raise EmemeError(
@@ -177,7 +180,7 @@ def _check_length(audio: Audio, samples: int) -> None:
         )
 
 
-def _reads(audio: Audio, spans: Spans, first_number: int) -> Iterator[_Read]:
+def _reads(audio: Audio, spans: SpanTimes, first_number: int) -> Iterator[_Read]:
     """Read the stretches of a recording that hold its spans."""
     if spans is None:
         samples = whole(audio)

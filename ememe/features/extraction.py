@@ -1,4 +1,4 @@
-"""`ememe.extract`: named features as a table."""
+"""`ememe.extract`: named features as a table, with a row for each recording or window."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from ememe.audio import HOP, RATE, Audio, AudioLike, is_batch, open_audio
 from ememe.errors import EmemeError
-from ememe.features.clips import Spans, batches
+from ememe.features.clips import SpanTimes, batches
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import anchored, feature_sets
 
@@ -17,52 +17,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 WINDOWS_AT_ONCE = 1024
-
-
-def acoustic_featurizer(feats: str) -> Featurizer:
-    """Look up features that audio alone gives."""
-    featurizer = Featurizer(feature_sets(anchored(feats)))
-    if featurizer.needs_words or not featurizer.from_audio:
-        raise EmemeError(f"{feats} features come from a corpus and not from audio, so only a recipe can make them")
-    return featurizer
-
-
-def span_vectors(featurizer: Featurizer, recordings: Iterable[tuple[Audio, Spans]]) -> np.ndarray:
-    """Compute a row for each span of each recording, in the order given."""
-    computed = [(numbers, featurizer.vectors(clips)) for numbers, clips in batches(recordings)]
-    width = computed[0][1].shape[1] if computed else len(featurizer.columns())
-    vectors = np.empty((sum(len(numbers) for numbers, _ in computed), width), np.float32)
-    for numbers, rows in computed:
-        vectors[numbers] = rows
-    return vectors
-
-
-def check_windows(window: float | None, hop: float | None) -> None:
-    if hop is not None and window is None:
-        raise EmemeError("a hop needs a window")
-    if any(seconds is not None and not HOP / RATE <= seconds < math.inf for seconds in (window, hop)):
-        raise EmemeError(f"window ({window}) and hop ({hop or window}) are seconds, at least {HOP / RATE}")
-
-
-def window_vectors(
-    audio: Audio, featurizer: Featurizer, window: float, hop: float | None
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield windows and their rows, in blocks of bounded size. Audio shorter than a window gives one row."""
-    hop = hop or window
-    duration = len(audio) / RATE
-    count = max(1, int((duration - window) / hop + 1e-6) + 1)
-    for first in range(0, count, WINDOWS_AT_ONCE):
-        starts = (np.arange(first, min(count, first + WINDOWS_AT_ONCE)) * hop).round(2)
-        times = np.column_stack([starts, np.minimum(starts + window, duration).round(7)])
-        yield times, span_vectors(featurizer, [(audio, times)])
-
-
-@cache
-def _header(feats: str) -> "pd.Index":
-    """Name the columns. For a short clip, that would take longer than its features."""
-    import pandas as pd
-
-    return pd.Index(acoustic_featurizer(feats).columns())
 
 
 def extract(
@@ -89,7 +43,7 @@ def extract(
     items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]
     recordings = (open_audio(item, rate, f"audio[{number}]") for number, item in enumerate(items))
     if window is None or not items:
-        vectors = span_vectors(featurizer, ((recording, None) for recording in recordings))
+        vectors = _span_vectors(featurizer, ((recording, None) for recording in recordings))
         return pd.DataFrame(vectors, columns=header, copy=False)
     places, blocks = [], []
     for recording in recordings:
@@ -98,3 +52,50 @@ def extract(
             blocks.append(rows)
     index = pd.MultiIndex.from_tuples(places, names=["file", "start", "end"])
     return pd.DataFrame(np.vstack(blocks), index, header, copy=False)
+
+
+def acoustic_featurizer(feats: str) -> Featurizer:
+    """Return the featurizer of a name such as `a+b`, and refuse features that audio alone does not give."""
+    featurizer = Featurizer(feature_sets(anchored(feats)))
+    if featurizer.needs_words or not featurizer.from_audio:
+        raise EmemeError(f"{feats} features come from a corpus and not from audio, so only a recipe can make them")
+    return featurizer
+
+
+def check_windows(window: float | None, hop: float | None) -> None:
+    """Refuse a window or a hop that is no usable number of seconds."""
+    if hop is not None and window is None:
+        raise EmemeError("a hop needs a window")
+    if any(seconds is not None and not HOP / RATE <= seconds < math.inf for seconds in (window, hop)):
+        raise EmemeError(f"window ({window}) and hop ({hop or window}) are seconds, at least {HOP / RATE}")
+
+
+def window_vectors(
+    audio: Audio, featurizer: Featurizer, window: float, hop: float | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield windows and their rows, in blocks of bounded size. Audio shorter than a window gives one row."""
+    hop = hop or window
+    duration = len(audio) / RATE
+    count = max(1, int((duration - window) / hop + 1e-6) + 1)
+    for first in range(0, count, WINDOWS_AT_ONCE):
+        starts = (np.arange(first, min(count, first + WINDOWS_AT_ONCE)) * hop).round(2)
+        times = np.column_stack([starts, np.minimum(starts + window, duration).round(7)])
+        yield times, _span_vectors(featurizer, [(audio, times)])
+
+
+def _span_vectors(featurizer: Featurizer, recordings: Iterable[tuple[Audio, SpanTimes]]) -> np.ndarray:
+    """Compute a row for each span of each recording, in the order given."""
+    computed = [(numbers, featurizer.vectors(clips)) for numbers, clips in batches(recordings)]
+    width = computed[0][1].shape[1] if computed else len(featurizer.columns())
+    vectors = np.empty((sum(len(numbers) for numbers, _ in computed), width), np.float32)
+    for numbers, rows in computed:
+        vectors[numbers] = rows
+    return vectors
+
+
+@cache
+def _header(feats: str) -> "pd.Index":
+    """Name the columns, once: for a short clip that takes longer than its features."""
+    import pandas as pd
+
+    return pd.Index(acoustic_featurizer(feats).columns())

@@ -13,9 +13,9 @@ import numpy as np
 from ememe.audio import HOP, RATE, Audio
 from ememe.audio.samples import SPEECH_DB
 from ememe.errors import EmemeError
-from ememe.features.base import AcousticSet, FeatureSet, LexicalSet, Spec
 from ememe.features.clips import Clips, batches
 from ememe.features.registry import feature_sets
+from ememe.features.sets import AcousticSet, FeatureSet, LexicalSet, Spec
 from ememe.segmenters.detectors import is_neural
 from ememe.segmenters.spans import Spans
 from ememe.segmenters.speech import SpokenAudio

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from ememe.errors import EmemeError, unknown
 from ememe.features.acoustic import TYPES, Batliner, EmoVoice, EmoVoiceType, Given, Mfcc
-from ememe.features.base import FeatureSet
 from ememe.features.bow import BagOfWords
 from ememe.features.encoders.encoder import PREFIX, Encoder
+from ememe.features.sets import FeatureSet
 from ememe.settings import Setting
 
 EMOVOICE_TYPES = {f"emovoice.{kind}": EmoVoiceType(kind) for kind in TYPES}
@@ -25,6 +25,7 @@ FEATURE_SETS: dict[str, FeatureSet] = {
 
 
 def feature_set(name: str) -> FeatureSet:
+    """Return the set with this name, or the encoder that a name such as `hf:model` stands for."""
     if name in FEATURE_SETS:
         return FEATURE_SETS[name]
     if name.startswith(PREFIX) and name != PREFIX:
@@ -41,6 +42,7 @@ def feature_sets(feats: str) -> dict[str, FeatureSet]:
 
 
 def name_of(wanted: FeatureSet) -> str:
+    """Return the name under which a set is registered."""
     return next(name for name, registered in FEATURE_SETS.items() if registered == wanted)
 
 
@@ -56,4 +58,5 @@ def anchored(feats: str) -> str:
 
 
 def feature_settings() -> dict[str, Setting]:
+    """Gather the settings that the sets declare."""
     return {key: setting for each in FEATURE_SETS.values() for key, setting in each.settings.items()}

@@ -1,15 +1,4 @@
-"""Terms of annotation that readers, units and scores share.
-
-How files of annotation, such as a CTM or an RTTM, name a recording.
-
-CTM: `file channel start duration word`, and perhaps a confidence.
-
-RTTM, as diarisers write it: `SPEAKER file channel start duration <NA> <NA> name`, and perhaps more.
-
-Audacity's label track as text: start, end and label, between tabs.
-
-ELAN's annotation files, through pympi.
-"""
+"""Reading annotation from CTM, RTTM, Audacity and ELAN, and the terms that readers, units and scores share."""
 
 import re
 import unicodedata
@@ -28,14 +17,10 @@ ASSUMED_LANGUAGE = "english"  # for stems and transcripts, where nobody gave one
 TURN_PAUSE = 1.0  # seconds that end a turn in a long recording
 NEEDS = ("audio", "annotation", "labels")  # what it takes to cut a unit, from least to most
 
-# NIST's other types of line, which say nothing of who speaks when.
-OTHER_TYPES = {
-    *("SPKR-INFO", "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH"),
-    *("FILLER", "EDIT", "IP", "SU", "CB", "A/P"),
-}
 
-_TIME = r"(-?\d{1,9}(?:[.,]\d*)?(?:[eE][+-]?\d{1,2})?)"
-_LABEL = re.compile(rf"{_TIME}\t{_TIME}(?:\t(.*))?")
+def greatest_need(needs: Iterable[str]) -> str:
+    """Return the most demanding of some `NEEDS`."""
+    return max(needs, key=NEEDS.index)
 
 
 class Word(NamedTuple):
@@ -43,10 +28,6 @@ class Word(NamedTuple):
     end: float
     word: str
     boundary: str = ""  # the syntactic boundary that follows it, such as s3
-
-
-def greatest_need(needs: Iterable[str]) -> str:
-    return max(needs, key=NEEDS.index)
 
 
 def key_for(name: str | None, keys: Collection[str]) -> str | None:
@@ -59,6 +40,9 @@ def key_for(name: str | None, keys: Collection[str]) -> str | None:
             if (key := unicodedata.normalize(form, spelling)) in keys:
                 return key
     return None
+
+
+# CTM: `file channel start duration word`, and perhaps a confidence.
 
 
 def read_ctm(path: Path) -> dict[str, dict[int, list[Interval]]]:
@@ -98,12 +82,21 @@ def _channel_numbers(names: set[str]) -> dict[str, int]:
     return numbers
 
 
+# RTTM, as diarisers write it: `SPEAKER file channel start duration <NA> <NA> name`, and perhaps more.
+
+# NIST's other types of line, which say nothing of who speaks when.
+_OTHER_RTTM_TYPES = {
+    *("SPKR-INFO", "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH"),
+    *("FILLER", "EDIT", "IP", "SU", "CB", "A/P"),
+}
+
+
 def read_rttm(path: Path) -> dict[str, list[Interval]]:
     """Read each file's turns, as start, end and the speaker's name."""
     turns: dict[str, list[Interval]] = {}
     for number, line in numbered_lines(path):
         fields = line.split()
-        if line.startswith((";", "#")) or fields[0].upper() in OTHER_TYPES:
+        if line.startswith((";", "#")) or fields[0].upper() in _OTHER_RTTM_TYPES:
             continue
         try:
             name, turn = _parse_turn(fields)
@@ -125,11 +118,17 @@ def _parse_turn(fields: list[str]) -> tuple[str, Interval]:
     return " ".join(name), (max(float(start), 0.0), round(float(start) + float(duration), 7), speaker)
 
 
+# Audacity's label track as text: start, end and label, between tabs.
+
+_TIME = r"(-?\d{1,9}(?:[.,]\d*)?(?:[eE][+-]?\d{1,2})?)"
+_LABEL_LINE = re.compile(rf"{_TIME}\t{_TIME}(?:\t(.*))?")
+
+
 def is_label_track(path: Path) -> bool:
     """Tell a label track from any other text file by its first lines."""
     with path.open("rb") as file:
         start = file.read(1000).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")  # in any encoding
-    return any(_LABEL.match(line.strip()) for line in start.decode("latin-1").splitlines())
+    return any(_LABEL_LINE.match(line.strip()) for line in start.decode("latin-1").splitlines())
 
 
 def read_label_track(path: Path, name: str) -> list[Tier]:
@@ -139,13 +138,16 @@ def read_label_track(path: Path, name: str) -> list[Tier]:
     for number, line in numbered_lines(path):
         if line.startswith("\\"):  # the range of frequencies of the label before
             continue
-        if not (match := _LABEL.fullmatch(line.strip())):
+        if not (match := _LABEL_LINE.fullmatch(line.strip())):
             raise EmemeError(f"{path}:{number}: should be start, end and label between tabs, as Audacity exports them")
         start, end = (max(float(time.replace(",", ".")), 0.0) for time in match.group(1, 2))
         if label := (match[3] or "").strip():
             tier = points if start == end else regions
             tier.intervals.append((start, end, label))
     return [regions, points]
+
+
+# ELAN's files, through pympi.
 
 
 class SignedTier(NamedTuple):

@@ -3,13 +3,10 @@
 kaldiio's general loaders unpickle records and run shells, so files are opened here and only its matrix codec is used.
 """
 
-import io
 import math
 import os
 import re
 import struct
-from collections.abc import Iterator
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -17,7 +14,6 @@ import numpy as np
 from ememe.errors import EmemeError, require_extra
 
 MAX_VALUES = 1 << 28  # in one matrix: an hour of frames with 700 columns
-MAX_KEY = 4096
 ROW_SLACK = 3  # rows that a range may pass a matrix's end, as in Kaldi, since rows computed from times can overshoot
 
 _BINARY = b"\0B"  # opens a binary record; its type and its shape follow
@@ -63,17 +59,6 @@ def read_floats(file: BinaryIO, offset: int, out: np.ndarray, skip: int = 0) -> 
     file.seek(offset + header_size + skip * out.itemsize)
     if file.readinto(out.data) != out.nbytes:  # type: ignore[attr-defined]
         raise EmemeError(f"{file.name}: ends early; run stage 3 again")
-
-
-def read_ark(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """Yield each record's key and values."""
-    with path.open("rb") as file:
-        file_size = os.fstat(file.fileno()).st_size
-        while head := file.read(MAX_KEY).lstrip():
-            raw_key = head.partition(b" ")[0]
-            file.seek(len(raw_key) + 1 - len(head), io.SEEK_CUR)  # back to just after the key's space
-            key = raw_key.decode(errors="replace")
-            yield key, _read_values(file, file_size, f"{path}: {key[:80]}")
 
 
 def read_entry(entry: str) -> np.ndarray:

@@ -1,7 +1,4 @@
-"""Telling when two spellings are one name. Labels, speakers and folds are typed by hand, in several files.
-
-Times in tables: how their columns are named, and how their cells are written.
-"""
+"""Cells that people type: names that may be spelled in several ways, and times."""
 
 import re
 import unicodedata
@@ -11,30 +8,9 @@ from typing import NamedTuple
 
 from ememe.errors import say
 
-_NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d{0,30})?|[.,]\d{1,30})(e[+-]?\d{1,2})?", re.ASCII)
+# Names. Labels, speakers and folds are typed by hand, in several files.
 
-_EDGE_WORDS = {
-    "start": "start starts begin beginning beg onset tmin xmin anfang beginn debut début inicio",
-    "end": "end ends stop finish tmax xmax ende fin",
-    "offset": "offset",  # the start in manifests that have a duration, and the end beside an onset
-    "duration": "duration dur length",
-    "pause": "pause",
-}
-_EDGES = {word: edge for edge, words in _EDGE_WORDS.items() for word in words.split()}
-_UNIT_WORDS = {
-    1.0: "s sec secs second seconds ss",
-    1e-3: "ms msec msecs millis millisecond milliseconds",
-    60.0: "min mins minute minutes",
-}
-_UNITS = {word: seconds for seconds, words in _UNIT_WORDS.items() for word in words.split()}
-_FILLERS = {"time", "times", "timestamp", "t", "at", "in", "hh", "mm", "seg", "segment", "span", "utt", "utterance"}
-_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,250 is either 1.25 or 1250
-_THOUSANDS_MARK = re.compile(r"(?<=\d)[.,'’\s](?=\d{3}(?:[.,'’\s]\d{3})*[.,]\d+$)")
-_TIME = re.compile(
-    r"(?:(?P<days>\d+) days?\.? )?(?:(?:(?P<hours>\d+):)?(?P<minutes>\d+):)?"
-    r"(?P<number>\d+\.?\d*(?:e[+-]?\d{1,2})?|\.\d+) ?(?P<unit>[a-z]*)",
-    re.ASCII,
-)
+_NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d{0,30})?|[.,]\d{1,30})(e[+-]?\d{1,2})?", re.ASCII)
 
 
 def tidy(text: str) -> str:
@@ -92,6 +68,32 @@ def doubtful_pair(names: Iterable[str]) -> tuple[str, str] | None:
             if name_key(first) != name_key(name):
                 return name, first
     return None
+
+
+# Times: how their columns are named, and how their cells are written.
+
+_EDGE_WORDS = {
+    "start": "start starts begin beginning beg onset tmin xmin anfang beginn debut début inicio",
+    "end": "end ends stop finish tmax xmax ende fin",
+    "offset": "offset",  # the start in manifests that have a duration, and the end beside an onset
+    "duration": "duration dur length",
+    "pause": "pause",
+}
+_EDGES = {word: edge for edge, words in _EDGE_WORDS.items() for word in words.split()}
+_UNIT_WORDS = {
+    1.0: "s sec secs second seconds ss",
+    1e-3: "ms msec msecs millis millisecond milliseconds",
+    60.0: "min mins minute minutes",
+}
+_UNITS = {word: seconds for seconds, words in _UNIT_WORDS.items() for word in words.split()}
+_FILLERS = {"time", "times", "timestamp", "t", "at", "in", "hh", "mm", "seg", "segment", "span", "utt", "utterance"}
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,250 is either 1.25 or 1250
+_THOUSANDS_MARK = re.compile(r"(?<=\d)[.,'’\s](?=\d{3}(?:[.,'’\s]\d{3})*[.,]\d+$)")
+_TIME = re.compile(
+    r"(?:(?P<days>\d+) days?\.? )?(?:(?:(?P<hours>\d+):)?(?P<minutes>\d+):)?"
+    r"(?P<number>\d+\.?\d*(?:e[+-]?\d{1,2})?|\.\d+) ?(?P<unit>[a-z]*)",
+    re.ASCII,
+)
 
 
 class TimeColumn(NamedTuple):

@@ -1,7 +1,4 @@
-"""The colour of each class, the same in every picture and page.
-
-What all pictures share. matplotlib is slow to import, so that happens only when a figure is made.
-"""
+"""What all pictures and pages share: the colour and the short name of each class, and the style of plots."""
 
 import io
 import logging
@@ -32,8 +29,42 @@ EMOTION_COLOURS = {
     "#fbe08a": ("positive", "pos"),
 }
 OTHER_COLOURS = ("#0b7285", "#d6489b", "#a3a016", "#9d8cf0", "#1d6b3a", "#f4a977", "#27407f", "#8fc4f2", "#5c636b")
+_COLOUR_BY_NAME = {name: colour for colour, names in EMOTION_COLOURS.items() for name in names}
 
-_BY_NAME = {name: colour for colour, names in EMOTION_COLOURS.items() for name in names}
+
+def class_colours(classes: Iterable[str]) -> dict[str, str]:
+    """Give each known emotion its own colour, and every other class one that no emotion has."""
+    colours: dict[str, str] = {}
+    others = 0
+    for name in classes:
+        colour = _COLOUR_BY_NAME.get(name.casefold())
+        if colour is None or colour in colours.values():
+            colour = OTHER_COLOURS[others % len(OTHER_COLOURS)]
+            others += 1
+        colours[name] = colour
+    return colours
+
+
+def ink_on(colour: str) -> str:
+    """Return black or white, whichever is easier to read on a colour."""
+    red, green, blue = ((part / 255) ** 2.2 for part in bytes.fromhex(colour.removeprefix("#")))
+    luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue
+    return "#000000" if luminance > 0.18 else "#ffffff"
+
+
+def short_names(classes: Iterable[str]) -> dict[str, str]:
+    """Abbreviate each class to the fewest letters, at least two, that tell it from the others."""
+    names = list(classes)
+    short = {}
+    for name in names:
+        length = 2
+        while length < len(name) and any(other != name and other.startswith(name[:length]) for other in names):
+            length += 1
+        short[name] = name[:length]
+    return short
+
+
+# Plots. matplotlib is slow to import, so that happens only when a figure is made.
 
 POINTS_PER_INCH = 72
 PNG_DPI = 2 * POINTS_PER_INCH
@@ -65,38 +96,6 @@ STYLE: dict[Any, Any] = {
 }
 # Without a date, the same results give the same bytes.
 _METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "pdf": {"CreationDate": None}, "png": {}}
-
-
-def class_colours(classes: Iterable[str]) -> dict[str, str]:
-    """Give each known emotion its own colour, and every other class one that no emotion has."""
-    colours: dict[str, str] = {}
-    others = 0
-    for name in classes:
-        colour = _BY_NAME.get(name.casefold())
-        if colour is None or colour in colours.values():
-            colour = OTHER_COLOURS[others % len(OTHER_COLOURS)]
-            others += 1
-        colours[name] = colour
-    return colours
-
-
-def ink_on(colour: str) -> str:
-    """Return black or white, whichever is easier to read on a colour."""
-    red, green, blue = ((part / 255) ** 2.2 for part in bytes.fromhex(colour.removeprefix("#")))
-    luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue
-    return "#000000" if luminance > 0.18 else "#ffffff"
-
-
-def short_names(classes: Iterable[str]) -> dict[str, str]:
-    """Abbreviate each class to the fewest letters, at least two, that tell it from the others."""
-    names = list(classes)
-    short = {}
-    for name in names:
-        length = 2
-        while length < len(name) and any(other != name and other.startswith(name[:length]) for other in names):
-            length += 1
-        short[name] = name[:length]
-    return short
 
 
 @contextmanager

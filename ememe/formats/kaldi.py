@@ -1,8 +1,6 @@
-"""Kaldi tables: a key, white space, and the rest of the line.
+"""Kaldi's tables, and data directories as the set of their tables.
 
-Kaldi data directories, as the set of their tables.
-
-What a data directory says of who speaks when in its recordings. Unlike a corpus, it need not have an utt2spk.
+A table's line is a key, white space, and a value.
 """
 
 import math
@@ -17,16 +15,6 @@ from ememe.files import write_text
 from ememe.formats.text import numbered_lines
 
 Table = dict[str, str]
-
-MAX_OVERSHOOT = 0.5  # seconds that a segment may pass its recording's end
-_KINDS = {
-    "utterance": re.compile(r"utt2\w+|segments|text|feats\.scp|vad\.scp"),
-    "speaker": re.compile(r"spk2\w+|cmvn\.scp"),
-    "recording": re.compile(r"reco2\w+|wav\.scp"),
-}
-_NEED_VALUES = ("wav.scp", "utt2label", "feats.scp")
-
-_TABLES = ("wav.scp", "segments", "utt2spk", "reco2channel")
 
 
 def read_table(path: Path, merge_repeats: bool = False) -> Table:
@@ -48,7 +36,7 @@ def write_table(path: Path, table: Mapping[str, object]) -> None:
     write_text(path, "".join(f"{key} {table[key]}".rstrip() + "\n" for key in sorted(table)))
 
 
-def place_of(path: Path, key: str) -> str:
+def _place_of(path: Path, key: str) -> str:
     """Return `file:line` of a key for an error message, or just the file if the key is not found in it."""
     if path.is_file():
         for number, line in numbered_lines(path):
@@ -62,6 +50,17 @@ def seconds(value: float) -> str:
     return f"{value:.7f}".rstrip("0").rstrip(".")
 
 
+# Data directories.
+
+MAX_OVERSHOOT = 0.5  # seconds that a segment may pass its recording's end
+_KEY_KINDS = {
+    "utterance": re.compile(r"utt2\w+|segments|text|feats\.scp|vad\.scp"),
+    "speaker": re.compile(r"spk2\w+|cmvn\.scp"),
+    "recording": re.compile(r"reco2\w+|wav\.scp"),
+}
+_NEED_VALUES = ("wav.scp", "utt2label", "feats.scp")
+
+
 class Segment(NamedTuple):
     recording: str
     start: float
@@ -69,9 +68,9 @@ class Segment(NamedTuple):
     channel: int  # -1 is all
 
 
-def kind_of(name: str) -> str | None:
+def _key_kind(name: str) -> str | None:
     """Return what a table's keys are: utterance, speaker or recording. None is for a file that is no table."""
-    for kind, pattern in _KINDS.items():
+    for kind, pattern in _KEY_KINDS.items():
         if pattern.fullmatch(name):
             return kind
     return None
@@ -93,6 +92,8 @@ def _parse_segment(line: str) -> Segment:
 
 @dataclass
 class DataDir:
+    """A Kaldi data directory in memory."""
+
     tables: dict[str, Table]  # by file name
     path: Path = Path()
 
@@ -101,7 +102,7 @@ class DataDir:
         """Read every table in a directory, without checking how they fit together."""
         if not (path / "utt2spk").is_file():
             raise EmemeError(f"{path}: is no Kaldi data directory, since it has no utt2spk")
-        files = sorted(file for file in path.iterdir() if kind_of(file.name) and file.is_file())
+        files = sorted(file for file in path.iterdir() if _key_kind(file.name) and file.is_file())
         return cls({file.name: read_table(file, merge_repeats) for file in files}, path)
 
     def write(self, path: Path) -> None:
@@ -111,7 +112,7 @@ class DataDir:
 
     def write_new(self, path: Path) -> None:
         """Write the tables where there are none, since others would be lost or no longer fit."""
-        if path.exists() and any(kind_of(file.name) for file in path.iterdir()):
+        if path.exists() and any(_key_kind(file.name) for file in path.iterdir()):
             raise EmemeError(f"{path}: already holds a data directory; remove it, or choose another name")
         if not self.tables["utt2spk"]:
             raise EmemeError(f"{path}: would have no utterances")
@@ -153,7 +154,7 @@ class DataDir:
         except ValueError:
             raise self.error("reco2channel", segment.recording, "should give a channel, counted from 0") from None
 
-    def duration_of(self, recording: str) -> float:
+    def _duration_of(self, recording: str) -> float:
         """Return a recording's seconds from reco2dur."""
         try:
             return float(self.tables["reco2dur"][recording])
@@ -162,7 +163,7 @@ class DataDir:
 
     def error(self, name: str, key: str, problem: str) -> EmemeError:
         """Make an error that names the file and the line of a table's key."""
-        return EmemeError(f"{place_of(self.path / name, key)}: {key}: {problem}")
+        return EmemeError(f"{_place_of(self.path / name, key)}: {key}: {problem}")
 
     def check(self) -> None:
         """Check everything that a reader relies on. Order is not among it."""
@@ -180,11 +181,11 @@ class DataDir:
                 self._check_table(name, keys[name])
         if "reco2dur" in self.tables:
             for utterance, segment in segments.items():
-                self.end_of(utterance, segment, self.duration_of(segment.recording))
+                self.end_of(utterance, segment, self._duration_of(segment.recording))
 
     def _check_table(self, name: str, needed: set[str]) -> None:
         table = self.tables[name]
-        kind = kind_of(name)
+        kind = _key_kind(name)
         remedy = "utils/fix_data_dir.py drops what is incomplete"
         if missing := needed - table.keys():
             raise EmemeError(f"{self.path / name}: has no line for the {kind} {min(missing)!r}; {remedy}")
@@ -226,7 +227,7 @@ class DataDir:
         utterances = list(self.tables["utt2spk"])
         for name, table in self.tables.items():
             if name != "spk2utt":
-                kind = kind_of(name)
+                kind = _key_kind(name)
                 utterances = [utterance for utterance in utterances if self._key_for(utterance, kind) in table]
         return utterances
 
@@ -247,9 +248,9 @@ class DataDir:
         """Return, for each table, the keys that some utterances need in it."""
         utterances = list(utterances)
         by_kind = {}
-        for kind in {kind_of(name) for name in self.tables}:
+        for kind in {_key_kind(name) for name in self.tables}:
             by_kind[kind] = {self._key_for(utterance, kind) for utterance in utterances}
-        return {name: by_kind[kind_of(name)] for name in self.tables}
+        return {name: by_kind[_key_kind(name)] for name in self.tables}
 
     def _key_for(self, utterance: str, kind: str | None) -> str:
         """Return an utterance's key in the tables of one kind. It is empty if `segments` names no recording."""
@@ -280,17 +281,19 @@ def _joined_table(name: str, sources: list[DataDir]) -> Table:
     return joined
 
 
+# Who speaks when in a directory's recordings, for prediction. Unlike a corpus, it need not have an utt2spk.
+
+_TABLES_FOR_PREDICTION = ("wav.scp", "segments", "utt2spk", "reco2channel")
+
+
 @dataclass
 class Utterance:
+    """An utterance of a data directory: a segment, or a whole recording."""
+
     id: str
     speaker: str | None
     segment: Segment
     data: DataDir = field(repr=False)
-
-    @property
-    def is_segment(self) -> bool:
-        """Whether `segments` lists it. Otherwise it is a whole recording."""
-        return "segments" in self.data.tables
 
     def times(self, duration: float) -> tuple[float, float]:
         """Return its start and end in a recording of this duration."""
@@ -299,7 +302,7 @@ class Utterance:
 
 def utterances_by_recording(path: Path) -> dict[str, list[Utterance]]:
     """Read the utterances of each recording in use. A recording of which nothing more is said has none."""
-    data = DataDir({name: read_table(path / name) for name in _TABLES if (path / name).is_file()}, path)
+    data = DataDir({name: read_table(path / name) for name in _TABLES_FOR_PREDICTION if (path / name).is_file()}, path)
     keys = data.tables.get("segments", data.tables["wav.scp"])
     speakers = data.tables.setdefault("utt2spk", {key: key for key in keys})
     data.check()
@@ -313,6 +316,6 @@ def utterances_by_recording(path: Path) -> dict[str, list[Utterance]]:
         segment = segments[key]._replace(channel=data.channel_of(segments[key]))
         utterance = Utterance(key, speakers[key] if are_known else None, segment, data)
         own = found.setdefault(segment.recording, [])
-        if are_known or utterance.is_segment or segment.channel >= 0:
+        if are_known or "segments" in data.tables or segment.channel >= 0:
             own.append(utterance)
     return found

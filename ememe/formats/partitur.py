@@ -1,4 +1,4 @@
-"""BAS Partitur files: a header up to `LBD:`, then a line per item, led by its tier's key."""
+"""Reading BAS Partitur files: a header up to `LBD:`, then a line per item, led by its tier's key."""
 
 import re
 from dataclasses import dataclass, field

@@ -1,7 +1,4 @@
-"""The cells of a table file, as text: CSV with any common delimiter, or the sheets of a workbook.
-
-Label Studio's JSON export, as a table with a row for each annotator's region, or for their whole file.
-"""
+"""The cells of a table file, as rows of text: from CSV, from a workbook, or from Label Studio's export."""
 
 import csv
 import io
@@ -15,13 +12,7 @@ from urllib.parse import unquote
 from ememe.errors import EmemeError
 from ememe.formats.text import read_text
 
-DELIMITERS = ",;\t|"
 _INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\x1a]")
-
-_CLASS_TYPES = ("labels", "choices")
-_UPLOAD = re.compile(r"/data/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?(.+)")  # it puts random digits before the name
-_LOCAL_FILE = re.compile(r"/data/local-files/?\?d=(.+)")
-_ADDRESS = re.compile(r"[a-z0-9]+://[^/]*/([^?]+).*")
 
 
 class Row(NamedTuple):
@@ -35,6 +26,15 @@ class Page(NamedTuple):
     rows: list[Row]
     title: str = ""
     is_hidden: bool = False
+
+
+def _tidy(cell: str) -> str:
+    return _INVISIBLE.sub("", cell).strip()
+
+
+# CSV with any common delimiter.
+
+DELIMITERS = ",;\t|"
 
 
 def delimited_readings(path: Path, names: Sequence[str]) -> Iterator[Page]:
@@ -64,6 +64,9 @@ def delimited_readings(path: Path, names: Sequence[str]) -> Iterator[Page]:
 def _holds_rows(cell: str, delimiter: str, columns: int) -> bool:
     """Tell whether the later lines of a cell look like rows that an open quote has swallowed."""
     return any(line.count(delimiter) >= columns - 1 for line in cell.splitlines()[1:])
+
+
+# The sheets of a workbook.
 
 
 def workbook_pages(path: Path) -> list[Page]:
@@ -98,8 +101,12 @@ def _as_shown(cell: Any) -> str:
     return digits.zfill(len(cell.number_format)) if set(cell.number_format) == {"0"} else digits
 
 
-def _tidy(cell: str) -> str:
-    return _INVISIBLE.sub("", cell).strip()
+# Label Studio's JSON, with a row for each annotator's region, or for their whole file.
+
+_CLASS_TYPES = ("labels", "choices")
+_UPLOAD = re.compile(r"/data/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?(.+)")  # it puts random digits before the name
+_LOCAL_FILE = re.compile(r"/data/local-files/?\?d=(.+)")
+_ADDRESS = re.compile(r"[a-z0-9]+://[^/]*/([^?]+).*")
 
 
 def original_name(address: str) -> str:

@@ -1,4 +1,4 @@
-"""A stamp has the hashes of an output's files, so that we can tell whether they are still as we wrote them.
+"""Stamps: the hashes of an output's files, which tell whether they are still as we wrote them.
 
 A recipe's stamp lies in each output folder, and also says what made it. A command's lies beside each file.
 """
@@ -13,7 +13,7 @@ from ememe.files import content_digest, copy_permissions, move_over, read_json, 
 
 STAMP = ".stamp.json"
 WATCHED = ".watched.json"  # beside a folder's stamp: the size and time of its sources
-FORMAT = 2  # format 1 had no digests, and its settings had no versions or specs
+FORMAT = 2  # format 1 had no digests, so the files of such an output are known as ours by their sizes
 # In a folder, these count by their size, and by its stamp.
 BULKY = (".ark", ".npy", ".npz", ".wav", ".safetensors", ".onnx")
 
@@ -25,6 +25,8 @@ class StampedInput(TypedDict):
 
 
 class Made(TypedDict):
+    """What an output folder was made from."""
+
     stage: int
     settings: dict[str, Any]
     inputs: list[StampedInput]
@@ -38,10 +40,12 @@ class Stamp(TypedDict):
 
 
 def digest_of(value: Any) -> str:
+    """Return a short hash of a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def read_stamp(folder: Path) -> Stamp | None:
+    """Return a folder's stamp, or None if it is missing or damaged."""
     try:
         stamp = read_json(folder / STAMP)
     except (OSError, ValueError):

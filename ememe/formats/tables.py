@@ -1,7 +1,4 @@
-"""CSV that we write: safe to open in a spreadsheet, and read back unchanged.
-
-What the tables of `ememe predict` and `ememe label` agree on with the recipe that trains on them.
-"""
+"""The CSV that we write: safe to open in a spreadsheet, read back unchanged, and fit for a recipe to train on."""
 
 import csv
 import io
@@ -21,28 +18,9 @@ if TYPE_CHECKING:
 # apostrophe gets another too, so that reading can always take one off.
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r']")
 
-STAND_IN = "unknown:"  # starts a speaker's name that holds within one file, and says nothing of who they are
-_CHANNEL = re.compile(r"ch(\d{1,2})")
-_NUMBERED_WITHIN_FILE = re.compile(r"((ch|spk|speaker|s)[ _-]?)?(\d\d?|[a-z])", re.IGNORECASE)
 
-
-def as_text(cell: str) -> str:
-    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
-def from_text(cell: str) -> str:
-    """Take off the apostrophe that `as_text` put before a cell. Any other stays."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
-
-
-def csv_rows(rows: Iterable[Iterable[object]]) -> str:
-    """Return rows as lines of CSV, without pandas."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    for row in rows:
-        writer.writerow([as_text(cell) if isinstance(cell, str) else cell for cell in row])
-    return text.getvalue()
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    write_text(path, csv_text(table))
 
 
 def csv_text(table: "pd.DataFrame") -> str:
@@ -51,12 +29,17 @@ def csv_text(table: "pd.DataFrame") -> str:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         formulas = [cell for cell in table[name].unique() if _FORMULA.match(cell)]
         if formulas:
-            replacements[name] = {cell: as_text(cell) for cell in formulas}
-    return table.replace(replacements).rename(columns=as_text).to_csv(index=False, lineterminator="\n")
+            replacements[name] = {cell: _escaped(cell) for cell in formulas}
+    return table.replace(replacements).rename(columns=_escaped).to_csv(index=False, lineterminator="\n")
 
 
-def write_csv(path: Path, table: "pd.DataFrame") -> None:
-    write_text(path, csv_text(table))
+def csv_rows(rows: Iterable[Iterable[object]]) -> str:
+    """Return rows as lines of CSV, without pandas."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        writer.writerow([_escaped(cell) if isinstance(cell, str) else cell for cell in row])
+    return text.getvalue()
 
 
 def read_csv(path: Path, numbers: Iterable[str] = ()) -> "pd.DataFrame":
@@ -69,6 +52,27 @@ def read_csv(path: Path, numbers: Iterable[str] = ()) -> "pd.DataFrame":
         if any(cell.startswith("'") for cell in table[name].unique()):
             table[name] = table[name].str.removeprefix("'")
     return table
+
+
+def _escaped(cell: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    """Take off the apostrophe that we put before a formula. Any other stays."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+# What the tables of `ememe predict` and `ememe label` agree on with the recipe that trains on them.
+
+STAND_IN = "unknown:"  # starts a speaker's name that holds within one file, and says nothing of who they are
+_CHANNEL = re.compile(r"ch(\d{1,2})")
+_NUMBERED_WITHIN_FILE = re.compile(r"((ch|spk|speaker|s)[ _-]?)?(\d\d?|[a-z])", re.IGNORECASE)
+
+
+def channel_name(channel: int) -> str:
+    return f"ch{channel}"
 
 
 def channel_of(speaker: str) -> int:
@@ -100,7 +104,3 @@ def path_in_table(file: str, table: Path) -> str:
     name = path.relative_to(folder).as_posix()
     # +49301234.wav must not look like a formula, nor ~a.wav like a home.
     return name if name[0].isalnum() else f"./{name}"
-
-
-def channel_name(channel: int) -> str:
-    return f"ch{channel}"

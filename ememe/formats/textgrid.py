@@ -1,4 +1,4 @@
-"""Praat's TextGrid, long or short."""
+"""Reading Praat's TextGrid, long or short, and writing it."""
 
 import re
 from pathlib import Path
@@ -95,11 +95,6 @@ def _read_tier(tokens: _Tokens) -> Tier:
                 raise ValueError(f"an interval runs from {start} to {end}")
             tier.intervals.append((max(start, 0.0), max(end, 0.0), label))  # Praat's time may start before the sound
     return tier
-
-
-def textgrid_text(tier: str, intervals: list[Interval], duration: float) -> str:
-    """Write a TextGrid of one tier."""
-    return tiers_text([(tier, intervals)], duration)
 
 
 def tiers_text(tiers: list[tuple[str, list[Interval]]], duration: float) -> str:

@@ -1,4 +1,4 @@
-"""A recording's results as JSON lines, CSV, RTTM or TextGrid."""
+"""Writing a recording's results as JSON lines, CSV, RTTM or TextGrid."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -1,9 +1,4 @@
-"""A transcript's words, and the syntactic boundaries that its punctuation stands for.
-
-From the timed tokens of a CTM, a TextGrid or an aligner to words.
-
-Whose each timed word is, also where people talk at once.
-"""
+"""The words of a transcript: the syntactic boundary after each, and whose each timed word is."""
 
 import math
 import re
@@ -21,11 +16,7 @@ _CLAUSE_ENDS = set(",;:–—，、")
 ALWAYS = ("eot", "s3", "p3", "v2v1")
 # The paper's text omits s1, but only with it do the counts of its Table 3 give its 18,216 chunks.
 AFTER_PAUSE = ("s1", "s2", "d2", "v1", "v2")
-PAUSES = ("sil", "sp", "spn")  # what aligners write for them, besides anything in brackets
-
-WordsByChannel = Mapping[int, Sequence[Word]]  # under -1 where no channel is known
-SLACK = 0.05  # seconds by which one person's words may seem to overlap
-FILLING = 0.9  # the share of time that a word has in common with a turn that is just this word
+PAUSE_TOKENS = ("sil", "sp", "spn")  # what aligners write for them, besides anything in brackets
 
 
 def split_words(text: str) -> list[tuple[str, str]]:
@@ -51,12 +42,19 @@ def spoken_words(tokens: list[Interval]) -> list[Word]:
     """Sort the tokens, drop the pauses, and turn punctuation into the boundary after its word."""
     words = []
     for start, end, token in sorted(tokens):
-        if token in PAUSES or token[0] in "<[":
+        if token in PAUSE_TOKENS or token[0] in "<[":
             continue
         if parts := split_words(token):
             text = "_".join(part for part, _ in parts)
             words.append(Word(start, max(end, start + 0.001), text, boundary=parts[-1][1]))
     return words
+
+
+# Whose each timed word is, also where people talk at once.
+
+WordsByChannel = Mapping[int, Sequence[Word]]  # under -1 where no channel is known
+SLACK_SECONDS = 0.05  # by which one person's words may seem to overlap
+FILLING_SHARE = 0.9  # of the time, which a word has in common with a turn that is just this word
 
 
 class Turn(NamedTuple):
@@ -100,7 +98,14 @@ def _place(words: WordsByChannel, turns: Sequence[Turn]) -> tuple[list[list[Word
         is_usual = usual_channels[turn.speaker] == channel
         is_in_text = word.word.casefold() in vocabularies[number]
         pause = word.start - placed[number][-1].end if placed[number] else math.inf
-        return is_usual, is_in_text, pause >= -SLACK, _fills(word, turn), pause <= SLACK, turn.end - turn.start
+        return (
+            is_usual,
+            is_in_text,
+            pause >= -SLACK_SECONDS,
+            _fills(word, turn),
+            pause <= SLACK_SECONDS,
+            turn.end - turn.start,
+        )
 
     left = defaultdict(list)
     for word, channel, numbers in found:
@@ -148,4 +153,4 @@ def _usual_channels(found: list[_Candidates], turns: Sequence[Turn]) -> dict[str
 
 def _fills(word: Word, turn: Turn) -> bool:
     shared = min(word.end, turn.end) - max(word.start, turn.start)
-    return shared >= FILLING * (max(word.end, turn.end) - min(word.start, turn.start))
+    return shared >= FILLING_SHARE * (max(word.end, turn.end) - min(word.start, turn.start))

@@ -1,4 +1,7 @@
-"""Loops that numba compiles when they first run. Only then is numba imported, which is slow."""
+"""Loops that numba compiles when they first run. Only then is numba imported, which is slow.
+
+Others use the decorator `kernel`, and `lanes` for vector instructions. `compiler` and `lanes_ir` serve those two.
+"""
 
 import time
 from collections.abc import Callable

@@ -1,10 +1,14 @@
-"""Classifiers. They see arrays, never paths. A new one is a subclass of `Model` and a line in `MODELS`."""
+"""Classifiers and the regressor. They see arrays, never paths. A new one is a `Model` and a line in `MODELS`.
+
+Others use the names here, `estimator` (the base class), `linear` and `ridge` (the regressor), `cfs`, `arrays`,
+and `tuning`, which imports torch.
+"""
 
 from typing import Any
 
 from ememe.errors import unknown
-from ememe.models.base import Model
 from ememe.models.dmnb import DMNB
+from ememe.models.estimator import Model
 from ememe.models.hmm import GMM, HMM
 from ememe.models.linear import Cautious, FineTuned, Linear
 from ememe.models.naive_bayes import LateFusion, NaiveBayes, SelectiveNaiveBayes

@@ -6,7 +6,7 @@ DMNB classifies texts. Here, each bin of each feature is a word, and an example 
 import numpy as np
 
 from ememe.kernels import kernel
-from ememe.models.base import Model
+from ememe.models.estimator import Model
 
 FACTORS_PER_LOG = 32  # counts multiplied before one logarithm is taken; the product stays far inside float64
 NEGLIGIBLE_ERROR = 1e-17  # anything less would not change a count

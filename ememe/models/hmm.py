@@ -1,7 +1,5 @@
 """One left-to-right HMM of diagonal Gaussian mixtures per class, trained by Baum-Welch. A GMM has one state.
 
-The two steps of Baum-Welch training, for a left-to-right HMM of diagonal Gaussian mixtures.
-
 A frame is expanded to a row of x, x squared and 1, so that densities and statistics are matrix products.
 """
 
@@ -13,7 +11,7 @@ import numpy as np
 
 from ememe.kernels import kernel
 from ememe.models.arrays import finite_matrix
-from ememe.models.base import VARIANCE_FLOOR, Model
+from ememe.models.estimator import VARIANCE_FLOOR, Model
 
 TOLERANCE = 1e-3  # training ends when the log likelihood per frame gains less
 CLUSTERED_FRAMES_PER_GAUSSIAN = 200
@@ -27,21 +25,21 @@ STAYS = 0  # the rows of transition counts
 MOVES = 1
 
 
-class Parameters(NamedTuple):
+class _Parameters(NamedTuple):
     weights: np.ndarray  # (states, gaussians)
     means: np.ndarray  # (states, gaussians, features)
     variances: np.ndarray
     stay: np.ndarray  # (states,) the chance of not moving on
 
 
-class Block(NamedTuple):
+class _Block(NamedTuple):
     """Whole units, one after the other."""
 
     frames: np.ndarray  # expanded
     bounds: np.ndarray  # where each unit starts, and where the last one ends
 
 
-class Statistics(NamedTuple):
+class _Statistics(NamedTuple):
     """What the frames are expected to have done under a model."""
 
     sums: np.ndarray  # (states, gaussians, expanded features) of the frames, weighted by each Gaussian's share
@@ -76,10 +74,10 @@ class HMM(Model):
 
     def log_likelihoods(self, X: Sequence[np.ndarray]) -> np.ndarray:
         """Return the log likelihood of each unit under each class's model."""
-        models = [Parameters(*arrays) for arrays in zip(self.weights_, self.means_, self.variances_, self.stay_)]
+        models = [_Parameters(*arrays) for arrays in zip(self.weights_, self.means_, self.variances_, self.stay_)]
         rows = []
-        for block in frame_blocks(X, self.center_, np.float64):
-            rows.append(np.column_stack([unit_log_likelihoods(block, model) for model in models]))
+        for block in _frame_blocks(X, self.center_, np.float64):
+            rows.append(np.column_stack([_unit_log_likelihoods(block, model) for model in models]))
         return np.vstack(rows)
 
     def _checked(self, X: Any) -> list[np.ndarray]:
@@ -110,19 +108,19 @@ class HMM(Model):
         self.variances_ = np.stack([model.variances for model in models])
         self.stay_ = np.stack([model.stay for model in models])
 
-    def _fit_class(self, units: list[np.ndarray], variance_floor: np.ndarray) -> Parameters:
-        blocks = list(frame_blocks(units, self.center_, np.float32))
+    def _fit_class(self, units: list[np.ndarray], variance_floor: np.ndarray) -> _Parameters:
+        blocks = list(_frame_blocks(units, self.center_, np.float32))
         model = self._initial_model(blocks, variance_floor)
         previous_likelihood = -np.inf
         for _ in range(self.iterations):
-            statistics, log_likelihood = expect(blocks, model)
-            model = maximise(statistics, model, variance_floor)
+            statistics, log_likelihood = _expect(blocks, model)
+            model = _maximise(statistics, model, variance_floor)
             if abs(log_likelihood - previous_likelihood) < self.tolerance:
                 break
             previous_likelihood = log_likelihood
         return model
 
-    def _initial_model(self, blocks: list[Block], variance_floor: np.ndarray) -> Parameters:
+    def _initial_model(self, blocks: list[_Block], variance_floor: np.ndarray) -> _Parameters:
         """Cut each unit into equal parts, one for each state, and cluster a sample of each state's frames."""
         random = np.random.default_rng(self.random_state)
         lengths = np.concatenate([np.diff(block.bounds) for block in blocks])
@@ -145,7 +143,7 @@ class HMM(Model):
         transitions[STAYS] = max(lengths.mean() / self.states - 1, 1)
         transitions[MOVES] = 1
         unused = np.zeros(1)  # every Gaussian and state has frames, so none falls back on an older model
-        return maximise(Statistics(sums, transitions), Parameters(unused, unused, unused, unused), variance_floor)
+        return _maximise(_Statistics(sums, transitions), _Parameters(unused, unused, unused, unused), variance_floor)
 
 
 class GMM(HMM):
@@ -159,7 +157,7 @@ class GMM(HMM):
         super().__init__(1, gaussians, iterations, tolerance, random_state)
 
 
-def _equal_parts(block: Block, parts: int) -> np.ndarray:
+def _equal_parts(block: _Block, parts: int) -> np.ndarray:
     """Return the part that each frame is in when every unit is cut into equal parts."""
     positions = np.concatenate([np.arange(length) / length for length in np.diff(block.bounds)])
     return (positions * parts).astype(int)
@@ -177,7 +175,10 @@ def _kmeans(points: np.ndarray, clusters: int, seed: np.integer) -> np.ndarray:
     return membership
 
 
-def frame_blocks(units: Sequence[np.ndarray], center: np.ndarray, dtype: type) -> Iterator[Block]:
+# The likelihoods of units, and the two steps of Baum-Welch training.
+
+
+def _frame_blocks(units: Sequence[np.ndarray], center: np.ndarray, dtype: type) -> Iterator[_Block]:
     """Centre and expand the units' frames, in blocks of about `BLOCK_FRAMES`."""
     bounds = np.cumsum([0, *map(len, units)])
     block_numbers = bounds[1:] // BLOCK_FRAMES
@@ -185,16 +186,16 @@ def frame_blocks(units: Sequence[np.ndarray], center: np.ndarray, dtype: type) -
     for first, stop in pairwise([0, *first_units, len(units)]):
         centred = (np.vstack(units[first:stop]) - center).astype(dtype)
         frames = np.hstack([centred, np.square(centred), np.ones((len(centred), 1), dtype)])
-        yield Block(frames, bounds[first : stop + 1] - bounds[first])
+        yield _Block(frames, bounds[first : stop + 1] - bounds[first])
 
 
-def unit_log_likelihoods(block: Block, model: Parameters) -> np.ndarray:
+def _unit_log_likelihoods(block: _Block, model: _Parameters) -> np.ndarray:
     """Return the log likelihood of each unit."""
     emissions, _, _ = _emissions(block.frames, model)
     return _align(emissions, block.bounds, model.stay, backward=False)[0]
 
 
-def expect(blocks: list[Block], model: Parameters) -> tuple[Statistics, float]:
+def _expect(blocks: list[_Block], model: _Parameters) -> tuple[_Statistics, float]:
     """Return the statistics of all frames under a model, and their log likelihood per frame."""
     frame_count = sum(len(block.frames) for block in blocks)
     sums = np.zeros((model.weights.size, blocks[0].frames.shape[1]))
@@ -207,10 +208,10 @@ def expect(blocks: list[Block], model: Parameters) -> tuple[Statistics, float]:
         sums += shares.reshape(model.weights.size, -1) @ block.frames
         transitions += block_transitions
         log_likelihood += unit_likelihoods.sum() / frame_count
-    return Statistics(sums.reshape(*model.weights.shape, -1), transitions), log_likelihood
+    return _Statistics(sums.reshape(*model.weights.shape, -1), transitions), log_likelihood
 
 
-def maximise(statistics: Statistics, old: Parameters, variance_floor: np.ndarray) -> Parameters:
+def _maximise(statistics: _Statistics, old: _Parameters, variance_floor: np.ndarray) -> _Parameters:
     """Return the most likely parameters. What has hardly any frames keeps its `old` ones."""
     features = len(variance_floor)
     occupancy = np.maximum(statistics.sums[..., -1:], 1e-10)
@@ -223,10 +224,10 @@ def maximise(statistics: Statistics, old: Parameters, variance_floor: np.ndarray
     stay = statistics.transitions[STAYS] / np.maximum(transitions, 1e-10)
     stay = np.where(transitions > MIN_OCCUPANCY, stay, old.stay).clip(1e-4, 1 - 1e-4)
     stay[-1] = 1.0
-    return Parameters(weights, means, np.maximum(variances, variance_floor), stay)
+    return _Parameters(weights, means, np.maximum(variances, variance_floor), stay)
 
 
-def _emissions(frames: np.ndarray, model: Parameters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _emissions(frames: np.ndarray, model: _Parameters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each state's log density of each frame, its Gaussians' unnormalised shares in that, and their totals."""
     precision = 1 / model.variances
     normaliser = (np.log(2 * np.pi * model.variances) + model.means**2 * precision).sum(axis=2)

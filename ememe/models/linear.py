@@ -1,11 +1,4 @@
-"""A ridge classifier that picks its regularisation and calibrates its probabilities on unseen training speakers.
-
-A ridge classifier that grows less sure of what is unlike its training data.
-
-The model that tunes its encoder. It is itself only the linear head; `recipe.finetuning` does the rest.
-
-A ridge classifier for few labels, which learns only what a general model's scores leave unexplained.
-"""
+"""The ridge classifier `Linear`, and its variants: cautious, on a tuned encoder, and started from another model."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -13,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ememe.models.arrays import inner_folds, log_softmax
-from ememe.models.base import Model
-from ememe.models.ridge import DualRidge, PrimalRidge
+from ememe.models.estimator import Model
+from ememe.models.ridge import ridge_solver
 
 ALPHAS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)  # times the number of features, which are standardised
 SHARPNESS = np.geomspace(0.5, 50, 41)  # candidates for the factor that turns outputs into log probabilities
@@ -24,11 +17,11 @@ FAMILIAR_SHARE = 0.9  # of the training examples lie within the distance that co
 USUAL_SHARPNESS = 8.0  # about what `Linear` finds for new speakers of the corpus that it learns from
 
 SCORES_SHARE = 0.7  # the general model's few scores together count this much beside all the features
-TRUST = 0.8  # the share of a class that the score of its namesake is assumed to explain
+MAPPED_SHARE = 0.8  # the share of a class that the score that it is mapped to is assumed to explain
 TRANSFER_ALPHAS = (0.1, 0.3, 1.0)  # few examples cannot choose among more
 
 
-class Fit(NamedTuple):
+class _Fit(NamedTuple):
     loss: float  # on the inner folds
     alpha: float
     coef: np.ndarray
@@ -69,13 +62,12 @@ class Linear(Model):
         groups: np.ndarray,
         candidates: Sequence[float],
         guess: np.ndarray | None = None,
-    ) -> Fit:
+    ) -> _Fit:
         """Choose among the `candidates` for alpha. The coefficients shrink towards a `guess`, or else towards zero."""
-        examples, features = X.shape
+        features = X.shape[1]
         guessed_outputs = 0.0 if guess is None else X @ guess
         wanted, weights = _weighted(shares, self.balanced)
-        solver = DualRidge if examples < features else PrimalRidge
-        ridge = solver(X, wanted - guessed_outputs, weights, inner_folds(groups))
+        ridge = ridge_solver(X, wanted - guessed_outputs, weights, inner_folds(groups))
 
         alphas = [self.alpha] if self.alpha else candidates
         held_out = ridge.held_out_outputs([alpha * features for alpha in alphas])
@@ -88,7 +80,7 @@ class Linear(Model):
         if guess is not None:
             coef = coef + guess
         sharpness = SHARPNESS[best_sharpness]
-        return Fit(losses.min(), alphas[best_alpha], coef * sharpness, intercept * sharpness)
+        return _Fit(losses.min(), alphas[best_alpha], coef * sharpness, intercept * sharpness)
 
     def _calibration_rows(self, groups: np.ndarray) -> np.ndarray:
         return np.arange(0, len(groups), len(groups) // CALIBRATION_EXAMPLES + 1)
@@ -131,6 +123,7 @@ class Cautious(Linear):
 
 
 def familiar_distance(X: np.ndarray) -> float:
+    """Return the distance from the mean within which `FAMILIAR_SHARE` of the standardised examples lie."""
     return float(np.quantile(_distances(X), FAMILIAR_SHARE))
 
 
@@ -145,7 +138,7 @@ def _distances(X: np.ndarray) -> np.ndarray:
 
 
 class FineTuned(Linear):
-    """`Linear` on the pooled layers of a Whisper that was first tuned on the training units.
+    """`Linear` on the pooled layers of a Whisper that the recipe first tunes on the training units.
 
     The tuned Whisper is `student`, or else the experiment's own encoder. With a `teacher_share`, that much of each
     target is what `Linear` says of the experiment's frozen features.
@@ -190,11 +183,12 @@ class FineTuned(Linear):
 
 
 class Transfer(Linear):
-    """The last `score_count` columns of its examples are the general model's standardised scores.
+    """A ridge classifier for few labels, which learns only what a general model's scores leave unexplained.
 
-    `namesakes` gives the number of the score that a class starts from. Which scores tell the other classes is learned
-    from the examples, and so is everything if inner folds show that the names mislead. What it learns is the state
-    of a `Linear`, and is loaded as one.
+    The last `score_count` columns of its examples are those scores, standardised. `class_mapping` gives the number of
+    the score that a class starts from. Which scores tell the other classes is learned from the examples, and so is
+    everything if inner folds show that the names mislead. What it learns is the state of a `Linear`, and is loaded
+    as one.
     """
 
     def __init__(
@@ -202,11 +196,11 @@ class Transfer(Linear):
         alpha: float = 0.0,
         balanced: bool = True,
         score_count: int = 0,
-        namesakes: Mapping[str, int] | None = None,
+        class_mapping: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__(alpha, balanced)
         self.score_count = score_count
-        self.namesakes = namesakes
+        self.class_mapping = class_mapping
 
     def _fit_shares(self, X: np.ndarray, shares: np.ndarray, groups: np.ndarray) -> None:
         features = X.shape[1] - self.score_count
@@ -214,8 +208,10 @@ class Transfer(Linear):
         emphasis[features:] = np.sqrt(SCORES_SHARE * features / self.score_count)
         by_name = np.zeros((X.shape[1], len(self.classes_)), X.dtype)
         for column, name in enumerate(self.classes_):
-            if self.namesakes and name in self.namesakes:
-                by_name[features + self.namesakes[name], column] = TRUST / np.sqrt(self.score_count) / emphasis[-1]
+            if self.class_mapping and name in self.class_mapping:
+                by_name[features + self.class_mapping[name], column] = (
+                    MAPPED_SHARE / np.sqrt(self.score_count) / emphasis[-1]
+                )
         guesses = [by_name, np.zeros_like(by_name)] if by_name.any() else [by_name]
 
         # That a few examples are all told apart is no ground for certainty.

@@ -1,15 +1,12 @@
-"""Gaussian naive Bayes, on all features or on those that CFS selects.
-
-Late fusion of one `cfs-nb` per feature type, weighted per class. Vogt and André propose it in section 5.2.
-"""
+"""Gaussian naive Bayes: on all features, on those that CFS selects, or fused over the types of features."""
 
 from typing import Self
 
 import numpy as np
 
 from ememe.models.arrays import example_weights, group_moments, inner_folds, log_softmax
-from ememe.models.base import VARIANCE_FLOOR, Model
 from ememe.models.cfs import select_features
+from ememe.models.estimator import VARIANCE_FLOOR, Model
 
 
 class NaiveBayes(Model):
@@ -56,7 +53,7 @@ class SelectiveNaiveBayes(NaiveBayes):
 
 
 class LateFusion(Model):
-    """A weighted vote of one `SelectiveNaiveBayes` for each type of features.
+    """A weighted vote of one `SelectiveNaiveBayes` for each type of features (Vogt and André 2011, section 5.2).
 
     `widths` gives each type's number of columns. A type's weight for a class is its F1 on unseen speakers.
     """

@@ -1,9 +1,4 @@
-"""Weighted ridge regression with an unpenalised intercept, cross-validated for many penalties at little cost.
-
-The two solvers give the same results. Both take X, the wanted outputs Y, and each example's weight and fold.
-
-Regression of numbers, such as arousal and valence, whose outputs vary as much as the true values do.
-"""
+"""Weighted ridge regression, cross-validated for many penalties at little cost, and the regressor of numbers."""
 
 from dataclasses import dataclass, fields
 from typing import Self
@@ -12,17 +7,20 @@ import numpy as np
 
 from ememe.models.arrays import inner_folds, row_blocks
 
+# The two solvers give the same results, with an unpenalised intercept. Both take X, the wanted outputs Y, and each
+# example's weight and fold.
+
 MAX_BLOCK_WIDTH = 1000  # wider blocks still get as many rows as this width would, which keeps products fast
 
-ALPHAS = [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]  # times the number of features, which are standardised
-LANDMARKS = 100
-LEAST_TO_BEND = 200  # examples
-BEND_PENALTY = 3.0
-CALIBRATION_EXAMPLES = 20_000
+
+def ridge_solver(X: np.ndarray, Y: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> "DualRidge | PrimalRidge":
+    """Return the solver that is quicker for the shape of X."""
+    examples, features = X.shape
+    return (DualRidge if examples < features else PrimalRidge)(X, Y, weights, folds)
 
 
 class DualRidge:
-    """For fewer examples than features: solves systems of the examples' inner products."""
+    """A ridge for fewer examples than features. It solves systems of the examples' inner products."""
 
     def __init__(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> None:
         self.X = X
@@ -60,7 +58,7 @@ class DualRidge:
 
 
 class PrimalRidge:
-    """For more examples than features: solves the normal equations, whose sums are gathered per fold in one pass."""
+    """A ridge for more examples than features. It solves the normal equations, summed per fold in one pass."""
 
     def __init__(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> None:
         self.X = X
@@ -112,6 +110,15 @@ def _solve(matrix: np.ndarray, diagonal: np.ndarray, right_sides: np.ndarray) ->
     system[np.diag_indices_from(system)] += diagonal
     factor = cho_factor(system.T, overwrite_a=True, check_finite=False)  # transposed, LAPACK needs no copy
     return cho_solve(factor, right_sides, check_finite=False)
+
+
+# Regression of numbers, such as arousal and valence, whose outputs vary as much as the true values do.
+
+ALPHAS = [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]  # times the number of features, which are standardised
+LANDMARKS = 100  # of a head
+LEAST_TO_BEND = 200  # examples
+BEND_PENALTY = 3.0
+CALIBRATION_EXAMPLES = 20_000
 
 
 @dataclass
@@ -223,8 +230,7 @@ def _ridge(
     Each column of Y gets the penalty at which they correlate best with it.
     """
     examples, features = X.shape
-    solver = DualRidge if examples < features else PrimalRidge
-    ridge = solver(X, Y, np.ones(examples), inner_folds(speakers))
+    ridge = ridge_solver(X, Y, np.ones(examples), inner_folds(speakers))
     candidates = ridge.held_out_outputs([alpha * features for alpha in alphas])
     best = np.argmax([(outputs * Y).mean(axis=0) / _deviation(outputs) for outputs in candidates], axis=0)
 

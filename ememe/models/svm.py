@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ememe.models.base import Model
+from ememe.models.estimator import Model
 
 NEIGHBOURS = 5
 

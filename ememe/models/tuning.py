@@ -1,11 +1,4 @@
-"""Training batches: short crops, augmented, and spliced so that the emotion may change inside one.
-
-Whisper's encoder with a linear head on the mean and standard deviation of every layer.
-
-Writing an encoder's weights as a model's folder, which `hf:FOLDER` reads and runs in int8.
-
-The training loop. Each step is seeded by its number, so a run that was stopped goes on to the same weights.
-"""
+"""Tuning Whisper's encoder on labelled speech, with torch."""
 
 import math
 import time
@@ -31,6 +24,8 @@ from ememe.features.encoders.whisper_weights import WhisperWeights
 from ememe.files import replacing, write_json
 from ememe.pretrained import device, on_device
 
+# Training batches: short crops, augmented, and spliced so that the emotion may change inside one.
+
 STEP = 2 * HOP  # samples for each of the encoder's steps
 CROP_STEPS = (80, 96, 112, 128, 160)  # few lengths, since the CPU's kernels are built for each shape
 SHORTEST_PART = RATE // 2
@@ -38,19 +33,11 @@ SPLICE_CHANCE = 0.2  # that a clip is cut short though it would fill the crop
 AUGMENT_CHANCE = 0.85
 LEVEL_DEVIATION = 2.0  # decibels
 
-POSITIONS = 200  # 4 s. The network is tuned on short crops, so it must not be given longer pieces later.
-HEAD_DROPOUT = 0.2
-
-HEAD_LEARNING_RATE = 5e-4
-WARM_UP = 0.04  # the share of the steps in which the encoder's learning rate rises
-THINNED = 0.85  # the share of the steps that see only half of each crop's frames, which nearly halves their work
-AVERAGED = 0.15  # the share of the steps that the averaged weights remember
-AVERAGE_EVERY = 10
-SAVE_EVERY = 100
-
 
 @dataclass
 class Examples:
+    """The clips to tune on."""
+
     audio: Sequence[np.ndarray]
     targets: np.ndarray  # the shares of the classes, a row for each
     weights: np.ndarray  # how often each is drawn
@@ -110,7 +97,15 @@ def _excerpt(samples: np.ndarray, length: int, random: np.random.Generator) -> n
     return samples[start : start + length]
 
 
-class TunableWhisper(nn.Module):
+# The network.
+
+POSITIONS = 200  # 4 s. The network is tuned on short crops, so it must not be given longer pieces later.
+HEAD_DROPOUT = 0.2
+
+
+class _TunableWhisper(nn.Module):
+    """Whisper's encoder with a linear head on the mean and standard deviation of every layer."""
+
     def __init__(self, weights: Mapping[str, np.ndarray], config: dict[str, Any], depth: int, classes: int) -> None:
         super().__init__()
         whisper = WhisperNetwork({name: values.copy() for name, values in weights.items()}, config, depth)
@@ -159,12 +154,25 @@ class TunableWhisper(nn.Module):
 
 
 def write_whisper(folder: Path, config: dict[str, Any], weights: dict[str, np.ndarray]) -> None:
+    """Write an encoder's weights as a model's folder, which `hf:FOLDER` reads."""
     write_json(folder / "config.json", config)
     (folder / "model.safetensors").write_bytes(save({f"encoder.{name}": values for name, values in weights.items()}))
 
 
+# The training loop. Each step is seeded by its number, so a run that was stopped goes on to the same weights.
+
+HEAD_LEARNING_RATE = 5e-4
+WARM_UP = 0.04  # the share of the steps in which the encoder's learning rate rises
+THINNED = 0.85  # the share of the steps that see only half of each crop's frames, which nearly halves their work
+AVERAGED = 0.15  # the share of the steps that the averaged weights remember
+AVERAGE_EVERY = 10
+SAVE_EVERY = 100
+
+
 @dataclass(frozen=True)
 class Schedule:
+    """How long and how fast to tune, and with which effects on the audio."""
+
     steps: int
     batch: int = 32  # crops of about 2 s
     learning_rate: float = 1e-4
@@ -180,7 +188,7 @@ class Tuner:
     ) -> None:
         spec = describe(source, depth, "float32")
         weights = WhisperWeights(verified_folder(source, spec), spec)
-        self.network = TunableWhisper(weights, spec.config, spec.depth, classes).to(device()).train()
+        self.network = _TunableWhisper(weights, spec.config, spec.depth, classes).to(device()).train()
         self.schedule = schedule
         self.checkpoint = checkpoint
         self.step = 0

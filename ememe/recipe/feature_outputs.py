@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from ememe.features.base import FORMAT_1_SPEC, AcousticSet, FeatureSet, LexicalSet, Spec
-from ememe.features.copies import UNCHANGED, Copy
 from ememe.features.featurizer import Preparation
+from ememe.features.for_training import UNCHANGED, Copy
 from ememe.features.registry import name_of
+from ememe.features.sets import FORMAT_1_SPEC, AcousticSet, FeatureSet, LexicalSet, Spec
 from ememe.files import read_json, write_json
 from ememe.recipe.naming import folder_name
 from ememe.recipe.outputs import Input, Output

@@ -10,7 +10,7 @@ import pandas as pd
 from ememe.audio.augmentation import EFFECTS
 from ememe.audio.samples import SPEECH_DB, at_level
 from ememe.features.featurizer import Features, Featurizer
-from ememe.features.tuned import adopt, student_of
+from ememe.features.for_training import adopt, student_of
 from ememe.models import make_model
 from ememe.models.arrays import example_weights
 from ememe.models.linear import FineTuned, Linear

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ememe.errors import EmemeError
 from ememe.evaluation.protocol_info import ProtocolInfo, read_protocol_info
-from ememe.features.copies import UNCHANGED, Copy, augmented_copies, speed_copies
 from ememe.features.featurizer import Featurizer
+from ememe.features.for_training import UNCHANGED, Copy, augmented_copies, speed_copies
 from ememe.files import content_digest, read_json
 from ememe.models import model_class
 from ememe.recipe import sources

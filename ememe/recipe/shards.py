@@ -13,10 +13,10 @@ import numpy as np
 from ememe.audio import AudioFile
 from ememe.errors import EmemeError
 from ememe.features.acoustic import read_given
-from ememe.features.base import AcousticSet, Spec
-from ememe.features.copies import Copy
 from ememe.features.featurizer import Preparation
+from ememe.features.for_training import Copy
 from ememe.features.registry import feature_set
+from ememe.features.sets import AcousticSet, Spec
 from ememe.files import read_json, replacing, write_json, write_text
 from ememe.formats.ark import write_record
 from ememe.formats.kaldi import DataDir

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ememe.errors import EmemeError
-from ememe.features.base import Spec
 from ememe.features.featurizer import Featurizer
-from ememe.features.tuned import student_of
+from ememe.features.for_training import student_of
+from ememe.features.sets import Spec
 from ememe.models import MODELS, model_class
 from ememe.recipe.experiments import Experiment
 from ememe.recipe.feature_outputs import spec_of

@@ -116,7 +116,7 @@ def _fit(
 def build_on(classifier: Classifier, start: Classifier, classes: list[str]) -> None:
     """Make an unfitted classifier learn only what the scores of `start` leave unexplained."""
     columns = {name: start.classes.index(other) for name, other in namesakes(classes, start.classes).items()}
-    classifier.model = Transfer(**classifier.model.get_params(), score_count=len(start.classes), namesakes=columns)
+    classifier.model = Transfer(**classifier.model.get_params(), score_count=len(start.classes), class_mapping=columns)
     classifier.start = start
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ememe.features.base import LexicalSet
 from ememe.features.featurizer import Features
+from ememe.features.sets import LexicalSet
 from ememe.formats.annotations import UNLABELLED
 from ememe.models.arrays import group_moments, log_softmax, row_blocks
-from ememe.models.base import Model
+from ememe.models.estimator import Model
 from ememe.models.ridge import Regressor
 
 LEAST_SPREAD = 0.5  # of a feature's deviation in the training of a start

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ememe.errors import EmemeError
-from ememe.features.base import FORMAT_1_SPEC
 from ememe.features.encoders.encoder import Encoder
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import feature_settings
+from ememe.features.sets import FORMAT_1_SPEC
 from ememe.files import content_digest, read_json, replacing, write_json
 from ememe.models import make_model, model_settings
 from ememe.models.ridge import Regressor

@@ -11,7 +11,7 @@ import pandas as pd
 from ememe.errors import say
 from ememe.evaluation.card import card_text
 from ememe.features.featurizer import Featurizer
-from ememe.features.tuned import adopt
+from ememe.features.for_training import adopt
 from ememe.files import write_text
 from ememe.recipe.config import DEFAULTS
 from ememe.recipe.ready.card import ready_card

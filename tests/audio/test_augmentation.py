@@ -6,7 +6,7 @@ import pytest
 from ememe.audio import augmentation
 from ememe.audio.augmentation import CODECS, EFFECTS, augment
 from ememe.features.clips import Clips
-from ememe.features.copies import Copy
+from ememe.features.for_training import Copy
 from ememe.models.linear import Cautious
 from ememe.models.tuning import STEP, Examples, draw_batch
 from tests.helpers import RATE, speech

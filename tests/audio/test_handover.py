@@ -156,7 +156,7 @@ def test_standard_input_takes_its_format_from_a_wav_header(listen):
 
 
 @pytest.mark.parametrize("kind", ["mp3", "bare mp3", "adts", "opus", "live webm", "m4a", "flac", "gsm wav", "au", "ts"])
-def test_other_containers_on_standard_input_are_never_heard_as_samples(listen, kind):
+def test_other_containers_on_standard_input_are_never_read_as_samples(listen, kind):
     with pytest.raises(EmemeError, match="live audio is WAV or raw"):
         listen(made(kind), RATE)
 

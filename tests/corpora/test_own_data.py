@@ -11,8 +11,8 @@ from ememe.audio import write_wav
 from ememe.corpora.custom import read_custom
 from ememe.corpora.labels.classes import map_classes, read_class_map
 from ememe.evaluation.protocols import apply_protocol
-from ememe.formats.textgrid import textgrid_text
 from ememe.recipe.config import DEFAULTS
+from tests.formats.helpers import textgrid_text
 from tests.helpers import RATE
 
 CLEAN = "file,speaker,label,start,end\na/x.wav,03,NA,0.5,1.25\nb/x.wav,Jürgen,None,0,2\nb/x.wav,Jürgen,Ärger,2,3\n"

@@ -72,7 +72,7 @@ def test_the_spec_survives_json_and_a_move_and_needs_no_files_once_restored(fold
 
 def test_versions_of_the_spec(folder):
     encoder = Encoder(str(folder))
-    assert encoder.restored({"version": 1}, folder).spec() == {"version": 1}
+    assert encoder.restored({"version": 1}, folder).spec() == encoder.spec() | {"precision": "float32", "level": None}
     with pytest.raises(EmemeError, match="version 99"):
         encoder.restored(encoder.spec() | {"version": 99}, None)
 
@@ -94,6 +94,6 @@ def test_a_digest_is_remembered_between_processes_until_the_file_changes(tmp_pat
 
 def test_a_spec_imports_nothing_heavy(tmp_path):
     small_encoder("Wav2Vec2", tmp_path)
-    code = f"import sys, ememe.features.encoder as e; e.Encoder({str(tmp_path)!r}).spec(); print(*sys.modules)"
+    code = f"import sys, ememe.features.encoders.encoder as e; e.Encoder({str(tmp_path)!r}).spec(); print(*sys.modules)"
     loaded = run(sys.executable, "-c", code, cwd=Path(__file__).parents[2]).said.split()
     assert not {"torch", "transformers", "onnx", "onnxruntime", "numba"} & set(loaded)

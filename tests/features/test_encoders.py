@@ -22,7 +22,7 @@ SOUND = speech("joy", pause=0.1)
 
 def features(source, samples, depth=None, precision="float32"):
     encoder = Encoder(str(source), depth, precision)
-    as_recorded = encoder.restored(encoder.spec() | {"level": None}, None)  # as transformers hears it
+    as_recorded = encoder.restored(encoder.spec() | {"level": None}, None)  # as transformers takes it
     return as_recorded.vectors(Clips.of(samples))[0]
 
 

@@ -45,7 +45,7 @@ def test_functionals_equal_numpys_and_scipys():
     sound = speech("joy", pause=0.05)
     table = ememe.extract(sound, "batliner", RATE).iloc[0]
     frames = feature_set("batliner").frames(Clips.of(sound))[0]
-    for name, values in zip(names.CONTOURS["batliner"], frames.T.astype(float)):
+    for name, values in zip(names.contour_names(3), frames.T.astype(float)):
         time, last = np.arange(len(values)), len(values) - 1
         slope, offset = np.polyfit(time, values, 1)
         wanted = [values.mean(), values.std(), stats.skew(values), stats.kurtosis(values, fisher=False)]

@@ -62,7 +62,7 @@ def test_precision_is_a_setting_and_auto_follows_the_device(encoder, monkeypatch
     assert (exact.spec()["precision"], exact.variant) == ("float32", "float32")
     assert not np.array_equal(exact.vectors(CLIPS), encoder.vectors(CLIPS))
     format_1 = encoder.restored({"version": 1}, tmp_path)
-    assert not np.array_equal(format_1.vectors(CLIPS), exact.vectors(CLIPS))  # it hears the recording's own level
+    assert not np.array_equal(format_1.vectors(CLIPS), exact.vectors(CLIPS))  # it keeps the recording's own level
     np.testing.assert_array_equal(format_1.vectors(CLIPS.at_level(-23)), exact.vectors(CLIPS))
 
     spec, rounded = encoder.spec(), encoder.vectors(CLIPS)
@@ -198,7 +198,7 @@ def test_values_are_the_same_without_vnni(tmp_path):
     np.save(tmp_path / "second.npy", SOUND[:RATE])
     code = """
 import pathlib, numpy as np
-from ememe.pretrained.onnx_network import OnnxFiles, OnnxNetwork
+from ememe.features.encoders.onnx_network import OnnxFiles, OnnxNetwork
 network = OnnxNetwork(OnnxFiles.read(next(pathlib.Path("encoders").iterdir())), "tiny")
 np.save("means.npy", network.moments(np.load("second.npy"))[:, 0])
 """
@@ -214,8 +214,8 @@ def test_what_needs_torch_says_so_in_one_line(tmp_path):
     small_encoder("Wav2Vec2", tmp_path / "encoder")
     code = """
 from ememe import EmemeError
-from ememe.words.alignment import load_aligner
-from ememe.words.transcription import load_transcriber
+from ememe.segmenters.alignment import load_aligner
+from ememe.segmenters.transcription import load_transcriber
 for work in (load_aligner, load_transcriber, lambda s: Encoder(s).prepare(), lambda s: Encoder(s).vectors(clips)):
     try:
         work("encoder")

@@ -59,5 +59,5 @@ def test_contours_follow_opensmiles(sample):
         "rms": "pcm_RMSenergy_sma",
         **{f"mfcc{i}": f"pcm_fftMag_mfcc_sma[{i}]" for i in range(1, 13)},
     }.items():
-        columns = ours[:, names.CONTOURS["is09"].index(name)], theirs[:, smile.feature_names.index(peer)]
+        columns = ours[:, names.contour_names(2).index(name)], theirs[:, smile.feature_names.index(peer)]
         assert np.corrcoef(*columns)[0, 1] >= 0.99, name

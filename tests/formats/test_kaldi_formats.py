@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ememe import EmemeError
-from ememe.formats.ark import read_ark, read_entry, write_record
+from ememe.formats.ark import read_entry, write_record
 from ememe.formats.kaldi import DataDir, read_table
 from tests.helpers import ROOT, need_program, run
 
@@ -76,7 +76,7 @@ def test_a_record_is_written_as_kaldiio_writes_it(tmp_path, shape, dtype):
 def test_writing_needs_no_kaldiio_and_gives_kaldis_own_bytes(tmp_path, program, shape):
     need_program(program)
     code = f"""import sys; sys.modules["kaldiio"] = None
-import numpy as np; from ememe.kaldi.ark import write_record
+import numpy as np; from ememe.formats.ark import write_record
 with open("ours.ark", "wb") as file:
     for key in "ab": write_record(file, key, np.arange(6, dtype=np.float32).reshape({shape}) / 7)"""
     run(sys.executable, "-c", code, cwd=tmp_path)
@@ -89,7 +89,7 @@ def test_reading_without_kaldiio_names_the_extra(tmp_path, monkeypatch):
         write_record(file, "a", np.ones(2))
     monkeypatch.setitem(sys.modules, "kaldiio", None)
     with pytest.raises(EmemeError, match=r"needs kaldiio.*\[recipes\]"):
-        list(read_ark(tmp_path / "a.ark"))
+        read_entry(f"{tmp_path}/a.ark:2")
 
 
 class Touch:
@@ -112,15 +112,13 @@ def test_an_ark_runs_no_code(tmp_path):
     ):
         with pytest.raises(EmemeError):
             read_entry(entry)
-    with pytest.raises(EmemeError):
-        list(read_ark(tmp_path / "a.ark"))
     assert not mark.exists()
 
 
 def test_a_huge_header_is_refused_under_a_memory_cap(tmp_path):
     for name, rows in (("huge", 2**31 - 1), ("large", 16_000)):
         (tmp_path / name).write_bytes(b"\0BFM " + struct.pack("<bibi", 4, rows, 4, rows) + np.zeros(9).tobytes())
-    code = """import resource, sys; from ememe.kaldi.ark import read_entry; from ememe.errors import run_program
+    code = """import resource, sys; from ememe.formats.ark import read_entry; from ememe.errors import run_program
 resource.setrlimit(resource.RLIMIT_AS, (700 << 20,) * 2); run_program(lambda: read_entry(sys.argv[1]))"""
     options = {"ok": False, "timeout": 20, "env": {"OPENBLAS_NUM_THREADS": "1"}}
     assert "beyond the limit" in run(sys.executable, "-c", code, tmp_path / "huge", **options).said

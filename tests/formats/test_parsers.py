@@ -17,17 +17,20 @@ from ememe.audio import AudioFile
 from ememe.corpora.aibo_labels import LabelFiles, Place
 from ememe.corpora.emodb import read_words
 from ememe.formats.annotations import read_ctm
-from ememe.formats.ark import read_ark, read_entry, write_record
+from ememe.formats.ark import read_entry, write_record
 from ememe.formats.kaldi import DataDir, read_table
 from ememe.formats.partitur import read_partitur
 from ememe.formats.sheet import read_sheet
 from ememe.formats.tables import csv_text, read_csv
-from ememe.formats.textgrid import read_textgrid, textgrid_text
+from ememe.formats.textgrid import read_textgrid
 from ememe.recipe.conf import read_conf
 from tests.audio.test_audio import PCM, wav
 from tests.corpora.test_own_data import CLEAN
 from tests.corpora.test_readers import PARTITUR
+from tests.formats.helpers import textgrid_text
 from tests.helpers import ROOT
+
+ARK_KEYS = b"a \0", b"b \0", b"c \0", b"d \0", b"e ["  # each with its record's first byte
 
 
 def an_ark():
@@ -38,6 +41,10 @@ def an_ark():
         b"c \0BCM " + struct.pack("<ffii", 0, 1, 2, 1) + bytes(10) + b"d \0BCM2 " + struct.pack("<ffii", 0, 1, 1, 1)
     )
     return file.getvalue() + compressed + bytes(2) + b"e [\n 1 2\n 3 4 ]\n"
+
+
+def ark(path):
+    return [read_entry(f"{path}:{an_ark().index(key) + len(key) - 1}") for key in ARK_KEYS]
 
 
 def sheet(path):
@@ -61,7 +68,7 @@ PARSERS = {
     "aibo": (aibo, b"Ohm_01_900_00_01 links 42 87\n"),
     "silb": (lambda path: read_words(path, "a01", 9), "".join(f"0.{i} s\n" for i in range(8)).encode() + b"1 .\n"),
     "segments": (segments, b"a r 0.5 -1 0\n"),
-    "ark": (lambda path: list(read_ark(path)), an_ark()),
+    "ark": (ark, an_ark()),
     "scp": (lambda path: read_entry(path.read_text("latin-1")), b"x.ark:2[0:1,1:2]"),
     "conf": (read_conf, (ROOT / "egs/custom/conf/recipe.toml").read_bytes()),
     "wav": (lambda path: AudioFile(str(path)).read(), wav(PCM[:20].tobytes())),

@@ -14,7 +14,7 @@ import ememe
 from ememe.audio import write_wav
 from ememe.formats.ark import read_entry, write_record
 from ememe.formats.kaldi import DataDir, read_table
-from ememe.formats.textgrid import textgrid_text
+from tests.formats.helpers import textgrid_text
 from tests.helpers import EMEME, RATE, ROOT, predictions, recipe, results, run, small_encoder, speech
 
 QUICK = ("--feats", "is09", "--models", "nb")

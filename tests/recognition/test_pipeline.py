@@ -64,7 +64,7 @@ class Halves(Unit):
 """,
     "features/loudness.py": """
 import numpy as np
-from ememe.features.base import AcousticSet
+from ememe.features.sets import AcousticSet
 
 class Loudness(AcousticSet):
     def columns(self):
@@ -75,7 +75,7 @@ class Loudness(AcousticSet):
 """,
     "models/centroid.py": """
 import numpy as np
-from ememe.models.base import Model
+from ememe.models.estimator import Model
 
 class Centroid(Model):
     tunable = {"power": (1, 4)}

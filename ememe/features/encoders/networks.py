@@ -1,6 +1,4 @@
-"""An encoder's files in a folder of ours, in a model or in the cache: whole or absent, and checked before use.
-
-Getting the network of a spec, and giving a model its own copy.
+"""Getting the network of a spec: from its source, from the cache, or from a model's own copy.
 
 Whisper runs on ONNX Runtime, except in float32 on a GPU. That, and the wav2vec 2.0 family, run on torch.
 Each library is imported only where it is needed.
@@ -12,16 +10,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Protocol
+
+import numpy as np
 
 from ememe.errors import EmemeError
 from ememe.features.encoders.onnx_network import OnnxFiles, OnnxNetwork
-from ememe.features.encoders.pooling import Network
 from ememe.features.encoders.spec import EncoderSpec, file_digest, verified_folder
 from ememe.files import read_json, user_cache, write_json
 from ememe.pretrained import (
     SHARD_INDEX,
     expects_gpu,
-    is_at_hand,
+    is_local,
     is_pickled,
     load_pickled,
     require_transformers,
@@ -29,46 +29,15 @@ from ememe.pretrained import (
     weight_files,
 )
 
-MANIFEST = "encoder.json"
 
+class Network(Protocol):
+    """An encoder's layers, ready to run on one piece of audio."""
 
-def copy_folder(home: Path, spec: EncoderSpec) -> Path:
-    """Return where a model's folder or the cache keeps its copy of this encoder."""
-    return home / "encoders" / spec.key
+    def moments(self, samples: np.ndarray) -> np.ndarray:
+        """Return the mean and variance over time before the first layer and after each: (layers + 1, 2, width)."""
 
-
-def is_intact(folder: Path, spec: EncoderSpec) -> bool:
-    """Tell whether the folder was written for this spec, and every file in it still has its recorded hash."""
-    try:
-        manifest = read_json(folder / MANIFEST)
-        digests = {name: file_digest(folder / name) for name in manifest["sha256"] if _is_inside(folder, name)}
-        return manifest == {"spec": spec.key, "sha256": digests} and bool(digests)
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-
-
-@contextmanager
-def writing_copy(folder: Path, spec: EncoderSpec) -> Iterator[Path]:
-    """Yield an empty folder to fill, which then becomes `folder`. Several jobs may write the same copy at once."""
-    draft = folder.with_name(f".{os.urandom(8).hex()}")
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        digests = {path.name: file_digest(path) for path in sorted(draft.iterdir())}
-        write_json(draft / MANIFEST, {"spec": spec.key, "sha256": digests})
-        if folder.exists() and not is_intact(folder, spec):
-            shutil.rmtree(folder, ignore_errors=True)
-        try:
-            draft.rename(folder)
-        except OSError:
-            if not is_intact(folder, spec):  # otherwise another job was first
-                raise
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _is_inside(folder: Path, name: str) -> bool:
-    return Path(name).name == name and (folder / name).is_file()
+    def frames(self, samples: np.ndarray) -> np.ndarray:
+        """Return each step's state before the first layer and after each: (layers + 1, steps, width)."""
 
 
 @cache
@@ -98,7 +67,7 @@ def prepare_network(source: str, spec: EncoderSpec, model_folder: Path | None = 
 def export_network(source: str, spec: EncoderSpec, model_folder: Path | None, target: Path) -> None:
     """Give the model in `target` its own copy. `model_folder` is where the model was loaded from, if anywhere."""
     own_copy = _own_copy(model_folder, spec)
-    with writing_copy(copy_folder(target, spec), spec) as folder:
+    with _writing_copy(_copy_folder(target, spec), spec) as folder:
         if spec.is_whisper:
             _onnx_files(source, spec, own_copy).write(folder)
             return
@@ -107,24 +76,11 @@ def export_network(source: str, spec: EncoderSpec, model_folder: Path | None, ta
         _copy_as_safetensors(*_waveform_files(source, spec, own_copy), folder)
 
 
-def _own_copy(model_folder: Path | None, spec: EncoderSpec) -> Path | None:
-    if model_folder is None:
-        return None
-    folder = copy_folder(model_folder, spec)
-    if not folder.exists():
-        folder = copy_folder(model_folder.parent, spec)  # a model inside another's folder may share its copy
-    if not folder.exists():
-        return None
-    if not is_intact(folder, spec):
-        raise EmemeError(f"{folder}: the model's encoder is damaged; copy the model again, or rerun stage 7")
-    return folder
-
-
 def _onnx_files(source: str, spec: EncoderSpec, own_copy: Path | None) -> OnnxFiles:
     if own_copy is not None:
         return OnnxFiles.read(own_copy)
-    cached = copy_folder(user_cache(), spec)
-    if is_intact(cached, spec):
+    cached = _copy_folder(user_cache(), spec)
+    if _is_intact(cached, spec):
         return OnnxFiles.read(cached)
 
     from ememe.features.encoders.whisper_graph import build_whisper
@@ -132,7 +88,7 @@ def _onnx_files(source: str, spec: EncoderSpec, own_copy: Path | None) -> OnnxFi
 
     weights = WhisperWeights(verified_folder(source, spec), spec)
     files = build_whisper(weights, spec.config, spec.depth, spec.precision)
-    with suppress(OSError), writing_copy(cached, spec) as folder:  # with nowhere to write, each process builds its own
+    with suppress(OSError), _writing_copy(cached, spec) as folder:  # with nowhere to write, each process builds its own
         files.write(folder)
     return files
 
@@ -143,7 +99,7 @@ def _can_use_torch(source: str, spec: EncoderSpec, own_copy: Path | None) -> boo
         return False
     if own_copy is None:
         return True
-    if not is_at_hand(source, spec.revision):  # a model with its own copy never needs the hub
+    if not is_local(source, spec.revision):  # a model with its own copy never needs the hub
         return False
     try:
         require_transformers("Whisper on a GPU")
@@ -193,3 +149,61 @@ def _copy_as_safetensors(folder: Path, files: list[str], target: Path) -> None:
 
     # Not save_file, which would leave the file readable by its owner alone.
     (target / "model.safetensors").write_bytes(save(tensors, {"format": "pt"}))
+
+
+# Copies of an encoder, in a model's folder or in the cache: whole or absent, and checked before use.
+
+MANIFEST = "encoder.json"
+
+
+def _own_copy(model_folder: Path | None, spec: EncoderSpec) -> Path | None:
+    """Return the folder of a model's own copy, if it has one."""
+    if model_folder is None:
+        return None
+    folder = _copy_folder(model_folder, spec)
+    if not folder.exists():
+        folder = _copy_folder(model_folder.parent, spec)  # a model inside another's folder may share its copy
+    if not folder.exists():
+        return None
+    if not _is_intact(folder, spec):
+        raise EmemeError(f"{folder}: the model's encoder is damaged; copy the model again, or rerun stage 7")
+    return folder
+
+
+def _copy_folder(home: Path, spec: EncoderSpec) -> Path:
+    """Return where a model's folder or the cache keeps its copy of this encoder."""
+    return home / "encoders" / spec.key
+
+
+def _is_intact(folder: Path, spec: EncoderSpec) -> bool:
+    """Tell whether the folder was written for this spec, and every file in it still has its recorded hash."""
+    try:
+        manifest = read_json(folder / MANIFEST)
+        digests = {name: file_digest(folder / name) for name in manifest["sha256"] if _is_inside(folder, name)}
+        return manifest == {"spec": spec.key, "sha256": digests} and bool(digests)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+@contextmanager
+def _writing_copy(folder: Path, spec: EncoderSpec) -> Iterator[Path]:
+    """Yield an empty folder to fill, which then becomes `folder`. Several jobs may write the same copy at once."""
+    draft = folder.with_name(f".{os.urandom(8).hex()}")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        digests = {path.name: file_digest(path) for path in sorted(draft.iterdir())}
+        write_json(draft / MANIFEST, {"spec": spec.key, "sha256": digests})
+        if folder.exists() and not _is_intact(folder, spec):
+            shutil.rmtree(folder, ignore_errors=True)
+        try:
+            draft.rename(folder)
+        except OSError:
+            if not _is_intact(folder, spec):  # otherwise another job was first
+                raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _is_inside(folder: Path, name: str) -> bool:
+    return Path(name).name == name and (folder / name).is_file()

@@ -1,4 +1,4 @@
-"""Running a network on ONNX Runtime."""
+"""An encoder as ONNX files, and running it on ONNX Runtime."""
 
 from collections import defaultdict
 from pathlib import Path

@@ -1,7 +1,4 @@
-"""The user's cache, for what is slow to compute again. Everything works without it.
-
-All that decides an encoder's features, and finding the files that fit it.
-"""
+"""An encoder's spec, which is all that decides its features, and finding the files that fit a spec."""
 
 import hashlib
 import json
@@ -13,50 +10,23 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from ememe.audio import HOP
+from ememe.audio import HOP, RATE
 from ememe.audio.samples import SPEECH_DB
 from ememe.errors import EmemeError
-from ememe.features.encoders.pooling import LONGEST_PIECE
 from ememe.files import content_digest, user_cache, write_text
 from ememe.pretrained import CONFIG, PREPROCESSOR, is_folder, is_pickled, model_folder, read_config, weight_files
 
-SETTLED_SECONDS = 2  # file times can be this coarse, so a younger file could change again without showing it
-SMALL_FILE_BYTES = 1_000_000  # such a file is hashed as quickly as its digest is looked up
-
 VERSION = 2  # raise it whenever a network's values change: built networks are then built again
 LAYOUT = 2  # raise it when a built network gains an output, and its values stay
+LONGEST_PIECE = 15 * RATE  # longer units run in equal pieces, so that attention's cost grows linearly
 WAVEFORM_MODELS = ("wav2vec2", "wav2vec2-conformer", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
 # These say where and how a configuration was saved, or repeat in 16,000 numbers what is computed from the rest.
 _UNUSED_KEYS = ("_name_or_path", "transformers_version", "mel_filters")
 
 
-def file_digest(path: Path) -> str:
-    """Return a file's SHA-256. It is remembered for as long as the file keeps its size and times."""
-    status = path.stat()
-    if time.time() - status.st_ctime < SETTLED_SECONDS:
-        return content_digest(path)
-    return _remembered_digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@cache
-def _remembered_digest(path: Path, size: int, modified: int, changed: int) -> str:
-    if size < SMALL_FILE_BYTES:
-        return content_digest(path)
-    key = hashlib.sha256(os.fsencode(f"{path} {size} {modified} {changed}")).hexdigest()
-    note = user_cache() / "digests" / key
-    with suppress(OSError, ValueError):
-        remembered = bytes.fromhex(note.read_text())
-        if len(remembered) == hashlib.sha256().digest_size:
-            return remembered.hex()
-    digest = content_digest(path)
-    with suppress(OSError):
-        write_text(note, digest)
-    return digest
-
-
 @dataclass(frozen=True)
 class EncoderSpec:
-    """It names no folder, so it is the same wherever the same files are."""
+    """The files, depth and precision of an encoder. It names no folder, so it is the same wherever the files are."""
 
     revision: str | None  # the commit on the hub; None for a folder
     weights: dict[str, str]  # the SHA-256 of each file, by its name
@@ -64,7 +34,7 @@ class EncoderSpec:
     depth: int  # how many layers run
     precision: str  # int8 or float32
     version: int = VERSION
-    level: float | None = SPEECH_DB  # in dB, at which it hears every unit; None is the recording's own
+    level: float | None = SPEECH_DB  # in dB, that every unit is brought to; None keeps the recording's own
 
     @cached_property
     def key(self) -> str:
@@ -161,3 +131,33 @@ def _count_layers(source: str, config: dict[str, Any]) -> int:
         if not isinstance(config.get(size), int) or config[size] < 1:
             raise EmemeError(f"{source}: its config.json gives no valid {size}; download the model again")
     return config[sizes[0]]
+
+
+# Hashing weights is slow, so their digests are kept in the user's cache. Everything works without it.
+
+SETTLED_SECONDS = 2  # file times can be this coarse, so a younger file could change again without showing it
+SMALL_FILE_BYTES = 1_000_000  # such a file is hashed as quickly as its digest is looked up
+
+
+def file_digest(path: Path) -> str:
+    """Return a file's SHA-256. It is remembered for as long as the file keeps its size and times."""
+    status = path.stat()
+    if time.time() - status.st_ctime < SETTLED_SECONDS:
+        return content_digest(path)
+    return _remembered_digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@cache
+def _remembered_digest(path: Path, size: int, modified: int, changed: int) -> str:
+    if size < SMALL_FILE_BYTES:
+        return content_digest(path)
+    key = hashlib.sha256(os.fsencode(f"{path} {size} {modified} {changed}")).hexdigest()
+    note = user_cache() / "digests" / key
+    with suppress(OSError, ValueError):
+        remembered = bytes.fromhex(note.read_text())
+        if len(remembered) == hashlib.sha256().digest_size:
+            return remembered.hex()
+    digest = content_digest(path)
+    with suppress(OSError):
+        write_text(note, digest)
+    return digest

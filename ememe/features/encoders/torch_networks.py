@@ -74,20 +74,17 @@ class WhisperNetwork(_TorchNetwork):
         self.encoder.load_state_dict({name: on_device(values) for name, values in weights.items()}, assign=True)
         self.encoder.eval()
 
-    def states(self, log_mel: torch.Tensor) -> list[torch.Tensor]:
-        """Turn (batch, bands, frames) into (batch, steps, width), before the first layer and after each."""
+    def _run(self, samples: np.ndarray) -> list[torch.Tensor]:
+        extracted = self.extractor(
+            samples, sampling_rate=RATE, padding="longest", return_tensors="np", device=str(device())
+        )
+        log_mel = on_device(extracted.input_features)
         state = gelu(self.encoder.conv2(gelu(self.encoder.conv1(log_mel)))).transpose(1, 2)
         states = [state + self.encoder.embed_positions.weight[: state.shape[1]]]
         for layer in self.encoder.layers:
             states.append(_hidden_state(layer(states[-1], attention_mask=None)))
         states[-1] = self.encoder.layer_norm(states[-1])
         return states
-
-    def _run(self, samples: np.ndarray) -> list[torch.Tensor]:
-        extracted = self.extractor(
-            samples, sampling_rate=RATE, padding="longest", return_tensors="np", device=str(device())
-        )
-        return self.states(on_device(extracted.input_features))
 
 
 def _hidden_state(output: torch.Tensor | tuple[torch.Tensor, ...]) -> torch.Tensor:

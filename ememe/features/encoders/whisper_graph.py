@@ -1,6 +1,4 @@
-"""Writing an ONNX graph one operation at a time, with linear layers in float32 or int8.
-
-Whisper's encoder as an ONNX graph, from unpadded samples to the states of its layers and their moments.
+"""Building Whisper's encoder as an ONNX graph, from unpadded samples to the states of its layers and their moments.
 
 A state has the shape (1, steps, width). Tests hold the result to transformers' own.
 """
@@ -15,7 +13,7 @@ from onnx import NodeProto, TensorProto, external_data_helper, helper, numpy_hel
 
 from ememe.audio import HOP, RATE
 from ememe.features.encoders.onnx_network import INPUT, OUTPUT, STATES, WEIGHTS_FILE, OnnxFiles
-from ememe.features.encoders.pooling import LONGEST_PIECE
+from ememe.features.encoders.spec import LONGEST_PIECE
 
 RUNTIME_DOMAIN = "com.microsoft"  # of ONNX Runtime's own fused operations
 _OPSET = 20
@@ -24,16 +22,12 @@ _ALIGNMENT = 64
 _LARGEST_INLINE = 256  # bytes; shapes and axes must lie in the graph itself
 
 Value = str  # the name of a tensor in the graph
-
-FFT_SIZE = 400
-MOST_STEPS = LONGEST_PIECE // (2 * HOP)
-_END = np.iinfo(np.int64).max  # for a slice that runs to the end
-
-Weights = Mapping[str, np.ndarray]
 Operand = Value | np.ndarray | float | list[int]
 
 
-class Graph:
+class _Graph:
+    """An ONNX graph that is written one operation at a time, with linear layers in float32 or int8."""
+
     def __init__(self, precision: str) -> None:
         self._precision = precision
         self._nodes: list[NodeProto] = []
@@ -121,12 +115,21 @@ def quantize(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.rint(weight / scales[:, None]).astype(np.int8), scales
 
 
+# Whisper's encoder.
+
+FFT_SIZE = 400
+MOST_STEPS = LONGEST_PIECE // (2 * HOP)
+_END = np.iinfo(np.int64).max  # for a slice that runs to the end
+
+Weights = Mapping[str, np.ndarray]
+
+
 def build_whisper(weights: Weights, config: dict[str, Any], depth: int, precision: str) -> OnnxFiles:
     """Build the first `depth` layers in int8 or float32.
 
     `weights` are float32, and named as in the state dict of transformers' WhisperEncoder.
     """
-    graph = Graph(precision)
+    graph = _Graph(precision)
     states = [_embedding(graph, weights, _log_mel(graph, config["num_mel_bins"]))]
     for layer in range(depth):
         state = _attention(graph, weights, f"layers.{layer}", states[-1], config["encoder_attention_heads"])
@@ -136,7 +139,7 @@ def build_whisper(weights: Weights, config: dict[str, Any], depth: int, precisio
     return graph.finish({OUTPUT: _moments(graph, states), STATES: graph.op("Concat", *states, axis=0)})
 
 
-def _log_mel(graph: Graph, bands: int) -> Value:
+def _log_mel(graph: _Graph, bands: int) -> Value:
     """Compute (1, frames, bands). The transform is a convolution, since ONNX Runtime's is slow for this size."""
     padding = [FFT_SIZE // 2, FFT_SIZE // 2 - HOP]  # frames are centred, and Whisper drops the last
     signal = graph.op("Reshape", graph.op("Pad", INPUT, padding, mode="reflect"), [1, 1, -1])
@@ -167,7 +170,7 @@ def _mel_filters(bands: int) -> np.ndarray:
     return np.column_stack(filters)
 
 
-def _embedding(graph: Graph, weights: Weights, log_mel: Value) -> Value:
+def _embedding(graph: _Graph, weights: Weights, log_mel: Value) -> Value:
     """Apply the two convolutions and add the positions. As linear layers over windows, they can run in int8."""
     windows = _windows(graph, log_mel, stride=1)
     state = graph.op("Gelu", graph.linear(windows, _flat_kernel(weights["conv1.weight"]), weights["conv1.bias"]))
@@ -179,7 +182,7 @@ def _embedding(graph: Graph, weights: Weights, log_mel: Value) -> Value:
     return graph.op("Add", state, positions)
 
 
-def _windows(graph: Graph, state: Value, stride: int) -> Value:
+def _windows(graph: _Graph, state: Value, stride: int) -> Value:
     """Put the step before, the step itself and the one after side by side."""
     padded = graph.op("Pad", state, [0, 1, 0, 0, 1, 0])
     time_axis = [1]
@@ -194,7 +197,7 @@ def _flat_kernel(kernel: np.ndarray) -> np.ndarray:
     return kernel.transpose(0, 2, 1).reshape(len(kernel), -1)
 
 
-def _attention(graph: Graph, weights: Weights, layer: str, state: Value, heads: int) -> Value:
+def _attention(graph: _Graph, weights: Weights, layer: str, state: Value, heads: int) -> Value:
     module = f"{layer}.self_attn"
     weight = np.vstack([weights[f"{module}.{projection}.weight"] for projection in ("q_proj", "k_proj", "v_proj")])
     query_bias = weights[f"{module}.q_proj.bias"]
@@ -206,18 +209,18 @@ def _attention(graph: Graph, weights: Weights, layer: str, state: Value, heads: 
     return graph.op("Add", state, merged)
 
 
-def _feed_forward(graph: Graph, weights: Weights, layer: str, state: Value) -> Value:
+def _feed_forward(graph: _Graph, weights: Weights, layer: str, state: Value) -> Value:
     normed = _layer_norm(graph, weights, f"{layer}.final_layer_norm", state)
     expanded = graph.op("Gelu", graph.linear(normed, weights[f"{layer}.fc1.weight"], weights[f"{layer}.fc1.bias"]))
     reduced = graph.linear_after_gelu(expanded, weights[f"{layer}.fc2.weight"], weights[f"{layer}.fc2.bias"])
     return graph.op("Add", state, reduced)
 
 
-def _layer_norm(graph: Graph, weights: Weights, module: str, state: Value) -> Value:
+def _layer_norm(graph: _Graph, weights: Weights, module: str, state: Value) -> Value:
     return graph.op("LayerNormalization", state, weights[f"{module}.weight"], weights[f"{module}.bias"])
 
 
-def _moments(graph: Graph, states: list[Value]) -> Value:
+def _moments(graph: _Graph, states: list[Value]) -> Value:
     """Compute (states, 2, width).
 
     A mean is a product with a row of 1 / steps, since ReduceMean chooses its order of adding by the number of threads.

@@ -39,9 +39,8 @@ class WhisperWeights(Mapping[str, np.ndarray]):
             values = self._unpickled[name]
         else:
             path, key = self._places[name]
-            with safe_open(
-                path, "np"
-            ) as file:  # opened each time, since all that was read stays mapped until it closes
+            # The file is opened each time, since all that was read stays mapped until it closes.
+            with safe_open(path, "np") as file:
                 values = file.get_tensor(key).astype(np.float32, copy=False)
         if values.shape != shape:
             raise self._damaged(f"{name} has the shape {values.shape}, and config.json asks for {shape}")

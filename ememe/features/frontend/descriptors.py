@@ -1,7 +1,4 @@
-"""Frame descriptors, each a function of its own 50 ms window.
-
-The contours that a unit makes of its frames: voicing decided, descriptors smoothed, deltas added.
-"""
+"""The descriptors of each frame, and the contours that a unit makes of them."""
 
 import math
 
@@ -36,6 +33,9 @@ SHAPE = CONTOURS + 2  # where the spectral shape begins, if it was asked for
 WIDTH, EXTREMES_SLOPE, CENTROID, REGRESSION_OFFSET, REGRESSION_SLOPE = range(SHAPE, SHAPE + 5)
 COLUMNS = REGRESSION_SLOPE + 1
 
+
+# Descriptors, each a function of its own 50 ms window.
+
 FRAMES_AT_ONCE = 4096  # enough to outweigh the cost of a call, and their samples still stay in the processor's cache
 MIN_MAGNITUDE = 1e-3
 
@@ -45,12 +45,6 @@ _KHZ = np.linspace(0, RATE / 2000, BINS).astype(np.float32)
 _MIDDLE_KHZ = RATE / 4000
 _SLOPE_WEIGHTS = (_KHZ - _MIDDLE_KHZ) / ((_KHZ - _MIDDLE_KHZ) ** 2).sum()
 _TO_DECIBELS = 20 / math.log(10)
-
-VOICING_THRESHOLD = 0.55
-QUIET = 0.03  # frames under this share of the unit's highest level are unvoiced
-MAX_JUMP = 0.2  # of F0 from one frame to the next
-
-_THIRD = np.float32(1 / 3)
 
 
 def describe(clips: Clips, with_shape: bool = False) -> tuple[np.ndarray, FrameIndex]:
@@ -143,6 +137,15 @@ def _spectral_shape(magnitudes: Block, columns: Block) -> None:
     columns[CENTROID] = moment / total
     columns[REGRESSION_OFFSET] = level_sum / BINS - slope * _MIDDLE_KHZ
     columns[REGRESSION_SLOPE] = slope
+
+
+# Contours: voicing decided, descriptors smoothed, deltas added.
+
+VOICING_THRESHOLD = 0.55
+QUIET = 0.03  # frames under this share of the unit's highest level are unvoiced
+MAX_JUMP = 0.2  # of F0 from one frame to the next
+
+_THIRD = np.float32(1 / 3)
 
 
 def contours(frames: np.ndarray, orders: int) -> np.ndarray:

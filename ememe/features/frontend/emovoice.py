@@ -21,19 +21,7 @@ from ememe.features.frontend.descriptors import (
     describe,
     fill_contours,
 )
-from ememe.features.frontend.pulses import voice_quality
-from ememe.features.frontend.series import (
-    MAXIMA,
-    MINIMA,
-    WITH_EXTREMA,
-    append,
-    new_table,
-    put,
-    put_steps,
-    put_with_extrema,
-    quantile,
-    write_statistics,
-)
+from ememe.features.frontend.pitch import voice_quality
 from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES
 from ememe.segmenters.energy import SILENCE_DB, speech_threshold
@@ -75,6 +63,7 @@ _UNVOICED_RUNS = _ROW["voicing.unvoiced_run"]
 _VOICED_HNR = _ROW["quality.hnr"]
 
 # Columns of the vector.
+_WIDTH = sum(map(len, names.EMOVOICE_COLUMNS.values()))
 _MEAN_IN_RANGE = _COLUMN["pitch.mean_in_range"]
 _MEDIAN_IN_RANGE = _COLUMN["pitch.median_in_range"]
 _Q1_IN_RANGE = _COLUMN["pitch.q1_in_range"]
@@ -107,7 +96,7 @@ _FRAME_SECONDS = HOP / RATE
 def emovoice(clips: Clips) -> np.ndarray:
     """Return a row for each clip. The statistics of an empty series are zeros."""
     frames, index = describe(clips, with_shape=True)
-    vectors = np.zeros((len(clips), len(names.emovoice_columns("emovoice"))), np.float32)
+    vectors = np.zeros((len(clips), _WIDTH), np.float32)
     for samples, unit_frames, vector in zip(clips, index.split(frames), vectors):
         _fill_vector(samples, unit_frames, vector)
     return vectors
@@ -119,13 +108,13 @@ def _fill_vector(samples: np.ndarray, frames: np.ndarray, vector: np.ndarray) ->
     smooth = np.empty((count, CONTOURS), np.float32)
     times = np.empty(count)
     pitch, cepstra = np.zeros((2, count, _ORDERS * LANES), np.float32)
-    table, lengths = new_table(len(_ROW), count)
+    table, lengths = _new_table(len(_ROW), count)
 
     voiced = _prepare_contours(frames, f0, smooth, pitch, times, cepstra)
     if voiced:
         _collect_pitch(pitch[:voiced], np.sort(pitch[:voiced, _RAW]), times, table, lengths, vector)
     _collect_frames(frames, f0, cepstra, np.arange(count) * _FRAME_SECONDS, table, lengths, vector)
-    write_statistics(table, lengths, _ROW_COLUMNS, vector)
+    _write_statistics(table, lengths, _ROW_COLUMNS, vector)
     vector[_SECONDS] = len(samples) / RATE
     vector[_JITTER], vector[_SHIMMER], vector[_PULSE_RATE] = voice_quality(samples, f0)
 
@@ -163,18 +152,18 @@ def _collect_pitch(
 ) -> None:
     """Collect the series and single values of the pitch. `ranked` holds its raw values, sorted."""
     count = len(pitch)
-    median = quantile(ranked, 0.5)
+    median = _quantile(ranked, 0.5)
     for i in range(count):
         pitch[i, _LOG] = math.log(pitch[i, _RAW])
         pitch[i, _RELATIVE] = pitch[i, _LOG] - math.log(median)
     add_deltas(pitch)
     for scale in range(_RELATIVE + 1):
         shift = scale * _ROWS_PER_SCALE
-        put_with_extrema(pitch[:, scale], table, lengths, _PITCH + shift)
-        put(pitch[:, scale + _DELTA], table, lengths, _PITCH_DELTA + shift)
-        put(pitch[:, scale + _DELTA2], table, lengths, _PITCH_DELTA2 + shift)
+        _put_with_extrema(pitch[:, scale], table, lengths, _PITCH + shift)
+        _put(pitch[:, scale + _DELTA], table, lengths, _PITCH_DELTA + shift)
+        _put(pitch[:, scale + _DELTA2], table, lengths, _PITCH_DELTA2 + shift)
         # The distances are the same on every scale, so only the last has them.
-        put_steps(pitch[:, scale], times, table, lengths, _PITCH_STEPS + shift, scale == _RELATIVE)
+        _put_steps(pitch[:, scale], times, table, lengths, _PITCH_STEPS + shift, scale == _RELATIVE)
 
     raw = pitch[:, _RAW]
     lowest = ranked[0]
@@ -182,8 +171,8 @@ def _collect_pitch(
     if spread > 0:
         vector[_MEAN_IN_RANGE] = (_mean(raw) - lowest) / spread
         vector[_MEDIAN_IN_RANGE] = (median - lowest) / spread
-        vector[_Q1_IN_RANGE] = (quantile(ranked, 0.25) - lowest) / spread
-        vector[_Q3_IN_RANGE] = (quantile(ranked, 0.75) - lowest) / spread
+        vector[_Q1_IN_RANGE] = (_quantile(ranked, 0.25) - lowest) / spread
+        vector[_Q3_IN_RANGE] = (_quantile(ranked, 0.75) - lowest) / spread
     lowest_at, highest_at = _extreme_positions(raw)
     vector[_PITCH_MAX_POSITION] = highest_at / count
     vector[_PITCH_MIN_POSITION] = lowest_at / count
@@ -209,21 +198,21 @@ def _collect_frames(
     """Collect the series and single values of the types that take every frame, voiced or not."""
     count = len(frames)
     energy = cepstra[:, _DECIBELS]
-    put_with_extrema(energy, table, lengths, _ENERGY)
-    put_steps(energy, times, table, lengths, _ENERGY_STEPS, True)
-    put_with_extrema(cepstra[:, _DECIBELS + _DELTA], table, lengths, _ENERGY_DELTA)
-    put_with_extrema(cepstra[:, _DECIBELS + _DELTA2], table, lengths, _ENERGY_DELTA2)
+    _put_with_extrema(energy, table, lengths, _ENERGY)
+    _put_steps(energy, times, table, lengths, _ENERGY_STEPS, True)
+    _put_with_extrema(cepstra[:, _DECIBELS + _DELTA], table, lengths, _ENERGY_DELTA)
+    _put_with_extrema(cepstra[:, _DECIBELS + _DELTA2], table, lengths, _ENERGY_DELTA2)
     _, loudest_at = _extreme_positions(energy)
     vector[_ENERGY_MAX_POSITION] = loudest_at / count
     vector[_ENERGY_MAXIMA_SHARE] = lengths[_ENERGY + MAXIMA] / count
 
     for column in range(SHAPE, COLUMNS):
-        put(frames[:, column], table, lengths, _SPECTRUM + column - SHAPE)
+        _put(frames[:, column], table, lengths, _SPECTRUM + column - SHAPE)
 
     row = _CEPSTRUM
     for column in range(_AVERAGE + 1):
         for order in range(_ORDERS):
-            put_with_extrema(cepstra[:, column + order * _DELTA], table, lengths, row)
+            _put_with_extrema(cepstra[:, column + order * _DELTA], table, lengths, row)
             row += WITH_EXTREMA
 
     vector[_MEAN_ZCR] = _mean(frames[:, ZCR])
@@ -249,12 +238,12 @@ def _collect_voicing(
     for t in range(count):
         is_voiced = f0[t] > 0
         if is_voiced:
-            append(frames[t, HNR], table, lengths, _VOICED_HNR)
+            _append(frames[t, HNR], table, lengths, _VOICED_HNR)
         else:
             vector[_UNVOICED_SHARE] += 1 / count
         if t + 1 == count or (f0[t + 1] > 0) != is_voiced:
             seconds = (t + 1 - run_start) * _FRAME_SECONDS
-            append(seconds, table, lengths, _VOICED_RUNS if is_voiced else _UNVOICED_RUNS)
+            _append(seconds, table, lengths, _VOICED_RUNS if is_voiced else _UNVOICED_RUNS)
             run_start = t + 1
     vector[_RUNS_SHARE] = lengths[_VOICED_RUNS] / count
 
@@ -282,3 +271,105 @@ def _extreme_positions(values: np.ndarray) -> tuple[int, int]:
         if values[i] > values[highest_at]:
             highest_at = i
     return lowest_at, highest_at
+
+
+# The table of series, and the nine statistics of each. A series is a row, padded with infinity, so that NumPy's
+# vectorised sort gives every quantile at once.
+
+MEAN, MIN, MAX, RANGE, STD, MEDIAN, Q1, Q3, IQR = range(len(names.STATISTICS))
+MAXIMA, MINIMA = 1, 2  # rows after their series
+WITH_EXTREMA = 3  # rows
+
+
+def _new_table(rows: int, longest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return an empty table, and the length of each of its series."""
+    return np.full((rows, longest + 1), np.inf, np.float32), np.zeros(rows, np.int64)
+
+
+@kernel()
+def _append(value: float, table: np.ndarray, lengths: np.ndarray, row: int) -> None:
+    table[row, lengths[row]] = value
+    lengths[row] += 1
+
+
+@kernel()
+def _put(values: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int) -> None:
+    for i in range(len(values)):
+        table[row, i] = values[i]
+    lengths[row] = len(values)
+
+
+@kernel()
+def _put_with_extrema(values: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int) -> None:
+    """Put a series, its local maxima and its local minima into three rows."""
+    _put(values, table, lengths, row)
+    series, maxima, minima = table[row], table[row + MAXIMA], table[row + MINIMA]
+    highs = lows = 0
+    for t in range(len(values) - 2):
+        # Extrema come at random, so a branch would be slow: every value is written, and only an extremum is kept.
+        before, value, after = series[t], series[t + 1], series[t + 2]
+        maxima[highs] = minima[lows] = value
+        highs += 1 if (value > before) & (value >= after) else 0
+        lows += 1 if (value < before) & (value <= after) else 0
+    maxima[highs] = minima[lows] = math.inf
+    lengths[row + MAXIMA] = highs
+    lengths[row + MINIMA] = lows
+
+
+@kernel()
+def _put_steps(
+    values: np.ndarray, times: np.ndarray, table: np.ndarray, lengths: np.ndarray, row: int, with_distances: bool
+) -> None:
+    """Put into consecutive rows the size of the difference, the slope and the distance between adjacent extrema."""
+    previous = -1
+    for t in range(1, len(values) - 1):
+        before, value, after = values[t - 1], values[t], values[t + 1]
+        if (value > before and value >= after) or (value < before and value <= after):
+            if previous >= 0:
+                step = value - values[previous]
+                seconds = times[t] - times[previous]
+                _append(abs(step), table, lengths, row)
+                _append(step / seconds, table, lengths, row + 1)
+                if with_distances:
+                    _append(seconds, table, lengths, row + 2)
+            previous = t
+
+
+@kernel()
+def _quantile(ranked: np.ndarray, share: float) -> float:
+    position = share * (len(ranked) - 1)
+    below = int(position)
+    above = min(below + 1, len(ranked) - 1)
+    return ranked[below] + (position - below) * (ranked[above] - ranked[below])
+
+
+def _write_statistics(table: np.ndarray, lengths: np.ndarray, columns: np.ndarray, vector: np.ndarray) -> None:
+    """Sort the table, and write each row's statistics into `vector`, from that row's column on."""
+    table.sort()
+    _write_sorted(table, lengths, columns, vector)
+
+
+@kernel(fastmath={"reassoc"})
+def _write_sorted(table: np.ndarray, lengths: np.ndarray, columns: np.ndarray, vector: np.ndarray) -> None:
+    for row in range(len(table)):
+        count = lengths[row]
+        if count == 0:
+            continue
+        ranked = table[row][:count]
+        total = squares = 0.0
+        for i in range(count):
+            total += ranked[i]
+        mean = total / count
+        for i in range(count):
+            squares += (ranked[i] - mean) ** 2
+        lower, upper = _quantile(ranked, 0.25), _quantile(ranked, 0.75)
+        out = vector[columns[row] :]
+        out[MEAN] = mean
+        out[MIN] = ranked[0]
+        out[MAX] = ranked[count - 1]
+        out[RANGE] = ranked[count - 1] - ranked[0]
+        out[STD] = math.sqrt(squares / count)
+        out[MEDIAN] = _quantile(ranked, 0.5)
+        out[Q1] = lower
+        out[Q3] = upper
+        out[IQR] = upper - lower

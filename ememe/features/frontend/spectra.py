@@ -1,9 +1,4 @@
-"""Moving frames into lanes, and their values back into the rows of an array.
-
-The Fourier transform of real frames, one frame in each lane.
-
-Short-time spectra and mel cepstra, and Kaldi's MFCCs.
-"""
+"""Short-time spectra and mel cepstra, with one frame in each lane, and Kaldi's MFCCs."""
 
 import math
 from functools import cache
@@ -15,23 +10,7 @@ from ememe.features.clips import Clips, FrameIndex
 from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, Block, Lanes, full, gather, log, maximum, new_block
 
-MAX_SIZE = 512
-
-_ANGLES = 2 * np.pi * np.arange(MAX_SIZE) / MAX_SIZE
-_COS = np.cos(_ANGLES).astype(np.float32)
-_SIN = np.sin(_ANGLES).astype(np.float32)
-_BIT_REVERSED = np.arange(MAX_SIZE // 2).reshape([2] * 8).T.flatten()
-
-WINDOW = 400
-FFT_SIZE = 512
-BINS = FFT_SIZE // 2 + 1
-CEPSTRA = 13  # coefficients 0 to 12
-PRE_EMPHASIS = np.float32(0.97)
-LIFTER = 22
-FLOOR = float(np.finfo(np.float32).eps)
-PCM_SCALE = 32768.0  # Kaldi and HTK work on 16-bit values
-
-_POVEY = (np.hanning(WINDOW) ** 0.85 * PCM_SCALE).astype(np.float32)
+# Moving frames into lanes, and their values back into the rows of an array.
 
 
 @kernel()
@@ -56,10 +35,40 @@ def write_rows(columns: Block, first: int, out: np.ndarray) -> None:
             out[first + lane, column] = values[lane]
 
 
+# The Fourier transform of real frames.
+
+MAX_FFT_SIZE = 512
+
+_ANGLES = 2 * np.pi * np.arange(MAX_FFT_SIZE) / MAX_FFT_SIZE
+_COS = np.cos(_ANGLES).astype(np.float32)
+_SIN = np.sin(_ANGLES).astype(np.float32)
+_BIT_REVERSED = np.arange(MAX_FFT_SIZE // 2).reshape([2] * 8).T.flatten()
+
+
 @kernel()
-def _rotate(real: Lanes, imaginary: Lanes, angle: int) -> tuple[Lanes, Lanes]:
-    """Multiply by exp(-2 pi i angle / MAX_SIZE)."""
-    return real * _COS[angle] + imaginary * _SIN[angle], imaginary * _COS[angle] - real * _SIN[angle]
+def real_fft(block: Block, size: int, as_power: bool, out: Block) -> None:
+    """Write bins 0 to size / 2 of the spectrum of `size` rows: their power, or else their real part.
+
+    `size` is a power of two up to MAX_FFT_SIZE. The block is overwritten.
+    """
+    _complex_fft(block, size)
+    half = size // 2
+    step = MAX_FFT_SIZE // size
+    for low in range(half // 2 + 1):
+        # A bin and its mirror image give the spectra of the even and of the odd samples, and those give both bins.
+        high = half - low
+        a = 2 * _BIT_REVERSED[low * step]
+        b = 2 * _BIT_REVERSED[high * step % (MAX_FFT_SIZE // 2)]
+        even_real = (block[a] + block[b]) * 0.5
+        even_imaginary = (block[a + 1] - block[b + 1]) * 0.5
+        odd_real, odd_imaginary = _rotate((block[a + 1] + block[b + 1]) * 0.5, (block[b] - block[a]) * 0.5, low * step)
+        low_real, high_real = even_real + odd_real, even_real - odd_real
+        if as_power:
+            low_imaginary, high_imaginary = odd_imaginary + even_imaginary, odd_imaginary - even_imaginary
+            out[low] = low_real * low_real + low_imaginary * low_imaginary
+            out[high] = high_real * high_real + high_imaginary * high_imaginary
+        else:
+            out[low], out[high] = low_real, high_real
 
 
 @kernel()
@@ -71,7 +80,7 @@ def _complex_fft(block: Block, size: int) -> None:
     span = size  # the rows of one transform of this stage
     while span >= 8:
         quarter = span // 4
-        angle_step = 2 * MAX_SIZE // span
+        angle_step = 2 * MAX_FFT_SIZE // span
         for position in range(quarter // 2):
             angle = position * angle_step
             a = 2 * position
@@ -100,29 +109,23 @@ def _complex_fft(block: Block, size: int) -> None:
 
 
 @kernel()
-def real_fft(block: Block, size: int, as_power: bool, out: Block) -> None:
-    """Write bins 0 to size / 2 of the spectrum of `size` rows: their power, or else their real part.
+def _rotate(real: Lanes, imaginary: Lanes, angle: int) -> tuple[Lanes, Lanes]:
+    """Multiply by exp(-2 pi i angle / MAX_FFT_SIZE)."""
+    return real * _COS[angle] + imaginary * _SIN[angle], imaginary * _COS[angle] - real * _SIN[angle]
 
-    `size` is a power of two up to MAX_SIZE. The block is overwritten.
-    """
-    _complex_fft(block, size)
-    half = size // 2
-    step = MAX_SIZE // size
-    for low in range(half // 2 + 1):
-        # A bin and its mirror image give the spectra of the even and of the odd samples, and those give both bins.
-        high = half - low
-        a = 2 * _BIT_REVERSED[low * step]
-        b = 2 * _BIT_REVERSED[high * step % (MAX_SIZE // 2)]
-        even_real = (block[a] + block[b]) * 0.5
-        even_imaginary = (block[a + 1] - block[b + 1]) * 0.5
-        odd_real, odd_imaginary = _rotate((block[a + 1] + block[b + 1]) * 0.5, (block[b] - block[a]) * 0.5, low * step)
-        low_real, high_real = even_real + odd_real, even_real - odd_real
-        if as_power:
-            low_imaginary, high_imaginary = odd_imaginary + even_imaginary, odd_imaginary - even_imaginary
-            out[low] = low_real * low_real + low_imaginary * low_imaginary
-            out[high] = high_real * high_real + high_imaginary * high_imaginary
-        else:
-            out[low], out[high] = low_real, high_real
+
+# Spectra and cepstra of 25 ms windows.
+
+WINDOW = 400
+FFT_SIZE = 512
+BINS = FFT_SIZE // 2 + 1
+CEPSTRA = 13  # coefficients 0 to 12
+PRE_EMPHASIS = np.float32(0.97)
+LIFTER = 22
+FLOOR = float(np.finfo(np.float32).eps)
+PCM_SCALE = 32768.0  # Kaldi and HTK work on 16-bit values
+
+_POVEY = (np.hanning(WINDOW) ** 0.85 * PCM_SCALE).astype(np.float32)
 
 
 @kernel()
@@ -183,6 +186,16 @@ def mel_cepstra(spectrum: Block, filters: np.ndarray, extents: np.ndarray, cosin
         out[order] = coefficient
 
 
+def kaldi_mfcc(clips: Clips) -> tuple[np.ndarray, FrameIndex]:
+    """Compute what `compute-mfcc-feats --dither=0` gives: log energy and 12 coefficients."""
+    if "mfcc" not in clips.analyses:
+        index = clips.frame_index(WINDOW)
+        frames = np.empty((len(index.offsets), CEPSTRA), np.float32)
+        _kaldi_frames(clips.signal, index.offsets, *mel_tables(bands=23, low_hz=20.0), frames)
+        clips.analyses["mfcc"] = frames, index
+    return clips.analyses["mfcc"]
+
+
 @kernel()
 def _kaldi_frames(
     signal: np.ndarray,
@@ -201,13 +214,3 @@ def _kaldi_frames(
         mel_cepstra(power, filters, extents, cosines, cepstra)
         cepstra[0] = log(maximum(energy * (PCM_SCALE * PCM_SCALE), FLOOR))
         write_rows(cepstra, first, out)
-
-
-def kaldi_mfcc(clips: Clips) -> tuple[np.ndarray, FrameIndex]:
-    """Compute what `compute-mfcc-feats --dither=0` gives: log energy and 12 coefficients."""
-    if "mfcc" not in clips.analyses:
-        index = clips.frame_index(WINDOW)
-        frames = np.empty((len(index.offsets), CEPSTRA), np.float32)
-        _kaldi_frames(clips.signal, index.offsets, *mel_tables(bands=23, low_hz=20.0), frames)
-        clips.analyses["mfcc"] = frames, index
-    return clips.analyses["mfcc"]

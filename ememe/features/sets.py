@@ -1,4 +1,4 @@
-"""What a feature set says of itself, and what it must compute."""
+"""The base classes of feature sets: what a set says of itself, and what it must compute."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,11 +12,14 @@ from ememe.features.clips import Clips
 from ememe.settings import Setting, Settings
 
 Spec = dict[str, Any]  # all that decides a set's values, as JSON
-FORMAT_1_SPEC: Spec = {"version": 1}  # all that is known of the features in a model or a stamp of format 1
+FORMAT_1_SPEC: Spec = {"version": 1}  # all that is known of the features in a model of format 1
 
 
 class FeatureSet:
-    """Subclass `AcousticSet` or `LexicalSet`. Plans import every set, so import slow libraries where they are used."""
+    """A kind of features that `--feats` can name. Subclass `AcousticSet` or `LexicalSet`.
+
+    Plans import every set, so import slow libraries where they are used.
+    """
 
     version: ClassVar[int] = 1  # raise it whenever the values change: stored features are then computed again
     settings: ClassVar[dict[str, Setting]] = {}
@@ -27,7 +30,7 @@ class FeatureSet:
 
     @property
     def variant(self) -> str:
-        """What its folder's name must say, so that features made with other settings are kept beside it."""
+        """A suffix for its folder's name, so that features made with other settings are kept beside it."""
         return ""
 
     def spec(self) -> Spec:
@@ -39,14 +42,14 @@ class FeatureSet:
 
         A model's `model_folder` holds whatever `export` put there.
         """
-        self.check_version(spec)
+        self._check_version(spec)
         if spec not in (self.spec(), FORMAT_1_SPEC):
             raise EmemeError(
                 f"it learned from features with {spec}, and this name now means {self.spec()}; train it again"
             )
         return self
 
-    def check_version(self, spec: Spec) -> None:
+    def _check_version(self, spec: Spec) -> None:
         if spec["version"] != self.version:
             raise EmemeError(
                 f"it learned from version {spec['version']} of these features, and this ememe computes version"
