@@ -10,9 +10,9 @@ import numpy as np
 from ememe.audio import HOP, RATE, Audio
 from ememe.audio.samples import SPEECH_DB
 from ememe.errors import EmemeError
-from ememe.features.base import AcousticSet, FeatureSet, LexicalSet, Spec
 from ememe.features.clips import Clips, batches
 from ememe.features.registry import feature_sets
+from ememe.features.sets import AcousticSet, FeatureSet, LexicalSet, Spec
 from ememe.segmenters.detectors import NeuralDetector, detector_of
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speech import SpokenAudio

@@ -13,7 +13,7 @@ from ememe.corpora.collection import SOURCES
 from ememe.errors import say
 from ememe.evaluation.export import CAUTION, Card, card_text
 from ememe.features.featurizer import Featurizer
-from ememe.features.tuned import adopt
+from ememe.features.for_training import adopt
 from ememe.files import write_text
 from ememe.models.arrays import log_softmax
 from ememe.recipe.config import DEFAULTS
