@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from ememe.errors import EmemeError
 from ememe.features.registry import feature_set
 from ememe.formats.stamps import STAMP
-from ememe.recipe.feature_outputs import spec_of
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import Plan
 from ememe.segmenters.units.registry import unit_named
@@ -37,9 +36,9 @@ def _is_current(output: Output) -> bool:
     """Tell whether its units and features are of the versions that this ememe makes."""
     try:
         if output.stage == 2 and "unit" in output.settings:
-            return output.settings.get("version", 1) == unit_named(output.settings["unit"]).version
+            return output.settings["version"] == unit_named(output.settings["unit"]).version
         if output.stage == 3:
-            return spec_of(output)["version"] == feature_set(output.settings["set"]).version
+            return output.settings["spec"]["version"] == feature_set(output.settings["set"]).version
     except EmemeError:  # there is none of that name any more
         return False
     return all(_is_current(source.output) for source in output.inputs)

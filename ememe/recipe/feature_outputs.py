@@ -2,9 +2,9 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from ememe.features.base import FORMAT_1_SPEC, AcousticSet, FeatureSet, LexicalSet, Spec
+from ememe.features.base import AcousticSet, FeatureSet, LexicalSet
 from ememe.features.copies import UNCHANGED, Copy
 from ememe.features.featurizer import Preparation
 from ememe.features.registry import name_of
@@ -39,9 +39,7 @@ class AcousticOutput(Output):
         folder += copy.suffix
         settings = {"set": name, "spec": stored.spec(), "frames": as_frames, **asdict(copy)}
         settings["preparation"] = preparation.spec()
-        assumed = {} if stored.pretrained else _assumed(stored)  # nothing recorded an encoder's weights
-        assumed |= {"preparation": Preparation().spec(), **asdict(UNCHANGED)}
-        return cls(home / folder_name(folder), 3, settings, inputs, assumed, feature_set=stored, copy=copy)
+        return cls(home / folder_name(folder), 3, settings, inputs, feature_set=stored, copy=copy)
 
 
 @dataclass(kw_only=True)
@@ -51,7 +49,7 @@ class LexicalOutput(Output):
     @classmethod
     def of(cls, name: str, wanted: LexicalSet, home: Path, inputs: list[Input]) -> Self:
         settings = {"set": name, "spec": wanted.spec()}
-        return cls(home / _with_variant(name, wanted), 3, settings, inputs, _assumed(wanted), feature_set=wanted)
+        return cls(home / _with_variant(name, wanted), 3, settings, inputs, feature_set=wanted)
 
 
 FeatureOutput = AcousticOutput | LexicalOutput
@@ -59,14 +57,6 @@ FeatureOutput = AcousticOutput | LexicalOutput
 
 def _with_variant(name: str, feature_set: FeatureSet) -> str:
     return f"{name}.{feature_set.variant}" if feature_set.variant else name
-
-
-def _assumed(feature_set: FeatureSet) -> dict[str, Any]:
-    return {"spec": feature_set.spec() | FORMAT_1_SPEC}
-
-
-def spec_of(output: Output) -> Spec:
-    return output.settings.get("spec", FORMAT_1_SPEC)
 
 
 def write_shape(folder: Path, rows: int, columns: int) -> None:

@@ -61,7 +61,6 @@ class Output:
     stage: int
     settings: dict[str, Any]
     inputs: list[Input] = field(default_factory=list)
-    assumed: dict[str, Any] = field(default_factory=dict)  # of the settings that an older stamp does not have
 
     @classmethod
     def stored(cls, path: Path) -> "Output":
@@ -96,24 +95,21 @@ class Output:
             return min(earlier)
         if not (stamp := self.stamp):
             return Flaw(self.stage, f"{self.path} has not been made")
-        wanted = self._made()
-        old_settings = self.assumed | stamp["made"]["settings"]
-        # A format may drop a setting, and then only those that are wanted count.
-        keys = wanted["settings"] if stamp["format"] < stamps.FORMAT else wanted["settings"] | stamp["made"]["settings"]
-        for key in sorted(keys):
-            old, new = old_settings.get(key), wanted["settings"].get(key)
-            if old != new:
-                return Flaw(self.stage, f"{self.path} was made with {_difference(key, old, new)}")
+        if stamp["format"] < stamps.FORMAT:
+            return Flaw(self.stage, f"{self.path} was made by an older ememe")
+        made, wanted = stamp["made"], self._made()
+        if difference := _difference(made["settings"], wanted["settings"]):
+            return Flaw(self.stage, f"{self.path} was made with {difference}")
         if damage := _folder(self.path).damage:
             return Flaw(self.stage, damage)
-        if stamp["made"]["inputs"] != wanted["inputs"]:
+        if made["inputs"] != wanted["inputs"]:
             return Flaw(self.stage, f"{self.path} was made from data that has since changed")
         return None
 
     def is_same_as(self, other: Path) -> bool:
         """Tell whether another folder was made from equal settings and inputs, and is still as it was made."""
         folder = _folder(other)
-        if not folder.stamp or folder.stamp["format"] != stamps.FORMAT or folder.stamp["made"] != self._made():
+        if not folder.stamp or folder.stamp["made"] != self._made():
             return False
         return not (folder.damage or stamps.users_files(other, folder.stamp))
 
@@ -181,14 +177,16 @@ class Output:
         self.finish()
 
 
-def _difference(key: str, old: Any, new: Any) -> str:
-    """Name a changed setting, or within a spec the part that changed."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        part = min(name for name in old | new if old.get(name) != new.get(name) or (name in old) != (name in new))
-        return _difference(f"{key}.{part}", old.get(part), new.get(part))
-    if isinstance(new, dict) and old is None:
-        return f"no {key}"
-    return f"{key} = {old!r}, not {new!r}"
+def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
+    """Name the first setting that has changed, or within a spec the part that has."""
+    for key in sorted(old | new):
+        before, now = old.get(key), new.get(key)
+        if before == now:
+            continue
+        if isinstance(before, dict) and isinstance(now, dict) and (inner := _difference(before, now)):
+            return f"{key}.{inner}"
+        return f"{key} = {before!r}, not {now!r}"
+    return None
 
 
 def outdated(outputs: Iterable[Output]) -> list[Output]:

@@ -122,9 +122,6 @@ class Plan:
 
     def name(self, experiment: Experiment) -> str:
         """Return its folder below exp/, which is also its name in results.csv."""
-        return self._name_without(experiment, self._idle_settings(experiment))
-
-    def _name_without(self, experiment: Experiment, left_out: list[str]) -> str:
         feats = experiment.feats
         if self.start:  # its name follows, and says more than those of its encoders
             feats = "start" + feats.removeprefix(self.start.recognizer.feats)
@@ -133,7 +130,8 @@ class Plan:
             words.append(experiment.norm)
         changes = self._unit_changes(experiment.protocol, experiment.unit)
         changes |= self._changes(experiment.protocol, *self._training_sections(experiment))
-        changes = {key: value for key, value in changes.items() if key not in left_out}
+        idle = self._idle_settings(experiment)
+        changes = {key: value for key, value in changes.items() if key not in idle}
         if self.start:  # a path is shortened by itself, so that it reads the same in every experiment's name
             changes["train.start_from"] = folder_name(self.start.name)
         return f"{self.protocol_name(experiment.protocol)}/{folder_name('_'.join(words), changes)}"
@@ -150,10 +148,6 @@ class Plan:
         is_random = "random_state" in model_class(experiment.model)().get_params()
         if not (is_random or self.training_copies(experiment)):
             idle.append("train.seed")
-        # An older ememe put them into the name, and what it trained stays in use.
-        older_name = self._name_without(experiment, [])
-        if older_name != self._name_without(experiment, idle) and (self.exp / older_name / "model").is_dir():
-            return []
         return idle
 
     def _unit_changes(self, protocol: str, unit: str) -> Settings:
@@ -170,17 +164,17 @@ class Plan:
 
     def corpus(self) -> Output:
         named = {"recipe": Path(self.options.recipe).name, "--corpus": self.options.corpus}
-        return _output(self.data / "corpus", 1, named | self._reading_settings("corpus", "synthetic"))
+        return Output(self.data / "corpus", 1, named | self._reading_settings("corpus", "synthetic"))
 
     def test_corpus(self) -> Output | None:
         if not (source := self.options.test_corpus):
             return None
         settings = {"--test-corpus": source} | self._reading_settings("corpus")
-        return _output(self.data / "test_corpora" / folder_name(source), 1, settings)
+        return Output(self.data / "test_corpora" / folder_name(source), 1, settings)
 
     def _reading_settings(self, *sections: str) -> Settings:
         settings = within(self.settings(), *sections)
-        if not settings["corpus.language"]:  # stamps of format 1 say english where nobody gave a language
+        if not settings["corpus.language"]:  # a stamp names a language only if the user gave one
             del settings["corpus.language"]
         return settings
 
@@ -196,14 +190,16 @@ class Plan:
                 raise EmemeError(f"{option} {path}: no such file")
             if path:
                 settings[option] = content_digest(path)
-        return _output(self.data / self.protocol_name(protocol) / "corpus", 2, settings, *map(Input, self.corpora()))
+        return Output(
+            self.data / self.protocol_name(protocol) / "corpus", 2, settings, [Input(each) for each in self.corpora()]
+        )
 
     def units(self, protocol: str, unit: str) -> Output:
         corpus, kind = self.protocol(protocol), unit_named(unit)
         settings = {"unit": unit, "version": kind.version}
         settings |= within(self.settings(protocol), *kind.sections, "score", "labels", "speech")
         path = corpus.path.with_name(folder_name(unit, self._unit_changes(protocol, unit)))
-        return _output(path, 2, settings, Input(corpus))
+        return Output(path, 2, settings, [Input(corpus)])
 
     def features(self, experiment: Experiment, unit: str, copy: Copy = UNCHANGED) -> list[FeatureOutput]:
         """Describe what stage 3 stores for each set of `a+b`."""
@@ -256,26 +252,17 @@ class Plan:
             settings["has_dev"] = True
         units = self.units(experiment.protocol, experiment.unit)
         features = self.features(experiment, experiment.unit) + self.training_copies(experiment)
-        return _output(self.exp / self.name(experiment) / "model", 4, settings, *map(Input, [units, *features]))
+        return Output(
+            self.exp / self.name(experiment) / "model", 4, settings, [Input(each) for each in (units, *features)]
+        )
 
     def decoding(self, experiment: Experiment, unit: str) -> Output:
         models, units, kind = self.models(experiment), self.units(experiment.protocol, unit), unit_named(unit)
         inputs = [models, self.protocol(experiment.protocol), units, *self.features(experiment, unit)]
         settings = within(self.settings(experiment.protocol), *kind.sections) if kind.main_level == "time" else {}
-        return _output(models.path.with_name(f"decode_{units.path.name}"), 5, settings, *map(Input, inputs))
+        return Output(models.path.with_name(f"decode_{units.path.name}"), 5, settings, [Input(each) for each in inputs])
 
     def scoring(self, experiment: Experiment, unit: str) -> Output:
         decoding = self.decoding(experiment, unit)
         path = decoding.path.with_name(decoding.path.name.replace("decode", "score", 1))
-        return _output(path, 6, within(self.settings(experiment.protocol), "score"), Input(decoding))
-
-
-def _output(path: Path, stage: int, settings: Settings, *inputs: Input) -> Output:
-    # What an older ememe made without some setting, it made as with that setting's default, or as it was then.
-    return Output(
-        path,
-        stage,
-        settings,
-        list(inputs),
-        assumed=DEFAULTS | {"speech.detector": "energy", "speech.level": False, "version": 1},
-    )
+        return Output(path, 6, within(self.settings(experiment.protocol), "score"), [Input(decoding)])

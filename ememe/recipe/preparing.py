@@ -77,8 +77,6 @@ def _synthetic(plan: Plan, generator: str) -> Path:
 def _is_up_to_date(output: Output, listing: str, plan: Plan) -> bool:
     if plan.options.allow_pipes:  # what a command in wav.scp reads cannot be watched
         return False
-    if output.stamp is None or output.stamp["format"] < stamps.FORMAT:  # an older reader may have misread it
-        return False
     return not output.flaw() and read_json(output.path / stamps.WATCHED)["listing"] == listing
 
 

@@ -16,7 +16,7 @@ RECORD = ".summarised"
 class Record:
     source: str = ""  # a digest of what the files were made from
     digests: list[str] = field(default_factory=list)  # of their contents
-    names: list[str] = field(default_factory=lambda: list(NAMES))  # their paths below exp/
+    names: list[str] = field(default_factory=list)  # their paths below exp/
 
 
 def check_summaries_are_ours(exp: Path) -> None:
@@ -60,5 +60,5 @@ def write_summaries(exp: Path, source: str, texts: dict[str, str]) -> None:
 def _read_record(exp: Path) -> Record:
     try:
         return Record(**read_json(exp / RECORD))
-    except (OSError, ValueError, TypeError):  # with stamps of format 1, it held only `source`
+    except (OSError, ValueError, TypeError):  # without a record, every file counts as the user's
         return Record()

@@ -10,7 +10,6 @@ from ememe.features.featurizer import Featurizer
 from ememe.features.tuned import student_of
 from ememe.models import MODELS, model_class
 from ememe.recipe.experiments import Experiment
-from ememe.recipe.feature_outputs import spec_of
 from ememe.recipe.jobs import Task
 from ememe.recipe.launching import JOB_BYTES, memory_per_job
 from ememe.recipe.options import Options
@@ -55,7 +54,7 @@ class Training:
         """Describe the training of an experiment, as stage 4's output `models` defines it."""
         unit, feats, model, norm = (models.settings[key] for key in ("unit", "feats", "model", "norm"))
         units, *features = (source.output for source in models.inputs)
-        specs = [spec_of(output) for output in features[: len(feats.split("+"))]]
+        specs = [output.settings["spec"] for output in features[: len(feats.split("+"))]]
         folders = [output.path for output in features]
         training = cls(
             unit, feats, specs, model, norm, language, settings, units.path, folders, held_out, seed, target, {}

@@ -1,5 +1,6 @@
 """Kills, full disks, failed jobs, rival runs and stale output."""
 
+import json
 import os
 import resource
 import shutil
@@ -127,6 +128,33 @@ def test_nothing_that_the_recipe_did_not_make_is_deleted(done):
     assert (
         (model.with_name("model.kept") / "notes.txt").read_text() == (done / "exp/final/mine.txt").read_text() == "mine"
     )
+
+
+def as_format_1(work):
+    """Rewrite the stamps and the record of the summaries as the first release wrote them, without digests of files."""
+    for path in work.rglob(STAMP):
+        stamp = json.loads(path.read_text())
+        for later in ("version", "spec"):
+            stamp["made"]["settings"].pop(later, None)
+        path.write_text(json.dumps({"format": 1, "made": stamp["made"], "files": stamp["files"]}))
+    (work / "exp/.summarised").write_text("0f3c6eff942415f0")
+
+
+def test_a_work_directory_with_stamps_of_format_1_is_computed_again_and_loses_nothing(own_corpus, tmp_path):
+    work, options = tmp_path / "work", ("--corpus", own_corpus, "--feats", "is09+bow", "--models", "nb")
+    recipe("custom", work, *options)
+    before, model = predictions(work), (work / "exp/final/model.json").read_bytes()
+    as_format_1(work)
+    (work / "data/folds/utterance/notes.txt").write_text("mine")
+    (work / "exp/RESULTS").write_text("my remarks")
+    assert "was made by an older ememe. Run stage 1" in recipe("custom", work, "--stage", 5, ok=False)
+    recipe("custom", work, *options, "--stop-stage", 2)
+    assert "was made by an older ememe. Run stage 3" in recipe("custom", work, "--stage", 5, ok=False)
+    assert "Trained 1 of 1" in recipe("custom", work, "--stage", 3)
+    assert predictions(work) == before
+    assert (work / "data/folds/utterance.kept/notes.txt").read_text() == "mine"
+    assert (work / "exp/RESULTS.kept").read_text() == "my remarks"
+    assert (work / "exp/final.replaced/model.json").read_bytes() == model
 
 
 def test_another_corpus_never_replaces_real_results(done, own_corpus):

@@ -233,6 +233,19 @@ def test_numbered_scripts_work_by_themselves(kaldi_dir, model, tmp_path):
     assert float(said.split()[1]) > 85 and "on 36 units" in said
 
 
+def test_one_long_recording_is_spread_over_shards_and_gives_the_same_features(tmp_path):
+    sound = np.resize(speech("anger", "sadness"), 300 * RATE)
+    write_wav(tmp_path / "long.wav", [sound])
+    (tmp_path / "wav.scp").write_text(f"long {tmp_path}/long.wav\n")
+    (tmp_path / "segments").write_text("".join(f"u{t:03d} long {t} {t + 3}\n" for t in range(0, 297, 7)))
+    (tmp_path / "utt2spk").write_text("".join(f"u{t:03d} s\n" for t in range(0, 297, 7)))
+    run(sys.executable, ROOT / "steps/03_make_feats.py", "--feats", "is09", "--nj", 2, tmp_path)
+    assert len(list(tmp_path.glob("feats/is09/*.ark"))) == 3 and len(list(tmp_path.glob("feats/log/*.?.log"))) == 2
+    stored = [read_entry(entry) for entry in read_table(tmp_path / "feats/is09/feats.scp").values()]
+    wanted = ememe.extract(tmp_path / "long.wav", "is09", window=3, hop=7)
+    np.testing.assert_allclose(stored, wanted, rtol=1e-4, atol=1e-4)
+
+
 def test_real_emodb_reaches_its_floors_with_any_number_of_jobs(emodb, tmp_path):
     def digest():
         return hashlib.sha256(str([(p, p.stat().st_mtime_ns) for p in sorted(emodb.rglob("*"))]).encode()).digest()

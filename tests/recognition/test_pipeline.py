@@ -11,10 +11,7 @@ import pytest
 import ememe
 from ememe.audio import write_wav
 from ememe.features.acoustic import Batliner
-from ememe.formats.kaldi import read_table
-from ememe.formats.stamps import STAMP
-from ememe.recipe.outputs import Output
-from tests.helpers import RATE, ROOT, predictions, recipe, results, run, small_encoder, speech
+from tests.helpers import RATE, ROOT, recipe, results, run, small_encoder, speech
 
 EMOTIONS = ["anger", "sadness", "neutral"]
 
@@ -142,43 +139,3 @@ def test_other_weights_under_the_same_name_redo_the_features_and_leave_the_model
 def test_a_model_refuses_features_whose_options_have_changed():
     with pytest.raises(ememe.EmemeError, match="this name now means"):
         Batliner(orders=3).restored(Batliner(orders=2).spec(), None)
-
-
-def as_format_1(work):
-    """Rewrite every stamp as the first release wrote it: without digests, versions, specs and the later settings."""
-    later = {"version", "spec", "corpus.encoding", "corpus.unrelated_speakers", "corpus.numbers_are_classes"}
-    paths = sorted(
-        work.rglob(STAMP),
-        key=lambda path: (json.loads(path.read_text())["made"]["stage"], path.parent.name != "corpus"),
-    )
-    for path in paths:
-        stamp = json.loads(path.read_text())
-        made = stamp["made"]
-        made["settings"] = {key: value for key, value in made["settings"].items() if key not in later}
-        for source in made["inputs"]:
-            source["digest"] = Output.stored((path.parent / source["path"]).resolve()).digest(tuple(source["files"]))
-        path.write_text(json.dumps({"format": 1, "made": made, "files": stamp["files"]}))
-
-
-def test_a_work_directory_with_stamps_of_format_1_goes_on(small_corpus, tmp_path):
-    recipe("custom", tmp_path, "--corpus", small_corpus, "--feats", "is09+bow", "--models", "nb", "--stop-stage", 6)
-    before = predictions(tmp_path)
-    as_format_1(tmp_path)
-    said = recipe("custom", tmp_path, "--stage", 2)
-    assert "Trained 0 of 1" in said and "feats.scp" not in said and "Exported folds/utterance" in said
-    assert predictions(tmp_path) == before
-
-
-def test_one_long_recording_is_spread_over_shards_and_gives_the_same_features(tmp_path):
-    from ememe.formats.ark import read_entry
-
-    sound = np.resize(speech("anger", "sadness"), 300 * RATE)
-    write_wav(tmp_path / "long.wav", [sound])
-    (tmp_path / "wav.scp").write_text(f"long {tmp_path}/long.wav\n")
-    (tmp_path / "segments").write_text("".join(f"u{t:03d} long {t} {t + 3}\n" for t in range(0, 297, 7)))
-    (tmp_path / "utt2spk").write_text("".join(f"u{t:03d} s\n" for t in range(0, 297, 7)))
-    run(sys.executable, ROOT / "steps/03_make_feats.py", "--feats", "is09", "--nj", 2, tmp_path)
-    assert len(list(tmp_path.glob("feats/is09/*.ark"))) == 3 and len(list(tmp_path.glob("feats/log/*.?.log"))) == 2
-    stored = [read_entry(entry) for entry in read_table(tmp_path / "feats/is09/feats.scp").values()]
-    wanted = ememe.extract(tmp_path / "long.wav", "is09", window=3, hop=7)
-    np.testing.assert_allclose(stored, wanted, rtol=1e-4, atol=1e-4)
