@@ -11,11 +11,72 @@ from ememe.models import MODELS, model_class
 from ememe.models.linear import Transfer
 from ememe.recipe.conf import CHOICES, Conf, Study
 from ememe.recipe.options import SYNTHETIC, Options
+from ememe.recipe.outputs import Output
 from ememe.recipe.starting import Start
 from ememe.recognition.classifier import NORMS
+from ememe.segmenters.units.base import Unit
 from ememe.segmenters.units.registry import unit_name, unit_named
+from ememe.settings import Settings, within
 
 FALLBACK_FEATS = "batliner"  # it has frames, and needs no download
+
+
+class SpanBySpan:
+    """How most units are tested: each stored span gets a decision, which is compared with that span's label."""
+
+    cutting_sections = ("score",)  # of the settings that change its test spans, besides the unit's own
+    shared_levels = ()  # at which the other units of its protocol are scored too, to compare them
+    learns_from_speeds = True
+    tunes_decoder = False
+    decoding_cost = 3e-8  # seconds for each stored value, roughly
+
+    def obstacle(self, featurizer: Featurizer, norm: str) -> str | None:
+        """Say why it cannot be tested with these features or this norm, if it cannot."""
+        return None
+
+    def decoder_settings(self, unit: Unit, settings: Settings) -> Settings:
+        """Return the settings that its decisions depend on, besides the model and the spans."""
+        return {}
+
+    def levels(self, settings: Settings) -> list[str]:
+        """List the levels that it is scored at, the main one first."""
+        return list(dict.fromkeys(["unit", *settings["score.levels"]]))
+
+    def ratings(self, units: Output, corpus: Output) -> Output:
+        """Choose the output whose ratings its numbers are compared with."""
+        return units
+
+
+class OverTime:
+    """How episodes are tested: a decoder finds new spans, which are compared with the reference moment by moment."""
+
+    cutting_sections = ()
+    shared_levels = ("time",)
+    learns_from_speeds = False
+    tunes_decoder = True
+    decoding_cost = 2e-6  # the decoder reads the audio again
+
+    def obstacle(self, featurizer: Featurizer, norm: str) -> str | None:
+        if featurizer.needs_words or norm != "train":
+            return "episodes are found from audio alone, so they take neither bow nor a norm other than train"
+        return None
+
+    def decoder_settings(self, unit: Unit, settings: Settings) -> Settings:
+        return within(settings, *unit.sections)
+
+    def levels(self, settings: Settings) -> list[str]:
+        return ["time"]
+
+    def ratings(self, units: Output, corpus: Output) -> Output:
+        return corpus
+
+
+_METHODS: dict[str, SpanBySpan | OverTime] = {"unit": SpanBySpan(), "time": OverTime()}
+
+
+def method_of(unit: str) -> SpanBySpan | OverTime:
+    """Return the way in which a unit is tested."""
+    return _METHODS[unit_named(unit).main_level]
 
 
 @dataclass(frozen=True)
@@ -32,10 +93,6 @@ class Experiment:
         """Its own unit, and any others that it is tested on."""
         return tuple(dict.fromkeys((self.unit, *self.test_units)))
 
-    @property
-    def finds_spans(self) -> bool:
-        return any(unit_named(unit).main_level == "time" for unit in self.units)
-
     def obstacle(self) -> str | None:
         """Say why its parts do not go together, if they do not."""
         featurizer, model = _featurizer(self.feats), model_class(self.model)
@@ -45,8 +102,9 @@ class Experiment:
             return f"{self.model} needs several types of features: emovoice, or a+b"
         if model.tunes_encoder and (featurizer.needs_words or not featurizer.from_audio):
             return f"{self.model} learns from audio alone, so it takes neither bow nor a feats.scp"
-        if self.finds_spans and (featurizer.needs_words or self.norm != "train"):
-            return "episodes are found from audio alone, so they take neither bow nor a norm other than train"
+        for unit in self.units:
+            if obstacle := method_of(unit).obstacle(featurizer, self.norm):
+                return obstacle
         if not featurizer.from_audio and not all(unit_named(unit).is_utterance for unit in self.units):
             return "a feats.scp gives features for utterances only"
         return None

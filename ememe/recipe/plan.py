@@ -15,7 +15,7 @@ from ememe.models import model_class
 from ememe.recipe import sources
 from ememe.recipe.conf import Conf, read_conf
 from ememe.recipe.config import DEFAULTS
-from ememe.recipe.experiments import Experiment, list_experiments
+from ememe.recipe.experiments import Experiment, list_experiments, method_of
 from ememe.recipe.feature_outputs import AcousticOutput, FeatureOutput, LexicalOutput
 from ememe.recipe.naming import folder_name
 from ememe.recipe.options import Options
@@ -78,9 +78,9 @@ class Plan:
 
     def settings(self, protocol: str = "") -> Settings:
         settings = self._as_published(protocol) | self.overrides
-        # Episodes can only be scored over time, so the units that run beside them are too.
-        if any(each.finds_spans for each in self._wanted if each.protocol == protocol):
-            settings["score.levels"] = list(dict.fromkeys([*settings["score.levels"], "time"]))
+        units = [unit for each in self._wanted if each.protocol == protocol for unit in each.units]
+        shared = [level for unit in units for level in method_of(unit).shared_levels]
+        settings["score.levels"] = list(dict.fromkeys([*settings["score.levels"], *shared]))
         if "time" in settings["score.levels"]:
             settings["fixed.remainder"] = "join"
         return settings
@@ -151,10 +151,7 @@ class Plan:
         return idle
 
     def _unit_changes(self, protocol: str, unit: str) -> Settings:
-        kind = unit_named(unit)
-        if kind.main_level == "time":  # it is scored over time whatever `score.levels` says
-            return self._changes(protocol, *kind.sections)
-        return self._changes(protocol, *kind.sections, "score")
+        return self._changes(protocol, *unit_named(unit).sections, *method_of(unit).cutting_sections)
 
     def _training_sections(self, experiment: Experiment) -> list[str]:
         sets = self.featurizer(experiment).sets.values()
@@ -238,7 +235,7 @@ class Plan:
 
     def _gains_from_speeds(self, experiment: Experiment) -> bool:
         gains = self._takes_copies(experiment) and self.featurizer(experiment).is_pretrained
-        return gains and unit_named(experiment.unit).main_level != "time"
+        return gains and method_of(experiment.unit).learns_from_speeds
 
     def models(self, experiment: Experiment) -> Output:
         """Its inputs are the units, the features of each set, and those of each copy, in this order."""
@@ -257,9 +254,9 @@ class Plan:
         )
 
     def decoding(self, experiment: Experiment, unit: str) -> Output:
-        models, units, kind = self.models(experiment), self.units(experiment.protocol, unit), unit_named(unit)
+        models, units = self.models(experiment), self.units(experiment.protocol, unit)
         inputs = [models, self.protocol(experiment.protocol), units, *self.features(experiment, unit)]
-        settings = within(self.settings(experiment.protocol), *kind.sections) if kind.main_level == "time" else {}
+        settings = method_of(unit).decoder_settings(unit_named(unit), self.settings(experiment.protocol))
         return Output(models.path.with_name(f"decode_{units.path.name}"), 5, settings, [Input(each) for each in inputs])
 
     def scoring(self, experiment: Experiment, unit: str) -> Output:

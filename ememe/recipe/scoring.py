@@ -12,7 +12,7 @@ from ememe.evaluation.results import BASELINE, Description, needs, read_results
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.kaldi import DataDir
 from ememe.formats.tables import read_csv
-from ememe.recipe.experiments import Experiment
+from ememe.recipe.experiments import Experiment, method_of
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import DEV, Plan
 from ememe.segmenters.units.registry import unit_named
@@ -21,14 +21,15 @@ from ememe.segmenters.units.registry import unit_named
 def score_test(plan: Plan, experiment: Experiment, unit: str, output: Output) -> None:
     """Score one experiment on one unit, and also on the dev speakers if there are any."""
     about, settings, kind = plan.about(experiment.protocol), plan.settings(experiment.protocol), unit_named(unit)
-    levels = ["time"] if kind.main_level == "time" else list(dict.fromkeys(["unit", *settings["score.levels"]]))
+    method = method_of(unit)
+    levels = method.levels(settings)
     uses_words = plan.featurizer(experiment).needs_words or (about["has_words"] and kind.decodes_with_words(settings))
     description = _describe(plan, experiment, unit, uses_words, output)
     decoded = output.inputs[0].output.path
     parts = {Path(): about["folds"]}
     if about.get("has_dev"):
         parts[Path(DEV)] = [DEV]
-    rated = plan.protocol(experiment.protocol) if kind.main_level == "time" else plan.units(experiment.protocol, unit)
+    rated = method.ratings(plan.units(experiment.protocol, unit), plan.protocol(experiment.protocol))
     speech = _known_speech(plan, experiment.protocol)
     values = read_values(rated.path)
     with output.building() as folder:

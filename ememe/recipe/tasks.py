@@ -9,7 +9,7 @@ from ememe.features.base import Spec
 from ememe.features.featurizer import Featurizer
 from ememe.features.tuned import student_of
 from ememe.models import MODELS, model_class
-from ememe.recipe.experiments import Experiment
+from ememe.recipe.experiments import Experiment, method_of
 from ememe.recipe.jobs import Task
 from ememe.recipe.launching import JOB_BYTES, memory_per_job
 from ememe.recipe.options import Options
@@ -25,8 +25,6 @@ TRAINING_COST = 2e-7  # seconds for each stored value, roughly
 TUNING_COST = 0.5  # seconds for each step
 TUNING_BYTES = 1.5e9
 TUNING_BYTES_PER_UNIT = 100_000  # its samples
-DECODING_COST = 3e-8
-FINDING_COST = 2e-6  # where the decoder finds spans, and so reads audio again
 
 
 @dataclass
@@ -98,7 +96,7 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
         )
     rows, columns = store.size()
     memory = model.bytes_needed(rows, columns)
-    if store.featurizer.needs_words or unit_named(training.unit).main_level == "time":
+    if store.featurizer.needs_words or method_of(training.unit).tunes_decoder:
         memory += 4 * rows * columns  # a second copy of the features
     if training.start:
         memory += 2 * 4 * rows * columns  # with the start's scores, and with those emphasised
@@ -144,7 +142,7 @@ def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: 
     words = [plan.protocol(protocol).path / "words.csv"] if kind.decodes_with_words(plan.settings(protocol)) else []
     rows, columns = FeatureStore(plan.featurizer(experiment), features, as_frames=False).size()
     values = rows * columns / len(folds)
-    seconds = 0.02 + values * (FINDING_COST if kind.main_level == "time" else DECODING_COST)
+    seconds = 0.02 + values * method_of(unit).decoding_cost
     is_raw = _decodes_recordings(plan, experiment, unit)
     classes, name = plan.about(protocol)["classes"], plan.name(experiment)
     tasks = []

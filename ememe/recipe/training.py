@@ -11,6 +11,7 @@ from ememe.formats.annotations import ASSUMED_LANGUAGE, RATED, TURN_PAUSE, UNLAB
 from ememe.models import make_model, model_class
 from ememe.models.arrays import inner_folds
 from ememe.models.linear import Transfer
+from ememe.recipe.experiments import method_of
 from ememe.recipe.finetuning import forget_checkpoint, tune_encoder
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
@@ -55,7 +56,7 @@ def train(training: Training) -> None:
     recognizer = Recognizer(own_unit, training.model, language, store.featurizer, classifier, training.settings)
     recognizer.card = training.card
     recognizer.start = training.start.recognizer if training.start else None
-    if unit.main_level == "time" and classifier.classes:
+    if method_of(training.unit).tunes_decoder and classifier.classes:
         recognizer.decoder = _tune_decoder(training, store, units, classifier.classes)
     _write_selected_columns(training, store, classifier)
     if not training.held_out:  # an exported model goes to other machines
