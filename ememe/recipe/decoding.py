@@ -1,98 +1,112 @@
-"""A recogniser's decisions on the units of a data directory, as a table. The pipeline makes them, as for any audio."""
+"""The jobs of stage 5: a recogniser's decisions on test speech, as a table. The pipeline makes them, as for any audio.
+
+A source hands the pipeline its spans: units with stored features, units with audio alone, or whole recordings.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ememe.features.featurizer import Features
+from ememe.audio import AudioFile
 from ememe.formats.annotations import UNLABELLED, Word
 from ememe.formats.tables import read_csv, write_csv
 from ememe.recipe.finetuning import TunedStore
 from ememe.recipe.starting import open_start
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Decoding
-from ememe.recognition.decoders import Decoder
-from ememe.recognition.episodes import EpisodeDecoder
+from ememe.recognition.classifier import Outputs
+from ememe.recognition.decoders import Decisions, Decoder
 from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import load
-from ememe.segmenters.spans import Spans
-from ememe.segmenters.units.base import REFERENCE
+from ememe.segmenters.spans import Recording, Spans
+from ememe.segmenters.units.base import REFERENCE, UNIT, WINDOW, Unit
+from ememe.segmenters.units.registry import unit_named
 from ememe.segmenters.units.stored import cached_units, spans_of
+from ememe.settings import Settings
 
 
 def decode(decoding: Decoding) -> None:
-    """Label one fold's units from their stored features, or its recordings, and write the table."""
+    """Label one fold's test speech, and write the table."""
     recognizer = load(decoding.recognizer)
     if start := open_start(recognizer.settings["train.start_from"]):  # it may hold the only copy of an encoder
         recognizer.featurizer = recognizer.featurizer.restored(recognizer.featurizer.specs(), start.folder)
-    units = cached_units(decoding.units)
-    units = units[(units["fold"] == decoding.fold) & (units["role"] != REFERENCE)]
     classes = sorted({*decoding.classes, *recognizer.classes}) if recognizer.classes else []
-    if decoding.from_recordings:
-        write_csv(decoding.target, _predict(recognizer, decoding.unit, units, classes))
-        return
-    model = recognizer.classifier.model
-    if model.tunes_encoder:
-        store: FeatureStore = TunedStore(recognizer.featurizer)
-    else:
-        store = FeatureStore(recognizer.featurizer, decoding.features, model.takes_frames)
-    spans = spans_of(units, _words_by_turn(decoding.words))
-    stored = store.read(units)
-    write_csv(decoding.target, _decide(recognizer.pipeline(decoding.unit), units, spans, stored, classes))
+    write_csv(decoding.target, _table(_source(decoding, recognizer), recognizer.pipeline(decoding.unit), classes))
 
 
 def decode_audio(recognizer: Recognizer, units: pd.DataFrame) -> pd.DataFrame:
     """Label each unit of a data directory that has no stored features, just as it is cut."""
     pipeline = Pipeline(recognizer.featurizer, recognizer.classifier, Decoder(), recognizer.language)
-    return _decide(pipeline, units, spans_of(units), None, recognizer.classes)
+    return _table(_Units(units.assign(role=UNIT)), pipeline, recognizer.classes)
 
 
-def _decide(
-    pipeline: Pipeline, units: pd.DataFrame, spans: Spans, stored: Features | None, classes: list[str]
-) -> pd.DataFrame:
-    """Make a row for each decision: who and when, the reference, the decision, each class's probability, any values."""
-    known, targets = pipeline.classifier.classes, pipeline.classifier.targets
-    if stored is None or not len(spans):
-        outputs = pipeline.score(spans)
+class _Units:
+    """Units that are cut already. Their features are computed from the audio."""
+
+    def __init__(self, units: pd.DataFrame, words: dict[str, list[Word]] | None = None) -> None:
+        self.units = units
+        self.words = words
+
+    def decisions(self, pipeline: Pipeline) -> Iterator[Decisions]:
+        """Yield the pipeline's decisions. Their `origins` are rows of `units`."""
+        spans = spans_of(self.units, self.words)
+        yield pipeline.decide(spans, self._outputs(pipeline, spans))
+
+    def rounded(self, numbers: np.ndarray, decimals: int) -> np.ndarray:
+        return numbers.round(decimals)
+
+    def _outputs(self, pipeline: Pipeline, spans: Spans) -> Outputs:
+        return pipeline.score(spans)
+
+
+class _StoredUnits(_Units):
+    """Units whose features are stored."""
+
+    def __init__(self, units: pd.DataFrame, words: dict[str, list[Word]], store: FeatureStore) -> None:
+        super().__init__(units, words)
+        self.store = store
+
+    def _outputs(self, pipeline: Pipeline, spans: Spans) -> Outputs:
+        return pipeline.classifier.outputs(self.store.read(self.units), is_test_set=True)
+
+
+class _Recordings:
+    """The whole recordings of some units, each of which is one turn. They are cut and labelled as `predict` does it."""
+
+    def __init__(self, units: pd.DataFrame, unit: Unit, settings: Settings) -> None:
+        self.units = units.drop_duplicates("turn").assign(role=WINDOW)  # like a window, a turn gives other spans
+        self.unit = unit
+        self.settings = settings
+
+    def decisions(self, pipeline: Pipeline) -> Iterator[Decisions]:
+        for row, path in enumerate(self.units["path"]):
+            for spans in self.unit.segment(Recording(AudioFile(path)), self.settings):
+                found = pipeline.label_speech(spans)
+                reported = found.spans.with_times(found.spans.scored_times.round(7))
+                yield found._replace(spans=reported, origins=np.full(len(reported), row))
+
+    def rounded(self, numbers: np.ndarray, decimals: int) -> np.ndarray:
+        """Round the six decimals that `predict` reports, so that the two agree to the last digit."""
+        return np.vectorize(round, otypes=[float])(numbers.round(6), decimals)
+
+
+def _source(decoding: Decoding, recognizer: Recognizer) -> _Units | _Recordings:
+    units = cached_units(decoding.units)
+    units = units[(units["fold"] == decoding.fold) & (units["role"] != REFERENCE)]
+    if units.empty:  # there are no features to standardise
+        return _Units(units)
+    if decoding.from_recordings:
+        return _Recordings(units, unit_named(decoding.unit), recognizer.settings)
+    model = recognizer.classifier.model
+    if model.tunes_encoder:
+        store: FeatureStore = TunedStore(recognizer.featurizer)
     else:
-        outputs = pipeline.classifier.outputs(stored, is_test_set=True)
-    decisions = pipeline.decide(spans, outputs)
-    rows = units.iloc[decisions.origins].reset_index()
-    if isinstance(pipeline.decoder, EpisodeDecoder):
-        numbers = rows.groupby("turn").cumcount().astype(str).str.zfill(4)
-        rows = rows.assign(id=rows["turn"] + "-" + numbers, label=UNLABELLED, words=0)
-    scores = np.full((len(rows), len(classes)), -np.inf)  # a fold's training may lack a class
-    scores[:, pd.Index(classes).get_indexer(known)] = decisions.log_probabilities
-    table = rows[["id", "speaker", "fold"]].assign(
-        ref=rows["label"],
-        hyp=np.array(classes, object)[scores.argmax(1)] if classes else UNLABELLED,
-        file=rows["recording"],
-        turn=rows["turn"],
-        start=decisions.spans.scored_times[:, 0],
-        end=decisions.spans.scored_times[:, 1],
-        words=rows["words"].astype(int),
-    )
-    probabilities = pd.DataFrame(np.exp(scores).round(4), columns=[f"p({name})" for name in classes])
-    values = pd.DataFrame(decisions.values.round(5), columns=[f"value({name})" for name in targets])
-    return pd.concat([table, probabilities, values], axis=1)
-
-
-def _predict(recognizer: Recognizer, unit: str, units: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
-    """Make the table of `_decide` from what `predict` says of the units' recordings, each of which is one turn."""
-    rows = []
-    for turn in units.drop_duplicates("turn").itertuples():
-        for number, result in enumerate(recognizer.predict(turn.path, unit)):
-            who = f"{turn.turn}-{number:04d}", turn.speaker, turn.fold
-            place = turn.recording, turn.turn, result["start"], result["end"]
-            scores = [round(result["scores"].get(name, 0.0), 4) for name in classes]
-            values = [round(result["values"][name], 5) for name in recognizer.targets]
-            rows.append([*who, UNLABELLED, result["label"] or UNLABELLED, *place, 0, *scores, *values])
-    columns = ["id", "speaker", "fold", "ref", "hyp", "file", "turn", "start", "end", "words"]
-    columns += [f"p({name})" for name in classes] + [f"value({name})" for name in recognizer.targets]
-    return pd.DataFrame(rows, columns=columns)
+        store = FeatureStore(recognizer.featurizer, decoding.features, model.takes_frames)
+    return _StoredUnits(units, _words_by_turn(decoding.words), store)
 
 
 def _words_by_turn(tables: list[Path]) -> dict[str, list[Word]]:
@@ -101,3 +115,35 @@ def _words_by_turn(tables: list[Path]) -> dict[str, list[Word]]:
         for turn, *fields in read_csv(path, ("start", "end"))[["turn", *Word._fields]].to_numpy(object).tolist():
             words[turn].append(Word(*fields))
     return words
+
+
+def _table(source: _Units | _Recordings, pipeline: Pipeline, classes: list[str]) -> pd.DataFrame:
+    """Make a row for each decision: who and when, the reference, the decision, each class's probability, any values."""
+    known, targets = pipeline.classifier.classes, pipeline.classifier.targets
+    parts = list(source.decisions(pipeline))  # recordings without speech give none
+    origins = [row for part in parts for row in part.origins.tolist()]
+    times = _stacked([part.spans.scored_times for part in parts], 2)
+    values = _stacked([part.values for part in parts], len(targets))
+    scores = np.full((len(origins), len(classes)), -np.inf)  # a fold's training may lack a class
+    scores[:, pd.Index(classes).get_indexer(known)] = _stacked([part.log_probabilities for part in parts], len(known))
+
+    rows = source.units.iloc[origins].reset_index()
+    if (rows["role"] == WINDOW).any():  # the spans are new, so they have no id, label or count of words
+        numbers = rows.groupby("turn").cumcount().astype(str).str.zfill(4)
+        rows = rows.assign(id=rows["turn"] + "-" + numbers, label=UNLABELLED, words=0)
+    table = rows[["id", "speaker", "fold"]].assign(
+        ref=rows["label"],
+        hyp=np.array(classes, object)[scores.argmax(1)] if classes else UNLABELLED,
+        file=rows["recording"],
+        turn=rows["turn"],
+        start=times[:, 0],
+        end=times[:, 1],
+        words=rows["words"].astype(int),
+    )
+    probabilities = pd.DataFrame(source.rounded(np.exp(scores), 4), columns=[f"p({name})" for name in classes])
+    rounded_values = pd.DataFrame(source.rounded(values, 5), columns=[f"value({name})" for name in targets])
+    return pd.concat([table, probabilities, rounded_values], axis=1)
+
+
+def _stacked(arrays: list[np.ndarray], width: int) -> np.ndarray:
+    return np.vstack([np.zeros((0, width)), *arrays])
