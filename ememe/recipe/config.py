@@ -1,10 +1,12 @@
 """Every setting with its default, and the checks of what `conf/`, `--config` and `--set` give."""
 
+import math
 import os
 from pathlib import Path
 from typing import Any
 
 from ememe.audio.augmentation import EFFECTS
+from ememe.corpora.labels import rules
 from ememe.errors import EmemeError, unknown
 from ememe.recognition.storage import PART_SETTINGS
 from ememe.settings import SHARE, Setting, Settings, section_of
@@ -23,11 +25,6 @@ GENERAL: dict[str, Setting] = {
     "labels.rule": Setting("majority", choices=("majority", "valence", "amen", "given")),
     "labels.classes": Setting({}),
     "labels.silence_competes": Setting(False),
-    "labels.majority": Setting(0.5, SHARE),
-    "labels.minority": Setting(1 / 3, SHARE),
-    "labels.purity": Setting(0.9, SHARE),
-    "labels.neutral_short": Setting(0.6, SHARE),
-    "labels.neutral_long": Setting(0.7, SHARE),
     "words.source": Setting("corpus", choices=("corpus", "align", "transcribe")),
     "score.levels": Setting(["unit"], choices=("unit", "word", "time")),
     # Reading a corpus
@@ -66,6 +63,14 @@ GENERAL: dict[str, Setting] = {
 KNOWN = GENERAL | PART_SETTINGS
 DEFAULTS: Settings = {key: setting.default for key, setting in KNOWN.items()}
 TABLES = ("corpus.speakers", "corpus.pauses", "corpus.boundaries", "corpus.ctm")
+# These are constants of the papers' rules. Stamps and saved options of ememe 0.3 and earlier name them as settings.
+FORMER_SETTINGS = {
+    "labels.majority": rules.MAJORITY,
+    "labels.minority": rules.MINORITY,
+    "labels.purity": rules.PURITY,
+    "labels.neutral_short": rules.NEUTRAL_SHORT,
+    "labels.neutral_long": rules.NEUTRAL_LONG,
+}
 _PRETRAINED = ("words.aligner", "words.transcriber")
 
 
@@ -119,6 +124,15 @@ def _is_encoding(name: str) -> bool:
     except (LookupError, ValueError):
         return False
     return True
+
+
+def without_constants(settings: Settings) -> Settings:
+    """Leave out the former settings that have their constant's value. One with another value made other labels."""
+
+    def is_constant(key: str) -> bool:
+        return key in FORMER_SETTINGS and math.isclose(settings[key], FORMER_SETTINGS[key], abs_tol=rules.EPSILON)
+
+    return {key: value for key, value in settings.items() if not is_constant(key)}
 
 
 def anchored_paths(settings: Settings, folder: Path) -> Settings:

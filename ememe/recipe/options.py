@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, say
 from ememe.files import read_json, write_json
-from ememe.recipe.config import KNOWN, anchored_paths, checked
+from ememe.recipe.config import FORMER_SETTINGS, KNOWN, anchored_paths, checked
 from ememe.settings import Setting, Settings
 
 SYNTHETIC = "synthetic"
@@ -49,7 +49,7 @@ class Options:
         try:
             values = read_json(path)
             if values["recipe"]:
-                return cls(**values)
+                return cls(**values | {"set": _still_settings(values["set"])})
         except (ValueError, TypeError, KeyError):
             pass
         raise EmemeError(f"{path}: was not made by this recipe, so it is not replaced; move it away, and run stage 1")
@@ -76,6 +76,12 @@ class Options:
                 if value is not True:
                     words.append(as_typed(value))
         return shlex.join(words)
+
+
+def _still_settings(saved: Settings) -> Settings:
+    for key in sorted(saved.keys() & FORMER_SETTINGS):
+        say(f"note: the last run's {key} is left out, since it is now the constant {FORMER_SETTINGS[key]:g}")
+    return {key: value for key, value in saved.items() if key not in FORMER_SETTINGS}
 
 
 def as_typed(value: Any) -> str:

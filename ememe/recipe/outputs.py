@@ -16,6 +16,7 @@ from ememe.files import content_digest, unused_name
 from ememe.formats import stamps
 from ememe.formats.stamps import BULKY, STAMP, Made, Stamp, StampedInput, digest_of
 from ememe.recipe import sources
+from ememe.recipe.config import without_constants
 
 
 class Flaw(NamedTuple):
@@ -98,7 +99,7 @@ class Output:
         if stamp["format"] < stamps.FORMAT:
             return Flaw(self.stage, f"{self.path} was made by an older ememe")
         made, wanted = stamp["made"], self._made()
-        if difference := _difference(made["settings"], wanted["settings"]):
+        if difference := _difference(without_constants(made["settings"]), without_constants(wanted["settings"])):
             return Flaw(self.stage, f"{self.path} was made with {difference}")
         if damage := _folder(self.path).damage:
             return Flaw(self.stage, damage)

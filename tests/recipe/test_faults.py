@@ -157,6 +157,18 @@ def test_a_work_directory_with_stamps_of_format_1_is_computed_again_and_loses_no
     assert (work / "exp/final.replaced/model.json").read_bytes() == model
 
 
+@pytest.mark.parametrize("minority", [1 / 3, 0.333333, 0.4])
+def test_a_setting_that_became_a_constant_outdates_only_what_was_made_with_another_value(done, minority):
+    stamp_path, options_path = done / "data/folds/utterance" / STAMP, done / "data/options.json"
+    stamp, options = json.loads(stamp_path.read_text()), json.loads(options_path.read_text())
+    stamp["made"]["settings"]["labels.minority"] = options["set"]["labels.minority"] = minority
+    stamp_path.write_text(json.dumps(stamp))
+    options_path.write_text(json.dumps(options))
+    said = recipe("custom", done, "--stage", 4, "--stop-stage", 4, ok=minority != 0.4)
+    assert "the last run's labels.minority is left out" in said
+    assert ("Run stage 2" if minority == 0.4 else "Trained 0 of 1") in said
+
+
 def test_another_corpus_never_replaces_real_results(done, own_corpus):
     other = own_corpus.with_name("other.csv")
     other.write_text("\n".join(own_corpus.read_text().splitlines()[:-3]))

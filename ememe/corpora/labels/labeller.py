@@ -136,11 +136,11 @@ class Labeller:
         if self.rule == "valence" and extent is Extent.WORD:
             return rules.valence_of_words(shares)
         if self.rule == "valence":
-            return rules.valence(shares, self.settings)
+            return rules.valence(shares)
         if self.rule == "amen" and extent is Extent.MEDIUM:
-            return rules.amen(shares, self.settings["labels.neutral_short"])
+            return rules.amen(shares, rules.NEUTRAL_SHORT)
         if self.rule == "amen" and extent is Extent.LONG:
-            return rules.amen(shares, self.settings["labels.neutral_long"])
+            return rules.amen(shares, rules.NEUTRAL_LONG)
         return shares.round(5).argmax(1)
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ememe.settings import Settings
-
 RULE_CLASSES = {"valence": ["P", "N", "R", "I"], "amen": ["M", "A", "E", "N"]}  # in the order that settles ties
 REST, IDLE = 2, 3  # columns of `valence`
 MOTHERESE, ANGRY, EMPHATIC, NEUTRAL = range(4)  # columns of `amen`
+MAJORITY, MINORITY, PURITY = 0.5, 1 / 3, 0.9  # the shares of votes that `valence` asks for
+NEUTRAL_SHORT, NEUTRAL_LONG = 0.6, 0.7  # the share that makes a span neutral under `amen`, by its extent
 EPSILON = 1e-6
 
 
@@ -37,14 +37,13 @@ def valence_of_words(shares: np.ndarray) -> np.ndarray:
     return np.where(shares.max(1) > 0.5, shares.argmax(1), REST)
 
 
-def valence(shares: np.ndarray, settings: Settings) -> np.ndarray:
+def valence(shares: np.ndarray) -> np.ndarray:
     """Apply Batliner's rule for a chunk."""
-    majority, minority, purity = (settings[f"labels.{name}"] for name in ("majority", "minority", "purity"))
     shares = shares + EPSILON
     marked, idle = shares[:, :IDLE], shares[:, IDLE]
-    wins = (marked >= majority) | ((marked >= minority) & (marked + idle[:, None] >= purity))
+    wins = (marked >= MAJORITY) | ((marked >= MINORITY) & (marked + idle[:, None] >= PURITY))
     has_one_other = (marked > 2 * EPSILON).sum(1) == 1
-    is_idle = (idle >= purity) | ((idle >= majority) & has_one_other)
+    is_idle = (idle >= PURITY) | ((idle >= MAJORITY) & has_one_other)
     return np.select([wins.any(1), is_idle], [wins.argmax(1), IDLE], REST)
 
 
