@@ -17,7 +17,7 @@ from ememe.errors import EmemeError
 from ememe.features.featurizer import Features, Featurizer
 from ememe.models import make_model
 from ememe.recipe.config import DEFAULTS
-from ememe.recipe.starting import open_start
+from ememe.recipe.experiments import open_start
 from ememe.recipe.training import build_on
 from ememe.recognition.classifier import Classifier
 from ememe.segmenters.spans import Recording, Spans

@@ -9,8 +9,7 @@ from ememe.corpora.custom.table import read_named_files
 from ememe.errors import run_program
 from ememe.files import write_text
 from ememe.formats.tables import csv_rows
-from ememe.recipe.conf import read_conf
-from ememe.recipe.config import DEFAULTS
+from ememe.recipe.config import DEFAULTS, read_conf
 
 CONF = Path(__file__).absolute().parents[1] / "egs" / "custom" / "conf" / "ravdess.toml"
 COLUMNS = ("file", "speaker", "gender", "label", "text", "fold")

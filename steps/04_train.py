@@ -3,8 +3,8 @@
 
 from ememe.errors import say
 from ememe.recipe.arguments import step_parser
-from ememe.recipe.checks import check_experiments
 from ememe.recipe.jobs import run_tasks
+from ememe.recipe.plan import check_experiments
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.tasks import Training, fold_training_tasks
 

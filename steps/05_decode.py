@@ -11,10 +11,9 @@ from pathlib import Path
 from ememe.errors import EmemeError, say
 from ememe.formats.tables import write_csv
 from ememe.recipe.arguments import folder, refuse_other_options, step_parser
-from ememe.recipe.external import external_datadir
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Output
-from ememe.recipe.step import begin, continue_plan, run_step
+from ememe.recipe.step import begin, continue_plan, external_datadir, run_step
 from ememe.recipe.tasks import Decoding, fold_decoding_tasks
 
 

@@ -10,11 +10,16 @@ from ememe.errors import say
 from ememe.evaluation.protocol_info import has_classes
 from ememe.files import content_digest
 from ememe.formats.stamps import digest_of
-from ememe.recipe import summaries
 from ememe.recipe.arguments import refuse_other_options, step_parser
-from ememe.recipe.earlier_results import read_scores, valid_scores
-from ememe.recipe.outputs import Input, Output
-from ememe.recipe.plan import Plan
+from ememe.recipe.outputs import (
+    Input,
+    Output,
+    check_summaries_are_ours,
+    summaries_are_up_to_date,
+    summary_names,
+    write_summaries,
+)
+from ememe.recipe.plan import Plan, read_scores, valid_scores
 from ememe.recipe.step import begin, continue_plan, run_step
 
 
@@ -29,7 +34,7 @@ def main() -> None:
     plan = continue_plan(6, arguments)
     outputs = {test: plan.scoring(*test) for test in plan.tests()}
     begin(plan, (output.inputs[0].output for output in outputs.values()))
-    summaries.check_summaries_are_ours(plan.exp)
+    check_summaries_are_ours(plan.exp)
     for (experiment, unit), output in outputs.items():
         if output.flaw():
             from ememe.recipe.scoring import score_test  # brings pandas
@@ -43,26 +48,26 @@ def main() -> None:
 
             score_baseline(plan, protocol, baseline)
     summarise(plan, valid_scores(plan))
-    say(f"Results are in {plan.exp}: {', '.join(summaries.written(plan.exp))}")
+    say(f"Results are in {plan.exp}: {', '.join(summary_names(plan.exp))}")
 
 
 def summarise(plan: Plan, scores: list[Output]) -> None:
     published = Path(plan.options.recipe, "conf", "published.toml")
     source = digest_of([content_digest(published) if published.is_file() else "", *(each.digest() for each in scores)])
-    if summaries.are_up_to_date(plan.exp, source):
+    if summaries_are_up_to_date(plan.exp, source):
         return
     from ememe.evaluation import figures, summary, tables
     from ememe.evaluation.documents import document_files
     from ememe.evaluation.report import report_html
-    from ememe.recipe.hearing import hearings
+    from ememe.recipe.importance import feature_importances
 
     results = read_scores(plan, scores)
     sections = summary.sections(results, plan.data, published)
     for section in sections:
-        section.hearings = hearings(section, plan.exp)
+        section.hearings = feature_importances(section, plan.exp)
     drawn = {section.name: figures.draw(section) for section in sections}
     texts = {"report.html": report_html(sections, drawn), "RESULTS": summary.results_text(sections)}
-    summaries.write_summaries(plan.exp, source, texts | summary.csv_files(results) | document_files(sections, drawn))
+    write_summaries(plan.exp, source, texts | summary.csv_files(results) | document_files(sections, drawn))
     for section in sections:
         shown = [table for table in (tables.all_scores(section), tables.dimension_scores(section)) if table.rows]
         print(summary.heading(section), *map(summary.as_text, shown), sep="\n", flush=True)

@@ -13,11 +13,10 @@ from ememe.evaluation.selection import Choice, choose_best, choose_named
 from ememe.files import read_json, unused_name, write_text
 from ememe.recipe.arguments import step_parser
 from ememe.recipe.config import DEFAULTS
-from ememe.recipe.earlier_results import read_scores, valid_scores
+from ememe.recipe.experiments import record_learned_from
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Input, Output, require
-from ememe.recipe.plan import Plan
-from ememe.recipe.provenance import record_learned_from
+from ememe.recipe.plan import Plan, read_scores, valid_scores
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.tasks import Training, training_task
 

@@ -1,29 +1,101 @@
-"""The command line of `run.sh` and of every numbered script."""
+"""The command line of `run.sh` and of every numbered script, and the options that a later run takes up."""
 
 import argparse
 import os
+import shlex
 import tomllib
-from functools import partial
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, say
 from ememe.features.encoders.encoder import PREFIX
 from ememe.features.registry import FEATURE_SETS, anchored
+from ememe.files import read_json, write_json
 from ememe.models import MODELS
-from ememe.recipe.config import KNOWN
-from ememe.recipe.options import SYNTHETIC
+from ememe.recipe.config import FORMER_SETTINGS, KNOWN, anchored_paths, as_typed, checked
 from ememe.segmenters.units.registry import UNITS
-from ememe.settings import Setting
+from ememe.settings import Setting, Settings
 
-_LAYOUT_OPTIONS = {
-    "columns": ('"label=A file=B"', "which column of your table is which; see docs/layouts.md"),
-    "pattern": ("PATTERN", "what the names of your files hold, such as '{label}/{speaker}_*'"),
-    "audio": ("DIR", "the folder of the audio that your table or labels name"),
-}
+SYNTHETIC = "synthetic"
+_SAVED = "options.json"  # in the data folder
+
+
+@dataclass
+class Options:
+    """What the user asked of a run. An empty value leaves the choice to the recipe."""
+
+    recipe: str = ""
+    corpus: list[str] = field(default_factory=list)
+    test_corpus: str = ""
+    class_map: str = ""
+    folds: str = ""
+    config: str = ""
+    protocol: list[str] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)
+    test_units: list[str] = field(default_factory=list)
+    feats: list[str] = field(default_factory=list)
+    models: list[str] = field(default_factory=list)
+    norm: list[str] = field(default_factory=list)
+    set: Settings = field(default_factory=dict)
+    export: str = ""
+    allow_pipes: bool = False
+    nj: int = 0
+    cmd: str = ""
+
+    @property
+    def names_experiments(self) -> bool:
+        """Whether the user's own combinations run, in place of the recipe's."""
+        return bool(self.units or self.feats or self.models)
+
+    @classmethod
+    def saved(cls, data: Path) -> Self | None:
+        """Read the last run's options."""
+        path = data / _SAVED
+        if not path.exists():
+            return None
+        try:
+            values = read_json(path)
+            if values["recipe"]:
+                return cls(**values | {"set": _without_former(values["set"])})
+        except (ValueError, TypeError, KeyError):
+            pass
+        raise EmemeError(f"{path}: was not made by this recipe, so it is not replaced; move it away, and run stage 1")
+
+    def save(self, data: Path) -> None:
+        write_json(data / _SAVED, asdict(self))
+
+    def changed(self, arguments: argparse.Namespace, known: dict[str, Setting] = KNOWN) -> Self:
+        """Return these options with those that were typed in their place. Settings add up."""
+        names = {each.name for each in fields(self)}
+        typed = {name: value for name, value in vars(arguments).items() if name in names and value is not None}
+        settings = anchored_paths(checked(dict(typed.pop("set", [])), "--set", known), Path())
+        return replace(self, **typed, set=self.set | settings)
+
+    def command_line(self) -> str:
+        """Write the options as the user would type them."""
+        words = []
+        for corpus in self.corpus:
+            words += ["--corpus", corpus]
+        for key, value in self.set.items():
+            words += ["--set", f"{key}={as_typed(value)}"]
+        for name, value in asdict(self).items():
+            if value and name not in ("recipe", "corpus", "set"):
+                words.append(f"--{name.replace('_', '-')}")
+                if value is not True:
+                    words.append(as_typed(value))
+        return shlex.join(words)
+
+
+def _without_former(saved: Settings) -> Settings:
+    """Leave out the saved settings that have since become constants."""
+    for key in sorted(saved.keys() & FORMER_SETTINGS):
+        say(f"note: the last run's {key} is left out, since it is now the constant {FORMER_SETTINGS[key]:g}")
+    return {key: value for key, value in saved.items() if key not in FORMER_SETTINGS}
 
 
 def step_parser(description: str | None, with_exp: bool = False) -> argparse.ArgumentParser:
+    """Make a numbered script's parser, with its folders and all the options of `run.sh`."""
     parser = argparse.ArgumentParser(
         description=description, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -41,7 +113,45 @@ def refuse_other_options(arguments: argparse.Namespace, *allowed: str) -> None:
             raise EmemeError(f"--{name.replace('_', '-')} has no effect on a single data directory; leave it out")
 
 
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+
+    def add_setting(option: str, key: str, metavar: str, meaning: str) -> None:
+        add(option, type=lambda text: (key, text), action="append", dest="set", metavar=metavar, help=meaning)
+
+    add("--corpus", type=_corpus, action="append", metavar="PATH|synthetic", help="repeat it to train on several")
+    add_setting(
+        "--columns", "corpus.columns", '"label=A file=B"', "which column of your table is which; see docs/layouts.md"
+    )
+    add_setting(
+        "--pattern", "corpus.pattern", "PATTERN", "what the names of your files hold, such as '{label}/{speaker}_*'"
+    )
+    add_setting("--audio", "corpus.audio", "DIR", "the folder of the audio that your table or labels name")
+    add("--protocol", type=_names, metavar="NAME", help="from the recipe's conf/recipe.toml")
+    add("--units", type=_names, metavar='"A B"', help=" ".join([*UNITS, "fixedN"]))
+    add("--test-units", type=_names, metavar='"A B"', help="test each model on these too")
+    add("--feats", type=_feature_sets, metavar='"A B"', help=" ".join([*FEATURE_SETS, "hf:MODEL", "a+b"]))
+    add("--models", type=_names, metavar='"A B"', help=" ".join(MODELS))
+    add("--target", type=_targets, action="append", dest="set", metavar='"A B"', help="columns of numbers to learn")
+    add_setting(
+        "--start-from", "train.start_from", "ready|ready-large|DIR", "a model to build on, if you have few labels"
+    )
+    add("--norm", type=_names, metavar="train|partition|speaker", help="whose statistics standardise the test side")
+    add("--config", type=_path, metavar="FILE", help="settings and experiments, in TOML")
+    add("--set", type=parse_setting, action="append", metavar="KEY=VALUE", help="one setting; see docs/settings.md")
+    add("--folds", type=_path, metavar="FILE", help="a table with the columns speaker and fold")
+    add("--test-corpus", type=_path, metavar="PATH", help="train on all of --corpus, and test on this")
+    add("--class-map", type=_path, metavar="FILE", help="a table with the columns label and class")
+    add("--export", metavar="EXPERIMENT", help="what stage 7 exports, as results.csv names it, or `best`")
+    add("--allow-pipes", action="store_true", default=None, help="run the commands in a wav.scp")
+    add("--nj", type=_count, metavar="N", help="jobs at once (default: as cores, memory and the work allow)")
+    add("--cmd", metavar="LAUNCHER", help='such as "run_slurm.py --mem 4G" (default: from cmd.sh)')
+    add("--recipe", type=_path, help=argparse.SUPPRESS)
+    add("--first-stage", type=int, help=argparse.SUPPRESS)
+
+
 def folder(text: str) -> Path:
+    """Make a typed folder absolute, since jobs run from elsewhere."""
     return Path(os.path.abspath(text))
 
 
@@ -77,15 +187,6 @@ def _targets(text: str) -> tuple[str, list[str]]:
     return "corpus.targets", list(dict.fromkeys(filter(None, names)))
 
 
-def _layout(name: str, text: str) -> tuple[str, str]:
-    """Turn --columns, --pattern or --audio into the setting that it stands for."""
-    return f"corpus.{name}", text
-
-
-def _start(text: str) -> tuple[str, str]:
-    return "train.start_from", text
-
-
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} should be a whole number, 1 or more")
@@ -93,6 +194,7 @@ def _count(text: str) -> int:
 
 
 def parse_setting(text: str, known: dict[str, Setting] = KNOWN) -> tuple[str, Any]:
+    """Read the `KEY=VALUE` of --set. The value is converted to the type of that setting's default."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} should be like hmm.states=5")
@@ -105,36 +207,3 @@ def parse_setting(text: str, known: dict[str, Setting] = KNOWN) -> tuple[str, An
         return key, tomllib.loads(f"value = {toml_value}")["value"]
     except ValueError:
         return key, value  # `checked` says what it should be like
-
-
-def _add_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--corpus", type=_corpus, action="append", metavar="PATH|synthetic", help="repeat it to train on several")
-    for name, (metavar, meaning) in _LAYOUT_OPTIONS.items():
-        add(f"--{name}", type=partial(_layout, name), action="append", dest="set", metavar=metavar, help=meaning)
-    add("--protocol", type=_names, metavar="NAME", help="from the recipe's conf/recipe.toml")
-    add("--units", type=_names, metavar='"A B"', help=" ".join([*UNITS, "fixedN"]))
-    add("--test-units", type=_names, metavar='"A B"', help="test each model on these too")
-    add("--feats", type=_feature_sets, metavar='"A B"', help=" ".join([*FEATURE_SETS, "hf:MODEL", "a+b"]))
-    add("--models", type=_names, metavar='"A B"', help=" ".join(MODELS))
-    add("--target", type=_targets, action="append", dest="set", metavar='"A B"', help="columns of numbers to learn")
-    add(
-        "--start-from",
-        type=_start,
-        action="append",
-        dest="set",
-        metavar="ready|ready-large|DIR",
-        help="a model to build on, if you have few labels",
-    )
-    add("--norm", type=_names, metavar="train|partition|speaker", help="whose statistics standardise the test side")
-    add("--config", type=_path, metavar="FILE", help="settings and experiments, in TOML")
-    add("--set", type=parse_setting, action="append", metavar="KEY=VALUE", help="one setting; see docs/settings.md")
-    add("--folds", type=_path, metavar="FILE", help="a table with the columns speaker and fold")
-    add("--test-corpus", type=_path, metavar="PATH", help="train on all of --corpus, and test on this")
-    add("--class-map", type=_path, metavar="FILE", help="a table with the columns label and class")
-    add("--export", metavar="EXPERIMENT", help="what stage 7 exports, as results.csv names it, or `best`")
-    add("--allow-pipes", action="store_true", default=None, help="run the commands in a wav.scp")
-    add("--nj", type=_count, metavar="N", help="jobs at once (default: as cores, memory and the work allow)")
-    add("--cmd", metavar="LAUNCHER", help='such as "run_slurm.py --mem 4G" (default: from cmd.sh)')
-    add("--recipe", type=_path, help=argparse.SUPPRESS)
-    add("--first-stage", type=int, help=argparse.SUPPRESS)

@@ -1,17 +1,20 @@
-"""Every setting with its default, and the checks of what `conf/`, `--config` and `--set` give."""
+"""Every setting with its default, and how `conf/recipe.toml`, `--config` and `--set` are read and checked."""
 
 import math
 import os
+import tomllib
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ememe.audio.augmentation import EFFECTS
 from ememe.corpora.labels import rules
 from ememe.errors import EmemeError, unknown
+from ememe.formats.text import read_text
 from ememe.recognition.storage import PART_SETTINGS
 from ememe.settings import SHARE, Setting, Settings, section_of
 
-GENERAL: dict[str, Setting] = {
+_GENERAL: dict[str, Setting] = {
     # What a protocol selects and how it splits
     "split.subset": Setting(""),
     "split.by": Setting("auto", choices=("auto", "speaker", "listed", "group", "balanced")),
@@ -60,9 +63,10 @@ GENERAL: dict[str, Setting] = {
     "train.min_confidence": Setting(0.0, SHARE),
     "train.start_from": Setting(""),
 }
-KNOWN = GENERAL | PART_SETTINGS
+KNOWN = _GENERAL | PART_SETTINGS
 DEFAULTS: Settings = {key: setting.default for key, setting in KNOWN.items()}
-TABLES = ("corpus.speakers", "corpus.pauses", "corpus.boundaries", "corpus.ctm")
+FILE_SETTINGS = ("corpus.speakers", "corpus.pauses", "corpus.boundaries", "corpus.ctm")  # each names a file
+_PRETRAINED = ("words.aligner", "words.transcriber")  # each names a folder, or a model on the hub
 # These are constants of the papers' rules. Stamps and saved options of ememe 0.3 and earlier name them as settings.
 FORMER_SETTINGS = {
     "labels.majority": rules.MAJORITY,
@@ -71,7 +75,51 @@ FORMER_SETTINGS = {
     "labels.neutral_short": rules.NEUTRAL_SHORT,
     "labels.neutral_long": rules.NEUTRAL_LONG,
 }
-_PRETRAINED = ("words.aligner", "words.transcriber")
+
+CHOICES = ("protocol", "units", "test_units", "feats", "models", "norm")
+Study = dict[str, list[str]]  # some of CHOICES; every valid combination is an experiment
+
+
+@dataclass
+class Conf:
+    """A recipe's `conf/recipe.toml`, or a user's `--config` file, which has the same form."""
+
+    settings: Settings = field(default_factory=dict)
+    protocols: dict[str, Settings] = field(default_factory=dict)
+    defaults: Study = field(default_factory=dict)  # for whatever the command line or a study leaves open
+    experiments: list[Study] = field(default_factory=list)
+
+    def add_studies(self, other: "Conf") -> None:
+        """Take over another file's protocols, defaults and experiments."""
+        for name, settings in other.protocols.items():
+            self.protocols[name] = self.protocols.get(name, {}) | settings
+        self.defaults |= other.defaults
+        if other.experiments or other.defaults.keys() - {"protocol"}:
+            self.experiments = other.experiments
+
+
+def read_conf(path: Path, known: dict[str, Setting] = KNOWN) -> Conf:
+    """Read a TOML file, and check its settings against the `known` ones."""
+    try:
+        values = tomllib.loads(read_text(path))
+        protocols = {name: checked(own, str(path)) for name, own in values.pop("protocols", {}).items()}
+        defaults = _study(values.pop("defaults", {}), path)
+        experiments = [_study(study, path) for study in values.pop("experiments", [])]
+    except ValueError as error:
+        raise EmemeError(f"{path}: is no valid TOML: {error}") from None
+    except (AttributeError, TypeError):
+        raise EmemeError(f"{path}: needs [defaults], [protocols.NAME] and [[experiments]] as in conf/") from None
+    return Conf(anchored_paths(checked(values, str(path), known), path.parent), protocols, defaults, experiments)
+
+
+def _study(values: dict[str, Any], path: Path) -> Study:
+    study = {}
+    for key, value in values.items():
+        if key not in CHOICES:
+            raise EmemeError(f"{path}: {unknown('key', key, CHOICES)}")
+        text = value if isinstance(value, str) else " ".join(value)
+        study[key] = text.split()
+    return study
 
 
 def checked(values: dict[str, Any], origin: str, known: dict[str, Setting] = KNOWN) -> Settings:
@@ -126,6 +174,21 @@ def _is_encoding(name: str) -> bool:
     return True
 
 
+def anchored_paths(settings: Settings, folder: Path) -> Settings:
+    """Make the files and model folders that settings name absolute, counting from `folder`."""
+    anchored = dict(settings)
+    for key in (*FILE_SETTINGS, "corpus.audio", *_PRETRAINED):
+        if settings.get(key):
+            path = folder / os.path.expanduser(settings[key])
+            if key not in _PRETRAINED or path.is_dir():
+                anchored[key] = os.path.abspath(path)
+    if start := settings.get("train.start_from"):  # it may also be the name of a ready model
+        path = folder / os.path.expanduser(start)
+        if (path / "model.json").is_file():
+            anchored["train.start_from"] = os.path.abspath(path)
+    return anchored
+
+
 def without_constants(settings: Settings) -> Settings:
     """Leave out the former settings that have their constant's value. One with another value made other labels."""
 
@@ -135,16 +198,12 @@ def without_constants(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if not is_constant(key)}
 
 
-def anchored_paths(settings: Settings, folder: Path) -> Settings:
-    """Make the files and model folders that settings name absolute, counting from `folder`."""
-    anchored = dict(settings)
-    for key in (*TABLES, "corpus.audio", *_PRETRAINED):
-        if settings.get(key):
-            path = folder / os.path.expanduser(settings[key])
-            if key not in _PRETRAINED or path.is_dir():  # a pretrained model may also be a name on the hub
-                anchored[key] = os.path.abspath(path)
-    if start := settings.get("train.start_from"):  # it may also be the name of a ready model
-        path = folder / os.path.expanduser(start)
-        if (path / "model.json").is_file():
-            anchored["train.start_from"] = os.path.abspath(path)
-    return anchored
+def as_typed(value: Any) -> str:
+    """Write a value as the command line takes it."""
+    if isinstance(value, list):
+        return " ".join(map(str, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value)

@@ -13,8 +13,8 @@ import pandas as pd
 from ememe.audio import AudioFile
 from ememe.formats.annotations import UNLABELLED, Word
 from ememe.formats.tables import read_csv, write_csv
+from ememe.recipe.experiments import open_start
 from ememe.recipe.finetuning import TunedStore
-from ememe.recipe.starting import open_start
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Decoding
 from ememe.recognition.classifier import Outputs

@@ -102,7 +102,7 @@ def tune(
 
 
 def _unit_audio(featurizer: Featurizer, units: pd.DataFrame) -> list[np.ndarray]:
-    """Read each unit as the encoder will hear it, in half precision to spare memory."""
+    """Read each unit as the encoder will receive it, in half precision to spare memory."""
     audio: dict[int, np.ndarray] = {}
     for rows, clips in featurizer.preparation.batches(spans_of(units)):
         audio |= {row: at_level(samples, SPEECH_DB).astype(np.float16) for row, samples in zip(rows, clips)}

@@ -1,37 +1,51 @@
-"""Spreading a stage's tasks over jobs. A task ends by moving a file into place, so that a finished one is kept."""
+"""Spreading a stage's tasks over the jobs of a launcher.
+
+A job is the stage's own script, run with a JSON file of its tasks. A task ends by moving a file into place, so that
+a finished one is kept when the run is killed.
+"""
 
 import json
+import math
 import os
 import re
+import resource
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_text
-from ememe.recipe.launchers.logs import failure, wait_for
-from ememe.recipe.launching import is_local, job_count, launcher
-from ememe.recipe.options import Options
-from ememe.recipe.records import from_json, to_json
+from ememe.recipe.arguments import Options
+from ememe.recipe.launchers.interface import failure, megabytes, wait_for
+from ememe.runtime import usable_cores
 
 Work = TypeVar("Work")
 # One thread a job: sums then round alike on any machine, and for any number of jobs.
-THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+_OWN_LAUNCHERS = {"run_local.py": "local", "run_slurm.py": "slurm", "local": "local", "slurm": "slurm"}
+_START_SECONDS = 2  # a job takes about this long to import what it needs, so it should get at least as much work
+JOB_BYTES = 500e6  # what those imports hold
+_CLUSTER_JOBS = 20
 
 
 @dataclass
 class Task(Generic[Work]):
+    """A piece of a stage's work, which one job does."""
+
     name: str
     work: Work  # a dataclass that says all that the job must know
     results: list[Path]
     seconds: float  # roughly
-    memory: float = 0.0
+    memory: float = 0.0  # bytes
 
     @property
     def is_done(self) -> bool:
@@ -39,14 +53,14 @@ class Task(Generic[Work]):
 
 
 @dataclass
-class LogFiles:
+class _LogFiles:
     """A stage's files: `NAME.sh`, `NAME.launcher.log`, and for each job `NAME.N.json` and `NAME.N.log`."""
 
     folder: Path
     name: str
 
     @classmethod
-    def claim(cls, folder: Path, name: str) -> "LogFiles":
+    def claim(cls, folder: Path, name: str) -> "_LogFiles":
         """Clear the last run's files. If somebody else's have this name, take another."""
         folder.mkdir(parents=True, exist_ok=True)
         candidates = (cls(folder, name if number == 1 else f"{name}{number}") for number in count(1))
@@ -78,12 +92,12 @@ def run_tasks(script: str, tasks: Sequence[Task], options: Options, home: Path) 
     if not tasks:
         return
     seconds, memory = sum(task.seconds for task in tasks), max(task.memory for task in tasks)
-    jobs = range(1, min(job_count(options, seconds, memory), len(tasks)) + 1)
-    files = LogFiles.claim(home / "log", Path(script).stem.partition("_")[2])
+    jobs = range(1, min(_job_count(options, seconds, memory), len(tasks)) + 1)
+    files = _LogFiles.claim(home / "log", Path(script).stem.partition("_")[2])
     _write_script(files, script)
     for job in jobs:
         share = [(task.name, task.work) for task in tasks[job - 1 :: len(jobs)]]
-        write_text(files.path(f"{job}.json"), json.dumps(share, default=to_json))
+        write_text(files.path(f"{job}.json"), json.dumps(share, default=_to_json))
     # Launchers replace JOB anywhere and requote their line, so it holds only short, plain, relative paths.
     start = home.parent if re.fullmatch("[a-z]+", home.name) else home
     stem = f"{files.folder.relative_to(start)}/{files.name}"
@@ -91,7 +105,7 @@ def run_tasks(script: str, tasks: Sequence[Task], options: Options, home: Path) 
     status = _launch(line, start, files.path("launcher.log"), tasks)
     logs = [files.path(f"{job}.log") for job in jobs]
     has_logs = any(log.exists() for log in logs)
-    if status == 0 and has_logs and not is_local(options):
+    if status == 0 and has_logs and not _is_local(options):
         wait_for([path for task in tasks for path in task.results])  # a shared file system shows them late
     if status or not all(task.is_done for task in tasks):
         said = files.path("launcher.log").read_text(errors="replace").strip()
@@ -104,16 +118,11 @@ def run_tasks(script: str, tasks: Sequence[Task], options: Options, home: Path) 
         files.path(f"{job}.json").unlink()
 
 
-def read_job(path: Path, kind: type[Work]) -> list[tuple[str, Work]]:
-    """Read one job's share of the tasks: each one's name and work."""
-    return [(name, from_json(kind, work)) for name, work in read_json(path)]
-
-
-def _write_script(files: LogFiles, script: str) -> None:
+def _write_script(files: _LogFiles, script: str) -> None:
     command = shlex.join([sys.executable, os.path.abspath(script), "--job", str(files.path(""))])
     lines = [
         f'echo "# {files.name}.sh $1"',  # by which a later run knows the log as its own, under any launcher
-        f"export {' '.join(f'{variable}=1' for variable in THREADS)}",
+        f"export {' '.join(f'{variable}=1' for variable in _THREADS)}",
         f'exec {command}"$1".json',
     ]
     write_text(files.path("sh"), "\n".join(lines) + "\n")
@@ -140,3 +149,87 @@ def _show_progress(process: subprocess.Popen, tasks: Sequence[Task]) -> None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.5)
             progress.update(sum(task.results[-1].exists() for task in tasks) - progress.n)
+
+
+# The launcher, and what each job may use
+
+
+def launcher(options: Options) -> list[str]:
+    """Return the launcher's command, with its options."""
+    typed = options.cmd or os.environ.get("EMEME_CMD") or "local"
+    try:
+        program, *rest = [typed] if os.path.isfile(typed) else shlex.split(typed)
+    except ValueError:
+        raise EmemeError(f"--cmd {typed!r}: should be a launcher and its options, with quotes closed") from None
+    if module := _OWN_LAUNCHERS.get(Path(program).name):
+        return [sys.executable, "-P", "-m", f"ememe.recipe.launchers.{module}", *rest]
+    if not (found := shutil.which(program) or shutil.which(Path(options.recipe, program))):
+        raise EmemeError(f"--cmd: there is no program {program!r}; use run_local.py, run_slurm.py or your site's own")
+    return [os.path.abspath(found), *rest]
+
+
+def _is_local(options: Options) -> bool:
+    return "ememe.recipe.launchers.local" in launcher(options)
+
+
+def memory_per_job(options: Options) -> float:
+    """Return the bytes that a job may use, as far as is known here. Of a cluster's nodes, only `--mem` tells."""
+    limits = [math.inf]
+    asked = re.search(r"--mem[ =](\S+)", " ".join(launcher(options)))
+    if asked and megabytes(asked[1]):  # --mem 0 asks for no limit
+        limits.append(megabytes(asked[1]) * 2.0**20)
+    if _is_local(options):
+        limits.append(_free_memory())
+        if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
+            limits.append(address_space)
+    return min(limits)
+
+
+def _job_count(options: Options, seconds: float, largest_memory: float) -> int:
+    """Choose how many jobs share work of so many `seconds`."""
+    if not _is_local(options):
+        return options.nj or max(1, int(min(_CLUSTER_JOBS, seconds / _START_SECONDS)))
+    count = options.nj or min(usable_cores(), seconds / _START_SECONDS)
+    return max(1, int(min(count, _free_memory() / (JOB_BYTES + largest_memory))))
+
+
+def _free_memory() -> float:
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
+
+
+# Tasks as JSON
+
+
+def read_job(path: Path, kind: type[Work]) -> list[tuple[str, Work]]:
+    """Read one job's share of the tasks: each one's name and work."""
+    return [(name, _from_json(kind, work)) for name, work in read_json(path)]
+
+
+def _to_json(value: Any) -> Any:
+    """Convert what `json.dumps` cannot. Give it this as `default`."""
+    if isinstance(value, Path):
+        return str(value)
+    return {each.name: getattr(value, each.name) for each in fields(value)}
+
+
+def _from_json(kind: Any, value: Any) -> Any:
+    """Rebuild a dataclass, with the dataclasses, named tuples and paths that its lists and dicts hold."""
+    if kind is Path:
+        return Path(value)
+    if get_origin(kind) is list:
+        return [_from_json(get_args(kind)[0], item) for item in value]
+    if get_origin(kind) is dict:
+        return {key: _from_json(get_args(kind)[1], item) for key, item in value.items()}
+    if isinstance(kind, type) and issubclass(kind, tuple):
+        return kind(*value)
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{name: _from_json(hint, value[name]) for name, hint in _hints(kind).items()})
+    return value
+
+
+_hints = cache(get_type_hints)

@@ -1,36 +1,52 @@
-"""A stage's output is a folder that is whole or absent: built aside, stamped with what made it, and moved in."""
+"""What a recipe writes. An output is whole or absent, and nothing of the user's is lost when it is replaced.
+
+A stage's output is a folder: built aside, stamped with what made it, and moved in. A corpus's folder also records the
+files that it was read from. The summaries, such as exp/results.csv, lie among the user's files, and have one record.
+"""
 
 import glob
+import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ememe.audio import walk_files
 from ememe.errors import EmemeError, say
-from ememe.files import content_digest, unused_name
+from ememe.files import content_digest, read_json, unused_name, write_json, write_text
 from ememe.formats import stamps
-from ememe.formats.stamps import BULKY, STAMP, Made, Stamp, StampedInput, digest_of
-from ememe.recipe import sources
-from ememe.recipe.config import without_constants
+from ememe.formats.stamps import BULKY, STAMP, WATCHED, Made, Stamp, StampedInput, digest_of
+from ememe.recipe.config import as_typed, without_constants
+
+AUDIO_RECORD = "audio.json"  # identifies a corpus's recordings. Features depend on this file, and on no label
+_LONGEST_NAME = 100
+_SUMMARY_FILES = ("results.csv", "RESULTS", "report.html")  # every run has these
+_SUMMARY_FOLDERS = ("tables", "figures")
+_SUMMARY_RECORD = ".summarised"
 
 
 class Flaw(NamedTuple):
+    """Why an output cannot be used, and the stage that makes it again."""
+
     stage: int
     reason: str
 
 
 class Input(NamedTuple):
+    """An output that another is made from."""
+
     output: "Output"
     files: tuple[str, ...] = ()  # those that matter, if not all
 
 
 class _Folder:
-    """What is on disk. It is read once, and the run's lock keeps that true."""
+    """The state of an output's folder on disk. It is read once, and the run's lock keeps that true."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -44,7 +60,7 @@ class _Folder:
     def damage(self) -> str | None:
         if self.stamp and (path := stamps.damaged_file(self.path, self.stamp)):
             return f"{path} is missing or damaged"
-        if source := sources.changed_source(self.path):
+        if source := _changed_source(self.path):
             return f"{source} has changed since it was read"
         return None
 
@@ -58,6 +74,8 @@ def _folder(path: Path) -> _Folder:
 
 @dataclass
 class Output:
+    """A folder that a stage makes from these settings and inputs. It may not exist yet, or be stale."""
+
     path: Path
     stage: int
     settings: dict[str, Any]
@@ -123,7 +141,7 @@ class Output:
 
     @property
     def partial(self) -> Path:
-        """Where it is built. The name digests what goes into it, so that only the same work takes up its parts."""
+        """The folder that it is built in. Its name digests the inputs, so that only the same work resumes there."""
         return self.path.with_name(f".{self.path.name}.{digest_of(self._made())}.partial")
 
     def start(self, resume: bool = True) -> Path:
@@ -155,6 +173,7 @@ class Output:
         _folders.pop(self.path, None)
 
     def users_files(self) -> list[str]:
+        """List the files that the user added to it, or edited in it."""
         return stamps.users_files(self.path, self.stamp)
 
     def _keep_users_files(self) -> None:
@@ -201,3 +220,119 @@ def require(outputs: Iterable[Output]) -> None:
     if flaws := [flaw for output in outputs if (flaw := output.flaw())]:
         stage, reason = min(flaws)
         raise EmemeError(f"{reason}. Run stage {stage} first: repeat this command with --stage {stage}")
+
+
+def folder_name(name: str, changes: dict[str, Any] | None = None) -> str:
+    """Make a name such as `vad+vad.min_pause=0.5`, so that outputs with other settings never overwrite each other.
+
+    Where something had to be left out, a digest keeps the name distinct.
+    """
+    whole = name
+    for key, value in sorted((changes or {}).items()):
+        whole += f"+{key}={as_typed(value).replace(' ', ',')}"
+    without_folders = re.sub(r"[^:=+]*/", "", whole)
+    plain = re.sub(r"[^A-Za-z0-9_.,+=-]|^\.", "-", without_folders)
+    if plain == whole and len(whole) <= _LONGEST_NAME:
+        return whole
+    return f"{plain[:_LONGEST_NAME]}-{digest_of(whole)[:8]}"
+
+
+# The files that a corpus was read from
+
+
+def signature(path: str | Path) -> str:
+    """Describe a file by its size and time, which change when it does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "missing"
+    return f"{status.st_size} bytes, {status.st_mtime_ns} ns"
+
+
+def listing(roots: Iterable[Path]) -> str:
+    """Digest the names of the files below the folders among `roots`, so that one that is added is noticed."""
+    names = [str(path) for root in roots if root.is_dir() for path in walk_files(root) if not path.name.startswith(".")]
+    return hashlib.sha256(os.fsencode("\n".join(sorted(names)))).hexdigest()
+
+
+def record_audio(folder: Path, paths: Iterable[str], earlier: Iterable[Path] = ()) -> dict[str, str]:
+    """Record what identifies each recording, and return that of those outside `folder`.
+
+    Audio that a recipe makes is new on every run, so it counts by its content. `earlier` folders have such records.
+    """
+    known = {f"{home}/{name}": value for home in earlier for name, value in read_json(home / AUDIO_RECORD).items()}
+    inside = f"{folder}/"
+    paths = sorted(set(paths))
+    outside = {path: known.get(path) or signature(path) for path in paths if not path.startswith(inside)}
+    made = {path.removeprefix(inside): content_digest(path) for path in paths if path.startswith(inside)}
+    write_json(folder / AUDIO_RECORD, outside | made)
+    return outside
+
+
+def watch(folder: Path, signatures: dict[str, str], names: str) -> None:
+    """Record the sources' signatures and `listing` in an output's folder. It is stale once a signature differs."""
+    write_json(folder / WATCHED, {"files": signatures, "listing": names})
+
+
+def _changed_source(folder: Path) -> str | None:
+    files = read_json(folder / WATCHED)["files"] if (folder / WATCHED).is_file() else {}
+    return next((path for path, known in files.items() if signature(path) != known), None)
+
+
+# The summaries
+
+
+@dataclass
+class _Summaries:
+    """The record of which files in exp/ are ours."""
+
+    source: str = ""  # a digest of what the files were made from
+    digests: list[str] = field(default_factory=list)  # of their contents
+    names: list[str] = field(default_factory=list)  # their paths below exp/
+
+
+def check_summaries_are_ours(exp: Path) -> None:
+    """Refuse to go on if something of the user's has a summary's name."""
+    for name in _SUMMARY_FILES:
+        if (exp / name).exists() and not (exp / _SUMMARY_RECORD).exists():
+            raise EmemeError(f"{exp / name}: was not made by this recipe, so it is not replaced; move it away")
+    for name in _SUMMARY_FOLDERS:
+        if (exp / name).exists() and not (exp / name).is_dir():
+            raise EmemeError(f"{exp / name}: is a file, and this recipe writes a folder of that name; move it away")
+
+
+def summaries_are_up_to_date(exp: Path, source: str) -> bool:
+    """Tell whether they are all there, and were made from what has the digest `source`."""
+    record = _recorded_summaries(exp)
+    return record.source == source and all((exp / name).is_file() for name in record.names)
+
+
+def summary_names(exp: Path) -> list[str]:
+    """Name the files and the folders of files that were last written."""
+    return list(dict.fromkeys(Path(name).parts[0] for name in _recorded_summaries(exp).names))
+
+
+def write_summaries(exp: Path, source: str, texts: dict[str, str]) -> None:
+    """Write the files, and remove ours that no longer hold. What the user wrote or edited is never lost."""
+    new = [hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest() for text in texts.values()]
+    old = _recorded_summaries(exp)
+    known = old.digests + new
+    either = _Summaries("", known, sorted({*old.names, *texts}))
+    write_json(exp / _SUMMARY_RECORD, asdict(either))  # so that either version is known after a kill
+    for name in set(old.names) - texts.keys():
+        if (exp / name).is_file() and content_digest(exp / name) in known:
+            (exp / name).unlink()
+    for name, text in texts.items():
+        path = exp / name
+        if path.exists() and content_digest(path) not in known:
+            kept = path.rename(unused_name(path.with_name(f"{path.name}.kept")))
+            say(f"{path} may have been edited, so it is kept as {kept.name}")
+        write_text(path, text)
+    write_json(exp / _SUMMARY_RECORD, asdict(_Summaries(source, new, list(texts))))
+
+
+def _recorded_summaries(exp: Path) -> _Summaries:
+    try:
+        return _Summaries(**read_json(exp / _SUMMARY_RECORD))
+    except (OSError, ValueError, TypeError):  # without a record, every file counts as the user's
+        return _Summaries()

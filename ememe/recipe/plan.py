@@ -1,37 +1,40 @@
-"""Every output of a run: where it lies, and which settings and inputs it depends on."""
+"""The plan of a run: where each output lies, and which settings and inputs it depends on."""
 
 import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ememe.errors import EmemeError
-from ememe.evaluation.protocol_info import ProtocolInfo, read_protocol_info
+from ememe.evaluation.protocol_info import ProtocolInfo, has_classes, read_protocol_info
 from ememe.features.copies import UNCHANGED, Copy, augmented_copies, speed_copies
 from ememe.features.featurizer import Featurizer
+from ememe.features.registry import feature_set
 from ememe.files import content_digest, read_json
-from ememe.models import model_class
-from ememe.recipe import sources
-from ememe.recipe.conf import Conf, read_conf
-from ememe.recipe.config import DEFAULTS
-from ememe.recipe.experiments import Experiment, list_experiments, method_of
-from ememe.recipe.feature_outputs import AcousticOutput, FeatureOutput, LexicalOutput
-from ememe.recipe.naming import folder_name
-from ememe.recipe.options import Options
-from ememe.recipe.outputs import Input, Output
-from ememe.recipe.starting import open_start
+from ememe.formats.stamps import STAMP
+from ememe.models import MODELS, model_class
+from ememe.recipe.arguments import Options
+from ememe.recipe.config import DEFAULTS, Conf, read_conf
+from ememe.recipe.experiments import Experiment, check_test_is_new, list_experiments, method_of, open_start
+from ememe.recipe.outputs import AUDIO_RECORD, Input, Output, folder_name
+from ememe.recipe.store import AcousticOutput, FeatureOutput, LexicalOutput
 from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings, section_of, within
 
-PROTOCOL_SECTIONS = ("split", "labels", "words", "speech")
-SPAN_TABLES = ("segments", "wav.scp", "reco2channel", "feats.scp")
-RESERVED_NAMES = ("corpus", "test_corpora", "synthetic", "log", "final", "tables", "figures")
+if TYPE_CHECKING:
+    from ememe.evaluation.results import Scored
+
+_PROTOCOL_SECTIONS = ("split", "labels", "words", "speech")
+_SPAN_TABLES = ("segments", "wav.scp", "reco2channel", "feats.scp")
+_RESERVED_NAMES = ("corpus", "test_corpora", "synthetic", "log", "final", "tables", "figures")
 DEV = "dev"
 
 
 class Fold(NamedTuple):
+    """One of the models that an experiment trains."""
+
     folder: str  # of its model
     tested: str
     held_out: list[str]  # the folds that its model does not learn from
@@ -39,6 +42,8 @@ class Fold(NamedTuple):
 
 
 class Plan:
+    """Describes the experiments and the outputs that a run's options ask for. It makes none of them."""
+
     def __init__(self, options: Options, data: Path, exp: Path) -> None:
         self.options = options
         self.data = data
@@ -58,7 +63,7 @@ class Plan:
 
     @cached_property
     def experiments(self) -> list[Experiment]:
-        """From stage 2 on. Where the corpus has no words, the recipe's own experiments that need them are left out."""
+        """The run's experiments, once the corpus is read. If it has no words, the recipe's own that need them go."""
         if self.options.names_experiments or self.overrides.get("words.source", "corpus") != "corpus":
             return self._wanted
         corpus = read_json(self.corpus().path / "corpus.json")
@@ -77,7 +82,8 @@ class Plan:
         return [(experiment, unit) for experiment in self.experiments for unit in experiment.units]
 
     def settings(self, protocol: str = "") -> Settings:
-        settings = self._as_published(protocol) | self.overrides
+        """Return every setting: the defaults, overridden by the recipe, by the protocol and by the user."""
+        settings = self._of_recipe(protocol) | self.overrides
         units = [unit for each in self._wanted if each.protocol == protocol for unit in each.units]
         shared = [level for unit in units for level in method_of(unit).shared_levels]
         settings["score.levels"] = list(dict.fromkeys([*settings["score.levels"], *shared]))
@@ -85,12 +91,12 @@ class Plan:
             settings["fixed.remainder"] = "join"
         return settings
 
-    def _as_published(self, protocol: str) -> Settings:
+    def _of_recipe(self, protocol: str) -> Settings:
         return DEFAULTS | self.conf.settings | self.conf.protocols.get(protocol, {})
 
     def _changes(self, protocol: str, *sections: str) -> Settings:
         """Return the settings of some sections that differ from the protocol's own."""
-        before = self._as_published(protocol)
+        before = self._of_recipe(protocol)
         return {key: value for key, value in within(self.settings(protocol), *sections).items() if value != before[key]}
 
     def featurizer(self, experiment: Experiment) -> Featurizer:
@@ -100,6 +106,7 @@ class Plan:
         return featurizer
 
     def about(self, protocol: str) -> ProtocolInfo:
+        """Read what stage 2 found out about a protocol."""
         return read_protocol_info(self.protocol(protocol).path)
 
     def folds(self, protocol: str) -> list[Fold]:
@@ -113,15 +120,16 @@ class Plan:
     # Names
 
     def protocol_name(self, protocol: str) -> str:
+        """Return a protocol's folder below data/ and exp/, whose name has all that the user changed."""
         files = {"test": self.options.test_corpus, "classes": self.options.class_map, "folds": self.options.folds}
-        changes = self._changes(protocol, *PROTOCOL_SECTIONS) | {key: path for key, path in files.items() if path}
+        changes = self._changes(protocol, *_PROTOCOL_SECTIONS) | {key: path for key, path in files.items() if path}
         name = folder_name(protocol, changes)
-        if name in RESERVED_NAMES:
+        if name in _RESERVED_NAMES:
             raise EmemeError(f"a protocol cannot be named {name}, since a folder of the recipe is; rename it")
         return name
 
     def name(self, experiment: Experiment) -> str:
-        """Return its folder below exp/, which is also its name in results.csv."""
+        """Return an experiment's folder below exp/, which is also its name in results.csv."""
         feats = experiment.feats
         if self.start:  # its name follows, and says more than those of its encoders
             feats = "start" + feats.removeprefix(self.start.recognizer.feats)
@@ -180,7 +188,7 @@ class Plan:
 
     def protocol(self, protocol: str) -> Output:
         """Describe the corpus as the protocol sees it: selected, with folds, and perhaps with found words."""
-        settings = within(self.settings(protocol), *PROTOCOL_SECTIONS)
+        settings = within(self.settings(protocol), *_PROTOCOL_SECTIONS)
         settings |= {key: self.settings()[key] for key in ("corpus.encoding", "corpus.numbers_are_classes")}
         for option, path in {"--folds": self.options.folds, "--class-map": self.options.class_map}.items():
             if path and not os.path.isfile(path):
@@ -203,16 +211,16 @@ class Plan:
         units, corpus = self.units(experiment.protocol, unit), self.protocol(experiment.protocol)
         home = units.path.parent / "feats" / units.path.name
         featurizer, as_frames = self.featurizer(experiment), model_class(experiment.model).takes_frames
-        tables = (*SPAN_TABLES, *detector_of(self.settings(experiment.protocol)).tables)
+        tables = (*_SPAN_TABLES, *detector_of(self.settings(experiment.protocol)).tables)
         outputs: list[FeatureOutput] = []
         for name, each in featurizer.sets.items():
             if each is featurizer.lexical:
                 inputs = [Input(units, ("text",)), Input(corpus, ("corpus.json",))]
                 outputs.append(LexicalOutput.of(name, featurizer.lexical, home, inputs))
                 continue
-            inputs = [Input(units, tables), Input(corpus, (sources.AUDIO, "reco2dur"))]
+            inputs = [Input(units, tables), Input(corpus, (AUDIO_RECORD, "reco2dur"))]
             if not featurizer.acoustic[name].from_audio:
-                inputs.append(Input(self.corpus(), (sources.AUDIO,)))  # which also lists the corpus's arks
+                inputs.append(Input(self.corpus(), (AUDIO_RECORD,)))  # which also lists the corpus's arks
             outputs.append(
                 AcousticOutput.of(
                     name, featurizer.acoustic[name], home, inputs, featurizer.preparation, as_frames, copy
@@ -238,11 +246,11 @@ class Plan:
         return gains and method_of(experiment.unit).learns_from_speeds
 
     def models(self, experiment: Experiment) -> Output:
-        """Its inputs are the units, the features of each set, and those of each copy, in this order."""
+        """Describe the folds' models. Their inputs are the units, then each set's features, then each copy's."""
         settings = {key: getattr(experiment, key) for key in ("unit", "feats", "model", "norm")}
         settings |= within(self.settings(experiment.protocol), *self._training_sections(experiment))
-        published = self._as_published(experiment.protocol)
-        settings |= {key: published[key] for key in self._idle_settings(experiment) if key in settings}
+        of_recipe = self._of_recipe(experiment.protocol)
+        settings |= {key: of_recipe[key] for key in self._idle_settings(experiment) if key in settings}
         if self.start:
             settings["start"] = self.start.digest
         if self.protocol(experiment.protocol).stamp and self.about(experiment.protocol).get("has_dev"):
@@ -263,3 +271,48 @@ class Plan:
         decoding = self.decoding(experiment, unit)
         path = decoding.path.with_name(decoding.path.name.replace("decode", "score", 1))
         return Output(path, 6, within(self.settings(experiment.protocol), "score"), [Input(decoding)])
+
+
+def check_experiments(plan: Plan, protocol: str) -> None:
+    """Refuse a choice of classifiers where there are no classes, and a start that learned from the test audio.
+
+    That needs the protocol to be made. Stage 2 checks so as to fail early, and stage 4 for options that are new.
+    """
+    about = plan.about(protocol)
+    for experiment in plan.experiments:
+        if experiment.protocol == protocol and not (has_classes(about) or MODELS[experiment.model].learns_numbers):
+            able = " or ".join(name for name, model in MODELS.items() if model.learns_numbers)
+            raise EmemeError(f"{experiment.model} learns classes, and the corpus has numbers only; use --models {able}")
+    if plan.start:
+        check_test_is_new(plan.start, plan.protocol(protocol).path, about["folds"])
+
+
+def valid_scores(plan: Plan) -> list[Output]:
+    """List stage 6's outputs whose inputs are unchanged: this run's first, and then those of earlier ones."""
+    scores = {output.path: output for output in (plan.scoring(*test) for test in plan.tests())}
+    for stamp in sorted(plan.exp.glob(f"*/*/score_*/{STAMP}")):
+        if stamp.parent not in scores:
+            scores[stamp.parent] = Output.stored(stamp.parent)
+    return [output for output in scores.values() if not output.flaw() and _is_current(output)]
+
+
+def read_scores(plan: Plan, scores: list[Output]) -> "list[Scored]":
+    """Read the scores of classes, and then those of numbers, from some of stage 6's outputs."""
+    from ememe.evaluation.dimensions import read_dimensions  # these bring pandas
+    from ememe.evaluation.results import read_results
+
+    of_classes = [result for output in scores for result in read_results(output.path, plan.exp)]
+    of_numbers = [read_dimensions(output.path, plan.exp) for output in scores]
+    return [*of_classes, *filter(None, of_numbers)]
+
+
+def _is_current(output: Output) -> bool:
+    """Tell whether its units and features are of the versions that this ememe makes."""
+    try:
+        if output.stage == 2 and "unit" in output.settings:
+            return output.settings["version"] == unit_named(output.settings["unit"]).version
+        if output.stage == 3:
+            return output.settings["spec"]["version"] == feature_set(output.settings["set"]).version
+    except EmemeError:  # there is none of that name any more
+        return False
+    return all(_is_current(source.output) for source in output.inputs)

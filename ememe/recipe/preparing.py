@@ -1,4 +1,4 @@
-"""What the scripts of stage 1 share. Each brings its corpus's reader."""
+"""Stage 1: reading a run's corpora into data/. Each script of `local/` brings its corpus's reader."""
 
 import argparse
 from collections.abc import Callable
@@ -11,11 +11,10 @@ from ememe.errors import EmemeError, say
 from ememe.files import read_json, write_text
 from ememe.formats import stamps
 from ememe.formats.tables import read_csv
-from ememe.recipe import sources
-from ememe.recipe.config import TABLES
-from ememe.recipe.launching import launcher
-from ememe.recipe.options import SYNTHETIC, Options
-from ememe.recipe.outputs import Output
+from ememe.recipe.arguments import SYNTHETIC, Options
+from ememe.recipe.config import FILE_SETTINGS
+from ememe.recipe.jobs import launcher
+from ememe.recipe.outputs import Output, listing, record_audio, signature, watch
 from ememe.recipe.plan import Plan
 from ememe.recipe.step import lock
 
@@ -56,12 +55,14 @@ def prepare(plan: Plan, read: Reader, generator: str) -> None:
 
 
 def read_any(source: Path, folder: Path, plan: Plan) -> "Corpus":
+    """Read a corpus in any of the layouts that egs/custom takes."""
     from ememe.corpora.custom import read_custom
 
     return read_custom(source, folder, plan.settings(), plan.options.allow_pipes)
 
 
 def _synthetic(plan: Plan, generator: str) -> Path:
+    """Generate the synthetic corpus, unless it is up to date, and return its folder."""
     size = plan.settings()["synthetic.size"]
     output = Output(plan.data / SYNTHETIC, 1, {"generator": generator, "synthetic.size": size})
     if output.flaw():
@@ -74,15 +75,9 @@ def _synthetic(plan: Plan, generator: str) -> Path:
     return output.path
 
 
-def _is_up_to_date(output: Output, listing: str, plan: Plan) -> bool:
-    if plan.options.allow_pipes:  # what a command in wav.scp reads cannot be watched
-        return False
-    return not output.flaw() and read_json(output.path / stamps.WATCHED)["listing"] == listing
-
-
 def _read_into(output: Output, roots: list[Path], read: Reader, plan: Plan) -> None:
-    listing = sources.listing(roots)
-    if _is_up_to_date(output, listing, plan):
+    names = listing(roots)
+    if _is_up_to_date(output, names, plan):
         return
     from ememe.corpora.merging import merge
 
@@ -95,21 +90,27 @@ def _read_into(output: Output, roots: list[Path], read: Reader, plan: Plan) -> N
         corpus.write(folder, output.path)
         if output.path == plan.corpus().path:
             _protect_results(plan, folder)
-        _watch_sources(corpus, folder, listing, plan)
+        _watch_sources(corpus, folder, names, plan)
     hours = corpus.recordings["duration"].sum() / 3600
     say(f"{corpus.info.name}: {len(corpus.utterances)} utterances, {len(corpus.speakers)} speakers, {hours:.2f} h")
 
 
-def _watch_sources(corpus: "Corpus", folder: Path, listing: str, plan: Plan) -> None:
+def _is_up_to_date(output: Output, names: str, plan: Plan) -> bool:
+    if plan.options.allow_pipes:  # what a command in wav.scp reads cannot be watched
+        return False
+    return not output.flaw() and read_json(output.path / stamps.WATCHED)["listing"] == names
+
+
+def _watch_sources(corpus: "Corpus", folder: Path, names: str, plan: Plan) -> None:
     """Record every file that the corpus was read from, so that later stages notice a change."""
     recordings = corpus.recordings
-    tables = [path for key in TABLES if (path := plan.settings()[key])]
+    tables = [path for key in FILE_SETTINGS if (path := plan.settings()[key])]
     decoded = recordings["source"][recordings["source"] != recordings["path"]]
     originals = [path for path in decoded if not Path(path).is_relative_to(folder)]
-    watched = {str(path): sources.signature(path) for path in (*corpus.sources, *tables, *originals)}
+    watched = {str(path): signature(path) for path in (*corpus.sources, *tables, *originals)}
     arks = [str(path) for path in corpus.sources if path.suffix == ".ark"]
-    watched |= sources.record_audio(folder, [*recordings["path"], *arks])
-    sources.watch(folder, watched, listing)
+    watched |= record_audio(folder, [*recordings["path"], *arks])
+    watch(folder, watched, names)
 
 
 def _protect_results(plan: Plan, new_folder: Path | None) -> None:

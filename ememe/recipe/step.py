@@ -1,4 +1,4 @@
-"""How a numbered script starts: the lock on its work directory, and the plan."""
+"""How a numbered script starts: from the plan of a locked work directory, or by itself from a Kaldi data directory."""
 
 import argparse
 import fcntl
@@ -8,11 +8,30 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NoReturn
 
+from ememe.audio import RATE, AudioFile, run_pipe, write_decoded
 from ememe.errors import EmemeError, require_extra, run_program, say
+from ememe.formats.kaldi import DataDir, seconds
+from ememe.recipe.arguments import Options
 from ememe.recipe.jobs import Work, read_job
-from ememe.recipe.options import Options
 from ememe.recipe.outputs import Output, require
 from ememe.recipe.plan import Plan
+
+
+def run_step(
+    main: Callable[[], None], kind: type[Work] | None = None, do: Callable[[Work], None] | None = None
+) -> NoReturn:
+    """Run a script as its stage's driver, or, with `--job FILE`, as a job that will `do` work of this `kind`."""
+
+    def program() -> None:
+        require_extra("kaldiio", "a recipe")
+        if sys.argv[1:2] != ["--job"] or kind is None or do is None:
+            main()
+            return
+        for name, work in read_job(Path(sys.argv[2]), kind):
+            say(name)
+            do(work)
+
+    run_program(program)
 
 
 def lock(data: Path) -> None:
@@ -50,18 +69,34 @@ def begin(plan: Plan, needed: Iterable[Output]) -> None:
     plan.options.save(plan.data)
 
 
-def run_step(
-    main: Callable[[], None], kind: type[Work] | None = None, do: Callable[[Work], None] | None = None
-) -> NoReturn:
-    """Run a script as its stage's driver, or, with `--job FILE`, as a job that will `do` work of this `kind`."""
+def external_datadir(folder: Path, scratch: Path, allow_pipes: bool) -> DataDir:
+    """Read and check a data directory from elsewhere, and give it absolute paths, durations and real ends.
 
-    def program() -> None:
-        require_extra("kaldiio", "a recipe")
-        if sys.argv[1:2] != ["--job"] or kind is None or do is None:
-            main()
-            return
-        for name, work in read_job(Path(sys.argv[2]), kind):
-            say(name)
-            do(work)
-
-    run_program(program)
+    Audio that is piped or compressed is decoded into `scratch`, once.
+    """
+    data = DataDir.read(folder)
+    data.check()
+    if "wav.scp" not in data.tables:
+        raise EmemeError(f"{folder}: has no wav.scp")
+    segments = data.segments()
+    by_channel = {segment.recording for segment in segments.values() if segment.channel >= 0}
+    by_channel |= data.tables.get("reco2channel", {}).keys()
+    paths, durations = {}, {}
+    for number, recording in enumerate(sorted({segment.recording for segment in segments.values()})):
+        path = data.tables["wav.scp"][recording]
+        if path.endswith("|"):
+            run_pipe(path, scratch / f"{number}.piped.wav", allow_pipes)
+            path = str(scratch / f"{number}.piped.wav")
+        audio = AudioFile(path, 0 if recording in by_channel else -1)  # so that a decoded copy keeps all channels
+        durations[recording] = len(audio) / RATE
+        if audio.is_spooled:
+            path = str(scratch / f"{number}.wav")
+            write_decoded(Path(path), audio)
+        paths[recording] = os.path.abspath(path)
+    data.tables["wav.scp"] = paths
+    data.tables["reco2dur"] = {recording: seconds(duration) for recording, duration in durations.items()}
+    data.tables["segments"] = {}
+    for key, segment in segments.items():
+        end = data.end_of(key, segment, durations[segment.recording])
+        data.tables["segments"][key] = f"{segment.recording} {segment.start} {end} {segment.channel}"
+    return data

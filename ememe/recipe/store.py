@@ -1,24 +1,90 @@
-"""Reading back the features that stage 3 stored."""
+"""Stored features: the outputs of stage 3, which are arks or tokens, and how the later stages read them back."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from ememe.features.featurizer import Features, Featurizer
-from ememe.files import read_json
+from ememe.features.base import AcousticSet, FeatureSet, LexicalSet
+from ememe.features.copies import UNCHANGED, Copy
+from ememe.features.featurizer import Features, Featurizer, Preparation
+from ememe.features.registry import name_of
+from ememe.files import read_json, write_json
 from ememe.formats.ark import read_floats
 from ememe.formats.kaldi import read_table
-from ememe.recipe.feature_outputs import read_shape
+from ememe.recipe.outputs import Input, Output, folder_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Place(NamedTuple):
+@dataclass(kw_only=True)
+class AcousticOutput(Output):
+    """The arks of one acoustic set, for the units as they are or for one changed copy of them."""
+
+    feature_set: AcousticSet
+    copy: Copy
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        wanted: AcousticSet,
+        home: Path,
+        inputs: list[Input],
+        preparation: Preparation,
+        as_frames: bool,
+        copy: Copy = UNCHANGED,
+    ) -> Self:
+        """Describe what is stored below `home` to serve a set. That may be a larger one, whose columns it takes."""
+        stored, _ = wanted.stored()
+        if stored is not wanted:
+            name = name_of(stored)
+        folder = _with_variant(name, stored)
+        if as_frames:
+            folder += ".frames"
+        folder += copy.suffix
+        settings = {"set": name, "spec": stored.spec(), "frames": as_frames, **asdict(copy)}
+        settings["preparation"] = preparation.spec()
+        return cls(home / folder_name(folder), 3, settings, inputs, feature_set=stored, copy=copy)
+
+
+@dataclass(kw_only=True)
+class LexicalOutput(Output):
+    """The tokens of each unit, for a lexical set."""
+
+    feature_set: LexicalSet
+
+    @classmethod
+    def of(cls, name: str, wanted: LexicalSet, home: Path, inputs: list[Input]) -> Self:
+        settings = {"set": name, "spec": wanted.spec()}
+        return cls(home / _with_variant(name, wanted), 3, settings, inputs, feature_set=wanted)
+
+
+FeatureOutput = AcousticOutput | LexicalOutput
+
+
+def _with_variant(name: str, feature_set: FeatureSet) -> str:
+    return f"{name}.{feature_set.variant}" if feature_set.variant else name
+
+
+def write_shape(folder: Path, rows: int, columns: int) -> None:
+    """Note the size that stage 4 must hold. Rows are units or frames; a lexical set's columns are distinct tokens."""
+    write_json(folder / "shape.json", {"rows": rows, "columns": columns})
+
+
+def _read_shape(folder: Path) -> tuple[int, int]:
+    shape = read_json(folder / "shape.json")
+    return shape["rows"], shape["columns"]
+
+
+class _Place(NamedTuple):
+    """Where one unit's features lie."""
+
     ark: Path
     offset: int
     length: int  # a matrix's frames, or a vector's values
@@ -34,7 +100,7 @@ class FeatureStore:
         self.copies = [dict(zip(featurizer.sets, folders[i : i + count])) for i in range(0, len(folders), count)]
         self._columns = {}  # each acoustic set's, among those that are stored for it
         for name, each in featurizer.acoustic.items():
-            _, stored_width = read_shape(self.copies[0][name])
+            _, stored_width = _read_shape(self.copies[0][name])
             self._columns[name] = range(stored_width)[each.stored()[1]]
 
     def originals(self) -> "FeatureStore":
@@ -45,7 +111,7 @@ class FeatureStore:
         """Return the rows (units or frames) and the columns of all that it holds."""
         columns = sum(map(len, self._columns.values()))
         for name, each in self.featurizer.sets.items():
-            rows, width = read_shape(self.copies[0][name])
+            rows, width = _read_shape(self.copies[0][name])
             if each is self.featurizer.lexical:
                 columns += self.featurizer.lexical.most_columns(width)
         return rows * len(self.copies), columns
@@ -112,12 +178,12 @@ class FeatureStore:
 
 
 @lru_cache(8)
-def _places(folder: Path) -> dict[str, Place]:
+def _places(folder: Path) -> dict[str, _Place]:
     """Find each unit's record. Unlike feats.scp, the shards' indexes stay true when the work directory is moved."""
-    places: dict[str, Place] = {}
+    places: dict[str, _Place] = {}
     for index in folder.glob("feats.*.json"):
         ark = index.with_suffix(".ark")
-        places |= {key: Place(ark, offset, shape[0]) for key, (offset, *shape) in read_json(index).items()}
+        places |= {key: _Place(ark, offset, shape[0]) for key, (offset, *shape) in read_json(index).items()}
     return places
 
 

@@ -1,4 +1,4 @@
-"""The tasks of training and decoding: what their jobs are told, and what they will cost."""
+"""The tasks of training and decoding: what their jobs are told, and what they will cost. It needs no pandas."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,27 +9,25 @@ from ememe.features.base import Spec
 from ememe.features.featurizer import Featurizer
 from ememe.features.tuned import student_of
 from ememe.models import MODELS, model_class
-from ememe.recipe.experiments import Experiment, method_of
-from ememe.recipe.jobs import Task
-from ememe.recipe.launching import JOB_BYTES, memory_per_job
-from ememe.recipe.options import Options
+from ememe.recipe.arguments import Options
+from ememe.recipe.experiments import Experiment, Start, method_of, open_start
+from ememe.recipe.jobs import JOB_BYTES, Task, memory_per_job
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import DEV, Plan
-from ememe.recipe.starting import Start, open_start
 from ememe.recipe.store import FeatureStore
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings
 
-BYTES_PER_UNIT = 2000  # its rows in the tables
-TRAINING_COST = 2e-7  # seconds for each stored value, roughly
-TUNING_COST = 0.5  # seconds for each step
-TUNING_BYTES = 1.5e9
-TUNING_BYTES_PER_UNIT = 100_000  # its samples
+_BYTES_PER_UNIT = 2000  # its rows in the tables
+_TRAINING_COST = 2e-7  # seconds for each stored value, roughly
+_TUNING_COST = 0.5  # seconds for each step
+_TUNING_BYTES = 1.5e9
+_TUNING_BYTES_PER_UNIT = 100_000  # its samples
 
 
 @dataclass
 class Training:
-    """Train one recogniser, and save it."""
+    """All that a job needs to train one recogniser and save it."""
 
     unit: str
     feats: str
@@ -66,6 +64,7 @@ class Training:
         return open_start(self.settings["train.start_from"])
 
     def store(self) -> FeatureStore:
+        """Open the stored features that it learns from."""
         start_folder = self.start.folder if self.start else None  # it may hold the only copy of an encoder
         featurizer = Featurizer.named(self.feats, self.settings).restored(self.specs, start_folder)
         return FeatureStore(featurizer, self.features, model_class(self.model).takes_frames)
@@ -73,7 +72,7 @@ class Training:
 
 @dataclass
 class Decoding:
-    """Label one fold's units with its recogniser, and write the decisions."""
+    """All that a job needs to label one fold's test speech and write the decisions."""
 
     recognizer: Path
     unit: str
@@ -101,12 +100,12 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
     if training.start:
         memory += 2 * 4 * rows * columns  # with the start's scores, and with those emphasised
     if not model.takes_frames:
-        memory += BYTES_PER_UNIT * rows
-    seconds = 0.05 + rows * columns * TRAINING_COST
+        memory += _BYTES_PER_UNIT * rows
+    seconds = 0.05 + rows * columns * _TRAINING_COST
     if model.tunes_encoder:
         student_of(store.featurizer, training.settings[f"{training.model}.student"])  # so that no job meets its errors
-        seconds += TUNING_COST * training.settings[f"{training.model}.steps"]
-        memory += TUNING_BYTES + TUNING_BYTES_PER_UNIT * rows
+        seconds += _TUNING_COST * training.settings[f"{training.model}.steps"]
+        memory += _TUNING_BYTES + _TUNING_BYTES_PER_UNIT * rows
     limit = memory_per_job(options)
     if memory + JOB_BYTES > limit:
         raise EmemeError(
@@ -118,6 +117,7 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
 
 
 def fold_training_tasks(plan: Plan, experiment: Experiment, output: Output) -> list[Task[Training]]:
+    """Make a task for each model that goes into an experiment's `output`."""
     settings = plan.settings(experiment.protocol)
     language = plan.about(experiment.protocol)["info"]["language"]
     partial, name = output.partial, plan.name(experiment)
@@ -128,13 +128,8 @@ def fold_training_tasks(plan: Plan, experiment: Experiment, output: Output) -> l
     return tasks
 
 
-def _decodes_recordings(plan: Plan, experiment: Experiment, unit: str) -> bool:
-    """Tell whether a test starts from raw audio: in a conversation, if the audio alone is enough for it."""
-    needs_more = plan.featurizer(experiment).needs_words or experiment.norm != "train"
-    return plan.settings(experiment.protocol)["split.conversation"] and unit_named(unit).from_signal and not needs_more
-
-
 def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: Path) -> list[Task[Decoding]]:
+    """Make a task for each fold of a test, whose table goes into the folder `partial`."""
     protocol, kind = experiment.protocol, unit_named(unit)
     folds = plan.folds(protocol)
     models, units = plan.models(experiment).path, plan.units(protocol, unit).path
@@ -151,3 +146,9 @@ def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: 
         decoding = Decoding(models / fold.folder, unit, units, features, fold.tested, classes, words, target, is_raw)
         tasks.append(Task(f"{name} on {unit}, fold {fold.tested}", decoding, [target], seconds, 6 * values))
     return tasks
+
+
+def _decodes_recordings(plan: Plan, experiment: Experiment, unit: str) -> bool:
+    """Tell whether a test starts from raw audio: in a conversation, if the audio alone is enough for it."""
+    needs_more = plan.featurizer(experiment).needs_words or experiment.norm != "train"
+    return plan.settings(experiment.protocol)["split.conversation"] and unit_named(unit).from_signal and not needs_more

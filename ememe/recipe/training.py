@@ -26,8 +26,8 @@ from ememe.segmenters.units.base import REFERENCE
 from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_named
 from ememe.segmenters.units.stored import cached_units, spans_of
 
-INNER_FOLDS = 3
-LEAST_RATED = 4  # units; inner folds need some to hold out
+_INNER_FOLDS = 3
+_LEAST_RATED = 4  # units; inner folds need some to hold out
 
 
 def train(training: Training) -> None:
@@ -87,7 +87,7 @@ def _values(training: Training, units: pd.DataFrame) -> pd.DataFrame:
     rated = {target: rows.set_index("id")["value"] for target, rows in read_values(training.units).items()}
     values = pd.DataFrame(rated).reindex(units.index).dropna(how="all")
     for target, count in values.count().items():
-        if count < LEAST_RATED:
+        if count < _LEAST_RATED:
             raise EmemeError(
                 f"without fold {' and '.join(training.held_out)}, only {count} {training.unit} units are rated on"
                 f" {target}; each target needs rated speech of speakers in several folds"
@@ -127,7 +127,7 @@ def _tune_decoder(training: Training, store: FeatureStore, units: pd.DataFrame, 
     spans = spans_of(units)
     is_reference = (units["role"] == REFERENCE).to_numpy()
     scores = np.full((len(units), len(classes)), LOWEST_SCORE)
-    folds = inner_folds(spans.speakers, INNER_FOLDS)
+    folds = inner_folds(spans.speakers, _INNER_FOLDS)
     for fold in np.unique(folds):
         examples = units[units["is_example"] & (folds != fold)]
         is_scored = (folds == fold) & ~is_reference

@@ -7,10 +7,10 @@ import numpy as np
 
 from ememe.corpora.collection import SOURCES
 from ememe.evaluation.leaks import file_fingerprints
-from ememe.recipe import sources
+from ememe.recipe.experiments import LEARNED_FROM
+from ememe.recipe.outputs import signature, watch
 from ememe.recipe.ready.plan import ReadyPlan, make, run_stage
 from ememe.recipe.ready.speech import gather_speech
-from ememe.recipe.starting import LEARNED_FROM
 
 
 def main(plan: ReadyPlan) -> None:
@@ -20,7 +20,7 @@ def main(plan: ReadyPlan) -> None:
         speech.write(folder)
         files = speech.pieces["file"].unique().tolist()
         np.save(folder / LEARNED_FROM, file_fingerprints(files))
-        sources.watch(folder, {path: sources.signature(path) for path in files}, "")
+        watch(folder, {path: signature(path) for path in files}, "")
 
     make(plan.speech(), fill)
 

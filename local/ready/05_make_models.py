@@ -14,12 +14,12 @@ from ememe.features.featurizer import Featurizer
 from ememe.features.tuned import adopt
 from ememe.files import write_text
 from ememe.recipe.config import DEFAULTS
+from ememe.recipe.experiments import LEARNED_FROM
 from ememe.recipe.ready.card import ready_card
 from ememe.recipe.ready.distant import DISTANT
 from ememe.recipe.ready.models import Pooled, fit_classifier
 from ememe.recipe.ready.plan import ReadyPlan, in_int8, make, run_stage
 from ememe.recipe.ready.speech import Speech
-from ememe.recipe.starting import LEARNED_FROM
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import save
 

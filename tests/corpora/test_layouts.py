@@ -14,8 +14,7 @@ from ememe.corpora.custom import read_custom
 from ememe.corpora.custom.patterns import match_path
 from ememe.files import write_text
 from ememe.formats.textgrid import textgrid_text
-from ememe.recipe.conf import read_conf
-from ememe.recipe.config import DEFAULTS
+from ememe.recipe.config import DEFAULTS, read_conf
 from tests.corpora.test_own_data import labelled, read, table
 from tests.helpers import RATE, ROOT
 

@@ -10,7 +10,7 @@ from ememe.evaluation import concordance, confidence
 from ememe.evaluation.documents import as_latex, as_markdown
 from ememe.evaluation.hearing import contrasts
 from ememe.evaluation.tables import Table
-from ememe.recipe import summaries
+from ememe.recipe.outputs import write_summaries
 from tests.helpers import need_module, results
 
 
@@ -69,10 +69,10 @@ def test_labels_stay_text_in_markdown_and_latex():
 
 
 def test_tables_and_figures_never_replace_the_users_own(tmp_path):
-    summaries.write_summaries(tmp_path, "1", {"tables/ours.md": "1", "tables/edited.md": "2"})
+    write_summaries(tmp_path, "1", {"tables/ours.md": "1", "tables/edited.md": "2"})
     for name in ("edited.md", "mine.md"):
         (tmp_path / "tables" / name).write_text(name)
-    summaries.write_summaries(tmp_path, "2", {"tables/mine.md": "3"})
+    write_summaries(tmp_path, "2", {"tables/mine.md": "3"})
     left = {path.name: path.read_text() for path in (tmp_path / "tables").iterdir()}
     assert left == {"edited.md": "edited.md", "mine.md.kept": "mine.md", "mine.md": "3"}
 

@@ -23,7 +23,7 @@ from ememe.formats.partitur import read_partitur
 from ememe.formats.sheet import read_sheet
 from ememe.formats.tables import csv_text, read_csv
 from ememe.formats.textgrid import read_textgrid, textgrid_text
-from ememe.recipe.conf import read_conf
+from ememe.recipe.config import read_conf
 from tests.audio.test_audio import PCM, wav
 from tests.corpora.test_own_data import CLEAN
 from tests.corpora.test_readers import PARTITUR

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from ememe import EmemeError
-from ememe.recipe.launchers import logs
-from ememe.recipe.launchers.arguments import parse
+from ememe.recipe.launchers import interface
+from ememe.recipe.launchers.interface import parse
 from ememe.recipe.launchers.slurm import sbatch_options
 from tests.helpers import ENVIRONMENT, ROOT, need, predictions, recipe, run
 from tests.peers import slurm
@@ -154,7 +154,7 @@ def test_a_log_may_end_long_after_slurm_saw_the_job_end(cluster, tmp_path):
     environment = ENVIRONMENT | cluster | {"SQUEUE_PARTITION": "short"}
     line = [*RUN_SLURM, "x.log", "bash", "-c", command]
     with subprocess.Popen(line, env=environment, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        while not logs.has_ended(tmp_path / "hidden"):
+        while not interface.has_ended(tmp_path / "hidden"):
             assert process.poll() is None
             time.sleep(0.1)
         time.sleep(7)
@@ -189,15 +189,15 @@ def test_jobs_on_another_cluster_are_watched_and_cancelled_there(tmp_path):
 def test_files_are_waited_for_until_patience_ends(tmp_path, monkeypatch):
     late = tmp_path / "late"
     threading.Timer(0.3, late.touch).start()
-    assert logs.wait_for([tmp_path, late]) and os.listdir(tmp_path) == ["late"]
-    monkeypatch.setattr(logs, "PATIENCE", 0.3)
-    assert not logs.wait_for([late, tmp_path / "no folder" / "never"])
+    assert interface.wait_for([tmp_path, late]) and os.listdir(tmp_path) == ["late"]
+    monkeypatch.setattr(interface, "PATIENCE", 0.3)
+    assert not interface.wait_for([late, tmp_path / "no folder" / "never"])
 
 
 def test_the_logs_of_kaldis_cluster_launchers_are_understood(tmp_path):
     for status in (0, 2):
         (tmp_path / str(status)).write_text(f"# Finished at Sat Jan  2 10:00:00 UTC 2021 with status {status}\n")
-    said = logs.failure([tmp_path / "0", tmp_path / "2"])
+    said = interface.failure([tmp_path / "0", tmp_path / "2"])
     assert "1 of 2 jobs failed" in said and "killed" not in said
 
 

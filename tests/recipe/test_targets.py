@@ -84,7 +84,7 @@ def test_starting_from_a_model_with_other_names_for_fewer_classes(model, small_c
     assert "it learned from the audio of a-old" in said
 
 
-def test_namesakes_cross_languages_and_prefer_the_same_name():
+def test_classes_are_mapped_across_languages_and_the_same_name_is_preferred():
     classes = ["Happy", "ÜBERRASCHUNG", "alegria", "SAD", "boredom", "3"]
     found = class_mapping(classes, ["joy", "sadness", "sad", "surprise"])
     assert found == {"Happy": "joy", "ÜBERRASCHUNG": "surprise", "alegria": "joy", "SAD": "sad"}

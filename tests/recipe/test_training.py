@@ -31,8 +31,8 @@ def test_a_tuned_encoder_is_scored_and_travels_with_its_model(small_corpus, tmp_
     moved = ememe.load((tmp_path / "exp/final").rename(tmp_path / "moved"))
     (spec,) = moved.featurizer.specs()
     assert spec["precision"] == "int8" and spec["weights"] != frozen.weights
-    heard = moved.predict(sorted(small_corpus.parent.glob("s*/*.wav")), "utterance")
-    assert np.mean([result["label"] in result["file"].rpartition("/")[2] for result in heard]) > 0.5
+    found = moved.predict(sorted(small_corpus.parent.glob("s*/*.wav")), "utterance")
+    assert np.mean([result["label"] in result["file"].rpartition("/")[2] for result in found]) > 0.5
 
 
 def test_tuning_learns_and_goes_on_from_its_checkpoint_to_the_same_weights(tmp_path):

@@ -9,8 +9,7 @@ from ememe.audio import AudioArray
 from ememe.corpora.corpus import table
 from ememe.corpora.labels.labeller import Labeller
 from ememe.formats.transcripts import split_words
-from ememe.recipe.conf import read_conf
-from ememe.recipe.config import DEFAULTS
+from ememe.recipe.config import DEFAULTS, read_conf
 from ememe.segmenters.energy import detect_speech
 from ememe.segmenters.units.cutting import make_units
 from ememe.segmenters.units.registry import unit_named

@@ -8,9 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ememe.errors import EmemeError, run_program
-from ememe.recipe.launchers.arguments import Request, parse
-from ememe.recipe.launchers.logs import failure
-from ememe.recipe.launchers.script import job_script
+from ememe.recipe.launchers.interface import Request, failure, job_script, parse
 
 
 def main() -> None:

@@ -12,20 +12,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ememe.errors import EmemeError, run_program
-from ememe.recipe.launchers.arguments import Option, Request, parse
-from ememe.recipe.launchers.logs import PATIENCE, failure, has_ended, wait_until
-from ememe.recipe.launchers.script import job_script
+from ememe.recipe.launchers.interface import (
+    PATIENCE,
+    Option,
+    Request,
+    failure,
+    has_ended,
+    job_script,
+    parse,
+    wait_until,
+)
 
-STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
-KILLED_PATIENCE = 2  # seconds for a killed job's last words to reach its log, where no status will ever follow
-FINAL_STATES = {
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+_KILLED_PATIENCE = 2  # seconds for a killed job's last words to reach its log, where no status will ever follow
+_FINAL_STATES = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
     *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
 }
 # The launcher is quiet and waits anyway, and Kaldi's -V exports the environment, as sbatch does by default.
 # Passed on, they would keep sbatch from printing the job's id at once.
-IMPLIED_OPTIONS = ("-Q", "--quiet", "-W", "--wait", "-V")
-REFUSED_OPTIONS = {
+_IMPLIED_OPTIONS = ("-Q", "--quiet", "-W", "--wait", "-V")
+_REFUSED_OPTIONS = {
     **dict.fromkeys(("-a", "--array"), "the launcher makes the array; limit it with --max-jobs-run"),
     **dict.fromkeys(("-o", "--output"), "the launcher reads each job's log, so it must name it; leave this out"),
     **dict.fromkeys(("--test-only", "--wrap", "-h", "--help", "--usage", "--version"), "no job would run with this"),
@@ -57,7 +64,7 @@ class JobArray(NamedTuple):
             return [] if "Invalid job id" in answer.stderr else None
         # A line without the bar is the cluster's name.
         tasks = [TaskState(*line.strip().split("|", 1)) for line in answer.stdout.splitlines() if "|" in line]
-        return tasks if all(task.state in FINAL_STATES for task in tasks) else None
+        return tasks if all(task.state in _FINAL_STATES for task in tasks) else None
 
     def cancel(self) -> None:
         answer = self._run("scancel", self.id)
@@ -84,18 +91,18 @@ def main() -> None:
         log.parent.mkdir(parents=True, exist_ok=True)
         log.unlink(missing_ok=True)
 
-    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Ctrl-C waits until there is an id to cancel the jobs by
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)  # Ctrl-C waits until there is an id to cancel the jobs by
     array = _submit(request, options)
     try:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         tasks = _wait_for_jobs(array, logs)
     except BaseException:
-        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
         array.cancel()
         raise
 
     killed_states = sorted({task.state for task in tasks if task.was_killed})
-    wait_until(has_ended, logs, KILLED_PATIENCE if killed_states else PATIENCE)
+    wait_until(has_ended, logs, _KILLED_PATIENCE if killed_states else PATIENCE)
     if reason := failure(logs):
         if killed_states:
             reason += f"\nSlurm reports {' and '.join(killed_states)} for job {array.id}."
@@ -118,9 +125,9 @@ def sbatch_options(request: Request) -> list[str]:
     if request.megabytes:  # to sbatch, 0 would mean all of a node's memory
         options.append(f"--mem={request.megabytes}M")
     for option in request.site_options:
-        if option.name in REFUSED_OPTIONS:
-            raise EmemeError(f"{option.name}: {REFUSED_OPTIONS[option.name]}")
-        if option.name not in IMPLIED_OPTIONS:
+        if option.name in _REFUSED_OPTIONS:
+            raise EmemeError(f"{option.name}: {_REFUSED_OPTIONS[option.name]}")
+        if option.name not in _IMPLIED_OPTIONS:
             options.extend(_words_of(option))
     return options
 

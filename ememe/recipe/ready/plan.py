@@ -10,9 +10,8 @@ from ememe.corpora.collection import SOURCES
 from ememe.errors import EmemeError, require_extra, run_program, say
 from ememe.features.encoders.encoder import Encoder
 from ememe.files import read_json, write_json
-from ememe.recipe import sources
 from ememe.recipe.arguments import folder
-from ememe.recipe.outputs import Input, Output, require
+from ememe.recipe.outputs import Input, Output, listing, require
 from ememe.recipe.ready.design import Design, read_design
 from ememe.recipe.step import lock
 
@@ -40,7 +39,7 @@ class ReadyPlan:
         return in_int8(self.design.teacher)
 
     def speech(self) -> Output:
-        listings = {name: sources.listing([path]) for name, path in self.corpus_folders().items()}
+        listings = {name: listing([path]) for name, path in self.corpus_folders().items()}
         return Output(self.data / "speech", 1, {"files": listings})
 
     def teacher(self) -> Output:

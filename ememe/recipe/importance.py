@@ -1,4 +1,7 @@
-"""Stage 6 asks the folds' models what they hear, on a sample of their test units whose size no corpus changes."""
+"""Feature importance, for stage 6's report: how much the folds' models lose when a type of feature is shuffled.
+
+It is measured on a sample of their test units, so that its cost does not grow with the corpus.
+"""
 
 from pathlib import Path
 
@@ -17,21 +20,21 @@ from ememe.recipe.store import FeatureStore
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.storage import load
 
-MOST_SYSTEMS = 2  # of one protocol
-MOST_FOLDS = 20
-MOST_UNITS = 1500
-SHUFFLES = 3
+_MOST_SYSTEMS = 2  # of one protocol
+_MOST_FOLDS = 20
+_MOST_UNITS = 1500
+_SHUFFLES = 3
 
 
-def hearings(section: Section, exp: Path) -> list[Hearing]:
-    """Examine the best system of each of the best feature sets that have names."""
+def feature_importances(section: Section, exp: Path) -> list[Hearing]:
+    """Measure it for the best system of each of the best feature sets whose columns have names."""
     best: dict[str, Result] = {}
-    for result in sorted(filter(_can_be_examined, section.at("unit")), key=_rank):
+    for result in sorted(filter(_can_be_measured, section.at("unit")), key=_rank):
         best.setdefault(result.feats, result)
-    return [_examine(result, section.about["folds"], exp) for result in list(best.values())[:MOST_SYSTEMS]]
+    return [_measure(result, section.about["folds"], exp) for result in list(best.values())[:_MOST_SYSTEMS]]
 
 
-def _can_be_examined(result: Result) -> bool:
+def _can_be_measured(result: Result) -> bool:
     model = model_class(result.model)
     if result.norm != "train" or result.unit != result.test_unit or model.takes_frames or model.tunes_encoder:
         return False
@@ -43,9 +46,9 @@ def _rank(result: Result) -> tuple[bool, float]:
     return result.needs == "labels", -result.uar
 
 
-def _examine(result: Result, folds: list[str], exp: Path) -> Hearing:
+def _measure(result: Result, folds: list[str], exp: Path) -> Hearing:
     models = Output.stored(exp / result.experiment / "model")
-    recognizers = {fold: load(models.path / f"fold{number}") for number, fold in enumerate(folds[:MOST_FOLDS], 1)}
+    recognizers = {fold: load(models.path / f"fold{number}") for number, fold in enumerate(folds[:_MOST_FOLDS], 1)}
     featurizer = recognizers[folds[0]].featurizer
     folders = [source.output.path for source in models.inputs[1 : 1 + len(featurizer.sets)]]
     store = FeatureStore(featurizer, folders, as_frames=False)
@@ -73,8 +76,8 @@ def _examine(result: Result, folds: list[str], exp: Path) -> Hearing:
 def _sample(decisions: pd.DataFrame, folds: list[str]) -> pd.DataFrame:
     """Draw labelled test units of some folds. If there are too many, the common classes give up theirs."""
     units = decisions[decisions["fold"].isin(folds) & (decisions["ref"] != UNLABELLED)]
-    if len(units) > MOST_UNITS:
-        units = units.sample(frac=1, random_state=0).groupby("ref").head(MOST_UNITS // units["ref"].nunique() + 1)
+    if len(units) > _MOST_UNITS:
+        units = units.sample(frac=1, random_state=0).groupby("ref").head(_MOST_UNITS // units["ref"].nunique() + 1)
     return units.set_index("id").assign(offset=0.0)
 
 
@@ -96,10 +99,10 @@ def _hits_when_shuffled(
     classes = np.array(classifier.classes)
     everything = np.ones(len(features), bool)
     hits = np.zeros((len(features), len(column_sets)))
-    for _ in range(SHUFFLES):
+    for _ in range(_SHUFFLES):
         donors = features.acoustic[random.permutation(len(features))]
         for number, columns in enumerate(column_sets):
             shuffled = features.take(everything)
             np.copyto(shuffled.acoustic, donors, where=columns)
             hits[:, number] += classes[classifier.log_probabilities(shuffled).argmax(axis=1)] == labels
-    return hits / SHUFFLES
+    return hits / _SHUFFLES
