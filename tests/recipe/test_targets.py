@@ -52,20 +52,29 @@ def test_numbers_alone_are_chosen_on_dev_and_learn_nothing_of_the_test(own_corpu
     assert results(tmp_path).empty and ememe.load(tmp_path / "exp/final").classes == []
 
 
-def test_starting_from_a_model_with_other_names_for_fewer_classes(model, small_corpus, tmp_path):
-    start = shutil.copytree(model, tmp_path / "start")
+def clear_corpus(folder, labels, seed):
+    """Four speakers' takes of some emotions. Ordinary takes overlap, so that no model labels all of them rightly."""
     rows = []
     for speaker in range(4):
-        for emotion, label in {"anger": "Wut", "sadness": "low"}.items():
-            name = f"{speaker}{label}.wav"
-            write_wav(tmp_path / name, [speech(emotion, seed=500 + len(rows), pause=0.2, pitch=125 + 9 * speaker)])
-            rows.append(f"{name},p{speaker},{label}\n")
-    table = tmp_path / "few.csv"
-    table.write_text("file,speaker,label\n" + "".join(rows))
+        for emotion, label in labels.items():
+            take = speech(
+                emotion, seed=seed + len(rows), pause=0.2, syllables=16, pitch=125 + 9 * speaker, strength=1.5
+            )
+            write_wav(folder / f"{speaker}{label}.wav", [take])
+            rows.append(f"{speaker}{label}.wav,p{speaker},{label}\n")
+    (folder / "few.csv").write_text("file,speaker,label\n" + "".join(rows))
+    return folder / "few.csv"
+
+
+def test_starting_from_a_model_with_other_names_for_fewer_classes(tmp_path):
+    first = clear_corpus(tmp_path / "first", {name: name for name in AROUSAL}, seed=0)
+    recipe("custom", tmp_path / "first_work", "--corpus", first, "--units", "vad", "--feats", "batliner")
+    start = shutil.move(tmp_path / "first_work/exp/final", tmp_path / "start")
+    table = clear_corpus(tmp_path, {"anger": "Wut", "sadness": "low"}, seed=500)
     work, options = tmp_path / "work", ("--corpus", table, "--start-from", start, "--set", "train.speed_change=0")
     assert "Wut from anger, low from its examples" in recipe("custom", work, *options)
     (row,) = results(work).itertuples()
-    assert row.feats == "batliner" and row.uar >= 75  # the start itself takes some of these clips for neutral
+    assert row.feats == "batliner" and row.uar == 100
     assert row.experiment.startswith("folds/utterance_start_linear+train.start_from=start-")
     assert f"Started from: {start}" in (work / "exp/final/README.md").read_text()
 
@@ -74,11 +83,11 @@ def test_starting_from_a_model_with_other_names_for_fewer_classes(model, small_c
     recognizer = ememe.load(final)
     anger_to_wut, anger_to_low = recognizer.classifier.model.coef_[-3]
     assert recognizer.start.classes[0] == "anger" and anger_to_wut > anger_to_low
-    found = recognizer.predict(speech("sadness", "anger", seed=100), "vad", rate=RATE)
+    found = recognizer.predict(speech("sadness", "anger", seed=100, syllables=16, strength=1.5), "vad", rate=RATE)
     assert [result["label"] for result in found] == ["low", "Wut"]
 
     # What its own start learned from counts too, also when it is quieter and compressed.
-    soundfile.write(tmp_path / "old.ogg", AudioFile(str(small_corpus.parent / "s1/anger0.wav")).read() / 2, RATE)
+    soundfile.write(tmp_path / "old.ogg", AudioFile(str(first.parent / "1anger.wav")).read() / 2, RATE)
     table.write_text("file,speaker,label,split\nold.ogg,a,Wut,test\n0Wut.wav,b,Wut,train\n0low.wav,b,low,train\n")
     said = recipe("custom", tmp_path / "again", "--corpus", table, "--start-from", final, ok=False)
     assert "it learned from the audio of a-old" in said
