@@ -13,7 +13,8 @@ from ememe.audio import write_wav
 from ememe.features.acoustic import Batliner
 from tests.helpers import RATE, ROOT, recipe, results, run, small_encoder, speech
 
-EMOTIONS = ["anger", "sadness", "neutral"]
+# Clear takes of two opposite emotions in turn, so that each phrase is an episode which any model finds.
+EMOTIONS = {f"s{number}": np.roll(["anger", "sadness"] * 3, number).tolist() for number in range(4)}
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +22,16 @@ def talks(tmp_path_factory):
     """A recording for each speaker, with changes of emotion inside turns, a long pause, and timed words."""
     folder = tmp_path_factory.mktemp("talks")
     rows, words = ["file,speaker,label,start,end"], []
-    for speaker in range(4):
-        emotions = np.random.default_rng(speaker).permutation(EMOTIONS * 2)
-        pauses = [0.6, 0.05, 0.05, 0.8, 0.8, 0.05]
-        phrases = [speech(e, seed=9 * speaker + i, pause=pause) for i, (e, pause) in enumerate(zip(emotions, pauses))]
-        write_wav(folder / f"s{speaker}.wav", phrases)
+    pauses = [0.6, 0.05, 0.05, 0.8, 0.8, 0.05]
+    for number, (speaker, emotions) in enumerate(EMOTIONS.items()):
+        takes = enumerate(zip(emotions, pauses), 9 * number)
+        phrases = [
+            speech(emotion, seed=seed, pause=pause, syllables=16, strength=1.5) for seed, (emotion, pause) in takes
+        ]
+        write_wav(folder / f"{speaker}.wav", phrases)
         edges = np.cumsum([0, *map(len, phrases)]) / RATE
-        rows += [f"s{speaker}.wav,{speaker},{e},{a},{b}" for e, a, b in zip(emotions, edges, edges[1:])]
-        words += [f"s{speaker} 1 {start:.1f} 0.4 la" for start in np.arange(0, edges[-1] - 0.5, 0.4)]
+        rows += [f"{speaker}.wav,{speaker},{e},{a},{b}" for e, a, b in zip(emotions, edges, edges[1:])]
+        words += [f"{speaker} 1 {start:.1f} 0.4 la" for start in np.arange(0, edges[-1] - 0.5, 0.4)]
     (folder / "talks.csv").write_text("\n".join(rows))
     (folder / "words.ctm").write_text("\n".join(words))
     return folder
@@ -44,7 +47,8 @@ def test_a_recipes_episodes_are_those_of_predict(talks, tmp_path, snap):
         decided = pd.read_csv(table)
         recognizer = ememe.load(experiment / "model" / table.stem)
         found = recognizer.predict(talks / f"{decided['file'][0]}.wav", words=talks / "words.ctm" if snap else None)
-        assert len(found) >= 2 and (decided["start"][1:].to_numpy() - decided["end"][:-1]).max() > 1
+        assert decided["hyp"].tolist() == EMOTIONS[decided["file"][0]]
+        assert (decided["start"][1:].to_numpy() - decided["end"][:-1]).max() > 1
         assert [r["label"] for r in found] == decided["hyp"].tolist()
         np.testing.assert_allclose([(r["start"], r["end"]) for r in found], decided[["start", "end"]], atol=1e-6)
         np.testing.assert_allclose([list(r["scores"].values()) for r in found], decided.filter(like="p("), atol=2e-4)
