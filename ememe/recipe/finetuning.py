@@ -16,14 +16,13 @@ from ememe.features.tuned import adopt, student_of
 from ememe.models import make_model
 from ememe.models.arrays import example_weights
 from ememe.models.linear import FineTuned, Linear
-from ememe.models.tuning import Examples
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
 from ememe.recognition.classifier import Classifier
 from ememe.segmenters.units.stored import spans_of
 
 if TYPE_CHECKING:
-    from ememe.models.tuning import Schedule
+    from ememe.models.tuning import Examples, Schedule
 
 
 class TunedStore(FeatureStore):
@@ -52,7 +51,7 @@ class TunedStore(FeatureStore):
 
 def tune_encoder(training: Training, frozen: FeatureStore, examples: pd.DataFrame) -> TunedStore:
     """Tune the encoder, and put it into the model's folder in int8."""
-    from ememe.models.tuning import Schedule  # brings torch
+    from ememe.models.tuning import Examples, Schedule  # brings torch
 
     model = make_model(training.model, training.settings, random_state=training.seed)
     assert isinstance(model, FineTuned)
@@ -90,7 +89,7 @@ def distilled_targets(teacher: Classifier, features: Features, labels: np.ndarra
 
 
 def tune(
-    student: Encoder, examples: Examples, schedule: "Schedule", until: int, checkpoint: Path, target: Path
+    student: Encoder, examples: "Examples", schedule: "Schedule", until: int, checkpoint: Path, target: Path
 ) -> None:
     """Tune the student from its checkpoint up to the step `until`, and write it into the folder `target`."""
     from ememe.models.tuning import Tuner  # brings torch

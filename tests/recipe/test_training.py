@@ -1,13 +1,24 @@
 """Augmented copies and fine-tuning, on tiny networks."""
 
 import shutil
+import sys
 
 import numpy as np
 
 import ememe
 from ememe.features.encoders.spec import describe
 from ememe.models.tuning import Examples
-from tests.helpers import RATE, recipe, results, small_encoder
+from tests.helpers import RATE, ROOT, recipe, results, run, small_encoder
+
+
+def test_scripts_start_without_pandas_and_jobs_without_torch():
+    def imported(*line):
+        said = run(sys.executable, "-X", "importtime", *line).said
+        return {row.rpartition("|")[2].strip() for row in said.splitlines()}
+
+    for script in (*ROOT.glob("local/01_*.py"), *ROOT.glob("steps/0[2-6]_*.py")):
+        assert not imported(script, "--help") & {"pandas", "torch"}, script
+    assert imported("-c", "import ememe.recipe.training, ememe.recipe.decoding") & {"pandas", "torch"} == {"pandas"}
 
 
 def test_augmented_copies_are_trained_on_and_never_tested(small_corpus, tmp_path):
