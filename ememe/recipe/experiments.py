@@ -1,25 +1,40 @@
-"""Which experiments a run has: those in `conf/`, or the valid combinations of what the user named."""
+"""A run's experiments: what one is, how it is tested, and the model that it may start from.
+
+They are those in `conf/`, or the valid combinations of what the user named.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
+from pathlib import Path
+
+import numpy as np
 
 from ememe.errors import EmemeError, unknown
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import anchored, feature_sets
+from ememe.files import content_digest
 from ememe.models import MODELS, model_class
 from ememe.models.linear import Transfer
-from ememe.recipe.conf import CHOICES, Conf, Study
-from ememe.recipe.options import SYNTHETIC, Options
-from ememe.recipe.starting import Start
+from ememe.recipe.arguments import SYNTHETIC, Options
+from ememe.recipe.config import CHOICES, Conf, Study
+from ememe.recipe.outputs import Output
 from ememe.recognition.classifier import NORMS
+from ememe.recognition.recognizer import Recognizer
+from ememe.recognition.storage import load, model_folder
+from ememe.segmenters.units.base import Unit
 from ememe.segmenters.units.registry import unit_name, unit_named
+from ememe.settings import Settings, within
 
-FALLBACK_FEATS = "batliner"  # it has frames, and needs no download
+_FALLBACK_FEATS = "batliner"  # it has frames, and needs no download
+LEARNED_FROM = "learned_from.npy"  # in a model's folder: a fingerprint of each utterance of its training
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """One system, which is trained and tested on the folds of one protocol."""
+
     protocol: str
     unit: str
     feats: str
@@ -32,10 +47,6 @@ class Experiment:
         """Its own unit, and any others that it is tested on."""
         return tuple(dict.fromkeys((self.unit, *self.test_units)))
 
-    @property
-    def finds_spans(self) -> bool:
-        return any(unit_named(unit).main_level == "time" for unit in self.units)
-
     def obstacle(self) -> str | None:
         """Say why its parts do not go together, if they do not."""
         featurizer, model = _featurizer(self.feats), model_class(self.model)
@@ -45,14 +56,165 @@ class Experiment:
             return f"{self.model} needs several types of features: emovoice, or a+b"
         if model.tunes_encoder and (featurizer.needs_words or not featurizer.from_audio):
             return f"{self.model} learns from audio alone, so it takes neither bow nor a feats.scp"
-        if self.finds_spans and (featurizer.needs_words or self.norm != "train"):
-            return "episodes are found from audio alone, so they take neither bow nor a norm other than train"
+        for unit in self.units:
+            if obstacle := method_of(unit).obstacle(featurizer, self.norm):
+                return obstacle
         if not featurizer.from_audio and not all(unit_named(unit).is_utterance for unit in self.units):
             return "a feats.scp gives features for utterances only"
         return None
 
 
-def list_experiments(options: Options, conf: Conf, start: Start | None = None) -> tuple[list[Experiment], list[str]]:
+class SpanBySpan:
+    """How most units are tested: each stored span gets a decision, which is compared with that span's label."""
+
+    cutting_sections = ("score",)  # of the settings that change its test spans, besides the unit's own
+    shared_levels = ()  # at which the other units of its protocol are scored too, to compare them
+    learns_from_speeds = True
+    tunes_decoder = False
+    decoding_cost = 3e-8  # seconds for each stored value, roughly
+
+    def obstacle(self, featurizer: Featurizer, norm: str) -> str | None:
+        """Say why it cannot be tested with these features or this norm, if it cannot."""
+        return None
+
+    def decoder_settings(self, unit: Unit, settings: Settings) -> Settings:
+        """Return the settings that its decisions depend on, besides the model and the spans."""
+        return {}
+
+    def levels(self, settings: Settings) -> list[str]:
+        """List the levels that it is scored at, the main one first."""
+        return list(dict.fromkeys(["unit", *settings["score.levels"]]))
+
+    def ratings(self, units: Output, corpus: Output) -> Output:
+        """Choose the output whose ratings its numbers are compared with."""
+        return units
+
+
+class OverTime:
+    """How episodes are tested: a decoder finds new spans, which are compared with the reference moment by moment."""
+
+    cutting_sections = ()
+    shared_levels = ("time",)
+    learns_from_speeds = False
+    tunes_decoder = True
+    decoding_cost = 2e-6  # the decoder reads the audio again
+
+    def obstacle(self, featurizer: Featurizer, norm: str) -> str | None:
+        if featurizer.needs_words or norm != "train":
+            return "episodes are found from audio alone, so they take neither bow nor a norm other than train"
+        return None
+
+    def decoder_settings(self, unit: Unit, settings: Settings) -> Settings:
+        return within(settings, *unit.sections)
+
+    def levels(self, settings: Settings) -> list[str]:
+        return ["time"]
+
+    def ratings(self, units: Output, corpus: Output) -> Output:
+        return corpus
+
+
+_METHODS: dict[str, SpanBySpan | OverTime] = {"unit": SpanBySpan(), "time": OverTime()}
+
+
+def method_of(unit: str) -> SpanBySpan | OverTime:
+    """Return the way in which a unit is tested."""
+    return _METHODS[unit_named(unit).main_level]
+
+
+# The start, and the audio that it learned from
+
+
+@dataclass
+class Start:
+    """The model that `--start-from` names."""
+
+    name: str
+    folder: Path
+    recognizer: Recognizer
+    digest: str
+
+    def fused_with(self, feats: str) -> str:
+        """Put its features before some others, so that its scores can be computed from the first columns."""
+        return "+".join(dict.fromkeys(f"{self.recognizer.feats}+{feats}".split("+")))
+
+    def with_its_conditions(self, overrides: Settings) -> Settings:
+        """Add the settings with which its audio was prepared, since its scores hold only with those."""
+        conditions = within(self.recognizer.settings, "speech")
+        for key, value in conditions.items():
+            if overrides.get(key, value) != value:
+                raise EmemeError(f"--start-from {self.name}: it learned with {key} = {value!r}; leave that setting out")
+        return overrides | conditions
+
+
+@cache
+def open_start(name: str) -> Start | None:
+    """Open a model to start from, or refuse one that will not do. An empty name stands for none."""
+    if not name:
+        return None
+    folder = model_folder(name)
+    recognizer = load(folder)
+    if not recognizer.classes:
+        raise EmemeError(f"--start-from {name}: gives numbers only; start from a model with classes")
+    if recognizer.featurizer.needs_words or recognizer.classifier.model.takes_frames:
+        raise EmemeError(f"--start-from {name}: takes words or frames; start from a model of pooled acoustic features")
+    if not (folder / LEARNED_FROM).is_file():
+        raise EmemeError(
+            f"--start-from {name}: has no {LEARNED_FROM}, so your test audio may be among what it learned from;"
+            " export it again with stage 7"
+        )
+    return Start(name, folder, recognizer, content_digest(folder / "model.json"))
+
+
+def record_learned_from(model: Path, protocol: Path, start: Start | None) -> None:
+    """Write into a model's folder the fingerprints of a protocol's corpus, and of all that its start learned from."""
+    parts = [_fingerprints(protocol)]
+    if start:
+        parts.append(_learned_from(start))
+    fingerprints = np.vstack(parts)
+    np.save(model / LEARNED_FROM, np.unique(fingerprints[fingerprints.any(axis=1)], axis=0))
+
+
+def check_test_is_new(start: Start, protocol: Path, tested_folds: list[str]) -> None:
+    """Raise an error if the start learned from an utterance that the protocol tests on."""
+    from ememe.corpora.corpus import Corpus  # these bring pandas
+    from ememe.evaluation import leaks
+
+    utterances = Corpus.read(protocol).utterances
+    is_tested = utterances["fold"].isin(tested_folds).to_numpy()
+    position = leaks.find_known(_fingerprints(protocol)[is_tested], _learned_from(start))
+    if position is not None:
+        raise EmemeError(
+            f"--start-from {start.name}: it learned from the audio of {utterances['id'][is_tested].iloc[position]},"
+            " which would be tested on and score too well. Test on other speakers, or leave the option out"
+        )
+
+
+def _fingerprints(protocol: Path) -> np.ndarray:
+    """Return a row for each utterance of a protocol's corpus. They are computed if stage 2 did not store them."""
+    from ememe.corpora.corpus import Corpus
+    from ememe.evaluation import leaks
+
+    if (protocol / leaks.FILE).is_file():
+        return np.load(protocol / leaks.FILE)
+    corpus = Corpus.read(protocol)
+    return leaks.utterance_fingerprints(corpus, corpus.utterances)
+
+
+def _learned_from(start: Start) -> np.ndarray:
+    from ememe.evaluation import leaks
+
+    path = start.folder / LEARNED_FROM
+    try:
+        return np.load(path, allow_pickle=False).reshape(-1, leaks.BITS // 8).astype(np.uint8, casting="no")
+    except (OSError, ValueError, TypeError, EOFError) as error:
+        raise EmemeError(f"{path}: is damaged ({error}); copy the model again, or rerun stage 7") from None
+
+
+# Listing the experiments
+
+
+def list_experiments(options: Options, conf: Conf, start: Start | None) -> tuple[list[Experiment], list[str]]:
     """Return the experiments, and why any combination was left out."""
     test_units: dict[Experiment, tuple[str, ...]] = {}  # studies that differ only in these share their models
     obstacles: list[str] = []
@@ -105,7 +267,7 @@ def _usable_feats(listed: list[str], options: Options) -> list[str]:
         listed = [feats for feats in listed if _featurizer(feats).has_frames]
     if options.corpus == [SYNTHETIC] and not options.config:
         listed = [feats for feats in listed if not _featurizer(feats).is_pretrained]
-    return listed or [FALLBACK_FEATS]
+    return listed or [_FALLBACK_FEATS]
 
 
 def _combinations(protocol: str, study: Study) -> Iterator[Experiment]:

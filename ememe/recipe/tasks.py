@@ -1,4 +1,4 @@
-"""The tasks of training and decoding: what their jobs are told, and what they will cost."""
+"""The tasks of training and decoding: what their jobs are told, and what they will cost. It needs no pandas."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,30 +9,25 @@ from ememe.features.featurizer import Featurizer
 from ememe.features.for_training import student_of
 from ememe.features.sets import Spec
 from ememe.models import MODELS, model_class
-from ememe.recipe.experiments import Experiment
-from ememe.recipe.feature_outputs import spec_of
-from ememe.recipe.jobs import Task
-from ememe.recipe.launching import JOB_BYTES, memory_per_job
-from ememe.recipe.options import Options
+from ememe.recipe.arguments import Options
+from ememe.recipe.experiments import Experiment, Start, method_of, open_start
+from ememe.recipe.jobs import JOB_BYTES, Task, memory_per_job
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import DEV, Plan
-from ememe.recipe.starting import Start, open_start
 from ememe.recipe.store import FeatureStore
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings
 
-BYTES_PER_UNIT = 2000  # its rows in the tables
-TRAINING_COST = 2e-7  # seconds for each stored value, roughly
-TUNING_COST = 0.5  # seconds for each step
-TUNING_BYTES = 1.5e9
-TUNING_BYTES_PER_UNIT = 100_000  # its samples
-DECODING_COST = 3e-8
-FINDING_COST = 2e-6  # where the decoder finds spans, and so reads audio again
+_BYTES_PER_UNIT = 2000  # its rows in the tables
+_TRAINING_COST = 2e-7  # seconds for each stored value, roughly
+_TUNING_COST = 0.5  # seconds for each step
+_TUNING_BYTES = 1.5e9
+_TUNING_BYTES_PER_UNIT = 100_000  # its samples
 
 
 @dataclass
 class Training:
-    """Train one recogniser, and save it."""
+    """All that a job needs to train one recogniser and save it."""
 
     unit: str
     feats: str
@@ -55,7 +50,7 @@ class Training:
         """Describe the training of an experiment, as stage 4's output `models` defines it."""
         unit, feats, model, norm = (models.settings[key] for key in ("unit", "feats", "model", "norm"))
         units, *features = (source.output for source in models.inputs)
-        specs = [spec_of(output) for output in features[: len(feats.split("+"))]]
+        specs = [output.settings["spec"] for output in features[: len(feats.split("+"))]]
         folders = [output.path for output in features]
         training = cls(
             unit, feats, specs, model, norm, language, settings, units.path, folders, held_out, seed, target, {}
@@ -69,6 +64,7 @@ class Training:
         return open_start(self.settings["train.start_from"])
 
     def store(self) -> FeatureStore:
+        """Open the stored features that it learns from."""
         start_folder = self.start.folder if self.start else None  # it may hold the only copy of an encoder
         featurizer = Featurizer.named(self.feats, self.settings).restored(self.specs, start_folder)
         return FeatureStore(featurizer, self.features, model_class(self.model).takes_frames)
@@ -76,7 +72,7 @@ class Training:
 
 @dataclass
 class Decoding:
-    """Label one fold's units with its recogniser, and write the decisions."""
+    """All that a job needs to label one fold's test speech and write the decisions."""
 
     recognizer: Path
     unit: str
@@ -99,17 +95,17 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
         )
     rows, columns = store.size()
     memory = model.bytes_needed(rows, columns)
-    if store.featurizer.needs_words or unit_named(training.unit).main_level == "time":
+    if store.featurizer.needs_words or method_of(training.unit).tunes_decoder:
         memory += 4 * rows * columns  # a second copy of the features
     if training.start:
         memory += 2 * 4 * rows * columns  # with the start's scores, and with those emphasised
     if not model.takes_frames:
-        memory += BYTES_PER_UNIT * rows
-    seconds = 0.05 + rows * columns * TRAINING_COST
+        memory += _BYTES_PER_UNIT * rows
+    seconds = 0.05 + rows * columns * _TRAINING_COST
     if model.tunes_encoder:
         student_of(store.featurizer, training.settings[f"{training.model}.student"])  # so that no job meets its errors
-        seconds += TUNING_COST * training.settings[f"{training.model}.steps"]
-        memory += TUNING_BYTES + TUNING_BYTES_PER_UNIT * rows
+        seconds += _TUNING_COST * training.settings[f"{training.model}.steps"]
+        memory += _TUNING_BYTES + _TUNING_BYTES_PER_UNIT * rows
     limit = memory_per_job(options)
     if memory + JOB_BYTES > limit:
         raise EmemeError(
@@ -121,6 +117,7 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
 
 
 def fold_training_tasks(plan: Plan, experiment: Experiment, output: Output) -> list[Task[Training]]:
+    """Make a task for each model that goes into an experiment's `output`."""
     settings = plan.settings(experiment.protocol)
     language = plan.about(experiment.protocol)["info"]["language"]
     partial, name = output.partial, plan.name(experiment)
@@ -131,13 +128,8 @@ def fold_training_tasks(plan: Plan, experiment: Experiment, output: Output) -> l
     return tasks
 
 
-def _decodes_recordings(plan: Plan, experiment: Experiment, unit: str) -> bool:
-    """Tell whether a test starts from raw audio: in a conversation, if the audio alone is enough for it."""
-    needs_more = plan.featurizer(experiment).needs_words or experiment.norm != "train"
-    return plan.settings(experiment.protocol)["split.conversation"] and unit_named(unit).from_signal and not needs_more
-
-
 def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: Path) -> list[Task[Decoding]]:
+    """Make a task for each fold of a test, whose table goes into the folder `partial`."""
     protocol, kind = experiment.protocol, unit_named(unit)
     folds = plan.folds(protocol)
     models, units = plan.models(experiment).path, plan.units(protocol, unit).path
@@ -145,7 +137,7 @@ def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: 
     words = [plan.protocol(protocol).path / "words.csv"] if kind.decodes_with_words(plan.settings(protocol)) else []
     rows, columns = FeatureStore(plan.featurizer(experiment), features, as_frames=False).size()
     values = rows * columns / len(folds)
-    seconds = 0.02 + values * (FINDING_COST if kind.main_level == "time" else DECODING_COST)
+    seconds = 0.02 + values * method_of(unit).decoding_cost
     is_raw = _decodes_recordings(plan, experiment, unit)
     classes, name = plan.about(protocol)["classes"], plan.name(experiment)
     tasks = []
@@ -154,3 +146,9 @@ def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: 
         decoding = Decoding(models / fold.folder, unit, units, features, fold.tested, classes, words, target, is_raw)
         tasks.append(Task(f"{name} on {unit}, fold {fold.tested}", decoding, [target], seconds, 6 * values))
     return tasks
+
+
+def _decodes_recordings(plan: Plan, experiment: Experiment, unit: str) -> bool:
+    """Tell whether a test starts from raw audio: in a conversation, if the audio alone is enough for it."""
+    needs_more = plan.featurizer(experiment).needs_words or experiment.norm != "train"
+    return plan.settings(experiment.protocol)["split.conversation"] and unit_named(unit).from_signal and not needs_more

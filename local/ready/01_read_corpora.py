@@ -8,10 +8,10 @@ import numpy as np
 
 from ememe.corpora.collection import SOURCES
 from ememe.evaluation.leaks import file_fingerprints
-from ememe.recipe import sources
+from ememe.recipe.experiments import LEARNED_FROM
+from ememe.recipe.outputs import signature, watch
 from ememe.recipe.ready.pieces import Pieces
 from ememe.recipe.ready.stages import ReadyPlan, make, read_plan
-from ememe.recipe.starting import LEARNED_FROM
 from ememe.recipe.step import run_step
 
 
@@ -25,7 +25,7 @@ def read_corpora(plan: ReadyPlan, folder: Path) -> None:
     pieces.write(folder)
     files = pieces.table["file"].unique().tolist()
     np.save(folder / LEARNED_FROM, file_fingerprints(files))
-    sources.watch(folder, {path: sources.signature(path) for path in files}, "")
+    watch(folder, {path: signature(path) for path in files}, "")
 
 
 if __name__ == "__main__":

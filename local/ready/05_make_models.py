@@ -17,10 +17,10 @@ from ememe.features.for_training import adopt
 from ememe.files import write_text
 from ememe.models.arrays import log_softmax
 from ememe.recipe.config import DEFAULTS
+from ememe.recipe.experiments import LEARNED_FROM
 from ememe.recipe.ready.heads import CLASSES, ReadyHead, grouped_by_corpus, piece_weights
 from ememe.recipe.ready.pieces import Pieces
 from ememe.recipe.ready.stages import ReadyPlan, make, read_plan
-from ememe.recipe.starting import LEARNED_FROM
 from ememe.recipe.step import run_step
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer

@@ -1,5 +1,6 @@
 """Kills, full disks, failed jobs, rival runs and stale output."""
 
+import json
 import os
 import resource
 import shutil
@@ -127,6 +128,45 @@ def test_nothing_that_the_recipe_did_not_make_is_deleted(done):
     assert (
         (model.with_name("model.kept") / "notes.txt").read_text() == (done / "exp/final/mine.txt").read_text() == "mine"
     )
+
+
+def as_format_1(work):
+    """Rewrite the stamps and the record of the summaries as the first release wrote them, without digests of files."""
+    for path in work.rglob(STAMP):
+        stamp = json.loads(path.read_text())
+        for later in ("version", "spec"):
+            stamp["made"]["settings"].pop(later, None)
+        path.write_text(json.dumps({"format": 1, "made": stamp["made"], "files": stamp["files"]}))
+    (work / "exp/.summarised").write_text("0f3c6eff942415f0")
+
+
+def test_a_work_directory_with_stamps_of_format_1_is_computed_again_and_loses_nothing(own_corpus, tmp_path):
+    work, options = tmp_path / "work", ("--corpus", own_corpus, "--feats", "is09+bow", "--models", "nb")
+    recipe("custom", work, *options)
+    before, model = predictions(work), (work / "exp/final/model.json").read_bytes()
+    as_format_1(work)
+    (work / "data/folds/utterance/notes.txt").write_text("mine")
+    (work / "exp/RESULTS").write_text("my remarks")
+    assert "was made by an older ememe. Run stage 1" in recipe("custom", work, "--stage", 5, ok=False)
+    recipe("custom", work, *options, "--stop-stage", 2)
+    assert "was made by an older ememe. Run stage 3" in recipe("custom", work, "--stage", 5, ok=False)
+    assert "Trained 1 of 1" in recipe("custom", work, "--stage", 3)
+    assert predictions(work) == before
+    assert (work / "data/folds/utterance.kept/notes.txt").read_text() == "mine"
+    assert (work / "exp/RESULTS.kept").read_text() == "my remarks"
+    assert (work / "exp/final.replaced/model.json").read_bytes() == model
+
+
+@pytest.mark.parametrize("minority", [1 / 3, 0.333333, 0.4])
+def test_a_setting_that_became_a_constant_outdates_only_what_was_made_with_another_value(done, minority):
+    stamp_path, options_path = done / "data/folds/utterance" / STAMP, done / "data/options.json"
+    stamp, options = json.loads(stamp_path.read_text()), json.loads(options_path.read_text())
+    stamp["made"]["settings"]["labels.minority"] = options["set"]["labels.minority"] = minority
+    stamp_path.write_text(json.dumps(stamp))
+    options_path.write_text(json.dumps(options))
+    said = recipe("custom", done, "--stage", 4, "--stop-stage", 4, ok=minority != 0.4)
+    assert "the last run's labels.minority is left out" in said
+    assert ("Run stage 2" if minority == 0.4 else "Trained 0 of 1") in said
 
 
 def test_another_corpus_never_replaces_real_results(done, own_corpus):

@@ -1,13 +1,24 @@
 """Augmented copies and fine-tuning, on tiny networks."""
 
 import shutil
+import sys
 
 import numpy as np
 
 import ememe
 from ememe.features.encoders.spec import describe
 from ememe.models.tuning import Examples
-from tests.helpers import RATE, recipe, results, small_encoder
+from tests.helpers import RATE, ROOT, recipe, results, run, small_encoder
+
+
+def test_scripts_start_without_pandas_and_jobs_without_torch():
+    def imported(*line):
+        said = run(sys.executable, "-X", "importtime", *line).said
+        return {row.rpartition("|")[2].strip() for row in said.splitlines()}
+
+    for script in (*ROOT.glob("local/01_*.py"), *ROOT.glob("steps/0[2-6]_*.py")):
+        assert not imported(script, "--help") & {"pandas", "torch"}, script
+    assert imported("-c", "import ememe.recipe.training, ememe.recipe.decoding") & {"pandas", "torch"} == {"pandas"}
 
 
 def test_augmented_copies_are_trained_on_and_never_tested(small_corpus, tmp_path):
@@ -31,8 +42,8 @@ def test_a_tuned_encoder_is_scored_and_travels_with_its_model(small_corpus, tmp_
     moved = ememe.load((tmp_path / "exp/final").rename(tmp_path / "moved"))
     (spec,) = moved.featurizer.specs()
     assert spec["precision"] == "int8" and spec["weights"] != frozen.weights
-    heard = moved.predict(sorted(small_corpus.parent.glob("s*/*.wav")), "utterance")
-    assert np.mean([result["label"] in result["file"].rpartition("/")[2] for result in heard]) > 0.5
+    found = moved.predict(sorted(small_corpus.parent.glob("s*/*.wav")), "utterance")
+    assert np.mean([result["label"] in result["file"].rpartition("/")[2] for result in found]) > 0.5
 
 
 def test_tuning_learns_and_goes_on_from_its_checkpoint_to_the_same_weights(tmp_path):

@@ -115,7 +115,7 @@ def _read_spans(sheet: Sheet, finder: AudioFinder, settings: Settings) -> list[S
     if files and not any(map(os.path.isfile, files)):
         raise sheet.layout_error(
             f"{sheet.places[0]}: {files[0]}: no such audio file; name a folder that holds the audio, as in"
-            " --audio corpus/wav (docs/layouts.md)"
+            " --audio corpus/wav (docs/own-data.md)"
         )
     spans = []
     for span, own in zip(_unjudged_spans(sheet, settings), filter(None, judgements)):
@@ -257,11 +257,11 @@ def _speakers(sheet: Sheet, settings: Settings) -> list[str]:
         sheet.set_aside("speaker")
         return sheet.optional("speaker")
     if "speaker" not in sheet.columns:
-        remedy = "Take them from the files' names, as in --pattern '{label}/{speaker}_*' (docs/layouts.md)"
+        remedy = "Take them from the files' names, as in --pattern '{label}/{speaker}_*' (docs/own-data.md)"
         if not sheet.path.is_dir():
             remedy = (
                 "Name their column, as in --columns speaker=actor, or take them from the files' names, as in"
-                " --pattern '{speaker}_*' (docs/layouts.md)"
+                " --pattern '{speaker}_*' (docs/own-data.md)"
             )
         raise sheet.layout_error(no_speakers(f"{sheet.path}: names no speakers", remedy))
     if "{speaker}" in settings["corpus.pattern"] and (pair := doubtful_pair(sheet.columns["speaker"])):

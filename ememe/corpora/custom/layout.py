@@ -1,4 +1,4 @@
-"""The options that say how a user's corpus is laid out, which docs/layouts.md explains.
+"""The options that say how a user's corpus is laid out, which docs/own-data.md explains.
 
 `--pattern` takes apart the names of files, columns and tiers, as in `{label}/*_{speaker}`. `--columns`, `corpus.rows`
 and `corpus.codes` say how to read a table, and `--audio` where the files are that it names.
@@ -27,8 +27,8 @@ _PATTERN_PIECE = re.compile(rf"{_FIELD.pattern}|.", re.DOTALL)
 
 # What a column may say of a span, besides its file and what raters made of it.
 TRAITS = ("speaker", "start", "end", "offset", "duration", "channel", "text", "gender", "fold", "split", "rater")
-USE_COLUMNS = 'say which column is which, as in --columns "file=path label=emotion speaker=actor" (docs/layouts.md)'
-USE_PATTERN = "say what the files' names hold, as in --pattern '{label}/{speaker}_*' (docs/layouts.md)"
+USE_COLUMNS = 'say which column is which, as in --columns "file=path label=emotion speaker=actor" (docs/own-data.md)'
+USE_PATTERN = "say what the files' names hold, as in --pattern '{label}/{speaker}_*' (docs/own-data.md)"
 SHOWN_FILES = 6  # as examples, when a folder is refused
 
 

@@ -76,7 +76,9 @@ def with_ties_labelled(units: pd.DataFrame) -> pd.DataFrame:
     """Label each unit on which the raters were tied with one of its leading classes, so that it is learned from."""
     has_shares = units["shares"] != NO_SHARES
     if not has_shares.any():
-        raise EmemeError("train.shares needs the votes of several raters, which this corpus lacks; see docs/raters.md")
+        raise EmemeError(
+            "train.shares needs the votes of several raters, which this corpus lacks; see docs/own-data.md"
+        )
     ties = units["shares"][has_shares & (units["label"] == UNLABELLED)].map(json.loads)
     leaders = ties.map(lambda shares: max(shares, key=shares.get))
     return units.assign(label=leaders.reindex(units.index).fillna(units["label"]))

@@ -10,11 +10,9 @@ from pathlib import Path
 from ememe.corpora.collection import SOURCES
 from ememe.errors import EmemeError, say
 from ememe.features.encoders.encoder import Encoder
-from ememe.recipe import sources
-from ememe.recipe.arguments import folder, parse_setting
-from ememe.recipe.conf import read_conf
-from ememe.recipe.options import Options
-from ememe.recipe.outputs import Input, Output, require
+from ememe.recipe.arguments import Options, folder, parse_setting
+from ememe.recipe.config import read_conf
+from ememe.recipe.outputs import Input, Output, listing, require
 from ememe.recipe.step import lock
 from ememe.settings import SHARE, Setting, Settings, within
 
@@ -70,7 +68,7 @@ class ReadyPlan:
         return replace(self.encoder("student"), source=str(folder))
 
     def speech(self) -> Output:
-        listings = {name: sources.listing([self.corpus / name]) for name in self.corpus_weights}
+        listings = {name: listing([self.corpus / name]) for name in self.corpus_weights}
         return Output(self.data / "speech", 1, {"files": listings})
 
     def teacher(self) -> Output:

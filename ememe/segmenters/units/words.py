@@ -34,7 +34,7 @@ class WordUnit(Unit, ABC):
         if not len(corpus.words):
             raise EmemeError(
                 f"{type(self).__name__.lower()} units need timed words, and {corpus.info.name} has none. Give them"
-                " (docs/words.md), or have them found with --set words.source=align (from transcripts) or"
+                " (docs/predict.md), or have them found with --set words.source=align (from transcripts) or"
                 " --set words.source=transcribe"
             )
         return self.cut_words(corpus, settings, labeller)
