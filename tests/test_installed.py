@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from ememe import __version__
 from ememe.cli.listen import StandardInput
 from tests.helpers import EMEME, ENVIRONMENT, RATE, ROOT, build_wheel, need_program, results, run
 from tests.recognition.test_predict import EMOTIONS, TALK
@@ -93,6 +94,8 @@ def test_init_lays_out_recipes_that_run(installed, clone, small_corpus, tmp_path
         run("env", "-u", "EMEME_PYTHON", "PATH=/usr/bin:/bin", "./run.sh", *options, cwd=folder / "egs/custom")
     assert trees[0] == trees[1] and results(tmp_path / "recipes0/egs/custom")["n"].tolist() == [36]
     assert "not overwritten" in run(installed, "init", folder, ok=False).said
+    (folder / "path.sh").write_text((folder / "path.sh").read_text().replace(__version__, "0.0.1"))
+    assert "need ememe 0.0.1" in run("./run.sh", ok=False, cwd=folder / "egs/custom").said
 
 
 def listening(line, **options):

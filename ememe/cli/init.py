@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from ememe.errors import EmemeError, say
+from ememe.version import __version__
 
 PACKAGE = Path(__file__).parents[1]
 PATTERNS = (
@@ -25,6 +26,10 @@ PATH_SH = """\
 # ememe's extra `recipes`.
 EMEME_ROOT=$(CDPATH='' cd -- "$(dirname -- "${{BASH_SOURCE[0]}}")" && pwd)
 EMEME_PYTHON={python}
+if [ "$("$EMEME_PYTHON" -P -c 'import ememe; print(ememe.__version__)')" != {version} ]; then
+  echo "error: these recipes need ememe {version}. For the one that is installed, run: ememe init NEW_FOLDER" >&2
+  return 1
+fi
 . "$EMEME_ROOT/utils/install.sh"
 if ! ememe_can_run_recipes "$EMEME_PYTHON" && ! ememe_install_into "$EMEME_PYTHON" {requirements}; then
   echo "error: recipes need ememe's extra 'recipes', and installing it failed for the reason above" >&2
@@ -39,7 +44,8 @@ def run(arguments: argparse.Namespace) -> None:
     target: Path = arguments.folder
     source = PACKAGE / "checkout" if (PACKAGE / "checkout").is_dir() else PACKAGE.parent  # a wheel, or a clone
     files = {path.relative_to(source): path.read_bytes() for pattern in PATTERNS for path in source.glob(pattern)}
-    path_sh = PATH_SH.format(python=shlex.quote(sys.executable), requirements=shlex.join(_recipe_requirements()))
+    requirements = shlex.join(_recipe_requirements())
+    path_sh = PATH_SH.format(python=shlex.quote(sys.executable), version=__version__, requirements=requirements)
     files[Path("path.sh")] = path_sh.encode(errors="surrogateescape")
     if taken := sorted(name for name in files if (target / name).exists()):
         raise EmemeError(f"{target / taken[0]}: exists and is not overwritten; choose a new folder")

@@ -112,7 +112,13 @@ def _is_as_made(folder: Path, name: str, stamp: Stamp | None) -> bool:
         return False
     if name in stamp.get("digests", {}):
         return stamp["digests"][name] == content_digest(path)[:16]
-    return path.suffix in BULKY or stamp["files"][name] == path.stat().st_size
+    # Format 1 has no digests. An edit may keep a file's size, but it comes after the stamp.
+    is_unchanged = stamp["files"][name] == path.stat().st_size and not _is_newer(path, folder / STAMP)
+    return path.suffix in BULKY or is_unchanged
+
+
+def _is_newer(path: Path, other: Path) -> bool:
+    return path.stat().st_mtime > other.stat().st_mtime
 
 
 def _names_below(folder: Path) -> list[str]:

@@ -56,9 +56,6 @@ class _Units:
         spans = spans_of(self.units, self.words)
         yield pipeline.decide(spans, self._outputs(pipeline, spans))
 
-    def rounded(self, numbers: np.ndarray, decimals: int) -> np.ndarray:
-        return numbers.round(decimals)
-
     def _outputs(self, pipeline: Pipeline, spans: Spans) -> Outputs:
         return pipeline.score(spans)
 
@@ -88,10 +85,6 @@ class _Recordings:
                 found = pipeline.label_speech(spans)
                 reported = found.spans.with_times(found.spans.scored_times.round(7))
                 yield found._replace(spans=reported, origins=np.full(len(reported), row))
-
-    def rounded(self, numbers: np.ndarray, decimals: int) -> np.ndarray:
-        """Round the six decimals that `predict` reports, so that the two agree to the last digit."""
-        return np.vectorize(round, otypes=[float])(numbers.round(6), decimals)
 
 
 def _source(decoding: Decoding, recognizer: Recognizer) -> _Units | _Recordings:
@@ -140,8 +133,8 @@ def _table(source: _Units | _Recordings, pipeline: Pipeline, classes: list[str])
         end=times[:, 1],
         words=rows["words"].astype(int),
     )
-    probabilities = pd.DataFrame(source.rounded(np.exp(scores), 4), columns=[f"p({name})" for name in classes])
-    rounded_values = pd.DataFrame(source.rounded(values, 5), columns=[f"value({name})" for name in targets])
+    probabilities = pd.DataFrame(np.exp(scores).round(4), columns=[f"p({name})" for name in classes])
+    rounded_values = pd.DataFrame(values.round(5), columns=[f"value({name})" for name in targets])
     return pd.concat([table, probabilities, rounded_values], axis=1)
 
 

@@ -118,7 +118,9 @@ def _is_loopback(host: str) -> bool:
 
 def _is_no_socket_error(record: logging.LogRecord) -> bool:
     """Filter asyncio's log. It copes with reset connections and too many open files, but logs a traceback for each."""
-    return not (record.exc_info and isinstance(record.exc_info[1], OSError))
+    is_socket_error = record.exc_info and isinstance(record.exc_info[1], OSError)
+    # A second after too many open files it listens again, even if the server has closed its socket since.
+    return not (is_socket_error or "_start_serving" in record.getMessage())
 
 
 class _Guard:

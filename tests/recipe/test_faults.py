@@ -147,12 +147,16 @@ def test_a_work_directory_with_stamps_of_format_1_is_computed_again_and_loses_no
     as_format_1(work)
     (work / "data/folds/utterance/notes.txt").write_text("mine")
     (work / "exp/RESULTS").write_text("my remarks")
+    text = work / "data/folds/utterance/text"
+    corrected = text.read_text().replace("dull", "full")  # the size stays
+    text.write_text(corrected)
     assert "was made by an older ememe. Run stage 1" in recipe("custom", work, "--stage", 5, ok=False)
     recipe("custom", work, *options, "--stop-stage", 2)
     assert "was made by an older ememe. Run stage 3" in recipe("custom", work, "--stage", 5, ok=False)
     assert "Trained 1 of 1" in recipe("custom", work, "--stage", 3)
     assert predictions(work) == before
     assert (work / "data/folds/utterance.kept/notes.txt").read_text() == "mine"
+    assert (work / "data/folds/utterance.kept/text").read_text() == corrected != text.read_text()
     assert (work / "exp/RESULTS.kept").read_text() == "my remarks"
     assert (work / "exp/final.replaced/model.json").read_bytes() == model
 
