@@ -13,7 +13,7 @@ from benchmarks.common import RATE
 TIMED = False
 HEADER = ["Unit", "Speaker", "Corpus", "None", "`--adapt`", "`--enrol`, the same file", "`--enrol-neutral`"]
 ENROLLED_CLIPS = 3
-ORDERS = 3  # in which each speaker's clips are heard
+ORDERS = 3  # in which each speaker's clips are labelled
 
 
 def scored_clips(recognizer):

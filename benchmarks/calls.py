@@ -1,4 +1,4 @@
-"""Two-channel calls and stereo scenes, made from RAVDESS: is each told from the other, and each side heard alone?"""
+"""Two-channel calls and stereo scenes, made from RAVDESS: is each told from the other, and each side labelled alone?"""
 
 from dataclasses import dataclass
 from functools import cache

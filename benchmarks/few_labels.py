@@ -1,4 +1,4 @@
-"""What `--start-from` gains with few labels, on unseen speakers of corpora that the start never heard.
+"""What `--start-from` gains with few labels, on unseen speakers of corpora that the start never met.
 
 Each draw takes some clips of each class from half of the speakers, and tests on all clips of the other half.
 EMEME_START names the model (default: ready). Corpora that are not in EMEME_CORPORA are left out.
@@ -17,7 +17,7 @@ from ememe.errors import EmemeError
 from ememe.features.featurizer import Features, Featurizer
 from ememe.models import make_model
 from ememe.recipe.config import DEFAULTS
-from ememe.recipe.experiments import open_start
+from ememe.recipe.start import open_start
 from ememe.recipe.training import build_on
 from ememe.recognition.classifier import Classifier
 from ememe.segmenters.spans import Recording, Spans

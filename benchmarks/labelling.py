@@ -12,7 +12,7 @@ import pandas as pd
 from benchmarks.few_labels import CORPORA, clips_of, features_of
 from ememe.models import make_model
 from ememe.recipe.config import DEFAULTS
-from ememe.recipe.experiments import open_start
+from ememe.recipe.start import open_start
 from ememe.recipe.training import build_on
 from ememe.recognition.classifier import Classifier
 from ememe.web.label_clips import Order

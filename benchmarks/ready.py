@@ -13,7 +13,7 @@ from ememe.evaluation.export import card_text
 from ememe.recognition.storage import READY_MODELS
 
 TIMED, HEADER = True, ["Model", "Measure", "Result"]
-METHOD = """## On corpora that it never heard
+METHOD = """## On corpora that it never met
 
 From `benchmarks/run.sh ready`, on one core of {hardware}. Figures are percent, with 95 % intervals over speakers.
 Each clip is one `utterance`, and the model chooses among all seven classes; the UAR counts those that a corpus has.

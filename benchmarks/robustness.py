@@ -126,8 +126,8 @@ def passes():
     ):
         predict(talk, "episode")
     if calls := moments.call_args_list + frames.call_args_list:
-        heard = sum(len(each.args[1]) for each in calls)
-        yield ["Passes of the encoder over fluent speech, for episodes", f"{heard / len(talk):.2f}"]
+        encoded = sum(len(each.args[1]) for each in calls)
+        yield ["Passes of the encoder over fluent speech, for episodes", f"{encoded / len(talk):.2f}"]
 
 
 PARTS = (no_speech, level, quiet, pauses, call, noisy, passes)

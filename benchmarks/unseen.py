@@ -1,4 +1,4 @@
-"""The corpora that the ready models never heard. EMEME_LARGE_CORPORA holds emotale/, aesdd/ and librispeech/."""
+"""The corpora that the ready models never met. EMEME_LARGE_CORPORA holds emotale/, aesdd/ and librispeech/."""
 
 import os
 import re

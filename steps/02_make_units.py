@@ -2,26 +2,22 @@
 """Stage 2: make folds, cut units and label them. Writes data/<protocol>/<unit>, each a Kaldi data directory."""
 
 import shutil
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from ememe.audio import AudioFile
 from ememe.errors import EmemeError, say
 from ememe.evaluation.protocol_info import has_classes
-from ememe.files import read_json, write_json
-from ememe.formats.annotations import ASSUMED_LANGUAGE, UNLABELLED, Word
-from ememe.formats.transcripts import spoken_words
+from ememe.files import write_json
+from ememe.formats.annotations import UNLABELLED
 from ememe.recipe.arguments import step_parser
-from ememe.recipe.jobs import Task, run_tasks
+from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Output, outdated, record_audio
 from ememe.recipe.plan import Plan, check_experiments
 from ememe.recipe.step import begin, continue_plan, run_step
+from ememe.recipe.word_finding import WordBatch, find_batch, with_found_words, word_tasks
 from ememe.recognition.classes import class_mapping
 from ememe.segmenters.detectors import detector_of
-from ememe.segmenters.transcription import fetch_models, find_phrases, words_in
 from ememe.segmenters.units.registry import unit_named
-from ememe.settings import Settings, within
 
 if TYPE_CHECKING:
     from ememe.corpora.corpus import Corpus
@@ -29,11 +25,6 @@ if TYPE_CHECKING:
 
 FEW_UTTERANCES = 50  # of a class
 FEW_HOURS = 1
-BATCH_SECONDS = 30  # of audio in one task, which is what a killed run loses at most
-MOST_BATCHES = 2000
-ALIGNING_COST = 0.1  # seconds of work per second of audio, roughly
-TRANSCRIBING_COST = 0.5
-MODEL_BYTES = 1.5e9
 
 
 def main() -> None:
@@ -122,7 +113,7 @@ def cut_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> No
 def report_counts(plan: Plan, name: Path, counts: "UnitCounts", is_complete: bool) -> None:
     """Say how many units each class has, beside any counts that a paper gives."""
     from ememe.evaluation.census import in_words
-    from ememe.evaluation.sections import Published
+    from ememe.evaluation.published import Published
 
     say(f"{name}: {in_words(counts)}")
     paper = Published(Path(plan.options.recipe, "conf", "published.toml"), is_complete).counts(*name.parts)
@@ -130,87 +121,6 @@ def report_counts(plan: Plan, name: Path, counts: "UnitCounts", is_complete: boo
         if side in paper:
             listed = ", ".join(f"{label} {ours.get(label, 0)} ({theirs})" for label, theirs in paper[side].items())
             say(f"  {side}, with {paper['source']} in brackets: {listed}")
-
-
-# Aligning or transcribing the corpus's words, in jobs
-
-
-class Phrase(NamedTuple):
-    turn: str
-    path: str
-    channel: int
-    start: float
-    end: float
-    text: str | None  # None if it is to be transcribed
-
-
-@dataclass
-class WordBatch:
-    phrases: list[Phrase]
-    language: str
-    settings: Settings
-    target: Path
-
-
-def word_tasks(corpus: "Corpus", settings: Settings, folder: Path) -> list[Task[WordBatch]]:
-    """Share out the corpus's phrases, also those of one long recording. The results go into `folder`."""
-    is_aligning = settings["words.source"] == "align"
-    phrases = transcribed_phrases(corpus) if is_aligning else spoken_phrases(corpus)
-    fetch_models(settings, with_transcriber=not is_aligning)  # here, since a cluster's nodes may be offline
-    size = max(BATCH_SECONDS, sum(phrase.end - phrase.start for phrase in phrases) / MOST_BATCHES)
-    batches: dict[int, list[Phrase]] = {}
-    seconds_before = 0.0
-    for phrase in phrases:
-        batches.setdefault(int(seconds_before / size) + 1, []).append(phrase)
-        seconds_before += phrase.end - phrase.start
-    seconds = size * (ALIGNING_COST if is_aligning else TRANSCRIBING_COST)
-    tasks = []
-    for number, batch in batches.items():
-        work = WordBatch(
-            batch, corpus.info.language or ASSUMED_LANGUAGE, within(settings, "words"), folder / f"{number}.json"
-        )
-        tasks.append(Task(f"words {number}", work, [work.target], seconds, MODEL_BYTES))
-    return tasks
-
-
-def transcribed_phrases(corpus: "Corpus") -> list[Phrase]:
-    if (corpus.utterances["text"] == "").all():
-        raise EmemeError(f"{corpus.info.name} has no transcripts to align; add them, or --set words.source=transcribe")
-    spans = corpus.utterances.join(corpus.recordings.set_index("id")[["path", "channel"]], on="recording")
-    return [Phrase(*row) for row in spans[list(Phrase._fields)].to_numpy(object).tolist()]
-
-
-def spoken_phrases(corpus: "Corpus") -> list[Phrase]:
-    turns = corpus.turns.join(corpus.recordings.set_index("id")[["path", "channel"]], on="recording")
-    return [
-        Phrase(turn.Index, turn.path, int(turn.channel), start, end, None)
-        for turn in turns.itertuples()
-        for start, end in find_phrases(corpus.audio(turn.recording), turn.start, turn.end)
-    ]
-
-
-def find_batch(batch: WordBatch) -> None:
-    """Write the turn and the fields of each word in a batch."""
-    rows = []
-    for phrase in batch.phrases:
-        audio = AudioFile(phrase.path, phrase.channel)
-        tokens = words_in(audio, phrase.start, phrase.end, phrase.text, batch.language, batch.settings)
-        rows += [(phrase.turn, *word) for word in spoken_words(tokens)]
-    write_json(batch.target, rows, indent=None)
-
-
-def with_found_words(corpus: "Corpus", settings: Settings, tasks: list[Task[WordBatch]]) -> "Corpus":
-    """Return the corpus with the finished tasks' words in place of its own."""
-    from ememe.corpora.corpus import table
-
-    columns = ("turn", *Word._fields)
-    words = table("words", [dict(zip(columns, row)) for task in tasks for row in read_json(task.work.target)])
-    if settings["words.source"] == "align":
-        need, utterances = "annotation", corpus.utterances
-    else:
-        need, utterances = "audio", corpus.utterances.assign(text="")
-    info = replace(corpus.info, words_need=need, utterances_are_chunks=False)
-    return replace(corpus, info=info, words=words, utterances=utterances)
 
 
 if __name__ == "__main__":

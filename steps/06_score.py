@@ -11,16 +11,10 @@ from ememe.evaluation.protocol_info import has_classes
 from ememe.files import content_digest
 from ememe.formats.stamps import digest_of
 from ememe.recipe.arguments import refuse_other_options, step_parser
-from ememe.recipe.outputs import (
-    Input,
-    Output,
-    check_summaries_are_ours,
-    summaries_are_up_to_date,
-    summary_names,
-    write_summaries,
-)
+from ememe.recipe.outputs import Input, Output
 from ememe.recipe.plan import Plan, read_scores, valid_scores
 from ememe.recipe.step import begin, continue_plan, run_step
+from ememe.recipe.summaries import check_summaries_are_ours, summaries_are_up_to_date, summary_names, write_summaries
 
 
 def main() -> None:

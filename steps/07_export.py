@@ -12,10 +12,10 @@ from ememe.evaluation.scores import Scored
 from ememe.files import read_json, unused_name, write_text
 from ememe.recipe.arguments import step_parser
 from ememe.recipe.config import DEFAULTS
-from ememe.recipe.experiments import record_learned_from
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Input, Output, require
 from ememe.recipe.plan import Plan, read_scores, valid_scores
+from ememe.recipe.start import record_learned_from
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.tasks import Training, training_task
 

@@ -155,8 +155,7 @@ class Corpus:
             write_csv(folder / f"{name}.csv", getattr(moved, name))
         moved.data_dir(moved.utterances).write(folder)
         has_words = len(self.words) > 0
-        has_text = bool((self.utterances["text"] != "").any())
-        write_json(folder / "corpus.json", {"info": asdict(self.info), "has_words": has_words, "has_text": has_text})
+        write_json(folder / "corpus.json", {"info": asdict(self.info), "has_words": has_words})
 
     @classmethod
     def read(cls, folder: Path) -> Self:

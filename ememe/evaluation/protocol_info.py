@@ -1,7 +1,7 @@
 """What stage 2 found out about a protocol, as `protocol.json` holds it. Every stage's driver imports this."""
 
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict
 
 from ememe.files import read_json
 from ememe.formats.annotations import RATED
@@ -24,7 +24,7 @@ class ProtocolInfo(Sides):
     info: dict[str, Any]  # the fields of `corpus.Info`
     classes: list[str]
     has_words: bool
-    has_dev: NotRequired[bool]  # there are speakers to choose on, apart from those that are tested
+    has_dev: bool  # there are speakers to choose on, apart from those that are tested
 
 
 def has_classes(about: ProtocolInfo) -> bool:

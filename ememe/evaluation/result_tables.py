@@ -12,8 +12,9 @@ from ememe.evaluation import metrics
 from ememe.evaluation.census import MAX_WORDS, ClassCounts
 from ememe.evaluation.importance import FeatureImportance
 from ememe.evaluation.metrics import Confidence, Threshold
+from ememe.evaluation.published import PublishedScores
 from ememe.evaluation.scores import Result, grouped
-from ememe.evaluation.sections import PublishedScores, Section
+from ememe.evaluation.sections import Section
 from ememe.evaluation.timing import BOUNDARY_TOLERANCE
 from ememe.evaluation.typesetting import Table, percent
 from ememe.features.registry import EMOVOICE_TYPES

@@ -13,7 +13,7 @@ from ememe.files import content_digest, copy_permissions, move_over, read_json, 
 
 STAMP = ".stamp.json"
 WATCHED = ".watched.json"  # beside a folder's stamp: the size and time of its sources
-FORMAT = 2  # format 1 had no digests, so the files of such an output are known as ours by their sizes
+FORMAT = 2  # format 1 had no digests, so the files of such an output are known as ours by size and time
 # In a folder, these count by their size, and by its stamp.
 BULKY = (".ark", ".npy", ".npz", ".wav", ".safetensors", ".onnx")
 

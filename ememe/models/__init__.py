@@ -10,8 +10,9 @@ from ememe.errors import unknown
 from ememe.models.dmnb import DMNB
 from ememe.models.estimator import Model
 from ememe.models.hmm import GMM, HMM
+from ememe.models.late_fusion import LateFusion
 from ememe.models.linear import Cautious, FineTuned, Linear
-from ememe.models.naive_bayes import LateFusion, NaiveBayes, SelectiveNaiveBayes
+from ememe.models.naive_bayes import NaiveBayes, SelectiveNaiveBayes
 from ememe.models.svm import LinearSVM
 from ememe.settings import Setting, Settings
 

@@ -168,6 +168,14 @@ class Regressor:
     highest: np.ndarray
 
     @classmethod
+    def linear(cls, coef: np.ndarray, intercept: np.ndarray, targets: list[str]) -> Self:
+        """Make one that is a straight line, kept between -1 and 1."""
+        ones = np.ones(len(targets))
+        no_bumps = np.zeros((0, len(targets)))
+        head = Head(np.arange(len(targets)), coef, intercept, no_bumps, no_bumps, stretch=ones)
+        return cls([head], np.array(targets), mean=0 * ones, deviation=ones, lowest=-ones, highest=ones)
+
+    @classmethod
     def train(
         cls,
         X: np.ndarray,

@@ -1,10 +1,11 @@
 """The jobs of stage 5: a recogniser's decisions on test speech, as a table. The pipeline makes them, as for any audio.
 
-A source hands the pipeline its spans: units with stored features, units with audio alone, or whole recordings.
+A source hands the pipeline its spans: units that are cut already, or whole recordings.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +14,15 @@ import pandas as pd
 from ememe.audio import AudioFile
 from ememe.formats.annotations import UNLABELLED, Word
 from ememe.formats.tables import read_csv, write_csv
-from ememe.recipe.experiments import open_start
 from ememe.recipe.finetuning import TunedStore
+from ememe.recipe.start import open_start
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Decoding
-from ememe.recognition.classifier import Outputs
 from ememe.recognition.decoders import Decisions, Decoder
 from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import load
-from ememe.segmenters.spans import Recording, Spans
+from ememe.segmenters.spans import Recording
 from ememe.segmenters.units.base import REFERENCE, UNIT, WINDOW, Unit
 from ememe.segmenters.units.registry import unit_named
 from ememe.segmenters.units.stored import cached_units, spans_of
@@ -44,31 +44,24 @@ def decode_audio(recognizer: Recognizer, units: pd.DataFrame) -> pd.DataFrame:
     return _table(_Units(units.assign(role=UNIT)), pipeline, recognizer.classes)
 
 
+@dataclass
 class _Units:
-    """Units that are cut already. Their features are computed from the audio."""
+    """Units that are cut already. Without a store, their features are computed from the audio."""
 
-    def __init__(self, units: pd.DataFrame, words: dict[str, list[Word]] | None = None) -> None:
-        self.units = units
-        self.words = words
+    units: pd.DataFrame
+    store: FeatureStore | None = None
+    words: dict[str, list[Word]] | None = None
 
     def decisions(self, pipeline: Pipeline) -> Iterator[Decisions]:
         """Yield the pipeline's decisions. Their `origins` are rows of `units`."""
+        if self.units.empty:
+            return
         spans = spans_of(self.units, self.words)
-        yield pipeline.decide(spans, self._outputs(pipeline, spans))
-
-    def _outputs(self, pipeline: Pipeline, spans: Spans) -> Outputs:
-        return pipeline.score(spans)
-
-
-class _StoredUnits(_Units):
-    """Units whose features are stored."""
-
-    def __init__(self, units: pd.DataFrame, words: dict[str, list[Word]], store: FeatureStore) -> None:
-        super().__init__(units, words)
-        self.store = store
-
-    def _outputs(self, pipeline: Pipeline, spans: Spans) -> Outputs:
-        return pipeline.classifier.outputs(self.store.read(self.units), is_test_set=True)
+        if self.store is None:
+            outputs = pipeline.score(spans)
+        else:
+            outputs = pipeline.classifier.outputs(self.store.read(self.units), is_test_set=True)
+        yield pipeline.decide(spans, outputs)
 
 
 class _Recordings:
@@ -90,8 +83,6 @@ class _Recordings:
 def _source(decoding: Decoding, recognizer: Recognizer) -> _Units | _Recordings:
     units = cached_units(decoding.units)
     units = units[(units["fold"] == decoding.fold) & (units["role"] != REFERENCE)]
-    if units.empty:  # there are no features to standardise
-        return _Units(units)
     if decoding.from_recordings:
         return _Recordings(units, unit_named(decoding.unit), recognizer.settings)
     model = recognizer.classifier.model
@@ -99,7 +90,7 @@ def _source(decoding: Decoding, recognizer: Recognizer) -> _Units | _Recordings:
         store: FeatureStore = TunedStore(recognizer.featurizer)
     else:
         store = FeatureStore(recognizer.featurizer, decoding.features, model.takes_frames)
-    return _StoredUnits(units, _words_by_turn(decoding.words), store)
+    return _Units(units, store, _words_by_turn(decoding.words))
 
 
 def _words_by_turn(tables: list[Path]) -> dict[str, list[Word]]:

@@ -16,8 +16,9 @@ from ememe.formats.stamps import STAMP
 from ememe.models import MODELS, model_class
 from ememe.recipe.arguments import Options
 from ememe.recipe.config import DEFAULTS, Conf, read_conf
-from ememe.recipe.experiments import Experiment, check_test_is_new, list_experiments, method_of, open_start
+from ememe.recipe.experiments import Experiment, list_experiments, method_of
 from ememe.recipe.outputs import AUDIO_RECORD, Input, Output, folder_name
+from ememe.recipe.start import check_test_is_new, open_start
 from ememe.recipe.store import AcousticOutput, FeatureOutput, LexicalOutput
 from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.units.registry import unit_named

@@ -28,7 +28,7 @@ def score_test(plan: Plan, experiment: Experiment, unit: str, output: Output) ->
     description = _describe(plan, experiment, unit, uses_words, output)
     decoded = output.inputs[0].output.path
     parts = {Path(): about["folds"]}
-    if about.get("has_dev"):
+    if about["has_dev"]:
         parts[Path(DEV)] = [DEV]
     rated = method.ratings(plan.units(experiment.protocol, unit), plan.protocol(experiment.protocol))
     speech = _known_speech(plan, experiment.protocol)

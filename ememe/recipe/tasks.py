@@ -10,10 +10,11 @@ from ememe.features.for_training import student_of
 from ememe.features.sets import Spec
 from ememe.models import MODELS, model_class
 from ememe.recipe.arguments import Options
-from ememe.recipe.experiments import Experiment, Start, method_of, open_start
+from ememe.recipe.experiments import Experiment, method_of
 from ememe.recipe.jobs import JOB_BYTES, Task, memory_per_job
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import DEV, Plan
+from ememe.recipe.start import Start, open_start
 from ememe.recipe.store import FeatureStore
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings

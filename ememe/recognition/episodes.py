@@ -79,7 +79,7 @@ class EpisodeDecoder(Decoder):
 
 @dataclass
 class CentredDecoder(EpisodeDecoder):
-    """Finds episodes for a model that learned from whole units: on windows it is biased, but tells how they differ."""
+    """Finds episodes for a regressor of whole units. It is biased on windows, but still tells how they differ."""
 
     def find_runs(self, windows: Spans, scores: np.ndarray) -> list[Runs]:
         return super().find_runs(windows, log_softmax(_centred_on_contexts(windows, scores)))
@@ -87,7 +87,7 @@ class CentredDecoder(EpisodeDecoder):
 
 @dataclass
 class PhraseDecoder(EpisodeDecoder):
-    """Does as `CentredDecoder`, but keeps short phrases whole. Classes flicker inside a sentence of one emotion."""
+    """Finds episodes for a classifier of whole units. Its classes flicker on windows, so short phrases stay whole."""
 
     costs: Costs = Costs(min_length=1.0, change_cost=1.5, loud_cost=1.0)
 

@@ -21,7 +21,7 @@ MARGIN = 0.5  # seconds by which a word may lie outside the time in which its sp
 
 
 class Words:
-    """Gives no words. A subclass adds them at one of three points of the chain, which come in this order."""
+    """A source of words. This base gives none; a subclass adds them at these three points of the chain, in order."""
 
     is_for_one_recording = False
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from ememe.corpora.collection import SOURCES
 from ememe.evaluation.leaks import file_fingerprints
-from ememe.recipe.experiments import LEARNED_FROM
 from ememe.recipe.outputs import signature, watch
 from ememe.recipe.ready.pieces import Pieces
 from ememe.recipe.ready.stages import ReadyPlan, make, read_plan
+from ememe.recipe.start import LEARNED_FROM
 from ememe.recipe.step import run_step
 
 

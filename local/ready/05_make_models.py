@@ -17,10 +17,10 @@ from ememe.features.for_training import adopt
 from ememe.files import write_text
 from ememe.models.arrays import log_softmax
 from ememe.recipe.config import DEFAULTS
-from ememe.recipe.experiments import LEARNED_FROM
 from ememe.recipe.ready.heads import CLASSES, ReadyHead, grouped_by_corpus, piece_weights
 from ememe.recipe.ready.pieces import Pieces
 from ememe.recipe.ready.stages import ReadyPlan, make, read_plan
+from ememe.recipe.start import LEARNED_FROM
 from ememe.recipe.step import run_step
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
@@ -36,7 +36,7 @@ NOT_FOR = (
 )
 DATA = (
     "It learned from adults who acted, and from LibriSpeech's readers, whose speech is taken to be neutral. It has"
-    " heard no child and no spontaneous emotion. IndoWaveSentiment's disappointment counts as sadness."
+    " met no child and no spontaneous emotion. IndoWaveSentiment's disappointment counts as sadness."
 )
 VALUES = (
     "Its arousal and valence are derived from the classes: each has a fixed place from -1 to 1, and a regression"
@@ -109,7 +109,7 @@ def make_card(plan: ReadyPlan, name: str, pieces: Pieces) -> Card:
     probabilities = (
         f"Its probabilities assume that {plan.settings['neutral_prior']:.0%} of speech is neutral; `--priors` changes"
         f" that. They are calibrated on {' and '.join(plan.settings['left_out'])}, by the network as it stood before it"
-        " heard those, and they fade to the priors for audio that is unlike all that it learned from."
+        " met those, and they fade to the priors for audio that is unlike all that it learned from."
     )
     return Card(
         experiment=name,

@@ -9,7 +9,7 @@ from scipy.stats import binomtest, pearsonr, ttest_ind
 from ememe.evaluation import metrics
 from ememe.evaluation.importance import contrasts
 from ememe.evaluation.typesetting import Table, as_latex, as_markdown
-from ememe.recipe.outputs import write_summaries
+from ememe.recipe.summaries import write_summaries
 from tests.helpers import need_module, results
 
 

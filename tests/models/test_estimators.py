@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
-from ememe.models import GMM, MODELS, LateFusion, Linear, linear, naive_bayes
+from ememe.models import GMM, MODELS, LateFusion, Linear, late_fusion, linear
 from ememe.models.arrays import inner_folds
 
 VECTOR_MODELS = [kind for kind in MODELS.values() if not kind.takes_frames]
@@ -46,7 +46,7 @@ def inner_splits(monkeypatch):
         splits.append((groups, inner_folds(groups)))
         return splits[-1][1]
 
-    for module in (linear, naive_bayes):
+    for module in (linear, late_fusion):
         monkeypatch.setattr(module, "inner_folds", recorded)
     return splits
 
@@ -114,3 +114,10 @@ def test_a_model_fitted_on_a_table_is_stored_without_pickling(tmp_path):
     np.savez(tmp_path / "state", allow_pickle=False, **model.get_state())
     stored = Linear().set_state(dict(np.load(tmp_path / "state.npz")))
     assert np.array_equal(stored.log_scores(X), model.log_scores(X))
+
+
+def test_the_documented_classes_stay_in_the_modules_that_users_pickles_name():
+    homes = {"dmnb": "dmnb", "linear": "linear", "svm": "svm", "late-fusion": "late_fusion"}
+    homes |= {"nb": "naive_bayes", "cfs-nb": "naive_bayes", "gmm": "hmm", "hmm": "hmm"}
+    for name, home in homes.items():
+        assert MODELS[name].__module__ == f"ememe.models.{home}"

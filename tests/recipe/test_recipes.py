@@ -221,6 +221,20 @@ def test_a_kaldi_directory_with_pipes_and_its_own_features(kaldi_dir, tmp_path):
     assert "failed with status 1" in recipe("custom", tmp_path / "work", *options, "--allow-pipes", ok=False)
 
 
+def test_a_fold_that_the_class_map_leaves_empty_is_passed_over(kaldi_dir, tmp_path):
+    speakers, labels = read_table(kaldi_dir / "utt2spk"), read_table(kaldi_dir / "utt2label")
+    labels |= {key: "other" for key, speaker in speakers.items() if speaker == min(speakers.values())}
+    (kaldi_dir / "utt2label").write_text("".join(f"{key} {label}\n" for key, label in labels.items()))
+    with (tmp_path / "own.ark").open("wb") as ark, (kaldi_dir / "feats.scp").open("w") as scp:
+        for key, label in labels.items():
+            vector = np.random.default_rng(ark.tell()).normal(ord(label[0]), 0.1, 3)
+            scp.write(f"{key} {ark.name}:{write_record(ark, key, vector)}\n")
+    (tmp_path / "map.csv").write_text("label,class\nanger,anger\nneutral,neutral\nsadness,sadness\nother,\n")
+    options = ("--feats", "given", "--models", "nb", "--protocol", "loso", "--class-map", tmp_path / "map.csv")
+    recipe("custom", tmp_path / "work", "--corpus", kaldi_dir, "--allow-pipes", *options, "--stop-stage", 6)
+    assert results(tmp_path / "work")[["n", "uar"]].to_numpy().tolist() == [[27, 100]]
+
+
 def test_numbered_scripts_work_by_themselves(kaldi_dir, model, tmp_path):
     def step(name, *arguments):
         return run(sys.executable, ROOT / "steps" / name, *arguments).said

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ememe.features.featurizer import Features
 from ememe.models.linear import Cautious, Linear, familiar_distance
-from ememe.models.ridge import DualRidge, Head, PrimalRidge, Regressor
+from ememe.models.ridge import DualRidge, PrimalRidge, Regressor
 
 CLASSES = np.array(["anger", "disgust", "fear", "joy", "neutral", "sadness", "surprise"])
 # Where each class lies on Russell's circumplex, from -1 to 1. The places are set by hand, and fitted to no ratings.
@@ -109,10 +109,7 @@ class ReadyHead(Cautious):
         places = np.array(list(COORDINATES.values())).T / self.sharpness
         coef = (self.coef_ @ places).astype(np.float32)
         intercept = (self.intercept_ + self._lean()) @ places
-        ones = np.ones(len(COORDINATES))
-        no_bumps = np.zeros((0, len(COORDINATES)))
-        line = Head(np.arange(len(ones)), coef, intercept, no_bumps, no_bumps, ones)
-        return Regressor([line], np.array(list(COORDINATES)), 0 * ones, ones, lowest=-ones, highest=ones)
+        return Regressor.linear(coef, intercept, list(COORDINATES))
 
     def _priors(self) -> np.ndarray:
         return np.where(CLASSES == "neutral", self.neutral_prior, (1 - self.neutral_prior) / (len(CLASSES) - 1))
