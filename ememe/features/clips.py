@@ -35,7 +35,7 @@ class Contexts(NamedTuple):
 
 
 class Clips:
-    """SpanTimes of one signal that start on the grid of frames. Overlapping spans share their frames."""
+    """Spans of one signal that start on the grid of frames. Overlapping spans share their frames."""
 
     def __init__(self, signal: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
         self.signal = np.ascontiguousarray(signal, np.float32)

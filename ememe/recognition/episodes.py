@@ -74,7 +74,7 @@ class EpisodeDecoder(Decoder):
     def decisions_to_report(self, decisions: Decisions) -> Decisions:
         """Take back what the energy detector found in noise or in pauses."""
         episodes, has_speech = narrow_to_speech(decisions.spans, EPISODE_MARGINS)
-        return Decisions(episodes.take(has_speech), *(array[has_speech] for array in decisions[1:]))
+        return decisions._replace(spans=episodes).take(has_speech)
 
 
 @dataclass

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ememe.features.featurizer import Features
 from ememe.models.linear import Cautious, Linear, familiar_distance
-from ememe.models.ridge import DualRidge, PrimalRidge, Regressor
+from ememe.models.ridge import Regressor, ridge_solver
 
 CLASSES = np.array(["anger", "disgust", "fear", "joy", "neutral", "sadness", "surprise"])
 # Where each class lies on Russell's circumplex, from -1 to 1. The places are set by hand, and fitted to no ratings.
@@ -54,8 +54,7 @@ class CorpusRidge(Linear):
         labels = self.classes_[targets]
         weights = piece_weights(pd.DataFrame({"corpus": groups, "label": labels}), self.corpus_weights, self.balance)
         examples, features = X.shape
-        solver = DualRidge if examples < features else PrimalRidge
-        ridge = solver(X, (labels[:, None] == CLASSES).astype(float), weights, np.zeros(examples, int))
+        ridge = ridge_solver(X, (labels[:, None] == CLASSES).astype(float), weights, np.zeros(examples, int))
         coef, intercept = ridge.solve(self.alpha * features)
         self.classes_ = CLASSES
         self.coef_ = (coef * self.sharpness).astype(np.float32)
