@@ -131,7 +131,7 @@ def test_adaptation_helps_with_unusual_voices(small_work):
     recognizer = ememe.load(small_work / "exp" / "final")  # its classes overlap, which leaves room to gain
     emotions = ["anger", "neutral", "sadness"] * 12
     right = Counter()
-    for seed in range(6):
+    for seed in range(12):  # one voice may gain nothing, so the sum counts
         enrolment, sound = (4 * speech(*own, seed=seed, pitch=230) for own in (emotions[::-1], emotions))
         kinds = {"none": {}, "running": {"adapt": True}, "enrolled": {"enrol": enrolment, "enrol_rate": RATE}}
         for kind, options in kinds.items():

@@ -48,7 +48,8 @@ def test_it_can_be_moved_and_saved_in_todays_format(model, tmp_path):
     moved = shutil.copytree(HERE / model, tmp_path / "a+b c")
     recognizer = ememe.load(moved)
     save(recognizer, tmp_path / "again")
-    for each in recognizer.featurizer.sets.values():
-        each.export(tmp_path / "again")
+    if model.startswith("format2"):  # it finds its encoder inside its own folder; format 1 keeps the path
+        for each in recognizer.featurizer.sets.values():
+            each.export(tmp_path / "again")
     for folder in (moved, tmp_path / "again"):
         check(ememe.load(folder), model)
