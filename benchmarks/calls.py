@@ -1,18 +1,24 @@
 """Two-channel calls and stereo scenes, made from RAVDESS: is each told from the other, and each side labelled alone?"""
 
+import io
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import soundfile
+import soxr
 
 import ememe
 from benchmarks.common import RATE, RAVDESS
 from ememe.audio import AudioArray, AudioFile
+from ememe.audio.recordings import open_audio
 from ememe.segmenters.calls import Channels
 
 TIMED = False
-HEADER = ["Recording", "Taken for a call", "Time labelled as if alone"]
+HEADER = ["Recording", "Taken for a call", "Time labelled as if alone", "In a stream"]
 TRIALS = 20
+COMPARED = 4  # of those
+FAULTS = ("Dual mono with dropouts", "A hum on the unused channel")  # scenes that should be labelled as in mono
 SOUNDS = RAVDESS.parent / "sounds"
 NOISE = 1e-4  # of each line, 54 dB below the speech
 LEVEL = 0.05
@@ -30,6 +36,12 @@ class Line:
     second_turns: int = 6
     is_telephone: bool = False
     has_room: bool = False  # the crosstalk comes through a room
+    has_codec: bool = False  # or through a mobile network's codec
+    is_one_sided: bool = False  # only the first channel has any
+    comes_and_goes: bool = False  # every few seconds it stops, or starts again at another strength
+    delay_changes: bool = False  # and with another delay
+    only_interrupts: bool = False  # the second person speaks only while the first does
+    has_announcement: bool = False  # a third voice, on both channels
 
 
 LINES = {
@@ -42,6 +54,14 @@ LINES = {
     "Every turn overlaps the last": Line(overlap=1),
     "One side speaks once": Line(second_turns=1),
     "Telephone band, at -15 dB": Line(-15, is_telephone=True),
+    "Echo at -20 dB, 0.7 s late": Line(-20, 0.7),
+    "Echo at -10 dB, 1 s late": Line(-10, 1.0),
+    "Echo that comes and goes": Line(-15, 0.3, comes_and_goes=True),
+    "Echo whose delay changes too": Line(-15, 0.6, comes_and_goes=True, delay_changes=True),
+    "Echo on one side": Line(-15, 0.5, is_one_sided=True),
+    "Echo through a codec": Line(-15, 0.4, has_codec=True),
+    "One side only interrupts": Line(-20, 0.2, gain=-10, only_interrupts=True),
+    "An announcement on both channels": Line(-40, has_announcement=True),
 }
 
 
@@ -74,6 +94,19 @@ def dialogue(seed, overlap=0.3, second_turns=6):
     return sides[: now + RATE]
 
 
+def interruptions(seed):
+    """Return one person's unbroken speech, and three sentences that another says over it."""
+    random = np.random.default_rng(seed)
+    first, second = (sentences(actor) for actor in random.choice(np.arange(1, 25), 2, replace=False))
+    monologue = np.concatenate([first[number] for number in random.permutation(len(first))[:16]])
+    sides = np.column_stack([monologue, np.zeros_like(monologue)])
+    for share in (0.15, 0.45, 0.75):
+        clip = second[random.integers(len(second))]
+        start = round(share * len(sides))
+        sides[start : start + len(clip), 1] = clip
+    return np.pad(sides, [(RATE, RATE), (0, 0)])
+
+
 def later(samples, seconds):
     return np.pad(samples, (round(seconds * RATE), 0))[: len(samples)]
 
@@ -92,12 +125,39 @@ def through_telephone(channels):
     return np.fft.irfft(spectra, len(channels), axis=0)
 
 
+def through_codec(samples):
+    """Pass samples through GSM's full-rate codec."""
+    file = io.BytesIO()
+    soundfile.write(file, soxr.resample(samples, RATE, 8000), 8000, "GSM610", format="WAV")
+    return np.resize(open_audio(file).read(), len(samples))
+
+
+def crosstalk(side, line, random):
+    """Return what one side leaves in the other's channel."""
+    side = in_room(side) if line.has_room else side
+    side = 10 ** (line.crosstalk / 20) * (through_codec(side) if line.has_codec else side)
+    if not line.comes_and_goes:
+        return later(side, line.delay)
+    edges = np.cumsum(random.integers(2 * RATE, 7 * RATE, len(side) // RATE))
+    echo = np.zeros_like(side)
+    for start, stop in edges[: len(edges) // 2 * 2].reshape(-1, 2):
+        delay = line.delay + line.delay_changes * random.uniform(-0.4, 0.4)
+        echo[start:stop] = later(side, delay)[start:stop] * 10 ** (random.uniform(-6, 6) / 20)
+    return echo
+
+
 def call(line, seed):
-    """Return a call, and the same two channels without crosstalk."""
-    sides = dialogue(seed, line.overlap, line.second_turns)
-    leaks = [later(in_room(side) if line.has_room else side, line.delay) for side in sides.T[::-1]]
+    """Return a call, and the same two channels with nothing but their own speakers."""
+    random = np.random.default_rng(seed)
+    sides = interruptions(seed) if line.only_interrupts else dialogue(seed, line.overlap, line.second_turns)
+    others = np.column_stack([crosstalk(side, line, random) for side in sides.T[::-1]]) * [1, not line.is_one_sided]
+    if line.has_announcement:
+        announcement = np.concatenate(sentences(seed % 24 + 1)[:4])
+        middle = len(sides) // 2 + np.abs(sides[len(sides) // 2 :]).sum(axis=1).argmin()
+        sides = np.insert(sides, middle, np.zeros((len(announcement), 2)), axis=0)
+        others = np.insert(others, middle, announcement[:, None], axis=0)
     alone = sides + np.random.default_rng(seed).normal(0, NOISE, sides.shape)
-    together = alone + 10 ** (line.crosstalk / 20) * np.column_stack(leaks)
+    together = alone + others
     if line.is_telephone:
         together, alone = through_telephone(together), through_telephone(alone)
     gains = [1, 10 ** (line.gain / 20)]
@@ -112,6 +172,22 @@ def bed(kind, seed, length):
     return np.column_stack([0.3 * LEVEL * sound / sound.std() for sound in sounds])
 
 
+def with_dropouts(channels, seed):
+    """Silence one channel or the other four times, for up to two seconds."""
+    random = np.random.default_rng(seed)
+    dropped = channels.copy()
+    for start in np.linspace(0.1, 0.8, 4) * len(channels):
+        dropped[round(start) : round(start + random.uniform(0.3, 2) * RATE), random.integers(2)] = 0
+    return dropped
+
+
+def hum(seed, length):
+    """Return the mains' buzz or a telephone's tone, as loud as the speech."""
+    hertz = [np.arange(50, 1000, 50), np.arange(60, 1000, 120), [425], [350, 440]][seed % 4]
+    sound = sum(np.sin(2 * np.pi * each * np.arange(length) / RATE) / each for each in hertz)
+    return LEVEL * sound / sound.std()
+
+
 def scenes(seed):
     """Return one conversation in many kinds of stereo, by their names."""
     sides = dialogue(seed)
@@ -119,6 +195,8 @@ def scenes(seed):
     centred = np.column_stack([both, both])
     stereo = {
         "Dual mono": centred,
+        "Dual mono with dropouts": with_dropouts(centred, seed),
+        "A hum on the unused channel": np.column_stack([hum(seed, len(both)), both]),
         "One channel inverted": centred * [1, -1],
         "One 25 dB quieter": centred * [1, 0.056],
         "One silent": centred * [0, 1],
@@ -140,22 +218,42 @@ def labels_over_time(results, seconds):
     return labels
 
 
-def side_agreement(recognizer, lines=None, count=2):
-    """Return the share of time in which a side has the label that it has alone, of the time in which either has one."""
-    same = labelled = 0
+def agreement(pairs):
+    """Return the share of time in which two timelines have one label, of the time in which either has any."""
+    got, wanted = (np.concatenate([labels_over_time(results, 70) for results in side]) for side in zip(*pairs))
+    return np.mean((got == wanted)[(got != "") | (wanted != "")])
+
+
+def streamed(recognizer):
+    """Return a function like `predict` that takes the samples as a stream."""
+
+    def predict(samples, rate):
+        stream = recognizer.stream(rate)
+        return stream.feed(samples) + stream.close()
+
+    return predict
+
+
+def side_agreement(predict, lines=None, count=2):
+    """Compare each side of some calls with that side alone."""
+    pairs = []
     for number, line in enumerate(lines or LINES.values()):
         for seed in range(count):
             together, alone = call(line, 100 * number + seed)
-            seconds = len(together) / RATE
-            results = recognizer.predict(together, rate=RATE)
+            results = predict(together, rate=RATE)
             for channel in range(2):
                 own = [result for result in results if result.get("speaker") == f"ch{channel}"]
-                got = labels_over_time(own, seconds)
-                wanted = labels_over_time(recognizer.predict(alone[:, channel], rate=RATE), seconds)
-                has_label = (got != "") | (wanted != "")
-                same += np.count_nonzero((got == wanted) & has_label)
-                labelled += np.count_nonzero(has_label)
-    return same / labelled
+                pairs.append((own, predict(alone[:, channel], rate=RATE)))
+    return agreement(pairs)
+
+
+def scene_agreement(predict, name):
+    """Compare a kind of stereo with the conversation in mono."""
+    pairs = []
+    for seed in range(COMPARED):
+        stereo = scenes(seed)
+        pairs.append((predict(stereo[name], rate=RATE), predict(stereo["Dual mono"][:, 1], rate=RATE)))
+    return agreement(pairs)
 
 
 def is_call(channels):
@@ -166,13 +264,17 @@ def calls():
     recognizer = ememe.load()
     for name, line in LINES.items():
         found = sum(is_call(call(line, seed)[0]) for seed in range(TRIALS))
-        yield [name, f"{found} of {TRIALS}", f"{side_agreement(recognizer, [line], count=4):.0%}"]
+        shares = [side_agreement(predict, [line], COMPARED) for predict in (recognizer.predict, streamed(recognizer))]
+        yield [name, f"{found} of {TRIALS}", *(f"{share:.0%}" for share in shares)]
 
 
 def stereo():
+    recognizer = ememe.load()
     verdicts = [{name: is_call(channels) for name, channels in scenes(seed).items()} for seed in range(TRIALS)]
     for name in verdicts[0]:
-        yield [name, f"{sum(verdict[name] for verdict in verdicts)} of {TRIALS}", ""]
+        ways = (recognizer.predict, streamed(recognizer)) if name in FAULTS else ()
+        shares = [f"{scene_agreement(predict, name):.0%}" for predict in ways] or ["", ""]
+        yield [name, f"{sum(verdict[name] for verdict in verdicts)} of {TRIALS}", *shares]
 
 
 PARTS = (calls, stereo)

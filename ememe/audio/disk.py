@@ -196,7 +196,7 @@ def copy_to_spool(source: IO[bytes], name: str) -> IO[bytes]:
     """Copy what is left of a pipe or an open file."""
     with _new_spool() as spool:
         while data := source.read(COPY_BYTES):
-            _write(spool, data, name)
+            write_to_spool(spool, data, name)
     return spool
 
 
@@ -210,7 +210,7 @@ def _decode_to_spool(file: Region, parts: list[Part], limit: _DurationLimit) -> 
                 offset = spool.tell()
                 for frames in _resampled((frames for _, frames in blocks), rate, channels):
                     limit.add(len(frames), RATE, channels)
-                    _write(spool, frames.tobytes(), file.label)
+                    write_to_spool(spool, frames.tobytes(), file.label)
                 written = Region(file.label, spool, offset, spool.tell() - offset)
                 tracks.append(PcmTrack(written, PcmFormat(RATE, channels, "FLOAT")))
     return spool, tracks
@@ -234,7 +234,7 @@ def _resampled(blocks: Iterator[np.ndarray], rate: int, channels: int) -> Iterat
     yield resampler.resample_chunk(np.zeros((0, channels), np.float32), last=True)
 
 
-def _write(spool: IO[bytes], data: bytes, name: str) -> None:
+def write_to_spool(spool: IO[bytes], data: bytes, name: str) -> None:
     try:
         spool.write(data)
         spool.flush()

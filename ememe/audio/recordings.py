@@ -2,15 +2,18 @@
 
 import io
 import os
+import tempfile
+import weakref
 from collections.abc import Iterator, Mapping
 from functools import cache
 from numbers import Number
+from threading import Lock
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ememe.audio.disk import AudioFile, copy_to_spool
+from ememe.audio.disk import AudioFile, copy_to_spool, write_to_spool
 from ememe.audio.samples import MAX_CHANNELS, RATE, Mixer, check_layout, resample
 from ememe.errors import EmemeError
 
@@ -195,18 +198,27 @@ class View(AudioArray):
         return self._audio.read_channel(self._channel, self._first + start, last)
 
 
-class Muted(View):
-    """A recording with a loop of `noise` in the frames for which `is_muted` is true."""
+class Spooled(AudioArray):
+    """Computed samples, in a temporary file that lasts as long as this object."""
 
-    def __init__(self, audio: Audio, is_muted: np.ndarray, frame: int, noise: np.ndarray) -> None:
-        super().__init__(audio)
-        self.is_muted = is_muted
-        self._frame = frame
-        self.noise = noise
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._spool = tempfile.SpooledTemporaryFile(4 * BLOCK_SECONDS * RATE)  # noqa: SIM115 (a block stays in memory)
+        weakref.finalize(self, self._spool.close)
+        self._length = 0
+        self._lock = Lock()  # threads would move the spool's position under each other
+
+    def __len__(self) -> int:
+        return self._length
+
+    def append(self, samples: np.ndarray) -> None:
+        self._spool.seek(0, os.SEEK_END)
+        write_to_spool(self._spool, samples.astype(np.float32, copy=False).tobytes(), self.name)
+        self._length += len(samples)
 
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
-        samples = super().read(start, stop)
-        first, skipped = divmod(start, self._frame)
-        frames = self.is_muted.take(first + np.arange(len(samples) // self._frame + 2), mode="clip")
-        is_muted = frames.repeat(self._frame)[skipped : skipped + len(samples)]
-        return np.where(is_muted, np.resize(np.roll(self.noise, -start), len(samples)), samples)
+        samples = np.empty(len(range(self._length)[start:stop]), np.float32)
+        with self._lock:
+            self._spool.seek(start * samples.itemsize)
+            self._spool.readinto(samples.data)
+        return samples

@@ -1,22 +1,23 @@
 """Recognition of audio as it arrives: its channels are shared out among speakers, and each is cut and labelled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ememe.audio import RATE, BlockReader
+from ememe.audio import RATE, AudioArray, BlockReader
 from ememe.errors import EmemeError
 from ememe.formats.tables import channel_name
 from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.results import Reporter, Result, placed
-from ememe.segmenters.calls import MOST_SIDES, LiveSides, RecentChannels
+from ememe.segmenters.calls import LIVE, MOST_SIDES, Channels, Separator
 from ememe.segmenters.live import LiveSegmenter
 from ememe.segmenters.speakers import EACH, MIX, Choice, checked_choice
 
 PIECE = RATE // 2  # samples; a longer block is taken as if it had come in such pieces
 CHECK_EVERY = 5 * RATE  # samples after which to look for a call again, if no unit has ended
+HISTORY = 30 * RATE  # samples that are kept, to be labelled again
 SHORTEST_PROVISIONAL = 0.3  # seconds
 
 
@@ -98,7 +99,7 @@ def _listener_for(choice: Choice, columns: int, new_voice: NewVoice) -> Listener
         return OneColumn(new_voice(None), min(1 + choice, columns - 1))
     if choice == MIX or channels == 1 or (channels > MOST_SIDES and choice != EACH):
         return OneColumn(new_voice(None), 0)
-    return SeveralChannels(channels, new_voice, is_call=choice == EACH)
+    return Sides([0.0] * channels, new_voice) if choice == EACH else SeveralChannels(new_voice)
 
 
 class OneColumn:
@@ -112,19 +113,41 @@ class OneColumn:
         return self._voice.advance(np.ascontiguousarray(samples[:, self._column]), last)
 
 
-class SeveralChannels:
-    """Labels the mix until a second side has spoken. From the end of the last unit on, it then labels each side."""
+class Sides:
+    """Labels each channel without the others' copies, and without a name what they all share."""
 
-    def __init__(self, channels: int, new_voice: NewVoice, is_call: bool) -> None:
+    def __init__(self, peaks: Sequence[float], new_voice: NewVoice) -> None:
+        self._separator = Separator(peaks, LIVE)
+        self._voices = {name: new_voice(name) for name in [*map(channel_name, range(len(peaks))), None]}
+
+    def advance(self, samples: np.ndarray, last: bool) -> list[Result]:
+        steps = [np.vstack([step.alone, step.shared]) for step in self._separator.feed(samples[:, 1:].T, last)]
+        if not steps and not last:
+            return []
+        rows = np.hstack(steps) if steps else np.zeros((len(self._voices), 0), np.float32)
+        results = []
+        for (name, voice), row in zip(self._voices.items(), rows):
+            results += placed(voice.advance(row, last), name, 0.0)
+        return results
+
+
+class SeveralChannels:
+    """Labels the mix until one side has spoken, that channel until a second has, and from then on each side.
+
+    Each change takes effect from the end of the last unit.
+    """
+
+    def __init__(self, new_voice: NewVoice) -> None:
         self._new_voice = new_voice
-        self._recent = RecentChannels(channels)
-        self._checked_at = 0
-        self._start = 0  # the position up to which the mix is labelled
-        self._sides: LiveSides | None = None
-        if is_call:
-            self._become_call(list(range(channels)))
-        else:
-            self._mix = OneColumn(new_voice(None), 0)
+        self._sides: set[int] = set()
+        self._listener: Listener = OneColumn(new_voice(None), 0)
+        self._name: str | None = None
+        self._recent: list[np.ndarray] = []
+        # Positions in the stream:
+        self._end = 0
+        self._checked = 0
+        self._labelled = 0  # the end of the last unit
+        self._origin = 0  # of the listener
 
     def advance(self, samples: np.ndarray, last: bool) -> list[Result]:
         *earlier, latest = np.split(samples, range(PIECE, len(samples), PIECE))
@@ -132,40 +155,53 @@ class SeveralChannels:
         return results + self._advance(latest, last)
 
     def _advance(self, samples: np.ndarray, last: bool) -> list[Result]:
-        self._recent.append(samples[:, 1:])
-        if self._sides:
-            return self._label_sides(last)
-        results = self._mix.advance(samples, last)
-        if not results and self._recent.end - self._checked_at < CHECK_EVERY:
-            return []
-        self._checked_at = self._recent.end
-        sides = self._recent.channels().sides() if self._recent.end >= RATE else []
-        if len(sides) < 2:
-            return self._keep(results)
-        kept = []
-        if self._start < self._recent.start:  # the open unit began before the audio that is kept
-            kept = self._keep(results if last else results + self._mix.advance(samples[:0], last=True))
-            self._start = max(self._start, self._recent.start)
-        self._become_call(sides)
-        return kept + self._label_sides(last)
-
-    def _keep(self, results: list[Result]) -> list[Result]:
-        """Accept results of the mix. One that lies on one channel gets its name, since this may yet prove a call."""
-        named = []
+        results = self._listen(samples, last)
+        if len(self._sides) > 1:
+            return results
+        self._recent.append(samples)
+        self._end += len(samples)
+        if results or last or self._end - self._checked >= CHECK_EVERY:
+            results = self._check(results, last)
         for result in results:
-            channel = self._recent.dominant(result["start"], result["end"])
-            named += placed([result], None if channel is None else channel_name(channel), 0.0)
             if not result.get("provisional"):
-                self._start = round(result["end"] * RATE)
-        return named
-
-    def _become_call(self, sides: list[int]) -> None:
-        self._sides = LiveSides(self._recent, sides, self._start)
-        self._voices = {name: self._new_voice(name) for name in map(channel_name, sides)}
-
-    def _label_sides(self, last: bool) -> list[Result]:
-        assert self._sides
-        results = []
-        for (name, voice), samples in zip(self._voices.items(), self._sides.read(last).T):
-            results += placed(voice.advance(np.ascontiguousarray(samples), last), name, self._start / RATE)
+                self._labelled = round(result["end"] * RATE)
         return results
+
+    def _listen(self, samples: np.ndarray, last: bool) -> list[Result]:
+        return placed(self._listener.advance(samples, last), self._name, self._origin / RATE)
+
+    def _check(self, results: list[Result], last: bool) -> list[Result]:
+        """Look for a new side. If there is one, replace the latest results with those of a new listener."""
+        self._checked = self._end
+        recent = np.concatenate(self._recent)[-HISTORY:]
+        self._recent = [recent]
+        channels = Channels(_Columns(recent[-2 * CHECK_EVERY :, 1:]))
+        if self._sides.issuperset(channels.sides()):
+            return results
+        self._sides.update(channels.sides())
+        kept = []
+        if self._end - self._labelled > len(recent):  # the open unit may have begun before the audio that is kept
+            first = (self._end - len(recent)) / RATE
+            flushed = results if last else results + self._listen(recent[:0], last=True)
+            kept = [result for result in flushed if result["start"] < first and not result.get("provisional")]
+            self._labelled = round(RATE * max([first] + [result["end"] for result in kept]))
+        self._origin = self._labelled
+        if len(self._sides) > 1:
+            self._name, self._listener = None, Sides(channels.peaks, self._new_voice)
+        else:
+            (side,) = self._sides
+            self._name = channel_name(side)
+            self._listener = OneColumn(self._new_voice(self._name), 1 + side)
+        return kept + self._listen(recent[len(recent) - (self._end - self._origin) :], last)
+
+
+class _Columns(AudioArray):
+    """Channels that are checked and at 16 kHz already, and that nobody will mix."""
+
+    def __init__(self, samples: np.ndarray) -> None:
+        self.name = "the stream"
+        self.samples = samples
+        self.channels = samples.shape[1]
+
+    def read_channel(self, channel: int, start: int, stop: int) -> np.ndarray:
+        return np.ascontiguousarray(self.samples[start:stop, channel])

@@ -1,233 +1,314 @@
-"""What one channel's speaker leaves in another: measuring it, telling when it is all there is, and subtracting it.
+"""Finding where one channel holds a copy of another, and taking the copy out.
 
-A contrast is the decibels by which one channel exceeds another. Unequal gains raise the contrast one way as much as
-they lower it the other way. So the sum of both ways, the separation, is about 0 for one scene and large for a call.
+Echoes come and go, so nothing is assumed beyond a window of a few seconds. In each window:
+
+1. Peaks of the whitened cross-correlation suggest delays (GCC-PHAT; Knapp & Carter 1976).
+2. At such a delay, frames whose phases agree hold the same sound. The fainter and later of the two is the copy.
+3. A filter that is fitted to those frames subtracts the copy, at the strength that each frame shows.
+4. Where nothing is left but the copy's remains, such as a room's or a codec's, the channel's background replaces them.
+
+A frame's lead is the decibels by which it is ahead of the same sound in another channel. A copy's is negative.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Final
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ememe.audio import RATE, Audio, read_blocks
-from ememe.audio.recordings import View
+from ememe.audio import RATE
 
-FRAME = 320  # samples
-FRAMES_PER_SECOND = RATE // FRAME
-BAND_EDGES = (200, 500, 1000, 2000, 3400)  # Hz; a telephone passes these
-TINY = 1e-12
-_WINDOW = np.hanning(FRAME).astype(np.float32)
+HOP = 320  # samples between frames, which are twice as long
+FRAMES_PER_SECOND = RATE // HOP
+BINS = slice(8, 136)  # of a frame's spectrum: 200 to 3400 Hz, which a telephone passes
+BANDS = 4  # equal parts of those
+TINY = 1e-18
+NORM: Final = "ortho"  # with numpy's default, a transform of float32 takes several times as long
 
-# Telling crosstalk from a channel's own sound
-LEAST_SEPARATION = 12.0  # dB; crosstalk at -10 dB both ways gives nearly 20
-LEAST_CONTRAST = 8.0  # dB at which the fainter channel may be crosstalk, though its own speaker has not spoken yet
-LEAST_EVIDENCE = 8  # frames that must show a contrast
-AUDIBLE = 10.0  # dB above the noise floor
-REACH = 15  # frames by which one channel of a scene may be delayed
-LAGS = range(-REACH, 31)  # frames from a sound to its crosstalk
-MOST_FITTED = 3000  # frames that a leak is estimated from
-MARGIN = 5.0  # times the expected power of crosstalk and noise, beyond which a sound is the channel's own
-DECAY = 0.6  # of power from frame to frame, as in a room's echo
-ECHO = 12  # frames
+AUDIBLE = 10.0  # times the power of the background
+MOST_SOURCES = 3  # louder channels that one is compared with, so that time grows with the channels and not their pairs
+TWIN_DIFFERENCE = 0.015  # of two channels' power; if their difference has less, they carry the same signal
+
+LONGEST_DELAY = round(1.1 * RATE)  # samples
+PEAKS = 2  # delays that are tried each way
+LEAST_PEAK = 8.0  # standard deviations of the cross-correlation
+LEAST_AGREEMENT = 0.3  # of the phases, from 0 to 1
+
+NO_COPY = 30.0  # the lead of a sound that no other channel holds
+HEAD_START = 8.0  # the lead that coming first gives, in full from `LONG_DELAY` on
+LONG_DELAY = RATE // 20  # samples; longer than between two microphones of one scene
+BALANCE = 2 / 3  # how much of the difference between two channels' peaks is put down to their gains
+
+MARGIN = 5.0  # times the power of remains and background, beyond which a sound is the channel's own
+DECAY = 0.6  # of power from frame to frame, as in a room
+TAIL = 12  # frames
 HANGOVER = 8  # frames that stay open around a channel's own sound, for its soft starts and ends
+CLEAR_PEAK=40;QB=.75;LEAST_CORRELATION=.3;TR=20;CR=10;MINF=20;AR=3;W=4;KF=4;QF=3;CL=4;K2=2;Q=.4;LO=.01;HI=10;SH=.1
 
-# Subtracting it
-FILTER_LENGTH = 25 * FRAME  # samples of a block, and of the filter, which must hold a room's first echoes
-LEAD = 2 * FRAME  # taps before the estimated lag, which may be a frame off
-FEWEST_BLOCKS = 4
-MOST_BLOCKS = 200
-
-
-def band_powers(samples: np.ndarray) -> np.ndarray:
-    """Return a row for each frame and a column for each band. The last frame is filled up with silence."""
-    frames = np.pad(samples, (0, -len(samples) % FRAME)).reshape(-1, FRAME)
-    bins = np.array(BAND_EDGES) * FRAME // RATE
-    spectra = np.abs(np.fft.rfft(frames * _WINDOW)[:, : bins[-1]]) ** 2
-    return np.add.reduceat(spectra, bins[:-1], axis=1) + np.float32(TINY)
+_TAPER = np.hanning(2 * HOP + 1)[:-1].astype(np.float32)
+# Spectra of white noise that has a power of 1 in each bin, once its frames are overlapped and analysed again.
+_NOISE = np.fft.rfft(np.random.default_rng(0).normal(size=(256, 2 * HOP)) * np.sqrt(_TAPER / (_TAPER @ _TAPER)))
+_BAND_OF_BIN = ((np.arange(HOP + 1) - BINS.start) * BANDS // (BINS.stop - BINS.start)).clip(0, BANDS - 1)
 
 
-def channel_powers(audio: Audio) -> list[np.ndarray]:
-    """Return the `band_powers` of each channel."""
-    channels = [View(audio, channel) for channel in range(audio.channels)]
-    return [np.vstack([band_powers(block) for block in read_blocks(channel)]) for channel in channels]
+class Channel:
+    """One channel of a window. Frame `i` is centred on sample `i * HOP`."""
+
+    def __init__(self, samples: np.ndarray, floor: np.ndarray | None, peak: float) -> None:
+        """Take the background's power spectrum and the `peak_power` so far. The window may lower one and raise one."""
+        self.samples = samples
+        self.spectra = _spectra(samples)
+        self.powers = _powers(self.spectra[:, BINS])
+        self.levels = self.powers.sum(axis=1)
+        self.floor = _lowered_floor(floor, self.spectra, self.levels)
+        self.peak = max(peak, peak_power(samples))
+        self.is_audible = self.levels > AUDIBLE * self.floor[BINS].sum()
+        # What comparing it with other channels finds:
+        self.leads = np.full(len(self.levels), NO_COPY, np.float32)
+        self.is_twin = np.zeros(len(self.levels), bool)  # a channel before it carries the same signal
+        self.residual = self.spectra  # less the copies
+        self.remains = np.zeros((len(self.levels), BANDS), np.float32)  # the power that they still leave
+
+    @cached_property
+    def whitened(self) -> np.ndarray:
+        """The whole window's spectrum up to 4 kHz, with all audible times and all frequencies at the same weight."""
+        gains = (self.levels + AUDIBLE * self.floor[BINS].sum()) ** -0.5
+        even = self.samples * gains.repeat(HOP)[HOP // 2 :][: len(self.samples)]
+        size = 8192 * ((len(even) + LONGEST_DELAY) // 8192 + 1)
+        spectrum = np.fft.rfft(even, size, norm=NORM)[: size // 4 + 1]
+        return _unit(spectrum)
+
+    @cached_property
+    def phases(self) -> np.ndarray:
+        return _phases(self.spectra[:, BINS], self.powers, self.floor[BINS])
+
+    @cached_property
+    def harmonics(self) -> np.ndarray:
+        """The log spectra's fine structure, which a room or a codec keeps even where it scrambles the phases."""
+        logs = np.log(_nearby_sum(self.powers + AUDIBLE * self.floor[BINS], 2))
+        logs -= _nearby_mean(logs.T, 6).T
+        return logs - _nearby_mean(logs, 12)
+
+    def is_own(self) -> np.ndarray:
+        """Tell which frames have a sound that no copy explains."""
+        is_own = self.is_audible
+        if self.remains.any():
+            powers = _band_powers(self.residual)
+            unexplained = (powers - MARGIN * (self.remains + _in_bands(self.floor[BINS]))).clip(min=0).sum(axis=1)
+            is_own = unexplained > SH * np.maximum(powers.sum(axis=1), self.levels)
+        return nearby_max(~nearby_max(~is_own | self.is_twin, 1), 1)  # a frame or two are no syllable
+
+    def cleaned(self, is_own: np.ndarray, frames: slice, random: np.random.Generator) -> np.ndarray:
+        """Return the samples from the first of some frames to the last, without the copies."""
+        has_copy = (self.is_twin & self.is_audible) | (self.remains > _in_bands(self.floor[BINS]) / 2).any(axis=1)
+        has_copy = nearby_max(has_copy, HANGOVER)
+        if not has_copy[frames].any():
+            return self.samples[frames.start * HOP : (frames.stop - 1) * HOP]
+        kept = (1 - K2 * self.remains / _band_powers(self.residual)).clip(min=0)
+        kept[~nearby_max(~nearby_max(is_own, CL), CL)] = 1  # with the short gaps in it
+        kept[has_copy & ~nearby_max(is_own, HANGOVER)] = 0
+        spectra = self.residual[frames]
+        kept = np.where(_powers(spectra) < KF * self.floor, 1, kept[frames, _BAND_OF_BIN])
+        # After true silence, the channel's hiss would sound like an event.
+        noise = _NOISE[random.integers(len(_NOISE), size=len(spectra))].astype(np.complex64) * np.sqrt((1 - kept) * self.floor)
+        pieces = np.fft.irfft(np.sqrt(kept) * spectra + noise, norm=NORM)
+        samples = (pieces[:-1, HOP:] + pieces[1:, :HOP]).ravel()[: len(self.samples) - frames.start * HOP]
+        return np.where(np.abs(samples) < 1e-7, 0, samples)  # digital silence stays so
 
 
-def decibels(powers: np.ndarray) -> np.ndarray:
-    """Return each frame's level over all bands."""
-    return 10 * np.log10(powers.sum(axis=1))
+def peak_power(samples: np.ndarray) -> float:
+    """Return the power of the loudest tenth of a second."""
+    pieces = np.pad(samples, (0, -len(samples) % (RATE // 10))).reshape(-1, RATE // 10)
+    return float(pieces.var(axis=1).max()) + TINY
 
 
-def delayed(values: np.ndarray, frames: int) -> np.ndarray:
-    """Move values later in time, or earlier for a negative number. The ends repeat."""
-    return values[np.clip(np.arange(len(values)) - frames, 0, len(values) - 1)]
+def remove_copies(channels: list[Channel]) -> None:
+    """Compare each channel with the loudest ones that have a sound of their own."""
+    sources: list[int] = []
+    loudness = [channel.levels[channel.is_audible].sum() for channel in channels]
+    for number in sorted(np.flatnonzero(loudness), key=lambda number: -loudness[number]):
+        for source in sources:
+            _compare(channels[min(number, source)], channels[max(number, source)])
+        sources = [each for each in [*sources, number] if channels[each].is_own().any()][:MOST_SOURCES]
 
 
-def nearby_max(values: np.ndarray, reach: int) -> np.ndarray:
-    """Return the largest value within `reach` frames of each frame. Truth values are so widened."""
-    padded = np.pad(values, [(reach, reach)] + [(0, 0)] * (values.ndim - 1), mode="edge")
-    largest = padded[: len(values)].copy()
-    for shift in range(1, 2 * reach + 1):
-        np.maximum(largest, padded[shift : shift + len(values)], out=largest)
-    return largest
+def _compare(first: Channel, second: Channel) -> None:
+    products = np.einsum("ij,ij->i", first.spectra[:, BINS], second.spectra[:, BINS].conj()).real
+    total = _nearby_sum(first.levels + second.levels, 1)
+    is_twin = total - 2 * np.abs(_nearby_sum(products, 1)) < TWIN_DIFFERENCE * total
+    second.is_twin |= is_twin
+    if (first.is_audible & ~is_twin).any() and (second.is_audible & ~is_twin).any():
+        peaks = _delays(first, second)
+        for _, delay in peaks:
+            _remove_copy(first, second, delay, is_twin)
+            _remove_copy(second, first, -delay, is_twin)
+        for lag in _blurred_lags(first, second) if not peaks or peaks[0][0] < CLEAR_PEAK else ():
+            _mark_blurred_copy(first, second, lag, is_twin)
+            _mark_blurred_copy(second, first, -lag, is_twin)
 
 
-def frames_within(spans: np.ndarray, count: int) -> np.ndarray:
-    """Tell which of `count` frames lie in one of the spans, whose times are seconds."""
-    is_inside = np.zeros(count, bool)
-    for first, stop in np.rint(spans * FRAMES_PER_SECOND).astype(int):
-        is_inside[first:stop] = True
-    return is_inside
+def _delays(first: Channel, second: Channel) -> list[int]:
+    """Return the samples by which a sound may come later in the second channel, the likeliest first."""
+    correlation = np.abs(np.fft.irfft(second.whitened * first.whitened.conj(), norm=NORM))  # at half the rate
+    peaks = []
+    for lags in (np.arange(LONGEST_DELAY // 2), -np.arange(1, LONGEST_DELAY // 2)):
+        for _ in range(PEAKS):
+            lag = int(lags[correlation[lags].argmax()])
+            peaks.append((correlation[lag], 2 * lag))
+            correlation[np.arange(lag - 16, lag + 17)] = 0  # the rest of this peak
+    return [(height, delay) for height, delay in sorted(peaks, reverse=True) if height > LEAST_PEAK]
 
 
-class Leak(NamedTuple):
-    source: int  # the channel that it comes from
-    lag: int  # frames
-    gains: np.ndarray  # of power, in each band
+def _remove_copy(source: Channel, target: Channel, delay: int, is_twin: np.ndarray) -> None:
+    """Find the target's frames that sound as the source did `delay` samples before, and clean those that trail it."""
+    sent = _spectra(_delayed(source.samples, delay))
+    sent_powers = _powers(sent[:, BINS])
+    products = target.phases * _phases(sent[:, BINS], sent_powers, source.floor[BINS]).conj()
+    turn = _nearby_sum(products.sum(axis=0), 8)  # a line turns each frequency's phase in its own way
+    agreements = (products * _unit(turn).conj()).real
+    agreeing, compared = agreements.sum(axis=1), np.abs(products).sum(axis=1) + 3  # a few cells agree by chance
+    is_alike = (_nearby_sum(agreeing, AR) > LEAST_AGREEMENT * _nearby_sum(compared, AR)) & ~is_twin
+    # Weighed by agreement, the cells of another voice average out.
+    contrasts = np.einsum("ij,ij->i", agreements, 10 * np.log10(sent_powers / target.powers))
+    contrasts = _nearby_sum(contrasts * is_alike, 5) / _nearby_sum(agreeing * is_alike, 5).clip(min=1)
+    is_copy = _record_leads(source, target, delay, contrasts, is_alike)
+    if is_copy.any():
+        response = _response(sent[is_copy], target.residual[is_copy], 10 ** (-contrasts[is_copy] / 10), target.floor)
+        _subtract(sent, response, target, is_copy)
 
 
-@dataclass
-class Levels:
-    """One channel's powers, and which of its frames count as its speech."""
-
-    powers: np.ndarray
-    is_speech: np.ndarray | bool = True
-
-    def __post_init__(self) -> None:
-        self.floor = np.quantile(self.powers, 0.1, axis=0).astype(np.float32)
-        self.decibels = decibels(self.powers)
-        self.is_active = self.is_speech & (self.decibels > decibels(self.floor[None]) + AUDIBLE)
-        self.energy = float(self.powers[self.is_active].sum())
+def _response(sent: np.ndarray, received: np.ndarray, gains: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Fit the line's frequency response. Cells count if their power fits their frame's gain, so double talk does not."""
+    sent_powers = _powers(sent)
+    found, expected = _smoothed(_powers(received)), gains[:, None] * _smoothed(sent_powers)
+    total = found + expected + AUDIBLE * floor
+    weights = found / total / total
+    cross = (weights * received * sent.conj()).sum(axis=0)
+    return _nearby_sum(cross, 4) / _nearby_sum((weights * sent_powers).sum(axis=0), 4)
 
 
-def contrasts(own: Levels, other: Levels) -> np.ndarray:
-    """Compare each active frame with the loudest that is near it in the other channel. Others get minus infinity."""
-    return np.where(own.is_active, own.decibels - nearby_max(other.decibels, REACH), -np.inf)
+def _subtract(sent: np.ndarray, response: np.ndarray, target: Channel, is_copy: np.ndarray) -> None:
+    """Subtract the echo of `sent` from the target, and estimate what remains of it."""
+    echo = sent * response
+    received, expected = target.residual[:, BINS], echo[:, BINS]
+    weights = 1 / (_smoothed(_powers(received - expected)) + 0.1 * _powers(expected) + target.floor[BINS])
+    found = _nearby_sum((weights * (received * expected.conj()).real).sum(axis=1), 1)
+    strengths = found / _nearby_sum((weights * _powers(expected)).sum(axis=1), 1)
+    # In other frames the source may hold the target's own voice, which a free strength would cancel.
+    strengths = np.where(is_copy, strengths, strengths.clip(max=1.5)).clip(min=0)[:, None]
+    cancelled = target.residual - strengths * echo
+    # The source may hold an echo of the target, which subtracting would bring back.
+    is_worse = _smoothed(_powers(cancelled)) > W * _smoothed(_powers(target.residual))
+    target.residual = np.where(is_worse, target.residual, cancelled)
+    target.floor = _lowered_floor(target.floor, target.residual, _band_powers(target.residual).sum(axis=1))
+    least = LO * _powers(response[BINS]).reshape(BANDS, -1).mean(axis=1)
+    _add_remains(_band_powers(sent) * strengths.clip(min=1) ** 2, target, is_copy, least)
 
 
-def clear_contrast(own: Levels, other: Levels) -> float:
-    """Return the contrast where this channel is most alone."""
-    values = contrasts(own, other)
-    return float(np.partition(values, -LEAST_EVIDENCE)[-LEAST_EVIDENCE]) if len(values) >= LEAST_EVIDENCE else -np.inf
+def _blurred_lags(first: Channel, second: Channel) -> set[int]:
+    """Return the frames by which the harmonics of one channel best follow those of the other, each way."""
+    products = first.harmonics @ second.harmonics.T
+    lags = range(min(len(products), LONGEST_DELAY // HOP))
+    return {max(lags, key=products.trace), -max(lags, key=products.T.trace)}
 
 
-def are_separate(one: Levels, other: Levels) -> bool:
-    """Tell whether each of two channels has sounds of its own."""
-    return clear_contrast(one, other) + clear_contrast(other, one) >= LEAST_SEPARATION
+def _mark_blurred_copy(source: Channel, target: Channel, lag: int, is_twin: np.ndarray) -> None:
+    """Find the target's frames with the harmonics that the source had `lag` frames before. Nothing can be subtracted."""
+    sent, received = _delayed(source.harmonics, lag), target.harmonics
+    shared, *sizes = (_nearby_sum(np.einsum("ij,ij->i", *pair), TR) for pair in [(sent, received), (sent, sent), (received, received)])
+    is_alike = (shared > LEAST_CORRELATION * np.sqrt(sizes[0] * sizes[1])) & target.is_audible & _delayed(source.is_audible, lag) & ~is_twin
+    if is_alike.any():
+        ratios = np.log10(_nearby_sum(_delayed(source.levels, lag) + TINY, 3) / _nearby_sum(target.levels, 3))
+        contrasts = 10 * _nearby_sum(ratios * is_alike, CR) / _nearby_sum(is_alike * np.float32(1), CR).clip(min=1)
+        is_copy = _record_leads(source, target, lag * HOP, contrasts, is_alike)
+        if is_copy.sum() >= MINF:
+            _add_remains(_delayed(_in_bands(source.powers), lag), target, is_copy, 0, QB)
 
 
-def leaks_into(target: int, channels: dict[int, Levels]) -> list[Leak]:
-    """Estimate the crosstalk from each other channel. One that is much like the target is taken to leave none."""
-    own = channels[target]
-    leaks = []
-    for number, source in channels.items():
-        if number != target and (are_separate(source, own) or clear_contrast(source, own) >= LEAST_CONTRAST):
-            leaks.append(Leak(number, *_fit_leak(source, own)))
-    return leaks
+def _record_leads(source: Channel, target: Channel, delay: int, contrasts: np.ndarray, is_alike: np.ndarray) -> np.ndarray:
+    """Turn the decibels by which the source is louder into the target's leads. Return which frames are copies."""
+    balance = BALANCE * 10 * np.log10(source.peak / target.peak)
+    leads = balance - contrasts - HEAD_START * np.clip(delay / LONG_DELAY, -1, 1)
+    np.minimum(target.leads, leads, out=target.leads, where=is_alike)
+    return is_alike & (leads < 0)
 
 
-def _fit_leak(source: Levels, target: Levels) -> tuple[int, np.ndarray]:
-    """Return the lag and the gains, from the loud frames in which the source is alone."""
-    middle = (clear_contrast(source, target) - clear_contrast(target, source)) / 2
-    least = min(middle, clear_contrast(source, target) - LEAST_SEPARATION / 2)
-    is_alone = contrasts(source, target) > least
-    lag = _best_lag(source, target, _thinned(np.flatnonzero(nearby_max(is_alone, 5))))
-    frames = np.flatnonzero(is_alone)
-    frames = _thinned(frames[source.decibels[frames] >= np.median(source.decibels[frames])])
-    received = target.powers.take(frames + lag, axis=0, mode="clip") - target.floor
-    ratios = received.clip(min=0) / nearby_max(source.powers, 1)[frames]
-    return lag, np.median(ratios, axis=0)
+def _add_remains(sent_powers: np.ndarray, target: Channel, is_copy: np.ndarray, least: np.ndarray | float, q=None) -> None:
+    """Estimate the power that is left of a copy in each frame, from the gain that the copy's own frames show."""
+    lasting = _with_tail(sent_powers)
+    left = _band_powers(target.residual[is_copy]) - _in_bands(target.floor[BINS])
+    # The higher ratios may be double talk, so a low one stands for all.
+    gains = QF * np.quantile(left / lasting[is_copy], q or Q, axis=0)
+    np.maximum(target.remains, gains.clip(min=least) * lasting, out=target.remains)
 
 
-def _best_lag(source: Levels, target: Levels, frames: np.ndarray) -> int:
-    """Find the lag at which the levels of the two channels rise and fall together."""
-    rises = np.diff(source.decibels, prepend=source.decibels[0]).clip(-10, 10)[frames]
-    target_rises = np.diff(target.decibels, prepend=target.decibels[0]).clip(-10, 10)
-    return max(LAGS, key=lambda lag: rises @ target_rises.take(frames + lag, mode="clip"))
+def _delayed(values: np.ndarray, rows: int) -> np.ndarray:
+    """Move values later, or earlier for a negative number, and fill up with zeros."""
+    moved = np.roll(values, rows, axis=0)
+    moved[slice(rows) if rows >= 0 else slice(rows, None)] = 0
+    return moved
 
 
-def _thinned(frames: np.ndarray) -> np.ndarray:
-    return frames[:: len(frames) // MOST_FITTED + 1]
+def _spectra(samples: np.ndarray) -> np.ndarray:
+    padded = np.pad(samples, (HOP, HOP + -len(samples) % HOP))
+    return np.fft.rfft(sliding_window_view(padded, 2 * HOP)[::HOP] * _TAPER, norm=NORM)
 
 
-def crosstalk_frames(powers: dict[int, np.ndarray], target: int, floor: np.ndarray, leaks: list[Leak]) -> np.ndarray:
-    """Tell in which frames a channel holds crosstalk, and nothing of its own. `floor` is its noise."""
-    own = powers[target]
-    leaked = np.zeros_like(own)
-    for leak in leaks:
-        leaked += leak.gains * _with_echo(delayed(powers[leak.source], leak.lag))
-    unexplained = (own - MARGIN * (leaked + floor)).clip(min=0)
-    is_own = unexplained.sum(axis=1) > 0.1 * own.sum(axis=1)
-    is_own = nearby_max(~nearby_max(~is_own, 1), 1)  # a frame or two are no syllable
-    is_leaking = (leaked > floor / 2).any(axis=1)
-    return nearby_max(is_leaking, HANGOVER) & ~nearby_max(is_own, HANGOVER)
+def _powers(spectra: np.ndarray) -> np.ndarray:
+    return np.abs(spectra) ** 2 + np.float32(TINY)
 
 
-def _with_echo(powers: np.ndarray) -> np.ndarray:
+def _unit(spectra: np.ndarray) -> np.ndarray:
+    return spectra * (1 / np.sqrt(_powers(spectra)))
+
+
+def _band_powers(spectra: np.ndarray) -> np.ndarray:
+    return _in_bands(_powers(spectra[:, BINS]))
+
+
+def _in_bands(powers: np.ndarray) -> np.ndarray:
+    return powers.reshape(*powers.shape[:-1], BANDS, -1).sum(axis=-1)
+
+
+def _phases(spectra: np.ndarray, powers: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Scale each cell to a magnitude of 1, or towards 0 near the background."""
+    return spectra * ((1 - KF * floor / powers).clip(min=0) / np.sqrt(powers))
+
+
+def _lowered_floor(floor: np.ndarray | None, spectra: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Return the mean power spectrum of the quietest frames, unless `floor` is lower."""
+    found = _powers(spectra[np.argsort(levels, kind="stable")[: len(levels) // 20 + 1]]).mean(axis=0)
+    return found if floor is None or found[BINS].sum() < floor[BINS].sum() else floor
+
+
+def _with_tail(powers: np.ndarray) -> np.ndarray:
     direct = nearby_max(powers, 1)
     total = direct.copy()
-    for age in range(1, ECHO):
+    for age in range(1, TAIL):
         np.maximum(total[age:], DECAY**age * direct[:-age], out=total[age:])
     return total
 
 
-class EchoPath(NamedTuple):
-    """The way from one side's channel into another."""
-
-    source: Audio
-    taps: np.ndarray
-    delay: int  # samples, of the first tap
-
-    def crosstalk(self, start: int, stop: int) -> np.ndarray:
-        sound = _read_padded(self.source, start - self.delay - FILTER_LENGTH, stop - self.delay)
-        size = 1 << (len(sound) - 1).bit_length()
-        return np.fft.irfft(np.fft.rfft(sound, size) * np.fft.rfft(self.taps, size), size)[FILTER_LENGTH : len(sound)]
+def _smoothed(powers: np.ndarray) -> np.ndarray:
+    return _nearby_sum(powers.T, 1).T
 
 
-class Cancelled(View):
-    """One channel of a recording, less what its `paths` bring."""
-
-    def __init__(self, audio: Audio, channel: int, paths: list[EchoPath]) -> None:
-        super().__init__(audio, channel)
-        self._paths = paths
-
-    def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
-        samples = super().read(start, stop)
-        for path in self._paths:
-            samples = samples - path.crosstalk(start, start + len(samples))
-        return samples
+def _nearby_mean(values: np.ndarray, reach: int) -> np.ndarray:
+    return _nearby_sum(values, reach) / _nearby_sum(np.ones_like(values[:, :1]), reach)
 
 
-def fit_path(source: Audio, target: Audio, lag: int, is_alone: np.ndarray) -> EchoPath | None:
-    """Fit a Wiener filter to the frames of `target` that hold only the source's crosstalk, if there are enough."""
-    frames = FILTER_LENGTH // FRAME
-    is_whole = np.convolve(is_alone, np.ones(frames), "valid") == frames
-    firsts = np.flatnonzero(is_whole)[:: frames // 4]
-    if len(firsts) < FEWEST_BLOCKS:
-        return None
-    starts = (FRAME * firsts[:: len(firsts) // MOST_BLOCKS + 1]).tolist()
-    sent = _spectra(source, [start - lag * FRAME for start in starts])
-    received = _spectra(target, starts)
-    cross = _smoothed((received * sent.conj()).sum(axis=0))
-    sent_power = _smoothed((np.abs(sent) ** 2).sum(axis=0))
-    coherence = np.abs(cross) ** 2 / (sent_power * _smoothed((np.abs(received) ** 2).sum(axis=0)) + 1e-20)
-    # Where the one channel does not explain the other, as after some codecs, subtracting would only add noise.
-    response = np.where(coherence > 0.5, cross / (sent_power + 1e-20), 0)
-    return EchoPath(source, np.roll(np.fft.irfft(response), LEAD).astype(np.float32), lag * FRAME - LEAD)
+def _nearby_sum(values: np.ndarray, reach: int) -> np.ndarray:
+    return _nearby(np.add, values, reach)
 
 
-def _spectra(audio: Audio, starts: list[int]) -> np.ndarray:
-    blocks = np.array([_read_padded(audio, start, start + FILTER_LENGTH) for start in starts])
-    return np.fft.rfft(blocks * np.hanning(FILTER_LENGTH).astype(np.float32))
+def nearby_max(values: np.ndarray, reach: int) -> np.ndarray:
+    """Return the largest value within `reach` rows of each row. Truth values are so widened."""
+    return _nearby(np.maximum, values, reach)
 
 
-def _smoothed(spectrum: np.ndarray) -> np.ndarray:
-    return np.convolve(spectrum, [0.25, 0.5, 0.25], "same")
-
-
-def _read_padded(audio: Audio, start: int, stop: int) -> np.ndarray:
-    """Read a range that may reach beyond the recording."""
-    samples = np.zeros(stop - start, np.float32)
-    first, last = max(start, 0), min(stop, len(audio))
-    if first < last:
-        samples[first - start : last - start] = audio.read(first, last)
-    return samples
+def _nearby(combine: np.ufunc, values: np.ndarray, reach: int) -> np.ndarray:
+    result = values.copy("K")
+    for shift in range(1, reach + 1):
+        combine(result[shift:], values[:-shift], out=result[shift:])
+        combine(result[:-shift], values[shift:], out=result[:-shift])
+    return result

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from ememe.audio import RATE, Audio
-from ememe.audio.recordings import Muted, View
+from ememe.audio.recordings import View
 from ememe.errors import EmemeError, say
 from ememe.formats.annotations import TURN_PAUSE, Word, key_for, read_rttm
 from ememe.formats.kaldi import Utterance
 from ememe.formats.tables import channel_name
 from ememe.formats.textgrid import Interval
 from ememe.formats.transcripts import WordsByChannel
-from ememe.segmenters.calls import MOST_SIDES, Channels, separate_recording
-from ememe.segmenters.crosstalk import FRAMES_PER_SECOND, frames_within
+from ememe.segmenters.calls import MOST_SIDES, Channels, frames_within
+from ememe.segmenters.crosstalk import FRAMES_PER_SECOND
 from ememe.segmenters.neural import find_speech
 from ememe.segmenters.spans import Recording
 
@@ -152,10 +152,8 @@ class _Voices:
         whole = [(0.0, len(self.audio) / RATE)]
         if len(self._sides) < 2:
             return [self._on_one_channel(None, whole)]
-        return [
-            Speaker(channel_name(channel), side, whole, channel, presence=_runs(self._is_talking(channel)))
-            for channel, side in self._sides_alone.items()
-        ]
+        alone, is_own = self._channels.alone, self._channels.is_own
+        return [Speaker(channel_name(side), alone[side], whole, side, presence=_runs(is_own[side])) for side in self._sides]
 
     def named(self, name: str | None, stretches: list[Stretch], channel: int = -1) -> Speaker:
         """Give a speaker the channel that is named, or their own side of a call, or else what a lone speaker gets."""
@@ -163,29 +161,20 @@ class _Voices:
             return Speaker(name, View(self.audio, channel), stretches, channel)
         if len(self._sides) < 2:
             return self._on_one_channel(name, stretches)
-        is_theirs = frames_within(np.array(stretches), len(self._channels.levels[0].powers))
-        talking = {channel: is_theirs & self._is_talking(channel) for channel in self._sides}
-        channel = max(talking, key=lambda channel: talking[channel].sum())
-        if talking[channel].sum() >= OWN_SHARE * np.any(list(talking.values()), axis=0).sum():
-            return Speaker(name, self._sides_alone[channel], stretches, channel)
+        is_own = self._channels.is_own[self._sides]
+        is_talking = is_own & frames_within(np.array(stretches), is_own.shape[1])
+        counts = is_talking.sum(axis=1)
+        if counts.max() >= OWN_SHARE * is_talking.any(axis=0).sum():
+            side = self._sides[counts.argmax()]
+            return Speaker(name, self._channels.alone[side], stretches, side)
         return Speaker(name, self.audio, stretches)
 
     def _on_one_channel(self, name: str | None, stretches: list[Stretch]) -> Speaker:
         if isinstance(self.choice, int):
             channel = self.choice
-        elif self._sides:
-            (channel,) = self._sides
         else:
-            channel = self._channels.scene_channel() if self._compares_channels else -1
+            channel = self._channels.best_channel() if self._compares_channels else -1
         return Speaker(name, View(self.audio, channel) if channel >= 0 else self.audio, stretches, channel)
-
-    def _is_talking(self, side: int) -> np.ndarray:
-        """Tell in which frames a side makes a sound of its own."""
-        return self._channels.levels[side].is_active & ~self._sides_alone[side].is_muted
-
-    @cached_property
-    def _sides_alone(self) -> dict[int, Muted]:
-        return separate_recording(self._channels, self._sides)
 
     @property
     def _compares_channels(self) -> bool:
