@@ -1,6 +1,12 @@
-"""Finding speech with a neural network, causally, in blocks of any size and at any gain, and cutting it at pauses."""
+"""Finding speech with a neural network, causally, in blocks of any size and at any gain, and cutting it at pauses.
+
+No one setting of the network finds every voice. So the sounds that a first pass leaves in doubt get two more passes,
+with other settings. They add the speech that the first pass missed, but do not nudge the edges of what it found: models
+learned from those edges, and a frame more or less can change a label.
+"""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +34,15 @@ FAR_BELOW_PEAK = 15.0
 
 ONSET = 0.4  # the probability at which speech starts
 OFFSET = 0.25  # and below which it stops
-LEAST_EVIDENCE = 4.0  # the sum of the probabilities that a stretch needs; less is a cough or a click
+LEAST_EVIDENCE = 4.0  # the sum of the first pass's probabilities that a stretch needs
 SHORTEST_PAUSE = 7  # frames; a shorter gap is part of the speech
 MARGIN = 2 * HOP  # samples that are kept on each side
+
+SURE = 0.9  # a frame with this probability needs no further pass
+LEAST_JOINT_EVIDENCE = 3.0  # the sum of each frame's highest probability that will also do; less is a click
+# The first pass alone judges so many frames before its speech is certain, and after that speech. The latter span the
+# pause that ends a unit by default, so that a breath there does not hold up a stream's result.
+RESERVED_FRAMES = 12
 
 SLIVER = 0.1  # seconds; what a cut at the greatest length leaves over is no unit if it is shorter
 
@@ -71,21 +83,64 @@ class _LevelFollower:
         return _Levels(levels, peaks, np.minimum(floors, peaks))
 
 
+@dataclass
+class _FurtherPass:
+    """Runs a network on the frames that are still in doubt, as if nothing lay between them."""
+
+    network: Silero
+    gain: float  # dB, against the first pass
+    above_floor: float  # dB that a frame needs; a steady background is not worth the time
+
+    def improved(self, probabilities: np.ndarray, frames: np.ndarray, levels: _Levels) -> np.ndarray:
+        """Return the probabilities, raised where this pass gives higher ones."""
+        is_doubtful = (probabilities < SURE) & (levels.own > levels.floor + self.above_floor)
+        if not is_doubtful.any():
+            return probabilities
+        own = np.zeros_like(probabilities)
+        own[is_doubtful] = self.network.probabilities(frames[is_doubtful] * 10 ** (self.gain / 20))
+        return np.maximum(probabilities, own)
+
+
+@dataclass
+class _Stretch:
+    """Frames that may be speech, and that no pause has ended yet. It is empty until it has evidence."""
+
+    start: int = 0
+    end: int = 0
+    evidence: float = 0.0
+
+    def add(self, frame: int, probability: float) -> None:
+        continues = self.evidence and self.end == frame
+        if probability >= (OFFSET if continues else ONSET):
+            if not self.evidence:
+                self.start = frame
+            self.end = frame + 1
+            self.evidence += probability
+
+    def has_ended(self, frames: int) -> bool:
+        return self.evidence > 0 and frames - self.end >= SHORTEST_PAUSE
+
+
 class SpeechTracker:
     """Finds the speech in one recording, a block at a time. What it says of the time before `settled` never changes."""
 
     def __init__(self) -> None:
         self._network = Silero(LOWERING, BRIGHTENING)
+        self._further_passes = (
+            # For short words and distant voices. Lowering blurs them, and so does a state that has settled on noise.
+            _FurtherPass(Silero(memory=32), gain=-12, above_floor=NEAR_FLOOR),
+            # For screamed words. At the first pass's level, this one would take many barks and cries for speech.
+            _FurtherPass(Silero(lowering=2, brightening=BRIGHTENING), gain=-20, above_floor=20),
+        )
         self._follower = _LevelFollower()
         self._unread = np.zeros(CONTEXT, np.float32)
         self._samples = 0
         self._frames = 0
         self._is_finished = False
         self._closed: list[tuple[float, float]] = []
-        # The stretch that no pause has ended yet, in frames.
-        self._start: int | None = None
-        self._end = 0
-        self._evidence = 0.0
+        self._open = _Stretch()
+        self._first = _Stretch()  # the part of it that the first pass alone finds
+        self._reserved_until = 0  # the frame before which only the first pass counts
 
     def feed(self, samples: np.ndarray, last: bool = False) -> None:
         self._samples += len(samples)
@@ -98,7 +153,10 @@ class SpeechTracker:
             frames = frames - frames.mean(axis=1, keepdims=True)
             levels = self._follower.feed(frames)
             frames *= levels.gains[:, None].astype(np.float32)
-            self._follow(np.where(levels.is_silent, 0, self._network.probabilities(frames)).tolist())
+            highest = probabilities = np.where(levels.is_silent, 0, self._network.probabilities(frames))
+            for further_pass in self._further_passes:
+                highest = further_pass.improved(highest, frames, levels)
+            self._follow(probabilities.tolist(), highest.tolist())
         if last:
             self._close()
             self._is_finished = True
@@ -114,7 +172,7 @@ class SpeechTracker:
             return math.inf
         if self._is_speaking:
             return self._open_stretch()[1]
-        return self._start_time(self._frames if self._start is None else self._start)
+        return self._start_time(self._open.start if self._open.evidence else self._frames)
 
     def forget_before(self, time: float) -> None:
         """Drop the stretches that ended by then, so that a stream's memory does not grow."""
@@ -122,30 +180,34 @@ class SpeechTracker:
 
     @property
     def _is_speaking(self) -> bool:
-        return self._start is not None and self._evidence >= LEAST_EVIDENCE
+        is_long = self._open.end - self._open.start > RESERVED_FRAMES
+        return self._first.evidence >= LEAST_EVIDENCE or (is_long and self._open.evidence >= LEAST_JOINT_EVIDENCE)
 
-    def _follow(self, probabilities: list[float]) -> None:
-        for probability in probabilities:
-            continues = self._start is not None and self._end == self._frames
+    def _follow(self, probabilities: list[float], highest: list[float]) -> None:
+        for probability, joint_probability in zip(probabilities, highest):
+            was_speaking = self._is_speaking
+            self._first.add(self._frames, probability)
+            if self._first.evidence < LEAST_EVIDENCE:
+                self._open.add(self._frames, probability if self._frames < self._reserved_until else joint_probability)
+            else:
+                # The first pass takes over, with its own edges. Only a start that was already given out stays.
+                start = self._open.start if was_speaking else self._first.start
+                self._open = _Stretch(start, self._first.end, self._first.evidence)
+                self._reserved_until = self._first.end + RESERVED_FRAMES
             self._frames += 1
-            if probability >= (OFFSET if continues else ONSET):
-                if self._start is None:
-                    self._start = self._frames - 1
-                self._end = self._frames
-                self._evidence += probability
-            elif self._frames - self._end >= SHORTEST_PAUSE:
+            if self._open.has_ended(self._frames):
                 self._close()
+            elif self._first.has_ended(self._frames):
+                self._first = _Stretch()
 
     def _close(self) -> None:
-        if self._is_speaking:
+        if self._open.evidence >= LEAST_JOINT_EVIDENCE:
             self._closed.append(self._open_stretch())
-        self._start = None
-        self._evidence = 0.0
+        self._open, self._first = _Stretch(), _Stretch()
 
     def _open_stretch(self) -> tuple[float, float]:
-        assert self._start is not None
-        end = min((self._end * FRAME + MARGIN) // HOP * HOP, self._samples)
-        return self._start_time(self._start), end / RATE
+        end = min((self._open.end * FRAME + MARGIN) // HOP * HOP, self._samples)
+        return self._start_time(self._open.start), end / RATE
 
     @staticmethod
     def _start_time(frame: int) -> float:

@@ -34,14 +34,30 @@ class Silero:
     """The network, with its state in one recording.
 
     It is given every frequency `lowering` times lower, and the high ones louder by `brightening` dB an octave.
+    With a `memory`, its state is cleared each time that it has scored so many frames.
     """
 
-    def __init__(self, lowering: float = 1.0, brightening: float = 0.0) -> None:
+    def __init__(self, lowering: float = 1.0, brightening: float = 0.0, memory: int | None = None) -> None:
         self._session = _load_session(lowering, brightening)
-        self._hidden = self._cell = np.zeros((1, 1, WIDTH), np.float32)
+        self._memory = memory
+        self._clear_state()
 
     def probabilities(self, frames: np.ndarray) -> np.ndarray:
         """Score the next frames. Each is a row of CONTEXT + FRAME samples."""
+        found = []
+        while self._memory and self._scored + len(frames) > self._memory:
+            before, frames = np.split(frames, [self._memory - self._scored])
+            if len(before):
+                found.append(self._run(before))
+            self._clear_state()
+        return np.concatenate([*found, self._run(frames)])
+
+    def _clear_state(self) -> None:
+        self._hidden = self._cell = np.zeros((1, 1, WIDTH), np.float32)
+        self._scored = 0
+
+    def _run(self, frames: np.ndarray) -> np.ndarray:
+        self._scored += len(frames)
         inputs = {"frames": frames.astype(np.float32, copy=False), "hidden": self._hidden, "cell": self._cell}
         found, self._hidden, self._cell = self._session.run(["probabilities", "next_hidden", "next_cell"], inputs)
         return found[:, 0]

@@ -24,7 +24,7 @@ from ememe.segmenters.silero import CONTEXT, FRAME, GRAPH, Silero
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speech import Speech, SpokenAudio
 from ememe.segmenters.units.registry import unit_named
-from tests.helpers import RATE, example, need_hub, run, speech
+from tests.helpers import RATE, example, need, need_hub, run, speech
 
 TALK = speech("sadness", "anger", "sadness", seed=100)
 FORMAT_1 = Path(__file__).parents[1] / "recognition" / "format1"
@@ -78,6 +78,17 @@ def test_the_ready_model_needs_no_numba(inputs):
     assert all(found) and len({result["speaker"] for result in found[4]}) == 2
 
 
+def test_what_is_settled_stays_when_further_passes_find_the_speech():
+    samples = AudioFile(str(example("calls") / "short-words.flac")).read()
+    detector = SpeechTracker()
+    for block in np.array_split(samples, 500):
+        settled, before = detector.settled, detector.speech
+        detector.feed(block)
+        assert detector.settled >= settled
+        np.testing.assert_array_equal(detector.speech.within(0, settled).stretches, before.within(0, settled).stretches)
+    np.testing.assert_array_equal(detector.speech.stretches, stretches(samples))
+
+
 def test_neither_blocks_nor_gain_nor_an_offset_move_the_speech():
     wanted = stretches(TALK)
     assert len(wanted) == 3 and wanted[0, 0] == pytest.approx(0.7, abs=0.1)
@@ -102,6 +113,57 @@ def test_spoken_time_leaves_the_pauses_out():
 def test_shouted_and_sad_sentences_are_found(ravdess):
     seconds = [find_speech(AudioFile(str(path))).seconds for path in ravdess.glob("*/03-01-0[456]-02-01-01-*")]
     assert min(seconds) > 0.25 and np.quantile(seconds, 0.05) > 1
+
+
+def row_times(samples):
+    """Return the times of the ready model's rows. Episodes, `vad` units and a stream must agree on them."""
+    ready = ememe.load("ready")
+    stream = ready.stream(RATE)
+    streamed = [result for block in np.array_split(samples, 111) for result in stream.feed(block)] + stream.close()
+    episodes, units, streamed = (
+        Speech([(result["start"], result["end"]) for result in results])
+        for results in (ready.predict(samples, rate=RATE), ready.predict(samples, "vad", rate=RATE), streamed)
+    )
+    np.testing.assert_array_equal(streamed.stretches, units.stretches)
+    np.testing.assert_allclose(episodes.between_pauses(0.4), units.between_pauses(0.4))
+    return episodes
+
+
+@pytest.mark.parametrize("gain", [1, 0.01])
+def test_each_one_syllable_answer_gets_a_row(gain):
+    rows = row_times(gain * AudioFile(str(example("calls") / "short-words.flac")).read())
+    assert rows.stretches[:, 0] == pytest.approx([0.5, 2.0, 3.4, 4.8, 6.3, 7.7, 9.2, 10.6], abs=0.15)
+
+
+def test_each_long_turn_of_a_distant_meeting_gets_a_row(ravdess):
+    path = ravdess.parent / "meetings" / "trn07.flac"
+    need("meetings in the folder that EMEME_CORPORA names", path.is_file())
+    starts, lengths = np.loadtxt(path.with_suffix(".rttm"), usecols=(3, 4)).T
+    turns = np.column_stack([starts, starts + lengths])[lengths >= 1]
+    rows = row_times(AudioFile(str(path)).read())
+    assert len(turns) == 6 and rows.seconds_in(turns).all()
+
+
+def test_a_screamed_sentence_gets_a_row(ravdess):
+    rows = row_times(AudioFile(str(ravdess / "Actor_06" / "03-01-06-02-02-02-06.flac")).read())
+    assert rows.within(0.9, 2.9).seconds > 1 and rows.seconds == rows.within(0.8, 3).seconds
+
+
+def test_further_passes_leave_the_edges_that_models_learned_from(ravdess, monkeypatch):
+    clips = [AudioFile(str(path)).read() for path in sorted(ravdess.glob("*/03-01-0[13]-01-01-01-*"))]
+    found = [stretches(clip) for clip in clips]
+    monkeypatch.setattr("ememe.segmenters.neural.SURE", 0)  # then no frame gets a further pass
+    for clip, ours in zip(clips, found):
+        assert all(stretch in ours.tolist() for stretch in stretches(clip).tolist())
+
+
+def test_a_network_with_a_memory_starts_afresh_whatever_the_blocks():
+    frames = sliding_window_view(TALK, CONTEXT + FRAME)[::FRAME][:96]
+    wanted = np.concatenate([Silero().probabilities(part) for part in np.split(frames, 3)])
+    network = Silero(memory=32)
+    found = np.concatenate([network.probabilities(block) for block in np.split(frames, [5, 32, 33])])
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
+    assert np.abs(Silero().probabilities(frames) - wanted).max() > 0.01
 
 
 @pytest.mark.parametrize("name", ["zeros-then-hiss.flac", "beep.flac"])
