@@ -14,6 +14,7 @@ from ememe.recipe.arguments import Options, folder, parse_setting
 from ememe.recipe.config import read_conf
 from ememe.recipe.outputs import Input, Output, listing, require
 from ememe.recipe.step import lock
+from ememe.segmenters.units.base import Unit
 from ememe.settings import SHARE, Setting, Settings, within
 
 RECIPE = Path(__file__).parents[3] / "egs" / "ready"
@@ -69,7 +70,7 @@ class ReadyPlan:
 
     def speech(self) -> Output:
         listings = {name: listing([self.corpus / name]) for name in self.corpus_weights}
-        return Output(self.data / "speech", 1, {"files": listings})
+        return Output(self.data / "speech", 1, {"files": listings, "version": Unit.version})
 
     def teacher(self) -> Output:
         return Output(self.exp / "teacher", 2, {"spec": self.encoder("teacher").spec()}, [Input(self.speech())])

@@ -40,7 +40,9 @@ class Unit:
     Plans import every unit, so import slow libraries where they are used.
     """
 
-    version: ClassVar[int] = 1  # raise it whenever the spans change: stage 2 then cuts them again
+    version: ClassVar[int] = (
+        2  # raise it whenever the spans or the detected speech change: stage 2 then cuts them again
+    )
     settings: ClassVar[dict[str, Setting]] = {}
     main_level: ClassVar[str] = "unit"  # the level of scores at which systems are compared on it
     needs_words: ClassVar[bool] = False
