@@ -37,6 +37,8 @@ _GENERAL: dict[str, Setting] = {
     "corpus.audio": Setting(""),
     "corpus.rows": Setting(""),
     "corpus.codes": Setting({}),
+    "corpus.gaps": Setting([]),
+    "corpus.not_gaps": Setting([]),
     "corpus.skip_unreadable": Setting(False),
     "corpus.channel": Setting("h"),
     "corpus.speakers": Setting(""),

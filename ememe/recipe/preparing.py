@@ -57,7 +57,7 @@ def read_any(source: Path, folder: Path, plan: Plan) -> "Corpus":
     """Read a corpus in any of the layouts that egs/custom takes."""
     from ememe.corpora.custom import read_custom
 
-    return read_custom(source, folder, plan.settings(), plan.options.allow_pipes)
+    return read_custom(source, folder, plan.settings(), plan.options.allow_pipes, plan.options.class_map)
 
 
 def _synthetic(plan: Plan, generator: str) -> Path:

@@ -6,9 +6,10 @@ from pathlib import Path
 from ememe.audio import existing_path, run_pipe
 from ememe.corpora.common import fold_names, gender_of
 from ememe.corpora.corpus import safe_ids
-from ememe.corpora.custom.labelled_spans import Annotation, Judgement, Span, labelled_rows, no_speakers, rating_of
+from ememe.corpora.custom.answers import labelled_rows, read_ratings
+from ememe.corpora.custom.labelled_spans import Annotation, Judgement, Span, no_speakers
 from ememe.errors import EmemeError, say
-from ememe.formats.cells import label_key, one_spelling
+from ememe.formats.cells import one_spelling
 from ememe.formats.kaldi import DataDir
 from ememe.settings import Settings
 
@@ -24,7 +25,7 @@ def read_data_dir(path: Path, folder: Path, settings: Settings, allow_pipes: boo
     tables = data.tables
     segments = data.segments()
     keys = list(segments)
-    judged = _judgements(data, keys, settings["corpus.targets"])
+    judged = _judgements(data, keys, settings)
     keys = [key for key in keys if judged[key]]
     files = _audio_files(data, {segments[key].recording for key in keys}, folder, allow_pipes)
     speakers = one_spelling([tables["utt2spk"][key] for key in keys], f"{path / 'utt2spk'}: speaker")
@@ -67,18 +68,19 @@ def _check(data: DataDir, settings: Settings) -> None:
         raise EmemeError(no_speakers(problem, "Name the real speakers"))
 
 
-def _judgements(data: DataDir, keys: list[str], targets: list[str]) -> dict[str, list[Judgement]]:
+def _judgements(data: DataDir, keys: list[str], settings: Settings) -> dict[str, list[Judgement]]:
     """List each utterance's label, and its number on each target."""
+    targets = settings["corpus.targets"]
     judged: dict[str, list[Judgement]] = {key: [] for key in keys}
     if "utt2label" in data.tables and "label" not in targets:
         cells = [data.tables["utt2label"][key] for key in keys]
-        rows = labelled_rows(cells, [f"{data.path}: {key}" for key in keys])
-        labels = one_spelling([cells[row] for row in rows], f"{data.path / 'utt2label'}: label", label_key)
-        for row, label in zip(rows, labels):
+        places = [f"{data.path}: {key}" for key in keys]
+        for row, label in labelled_rows(cells, places, settings, str(data.path / "utt2label")).items():
             judged[keys[row]].append(Judgement("", label))
     for target in targets:
-        for key in keys:
-            value = rating_of(data.tables[f"utt2{target}"].get(key, ""), target, f"{data.path}/utt2{target}: {key}")
+        cells = [data.tables[f"utt2{target}"].get(key, "") for key in keys]
+        places = [f"{data.path}/utt2{target}: {key}" for key in keys]
+        for key, value in zip(keys, read_ratings(cells, places, settings, target)):
             if value is not None:
                 judged[key].append(Judgement("", target=target, value=value))
     return judged
