@@ -8,18 +8,11 @@ import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ememe.corpora.common import GENDER_ALIASES, fold_names, genders_of, is_split_name
-from ememe.corpora.custom.labelled_spans import (
-    NO_ANSWER,
-    Annotation,
-    Judgement,
-    Span,
-    is_label,
-    no_speakers,
-    rating_of,
-    say_unlabelled,
-)
+from ememe.corpora.custom.answers import SHOWN_VALUES, read_labels, read_ratings, say_unlabelled, with_known_labels
+from ememe.corpora.custom.labelled_spans import Annotation, Judgement, Span, no_speakers
 from ememe.corpora.custom.layout import (
     TRAITS,
     USE_COLUMNS,
@@ -33,7 +26,7 @@ from ememe.corpora.custom.layout import (
     wanted_rows,
 )
 from ememe.errors import EmemeError, say
-from ememe.formats.cells import as_number, doubtful_pair, label_key, name_key, names_an_edge, one_spelling
+from ememe.formats.cells import as_number, doubtful_pair, name_key, names_an_edge, one_spelling
 from ememe.formats.sheet import Heading, Sheet, heading_key, heading_words, read_sheet
 from ememe.formats.tables import channel_name, channel_of, corpus_speaker, from_text
 from ememe.settings import Settings
@@ -67,6 +60,7 @@ def read_named_files(root: Path, settings: Settings) -> Annotation:
     """Read a folder of audio as a table whose columns are the fields of `--pattern`."""
     is_labelled_otherwise = bool(settings["corpus.columns"] or settings["corpus.targets"])
     sheet = list_folder(root, settings["corpus.pattern"], is_labelled_otherwise)
+    settings = with_known_labels(settings, ["none"])  # someone chose that name; no program wrote it for a gap
     return Annotation(_read_spans(sheet, AudioFinder(root), settings), [])
 
 
@@ -150,7 +144,7 @@ def _read_judgements(columns: Columns, settings: Settings) -> list[list[Judgemen
     elif "label" not in map(heading_key, targets) and _has_labels(columns, needed=not targets):
         found += _labels(columns, settings)
     for target in targets:
-        found += _ratings(columns, target)
+        found += _ratings(columns, target, settings)
     by_row: list[list[Judgement]] = [[] for _ in columns.sheet.places]
     for row, judgement in found:
         by_row[row].append(judgement)
@@ -164,29 +158,43 @@ def _has_labels(columns: Columns, needed: bool) -> bool:
     return has_labels
 
 
-def _answers(columns: Columns, name: str) -> list[tuple[int, str, str]]:
-    """List the row, the rater and the cell of each answer, whether raters have a column or a row each."""
+class _Answers(NamedTuple):
+    """Each cell that a rater may have filled in."""
+
+    rows: list[int]
+    raters: list[str]
+    cells: list[str]
+    places: list[str]
+    is_in_columns: bool  # each rater has one of their own
+
+    def say_gaps(self, are_given: list[bool], name: str) -> None:
+        """Tell the user of the cells that hold something, and are still no answer."""
+        gaps = [number for number, cell in enumerate(self.cells) if cell and not are_given[number]]
+        if gaps:
+            marks = " or ".join(sorted({self.cells[number] for number in gaps})[:SHOWN_VALUES])
+            say(f"note: {marks} is taken as no {name} in {len(gaps)} cells, from {self.places[gaps[0]]} on")
+
+
+def _answers(columns: Columns, name: str) -> _Answers:
+    """Gather the answers, whether raters have a column or a row each."""
     sheet = columns.sheet
     source = columns.named.get(heading_key(name)) or name
-    answers = []
+    rows = list(range(len(sheet.places)))
     if by_rater := columns.several(source, "rater"):
-        for rater, cells in by_rater.items():
-            gaps = {cell for cell in set(cells) if name_key(cell) in NO_ANSWER}
-            answers += [(row, rater, cell) for row, cell in enumerate(cells) if cell not in gaps]
-        return answers
+        raters = [rater for rater in by_rater for _ in rows]
+        cells = [cell for own in by_rater.values() for cell in own]
+        return _Answers(rows * len(by_rater), raters, cells, sheet.places * len(by_rater), is_in_columns=True)
     raters = one_spelling(sheet.optional("rater"), f"{sheet.path}: rater")
-    return list(zip(range(len(raters)), raters, columns.filled_in(source)))
+    return _Answers(rows, raters, columns.filled_in(source), sheet.places, is_in_columns=False)
 
 
-def _labels(columns: Columns, settings: Settings) -> Iterator[tuple[int, Judgement]]:
+def _labels(columns: Columns, settings: Settings) -> list[tuple[int, Judgement]]:
     answers = _answers(columns, "label")
-    labels = decoded([cell for _, _, cell in answers], "label", settings)
-    usable = {label for label in set(labels) if is_label(label)}
-    given = [number for number, label in enumerate(labels) if label in usable]
-    spelled = one_spelling([labels[number] for number in given], f"{columns.sheet.path}: label", label_key)
-    for number, label in zip(given, spelled):
-        row, rater, _ = answers[number]
-        yield row, Judgement(rater, label)
+    # Where each rater has a column, some cells are bound to be gaps, and NA is how R writes those.
+    labels = read_labels(answers.cells, answers.places, settings, str(columns.sheet.path), answers.is_in_columns)
+    if answers.is_in_columns:
+        answers.say_gaps([bool(label) for label in labels], "label")
+    return [(row, Judgement(rater, label)) for row, rater, label in zip(answers.rows, answers.raters, labels) if label]
 
 
 def _counts(columns: Columns, settings: Settings) -> Iterator[tuple[int, Judgement]]:
@@ -203,11 +211,13 @@ def _counts(columns: Columns, settings: Settings) -> Iterator[tuple[int, Judgeme
                 yield row, Judgement("", label, int(count))
 
 
-def _ratings(columns: Columns, target: str) -> list[tuple[int, Judgement]]:
+def _ratings(columns: Columns, target: str, settings: Settings) -> list[tuple[int, Judgement]]:
     sheet = columns.sheet
+    answers = _answers(columns, target)
+    values = read_ratings(answers.cells, answers.places, settings, target)
+    answers.say_gaps([value is not None for value in values], target)
     ratings = []
-    for row, rater, cell in _answers(columns, target):
-        value = rating_of(cell, target, sheet.places[row])
+    for row, rater, value in zip(answers.rows, answers.raters, values):
         if value is not None:
             ratings.append((row, Judgement(rater, target=target, value=value)))
     if not ratings:

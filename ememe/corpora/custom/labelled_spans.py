@@ -6,13 +6,9 @@ from typing import NamedTuple
 
 from ememe.corpora.common import GENDER_ALIASES, fold_names, genders_of
 from ememe.errors import EmemeError, say
-from ememe.formats.annotations import UNLABELLED
-from ememe.formats.cells import as_number, label_key, name_key
+from ememe.formats.cells import label_key
 from ememe.formats.sheet import read_sheet
 from ememe.formats.textgrid import Interval
-
-_SPREADSHEET_ERRORS = ("#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#nv")
-NO_ANSWER = ("na", "n/a", "nan", "<na>", "null", "-")  # as R, pandas and people mark a gap
 
 _SPEAKER_TABLE_ALIASES = GENDER_ALIASES | {"split": "fold"}
 _SPEAKER_TABLE_ALIASES |= dict.fromkeys(("speaker id", "speakerid", "actor", "actor id", "actorid"), "speaker")
@@ -58,34 +54,6 @@ class Annotation:
     spans: list[Span]
     sources: list[Path]  # the files that were read
     words: dict[str, list[Interval]] = field(default_factory=dict)  # by audio file
-
-
-def is_label(text: str) -> bool:
-    """Tell a label from an empty cell, a formula's error, or ememe's own mark for a unit without a label."""
-    return name_key(text) not in ("", UNLABELLED, *_SPREADSHEET_ERRORS)
-
-
-def labelled_rows(labels: list[str], places: list[str]) -> list[int]:
-    """Return the positions of the rows that have a label, and tell the user of the others."""
-    missing = {label for label in set(labels) if not is_label(label)}
-    say_unlabelled([place for place, label in zip(places, labels) if label in missing], missing)
-    return [row for row, label in enumerate(labels) if label not in missing]
-
-
-def say_unlabelled(places: list[str], cells: set[str]) -> None:
-    """Tell the user of the rows that are left out, and of the `cells` that they have in place of a label."""
-    if places:
-        which = "1 row without a label is" if len(places) == 1 else f"{len(places)} rows without a label are"
-        marks = "".join(f" or {mark}" for mark in sorted(cells - {""}))
-        say(f"note: {which} left out (empty{marks}), from {places[0]} on")
-
-
-def rating_of(cell: str, target: str, place: str) -> float | None:
-    """Return the number in a cell, or None where no rating was given."""
-    number = as_number(cell)
-    if number is None and is_label(cell) and name_key(cell) not in NO_ANSWER:
-        raise EmemeError(f"{place}: the {target} {cell[:60]!r} should be a number, or be left empty")
-    return number
 
 
 def no_speakers(problem: str, remedy: str) -> str:

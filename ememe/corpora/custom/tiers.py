@@ -8,11 +8,12 @@ from pathlib import Path
 
 from ememe.audio import find_audio
 from ememe.corpora.common import Files, fold_names
-from ememe.corpora.custom.labelled_spans import Annotation, Span, labelled_rows, no_speakers, rating_of
-from ememe.corpora.custom.layout import AudioFinder, decoded, match_name, match_path
+from ememe.corpora.custom.answers import labelled_rows, read_ratings
+from ememe.corpora.custom.labelled_spans import Annotation, Span, no_speakers
+from ememe.corpora.custom.layout import AudioFinder, match_name, match_path
 from ememe.errors import EmemeError, say
 from ememe.formats.annotations import SignedTier, is_label_track, read_eaf, read_label_track
-from ememe.formats.cells import label_key, one_spelling
+from ememe.formats.cells import one_spelling
 from ememe.formats.textgrid import Interval, intervals_by_tier, read_tiers
 from ememe.settings import Settings
 
@@ -100,14 +101,12 @@ class _TierFile:
         return [SignedTier(tier) for tier in tiers]
 
     def spans(self) -> Iterator[Span]:
-        """Yield a span for each label, and for each number in a tier that is named after a target."""
+        """Yield a span for each label, and for each text in a tier that is named after a target."""
         targets = self.settings["corpus.targets"]
         yield from self._spans_in(self.label_tier, is_needed=not targets)
         for target in targets:
             for span in self._spans_in(target.casefold(), is_needed=True):
-                value = rating_of(span.label, target, span.place)
-                if value is not None:
-                    yield span._replace(label="", target=target, value=value)
+                yield span._replace(target=target)
 
     def _spans_in(self, pattern: str, is_needed: bool) -> Iterator[Span]:
         """Yield the intervals of the tiers whose names fit a pattern."""
@@ -160,13 +159,15 @@ def _text_at(intervals: list[Interval], time: float) -> str:
     return text if time < end else ""
 
 
-def _tidied(spans: list[Span], root: Path, settings: Settings) -> list[Span]:
-    """Keep the ratings and the spans that have a label, and spell each label, speaker and fold in one way."""
-    votes = [span for span in spans if not span.target]
-    labels = decoded([span.label for span in votes], "label", settings)
-    rows = labelled_rows(labels, [span.place for span in votes])
-    labels = one_spelling([labels[row] for row in rows], f"{root}: label", label_key)
-    spans = [votes[row]._replace(label=label) for row, label in zip(rows, labels)] + [s for s in spans if s.target]
+def _tidied(found: list[Span], root: Path, settings: Settings) -> list[Span]:
+    """Keep the spans that have a label or a rating, and spell each label, speaker and fold in one way."""
+    votes = [span for span in found if not span.target]
+    labels = labelled_rows([span.label for span in votes], [span.place for span in votes], settings, str(root))
+    spans = [votes[row]._replace(label=label) for row, label in labels.items()]
+    for target in settings["corpus.targets"]:
+        rated = [span for span in found if span.target == target]
+        values = read_ratings([span.label for span in rated], [span.place for span in rated], settings, target)
+        spans += [span._replace(label="", value=value) for span, value in zip(rated, values) if value is not None]
     speakers = one_spelling([span.speaker for span in spans], f"{root}: speaker")
     folds = fold_names([span.fold for span in spans], f"{root}: fold")
     return [span._replace(speaker=speaker, fold=fold) for span, speaker, fold in zip(spans, speakers, folds)]

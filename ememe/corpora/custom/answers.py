@@ -1,0 +1,195 @@
+"""From the cells that raters filled in to labels and ratings, and which cells are gaps: answers that nobody gave.
+
+Every form of a corpus follows one rule. What can only be a gap is left out. What may be a gap or an answer stops the
+run, until `corpus.gaps` or `corpus.not_gaps` lists it.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Collection, Sequence
+
+from ememe.corpora.custom.layout import decoded
+from ememe.errors import EmemeError, say
+from ememe.formats.annotations import UNLABELLED
+from ememe.formats.cells import as_number, label_key, name_key, one_spelling
+from ememe.settings import Settings
+
+# As R, pandas, databases and spreadsheets write a gap, and as people type it.
+_GAPS = {"", UNLABELLED, "nan", "nat", "<na>", "n/a", "n.a", "null", "\\n", "#nv", "#n/a"}
+_GAP_SIGNS = re.compile(r"[-–—?._/ ]+|#.+[!?]")
+# These are also names of classes: `none` for no emotion, or `NA` for negative affect.
+_DOUBTFUL_WORDS = {
+    *("na", "none", "nil", "missing", "skip", "skipped", "unknown", "undefined", "unlabelled", "unlabeled"),
+    *("unrated", "not rated", "no answer", "no label", "tbd", "todo", "tie", "tied", "no agreement", "xxx"),
+}
+_MISSING_CODE = re.compile(r"-1|-?(9+[78]?|7{2,}|8{2,})")  # as in questionnaires
+_JOINER = re.compile(r"[:;,|/+&]| and | or ")
+_LIST_OF_ONE = re.compile(r"""\[+ *(['"])([^'"\\]*)\1 *\]+""")  # as JSON or Python writes it
+_STRUCTURE = re.compile(r"""[\[{]+ *['"].*[\]}]""", re.DOTALL)
+SHOWN_VALUES = 6
+
+
+def read_labels(
+    cells: Sequence[str], places: Sequence[str], settings: Settings, source: str, na_is_gap: bool = False
+) -> list[str]:
+    """Return each cell's label, in one spelling, or an empty text for a gap. `source` starts the notes."""
+    distinct = list(dict.fromkeys(cells))
+    labels = dict(zip(distinct, decoded([_unwrapped(cell) for cell in distinct], "label", settings)))
+    named = [*settings["corpus.codes"].get("label", {}).values(), *settings["labels.classes"]]
+    certain = _listed(labels.values(), [*named, *settings["corpus.not_gaps"]]) - {"", UNLABELLED}
+    gaps = _listed(labels.values(), settings["corpus.gaps"])
+    gaps |= _plain_gaps(set(labels.values()), na_is_gap) - certain
+    given = [label for label in labels.values() if label not in gaps]
+    doubts = {label: why for label, why in _doubtful_labels(given).items() if label not in certain}
+    _refuse_doubts(doubts, [labels[cell] for cell in cells], places, "label", settings)
+    spelled = iter(
+        one_spelling([labels[cell] for cell in cells if labels[cell] not in gaps], f"{source}: label", label_key)
+    )
+    return ["" if labels[cell] in gaps else next(spelled) for cell in cells]
+
+
+def read_ratings(cells: Sequence[str], places: Sequence[str], settings: Settings, target: str) -> list[float | None]:
+    """Return each cell's number, or None for a gap."""
+    distinct = list(dict.fromkeys(cells))
+    gaps = _listed(distinct, settings["corpus.gaps"])
+    gaps |= {cell for cell in distinct if _is_gap(cell) or name_key(cell) in _DOUBTFUL_WORDS}
+    numbers = {}
+    for cell in (cell for cell in distinct if cell not in gaps):
+        if (number := as_number(cell)) is None:
+            raise EmemeError(
+                f"{places[cells.index(cell)]}: the {target} {cell[:60]!r} should be a number, or be left empty."
+                f" If it stands for no rating, add {_option('corpus.gaps', [cell], settings)}"
+            )
+        numbers[cell] = number
+    codes = _missing_codes(numbers)
+    certain = _listed(codes, settings["corpus.not_gaps"])
+    _refuse_doubts({cell: cell for cell in codes if cell not in certain}, cells, places, target, settings)
+    return [numbers.get(cell) for cell in cells]
+
+
+def labelled_rows(cells: list[str], places: list[str], settings: Settings, source: str) -> dict[int, str]:
+    """Return the label of each position that has one, and tell the user of the others."""
+    labels = read_labels(cells, places, settings, source)
+    gaps = [row for row, label in enumerate(labels) if not label]
+    say_unlabelled([places[row] for row in gaps], {cells[row] for row in gaps})
+    return {row: label for row, label in enumerate(labels) if label}
+
+
+def with_known_labels(settings: Settings, labels: Collection[str]) -> Settings:
+    """Return the settings for reading a corpus in which these are labels, whatever they look like."""
+    return settings | {"labels.classes": {label: label for label in labels} | settings["labels.classes"]}
+
+
+def say_unlabelled(places: Sequence[str], cells: Collection[str]) -> None:
+    """Tell the user of the rows that are left out, and of the `cells` that they have in place of a label."""
+    if places:
+        which = "1 row without a label is" if len(places) == 1 else f"{len(places)} rows without a label are"
+        marks = "".join(f" or {mark}" for mark in sorted(set(cells) - {""})[:SHOWN_VALUES])
+        say(f"note: {which} left out (empty{marks}), from {places[0]} on")
+
+
+def _unwrapped(cell: str) -> str:
+    """Take the label out of a list such as ["anger"]. An empty list is an empty cell."""
+    if match := _LIST_OF_ONE.fullmatch(cell):
+        return match[2].strip()
+    return "" if cell == "[]" else cell
+
+
+def _listed(cells: Collection[str], entries: list[str]) -> set[str]:
+    """Find the cells that a setting lists, in any spelling. In its entries, `*` is any text."""
+    keys = {label_key(str(entry)) for entry in entries}
+    patterns = [".*".join(map(re.escape, key.split("*"))) for key in keys if "*" in key]
+    return {
+        cell
+        for cell in cells
+        if label_key(cell) in keys or any(re.fullmatch(pattern, name_key(cell)) for pattern in patterns)
+    }
+
+
+def _is_gap(cell: str) -> bool:
+    key = name_key(cell)
+    return key in _GAPS or bool(_GAP_SIGNS.fullmatch(key))
+
+
+def _plain_gaps(labels: set[str], na_is_gap: bool) -> set[str]:
+    gaps = set(filter(_is_gap, labels))
+    if any(set(label) == {"+"} for label in labels):  # a scale of signs
+        gaps = {label for label in gaps if not label or label.strip("-–—/")}
+    words = {label for label in labels - gaps if as_number(label) is None}
+    nas = {label for label in words if name_key(label) == "na"}
+    is_among_numbers = words == nas and labels - gaps != nas
+    return gaps | nas if na_is_gap or is_among_numbers else gaps
+
+
+def _doubtful_labels(labels: list[str]) -> dict[str, str]:
+    """Map each label that may be no class to the entry that lists it and its kind, such as `*:*` for a tie."""
+    keys = set(map(label_key, labels))
+    numbers = {label: number for label in labels if (number := as_number(label)) is not None}
+    codes = _missing_codes(numbers)
+    if 0 < len(numbers) < len(keys) and all(map(_is_code, numbers.values())):  # the other labels are words
+        codes = list(numbers)
+    doubts = {label: label for label in labels if name_key(label) in _DOUBTFUL_WORDS or label in codes}
+    for label in labels:
+        key = name_key(label)
+        if _STRUCTURE.fullmatch(label):
+            doubts[label] = f"{label[0]}*"
+        elif label not in numbers and (joiner := _JOINER.search(key)):
+            # `happy/excited` is a class. Beside `happy` or `excited` alone, it may be a tie.
+            parts = [label_key(part) for part in _JOINER.split(key)]
+            if all(parts) and keys.intersection(parts):
+                doubts[label] = f"*{joiner[0]}*"
+    return doubts
+
+
+def _is_code(number: float) -> bool:
+    return bool(_MISSING_CODE.fullmatch(f"{number:g}"))
+
+
+def _missing_codes(numbers: dict[str, float]) -> list[str]:
+    """Find the cells such as -99 or 9 whose numbers lie off the scale that the others are on."""
+    scale = [number for number in numbers.values() if not _is_code(number)]
+    if not scale:
+        return []
+    low, high = min(scale), max(scale)
+    width = max(high - low, 4)  # a few ratings may not show the whole scale, which has five steps or more
+
+    def is_off_scale(number: float) -> bool:
+        if number < 0 <= low:
+            return number < -1 or high >= 4  # -1 may also be the low end of a short scale
+        return not low - width < number < high + width
+
+    return [cell for cell, number in numbers.items() if _is_code(number) and is_off_scale(number)]
+
+
+def _refuse_doubts(
+    doubts: dict[str, str], cells: Sequence[str], places: Sequence[str], name: str, settings: Settings
+) -> None:
+    """Stop at the first doubtful cell. The message names the others too, and gives the option for either meaning."""
+    if not doubts:
+        return
+    rows = [row for row, cell in enumerate(cells) if cell in doubts]
+    place, first = places[rows[0]], cells[rows[0]]
+    entries = list(dict.fromkeys(doubts.values()))
+    as_gaps = _option("corpus.gaps", entries, settings)
+    if _STRUCTURE.fullmatch(first):
+        raise EmemeError(
+            f"{place}: the {name} {first[:80]!r} holds several answers, or more than an answer; write one {name} in"
+            f" each cell. If the table is Label Studio's, export it as JSON. To leave such cells out, add {as_gaps}"
+        )
+    shown = ", ".join(repr(cell[:60]) for cell in list(doubts)[:SHOWN_VALUES])
+    if len(doubts) > SHOWN_VALUES:
+        shown += f" and {len(doubts) - SHOWN_VALUES} more"
+    meaning = "a tie or a missing answer" if any("*" in entry for entry in entries) else "a missing answer"
+    raise EmemeError(
+        f"{place}: the {name} {shown} may stand for {meaning}, in {len(rows)} of {len(cells)} cells. To leave those"
+        f" out, add {as_gaps}; to learn them, {_option('corpus.not_gaps', entries, settings)}"
+    )
+
+
+def _option(setting: str, more: list[str], settings: Settings) -> str:
+    """Spell the --set that adds to a list, as the shell takes it."""
+    entries = [*map(str, settings[setting]), *more]
+    is_plain = not any(re.search(r"[\s,\[]", entry) for entry in entries)
+    value = ",".join(entries) if is_plain else json.dumps(entries, ensure_ascii=False)
+    return f"--set {shlex.quote(f'{setting}={value}')}"
