@@ -1,6 +1,7 @@
 """The timeline of a whole recording: audio -> speakers -> spans -> the pipeline -> results."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ememe.audio import Audio
 from ememe.errors import EmemeError
@@ -56,7 +57,9 @@ class Predictor:
         """Find a recording's speakers, each with their share of any words that the user gave."""
         listed = self._speaker_finder.on_chosen_channels(self._words.listed(audio, name))
         speakers = self._speaker_finder.find(audio, name, utterances, listed)
-        return self._words.of_speakers(audio, speakers, listed)
+        speakers = self._words.of_speakers(audio, speakers, listed)
+        # A CTM's channels tell whose the words are, also where the audio has them mixed.
+        return [replace(speaker, channel=-1) if speaker.audio is audio else speaker for speaker in speakers]
 
     def label(self, speakers: list[Speaker], name: str | None) -> list[Result]:
         """Cut and label each stretch of each speaker."""
@@ -66,7 +69,7 @@ class Predictor:
             for start, recording in speaker.recordings():
                 for spans in self._segment(self._words.of_stretch(recording)):
                     decisions = pipeline.label_speech(spans)
-                    results += placed(self._reporter.results(decisions), speaker.name, start)
+                    results += placed(self._reporter.results(decisions), speaker.name, start, speaker.channel)
         if len(speakers) > 1:
             results.sort(key=lambda result: result["start"])
         return [Result({"file": name, **result}) for result in results] if name else results

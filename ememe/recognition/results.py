@@ -6,6 +6,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from ememe.errors import EmemeError
+from ememe.formats.tables import channel_name
 from ememe.recognition.decoders import Decisions
 
 
@@ -14,6 +15,7 @@ class Result(TypedDict):
 
     file: NotRequired[str]
     speaker: NotRequired[str]  # where there are several, or the user named them
+    channel: NotRequired[str]  # such as ch1, where one channel was labelled and not the mix
     start: float
     end: float
     label: str | None  # None where the recogniser abstains, or has numbers only
@@ -54,9 +56,11 @@ class Reporter:
         return results
 
 
-def placed(results: list[Result], speaker: str | None, start: float) -> list[Result]:
-    """Name the speaker of results, if there is a name, and move their times, which counted from `start`."""
+def placed(results: list[Result], speaker: str | None, start: float, channel: int = -1) -> list[Result]:
+    """Give results their speaker and channel, where there is one, and move their times, which counted from `start`."""
     for result in results:
         result["start"] = round(start + result["start"], 7)
         result["end"] = round(start + result["end"], 7)
+    if channel >= 0:
+        results = [Result({"channel": channel_name(channel), **result}) for result in results]
     return [Result({"speaker": speaker, **result}) for result in results] if speaker else results

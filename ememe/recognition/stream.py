@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ememe.audio import RATE, BlockReader
 from ememe.errors import EmemeError
-from ememe.formats.tables import channel_name
+from ememe.formats.tables import channel_name, channel_of
 from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.results import Reporter, Result, placed
 from ememe.segmenters.calls import MOST_SIDES, LiveSides, RecentChannels
@@ -95,7 +95,7 @@ def _listener_for(choice: Choice, columns: int, new_voice: NewVoice) -> Listener
     if isinstance(choice, int):
         if choice >= channels:
             raise EmemeError(f"the stream: has no channel {choice}; its {channels} count from 0")
-        return OneColumn(new_voice(None), min(1 + choice, columns - 1))
+        return OneColumn(new_voice(None), min(1 + choice, columns - 1), choice)
     if choice == MIX or channels == 1 or (channels > MOST_SIDES and choice != EACH):
         return OneColumn(new_voice(None), 0)
     return SeveralChannels(channels, new_voice, is_call=choice == EACH)
@@ -104,12 +104,14 @@ def _listener_for(choice: Choice, columns: int, new_voice: NewVoice) -> Listener
 class OneColumn:
     """Labels one channel, or the mix."""
 
-    def __init__(self, voice: Listener, column: int) -> None:
+    def __init__(self, voice: Listener, column: int, channel: int = -1) -> None:
         self._voice = voice
         self._column = column
+        self._channel = channel
 
     def advance(self, samples: np.ndarray, last: bool) -> list[Result]:
-        return self._voice.advance(np.ascontiguousarray(samples[:, self._column]), last)
+        results = self._voice.advance(np.ascontiguousarray(samples[:, self._column]), last)
+        return placed(results, None, 0.0, self._channel)
 
 
 class SeveralChannels:
@@ -167,5 +169,7 @@ class SeveralChannels:
         assert self._sides
         results = []
         for (name, voice), samples in zip(self._voices.items(), self._sides.read(last).T):
-            results += placed(voice.advance(np.ascontiguousarray(samples), last), name, self._start / RATE)
+            results += placed(
+                voice.advance(np.ascontiguousarray(samples), last), name, self._start / RATE, channel_of(name)
+            )
         return results

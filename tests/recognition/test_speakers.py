@@ -93,7 +93,8 @@ def test_one_scene_in_stereo_has_one_timeline(recognizer, channels, call, emodb)
 
 
 def test_a_number_takes_one_channel(recognizer, channels):
-    assert recognizer.predict(channels, rate=RATE, channels=1) == recognizer.predict(channels[:, 1], rate=RATE)
+    alone = [{"channel": "ch1", **result} for result in recognizer.predict(channels[:, 1], rate=RATE)]
+    assert recognizer.predict(channels, rate=RATE, channels=1) == alone
     for wrong, message in [(2, "has no channel 2"), ("left", "auto, each, mix"), (-1, "auto, each, mix")]:
         with pytest.raises(EmemeError, match=message):
             recognizer.predict(channels, rate=RATE, channels=wrong)
