@@ -1,11 +1,11 @@
-"""Reading annotation from CTM, RTTM, Audacity and ELAN, and the terms that readers, units and scores share."""
+"""Reading annotation from CTM, RTTM and Audacity, and the terms that readers, units and scores share."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from ememe.errors import EmemeError
 from ememe.formats.text import numbered_lines
@@ -91,31 +91,56 @@ _OTHER_RTTM_TYPES = {
 }
 
 
+_AFTER_NAME = re.compile(r"<(NA|na)>|NA|[+-]?\d*[.,]\d+(e[+-]?\d+)?|\de-\d+|;;.*")  # a confidence, or none
+
+
+class _RttmTurn(NamedTuple):
+    file: str
+    start: float
+    end: float
+    speaker: str
+    number: str  # a whole one after the speaker, which may be a confidence or the end of their name
+
+
 def read_rttm(path: Path) -> dict[str, list[Interval]]:
     """Read each file's turns, as start, end and the speaker's name."""
-    turns: dict[str, list[Interval]] = {}
+    parsed = []
     for number, line in numbered_lines(path):
         fields = line.split()
         if line.startswith((";", "#")) or fields[0].upper() in _OTHER_RTTM_TYPES:
             continue
         try:
-            name, turn = _parse_turn(fields)
+            parsed.append(_parse_turn(fields))
         except ValueError:
             raise EmemeError(
                 f"{path}:{number}: {line[:80]!r} should be `SPEAKER file channel start duration <NA> <NA> name`"
             ) from None
-        turns.setdefault(name, []).append(turn)
+    # `Speaker 1` beside `Speaker 2` are two names. In `anna 1` beside `ben 1`, the number is a confidence.
+    are_names = len({turn.number for turn in parsed} - {""}) > 1
+    turns: dict[str, list[Interval]] = {}
+    for turn in parsed:
+        speaker = f"{turn.speaker} {turn.number}".strip() if are_names else turn.speaker
+        turns.setdefault(turn.file, []).append((turn.start, turn.end, speaker))
     return turns
 
 
-def _parse_turn(fields: list[str]) -> tuple[str, Interval]:
-    # Some diarisers leave the spaces in a file's name, so the times are found from the first <NA>.
+def _parse_turn(fields: list[str]) -> _RttmTurn:
+    """Split a line whose file and speaker may have spaces in their names."""
     after_times = fields.index("<NA>", 5) if "<NA>" in fields[5:-2] else 5
-    kind, *name, _channel, start, duration = fields[:after_times]
-    _words, _subtype, speaker, *_ = fields[after_times:]
-    if kind.upper() != "SPEAKER" or speaker == "<NA>" or not (abs(float(start)) < 1e9 and 0 <= float(duration) < 1e9):
+    kind, *file, _channel, start, duration = fields[:after_times]
+    _words, _subtype, first_word, *rest = fields[after_times:]
+    if (
+        kind.upper() != "SPEAKER"
+        or first_word == "<NA>"
+        or not (abs(float(start)) < 1e9 and 0 <= float(duration) < 1e9)
+    ):
         raise ValueError(fields)
-    return " ".join(name), (max(float(start), 0.0), round(float(start) + float(duration), 7), speaker)
+    words = list(takewhile(lambda word: not _AFTER_NAME.fullmatch(word), rest))
+    number = ""
+    if words and words[-1].isdecimal() and len(rest) - len(words) < 2:  # a whole line has two fields after the name
+        number = words.pop()
+    end = round(float(start) + float(duration), 7)
+    return _RttmTurn(" ".join(file), max(float(start), 0.0), end, " ".join([first_word, *words]), number)
 
 
 # Audacity's label track as text: start, end and label, between tabs.
@@ -145,46 +170,3 @@ def read_label_track(path: Path, name: str) -> list[Tier]:
             tier = points if start == end else regions
             tier.intervals.append((start, end, label))
     return [regions, points]
-
-
-# ELAN's files, through pympi.
-
-
-class SignedTier(NamedTuple):
-    """A tier, with whose speech it describes and who wrote it, where the file says so."""
-
-    tier: Tier
-    speaker: str = ""
-    rater: str = ""
-
-
-def read_eaf(path: Path, audio: Path) -> list[SignedTier]:
-    """Read every tier, with times that count from the start of `audio`. A dependent annotation has its parent's."""
-    from pympi import Eaf
-
-    try:
-        document = Eaf(path, suppress_version_warning=True)
-        annotations = {name: document.get_annotation_data_for_tier(name) for name in document.get_tier_names()}
-        origin = _time_origin(document.media_descriptors, audio)
-    except Exception as error:  # pympi raises a bare Exception for broken XML
-        raise EmemeError(f"{path}: is no readable ELAN file ({error}); save it again from ELAN") from None
-    tiers = []
-    for name, own in annotations.items():
-        # The parts of a subdivided annotation have no times until they are aligned.
-        tier = Tier(name.casefold(), [], has_points=False)
-        for start, end, text, *_ in own:
-            if None not in (start, end) and text.strip():
-                tier.intervals.append(((origin + start) / 1000, (origin + end) / 1000, text.strip()))
-        attributes = document.get_parameters_for_tier(name)
-        tiers.append(SignedTier(tier, attributes.get("PARTICIPANT", ""), attributes.get("ANNOTATOR", "")))
-    return tiers
-
-
-def _time_origin(media: list[dict[str, str]], audio: Path) -> int:
-    """Return the milliseconds of the audio that lie before the annotations' start, where media were synchronised."""
-
-    def fit(medium: dict[str, str]) -> tuple[bool, bool]:
-        linked = Path(unquote(medium.get("MEDIA_URL", "")))
-        return linked.stem == audio.stem, linked.suffix == audio.suffix
-
-    return int(max(media, key=fit).get("TIME_ORIGIN", 0)) if media else 0

@@ -140,6 +140,8 @@ def parse_time(cell: str, unit: float, marks: set[str]) -> float:
     cell = unicodedata.normalize("NFKC", cell)
     if _GROUPED.fullmatch(cell) and (marks != {cell[-4]} or unit < 1):
         raise ValueError("may have a decimal or a thousands mark; use one decimal mark throughout, and no other")
+    if days := re.fullmatch(r"(\d{1,9}) days?\.?", cell):  # pandas leaves out the clock if a whole column has none
+        return int(days[1]) * 86400.0
     parts = None
     if len(cell) <= 40:
         parts = _TIME.fullmatch(_THOUSANDS_MARK.sub("", cell).replace(",", ".").lower())

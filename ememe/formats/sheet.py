@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from ememe.errors import EmemeError, say
 from ememe.formats.cells import decimal_marks, doubtful_pair, one_spelling, parse_time, time_column
-from ememe.formats.rows import Page, Row, delimited_readings, export_page, workbook_pages
+from ememe.formats.label_studio import csv_page, json_page
+from ememe.formats.rows import Page, Row, delimited_readings, workbook_pages
 
 HEADER_WITHIN = 50  # rows
 SHOWN_HEADINGS = 40
 _READABLE_WORKBOOKS = (".xlsx", ".xlsm")
 WORKBOOKS = (*_READABLE_WORKBOOKS, ".xls", ".xlsb", ".ods", ".numbers")
-_NO_TIME = ("", "NaT")
+_NO_TIME = ("", "nat", "nan", "na", "<na>", "none", "null")
 
 
 class Heading(NamedTuple):
@@ -28,7 +29,7 @@ class Heading(NamedTuple):
 
 @dataclass
 class Sheet:
-    """A table whose cells are all text: speaker 03 stays 03, and NA is a label like any other."""
+    """A table whose cells are all text: speaker 03 stays 03, and NA stays NA."""
 
     path: Path
     places: list[str]  # each row's file and line, for messages
@@ -72,7 +73,7 @@ class Sheet:
     def _times(self, name: str, marks: set[str]) -> Iterator[float | None]:
         for row, cell in enumerate(self.optional(name)):
             try:
-                yield None if cell in _NO_TIME else parse_time(cell, self.headings[name].unit, marks)
+                yield None if cell.casefold() in _NO_TIME else parse_time(cell, self.headings[name].unit, marks)
             except ValueError as error:
                 raise self.error(row, f"the {name} {cell[:60]!r} {error}") from None
 
@@ -133,7 +134,9 @@ def read_sheet(
             if not page.title:  # the rest are other readings of the same text
                 break
     if not sections:
-        raise _missing_columns(path, pages, required, remedy or f"its header must name {', '.join(required)}")
+        raise _missing_columns(
+            path, pages, required, aliases or {}, remedy or f"its header must name {', '.join(required)}"
+        )
     sections = [section for section in sections if section.rows]
     if not sections:
         raise EmemeError(f"{path}: has a header but no rows")
@@ -147,9 +150,9 @@ def _read_pages(path: Path, names: Sequence[str]) -> Iterable[Page]:
     """Return a workbook's sheets, or the ways to split a text, first that which suits a header with these names."""
     suffix = path.suffix.lower()
     if suffix == ".json":
-        return [export_page(path)]
+        return [json_page(path)]
     if suffix not in WORKBOOKS:
-        return delimited_readings(path, names)
+        return (csv_page(path, page) for page in delimited_readings(path, names))
     if suffix not in _READABLE_WORKBOOKS:
         raise EmemeError(f"{path}: save this table as .xlsx or .csv")
     return workbook_pages(path)
@@ -187,7 +190,15 @@ def _header(row: Row, aliases: Mapping[str, str]) -> list[Heading]:
     return header
 
 
+def _aliases_on(page: Page, required: Sequence[str], aliases: Mapping[str, str]) -> dict[str, str]:
+    """Let what the page says of its headings win. A heading that is required means itself."""
+    chosen = {heading: name for heading, name in aliases.items() if name not in page.aliases.values()}
+    chosen |= {heading_key(heading): name for heading, name in page.aliases.items()}
+    return {heading: name for heading, name in chosen.items() if heading not in required}
+
+
 def _find_header(page: Page, required: Sequence[str], aliases: Mapping[str, str]) -> _Section | None:
+    aliases = _aliases_on(page, required, aliases)
     for position, row in enumerate(page.rows[:HEADER_WITHIN]):
         header = _header(row, aliases)
         if set(required) <= {heading.name for heading in header}:
@@ -208,13 +219,15 @@ def _aligned_rows(header: list[Heading], rows: list[Row]) -> Iterator[Row]:
             yield Row(line, [cells[position] for position in order] + cells[len(header) :])
 
 
-def _missing_columns(path: Path, pages: list[Page], required: Sequence[str], remedy: str) -> EmemeError:
+def _missing_columns(
+    path: Path, pages: list[Page], required: Sequence[str], aliases: Mapping[str, str], remedy: str
+) -> EmemeError:
     """Make the error for a table without its header. Of the rows that lack fewest names, it shows the widest."""
     candidates = []
     for number, page in enumerate(pages):
         reading = 0 if page.title else number  # of a text, the likeliest comes first
         for row in page.rows[:HEADER_WITHIN]:
-            header = _header(row, {})
+            header = _header(row, _aliases_on(page, required, aliases))
             missing = [name for name in required if name not in {heading.name for heading in header}]
             candidates.append(((len(missing), reading, -len(header)), missing, header))
     if not candidates:

@@ -66,6 +66,7 @@ def from_text(cell: str) -> str:
 
 # What the tables of `ememe predict` and `ememe label` agree on with the recipe that trains on them.
 
+LABEL_COLUMNS = ("file", "speaker", "channel", "start", "end", "label")
 STAND_IN = "unknown:"  # starts a speaker's name that holds within one file, and says nothing of who they are
 _CHANNEL = re.compile(r"ch(\d{1,2})")
 _NUMBERED_WITHIN_FILE = re.compile(r"((ch|spk|speaker|s)[ _-]?)?(\d\d?|[a-z])", re.IGNORECASE)
@@ -81,6 +82,11 @@ def channel_of(speaker: str) -> int:
     return int(match[1]) if match else -1
 
 
+def is_numbered(speaker: str) -> bool:
+    """Tell whether a speaker is a mere number or letter, as `ch0`, `SPEAKER_00` and `A` are."""
+    return bool(_NUMBERED_WITHIN_FILE.fullmatch(speaker))
+
+
 def corpus_speaker(file: str, speaker: str) -> str:
     """Name a result's speaker for a corpus of many files.
 
@@ -89,7 +95,7 @@ def corpus_speaker(file: str, speaker: str) -> str:
     """
     if not speaker:
         return f"{STAND_IN}{file}"
-    return f"{STAND_IN}{file}:{speaker}" if _NUMBERED_WITHIN_FILE.fullmatch(speaker) else speaker
+    return f"{STAND_IN}{file}:{speaker}" if is_numbered(speaker) else speaker
 
 
 def path_in_table(file: str, table: Path) -> str:

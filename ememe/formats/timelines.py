@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ememe.formats.tables import csv_rows
+from ememe.formats.tables import LABEL_COLUMNS, channel_of, csv_rows
 from ememe.formats.textgrid import Interval, tiers_text
 
 Result = Mapping[str, Any]  # as a line of `ememe predict` has it
@@ -36,31 +36,33 @@ def json_lines(results: Results) -> str:
 
 @dataclass
 class CsvTimeline:
-    """One table for many recordings. It has a column `speaker` if any result has one, so rows wait until that shows."""
+    """One table for many recordings. It has `speaker` and `channel` if any result does, so rows wait for those."""
 
     classes: list[str]
     targets: list[str]
     with_text: bool
-    _has_speakers: bool = False
+    _missing: set[str] = field(default_factory=lambda: {"speaker", "channel"})
     _waiting: list[list[object]] = field(default_factory=list)
 
     def add(self, results: Results) -> str:
         """Take a recording's results, and return the text that can be written now."""
         rows = [_csv_row(result) for result in results]
-        if self._has_speakers:
+        if not self._missing:
             return csv_rows(rows)
         self._waiting += rows
-        self._has_speakers = any("speaker" in result for result in results)
-        return csv_rows([self._header(), *self._waiting]) if self._has_speakers else ""
+        self._missing -= {name for row in rows for name, cell in zip(LABEL_COLUMNS, row) if cell}
+        return "" if self._missing else csv_rows([self._header(), *self._waiting])
 
     def finish(self) -> str:
         """Return the text that still waits."""
-        if self._has_speakers:
+        if not self._missing:
             return ""
-        return csv_rows([file, *rest] for file, _speaker, *rest in [self._header(), *self._waiting])
+        header = self._header()
+        kept = [position for position, name in enumerate(header) if name not in self._missing]
+        return csv_rows([row[position] for position in kept] for row in [header, *self._waiting])
 
     def _header(self) -> list[object]:
-        columns: list[object] = ["file", "speaker", "start", "end", "label"]
+        columns: list[object] = [*LABEL_COLUMNS]
         columns += [f"p({name})" for name in self.classes]
         columns += [f"value({target})" for target in self.targets]
         if self.with_text:
@@ -69,7 +71,10 @@ class CsvTimeline:
 
 
 def _csv_row(result: Result) -> list[object]:
-    row = [result["file"], result.get("speaker", ""), result["start"], result["end"], result["label"] or ""]
+    speaker = result.get("speaker", "")
+    # A CTM names sides also in mixed audio, and an empty cell beside `ch1` would be taken for that channel.
+    channel = result.get("channel", "mix" if channel_of(speaker) >= 0 else "")
+    row = [result["file"], speaker, channel, result["start"], result["end"], result["label"] or ""]
     row += result["scores"].values()
     row += result.get("values", {}).values()
     if "text" in result:

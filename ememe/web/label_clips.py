@@ -13,6 +13,7 @@ import numpy as np
 from ememe.audio import RATE
 from ememe.audio.inputs import Input
 from ememe.errors import EmemeError, say
+from ememe.formats.tables import channel_of
 from ememe.formats.timelines import Results, by_speaker
 from ememe.recognition.prediction import Predictor
 
@@ -83,7 +84,6 @@ def _find_clips(predictor: Predictor, recording: Input, keeps_short_files_whole:
         raise EmemeError(f"{file!a} is not valid UTF-8, so no table can name it; rename the file")
     duration = len(audio) / RATE
     speakers = predictor.speakers(audio, recording.name, recording.utterances)
-    channels = {speaker.name or "": speaker.channel for speaker in speakers}
     results = predictor.label(speakers, recording.name)
     is_short = duration <= WHOLE_FILE_SECONDS and len(speakers) == 1 and speakers[0].is_throughout
     if keeps_short_files_whole and is_short and results:
@@ -93,7 +93,8 @@ def _find_clips(predictor: Predictor, recording: Input, keeps_short_files_whole:
         for result in own:
             start, end = round(result["start"], 3), round(result["end"], 3)
             if end - start >= SHORTEST_CLIP:
-                clips.append(Clip(file, speaker, channels[speaker], start, end, False, _mean_scores([result])))
+                channel = channel_of(result.get("channel", ""))
+                clips.append(Clip(file, speaker, channel, start, end, False, _mean_scores([result])))
     return clips
 
 

@@ -15,10 +15,9 @@ from ememe.files import replacing, unused_name, write_text
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.cells import label_key
 from ememe.formats.sheet import Sheet, heading_key, read_sheet
-from ememe.formats.tables import corpus_speaker, csv_rows, from_text, path_in_table
+from ememe.formats.tables import LABEL_COLUMNS, corpus_speaker, csv_rows, from_text, path_in_table
 from ememe.web.limits import Refusal
 
-COLUMNS = ("file", "speaker", "channel", "start", "end", "label")
 REQUIRED = ("file", "label")
 SKIPPED = UNLABELLED  # training leaves such rows out
 
@@ -66,7 +65,7 @@ class LabelTable:
         """Put a row on the disk, and return its line, by which `remove` knows it."""
         cells = vars(row) | {"file": path_in_table(row.file, self.path)}
         with self._writing():
-            header = self._header_with([name for name in COLUMNS if cells[name] not in ("", None)])
+            header = self._header_with([name for name in LABEL_COLUMNS if cells[name] not in ("", None)])
             line = csv_rows([[cells.get(name, "") for name in header]]).encode()
             with self.path.open("a+b") as file:
                 file.seek(-1, os.SEEK_END)
@@ -113,7 +112,7 @@ class LabelTable:
         """Return the table, or None if it has no rows yet."""
         if self._is_blank() or self._is_header_alone():
             return None
-        sheet = read_sheet(self.path, REQUIRED, COLUMNS)
+        sheet = read_sheet(self.path, REQUIRED, LABEL_COLUMNS)
         times = (sheet.columns.keys() | map(heading_key, sheet.others)) & {"start", "end", "offset", "from"}
         if times and not {"start", "end"} <= times:
             raise EmemeError(f"{self.path}: its spans need the columns start and end; add them, or name a new file")
@@ -155,9 +154,9 @@ class LabelTable:
         """Give a table from elsewhere commas, UTF-8 and all columns. The file as it was stays beside it."""
         sheet = self._read()
         if sheet is None:
-            write_text(self.path, csv_rows([dict.fromkeys([*COLUMNS, *self._plain_header()])]))
+            write_text(self.path, csv_rows([dict.fromkeys([*LABEL_COLUMNS, *self._plain_header()])]))
             return
-        columns: dict[str, list] = {name: sheet.optional(name) for name in COLUMNS} | sheet.others
+        columns: dict[str, list] = {name: sheet.optional(name) for name in LABEL_COLUMNS} | sheet.others
         columns["start"], columns["end"] = sheet.seconds("start", "end")
         if "speaker" not in sheet.columns:
             columns["speaker"] = [corpus_speaker(name, "") for name in columns["file"]]
@@ -165,4 +164,5 @@ class LabelTable:
         original = unused_name(self.path.with_name(f"{self.path.name}.bak"))
         shutil.copy(self.path, original)
         write_text(self.path, csv_rows([columns, *rows]))
-        say(f"note: {self.path} now has commas, UTF-8 and the columns {', '.join(COLUMNS)}; {original} is the original")
+        names = ", ".join(LABEL_COLUMNS)
+        say(f"note: {self.path} now has commas, UTF-8 and the columns {names}; {original} is the original")

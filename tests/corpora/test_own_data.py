@@ -17,6 +17,7 @@ from tests.helpers import RATE
 
 CLEAN = "file,speaker,label,start,end\na/x.wav,03,NA,0.5,1.25\nb/x.wav,Jürgen,None,0,2\nb/x.wav,Jürgen,Ärger,2,3\n"
 WANTED = [("03", "NA", 0.5, 1.25), ("Jürgen", "None", 0, 2), ("Jürgen", "Ärger", 2, 3)]
+NO_GAPS = ["NA", "None"]  # which are classes here
 GERMAN = CLEAN.replace(",", ";").replace(".5", ",5").replace(".25", ",25")
 SAVED = {
     "clean": CLEAN.encode(),
@@ -60,7 +61,7 @@ def labelled(corpus):
 
 @pytest.mark.parametrize("form", SAVED)
 def test_a_saved_table_gives_the_clean_ones_result(folder, form):
-    corpus = table(folder, SAVED[form])
+    corpus = table(folder, SAVED[form], not_gaps=NO_GAPS)
     assert labelled(corpus) == WANTED
     assert corpus.recordings["path"].tolist() == [str(folder / name / "x.wav") for name in "ab"]
 
@@ -71,7 +72,7 @@ def test_xlsx(folder):
         book.active.append([float(cell) if cell[0].isdigit() else cell for cell in row])
     book.active["B4"].number_format = "00"
     book.save(folder / "t.xlsx")
-    assert labelled(read(folder / "t.xlsx")) == WANTED
+    assert labelled(read(folder / "t.xlsx", not_gaps=NO_GAPS)) == WANTED
 
 
 def test_letter_case_makes_no_second_class(folder, capsys):
@@ -85,7 +86,7 @@ def test_letter_case_makes_no_second_class(folder, capsys):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("label", "emotion", "no column named label"),
+        ("label", "mood", "no column named label"),
         ("speaker", "who", "learns their voices"),
         ("a/x", "c/x", r"t.csv:2: .*c/x.wav: no such audio file"),
         ("Jürgen,None", ",None", "t.csv:3: the speaker is empty"),
@@ -100,18 +101,18 @@ def test_letter_case_makes_no_second_class(folder, capsys):
 )
 def test_a_bad_table_gets_its_line_and_cause(folder, old, new, message):
     with pytest.raises(EmemeError, match=message):
-        table(folder, CLEAN.replace(old, new))
+        table(folder, CLEAN.replace(old, new), not_gaps=NO_GAPS)
 
 
 def test_a_class_map_finds_labels_however_they_are_typed(folder, capsys):
     (folder / "map.csv").write_text("Label;Class\nA\u0308RGER;bad\nna;Bad\nNone;\nNeon;bad\n", "utf-8")
-    mapped = map_classes(table(folder, CLEAN), read_class_map(folder / "map.csv"))
+    mapped = map_classes(table(folder, CLEAN, not_gaps=NO_GAPS), read_class_map(folder / "map.csv"))
     assert mapped.votes["label"].tolist() == ["bad", "bad"]
     assert "'neon', which no corpus has" in capsys.readouterr().err
 
 
 def test_unknown_speakers_are_marked(folder):
-    corpus = table(folder, CLEAN.replace("speaker", "who"), unknown_speakers=True)
+    corpus = table(folder, CLEAN.replace("speaker", "who"), unknown_speakers=True, not_gaps=NO_GAPS)
     assert len(corpus.speakers) == 2 and "optimistic" in corpus.info.notes[0]
 
 
@@ -120,7 +121,7 @@ def test_textgrids_and_ctm(folder):
         (folder / name / "x.TextGrid").write_text(textgrid_text("Emotion", [(0.5, 1, 'so "sad"')], 3), "utf-16")
     assert labelled(read(folder)) == [("a", 'so "sad"', 0.5, 1), ("b", 'so "sad"', 0.5, 1)]
     (folder / "w.ctm").write_text(";; words\nx 1 0.6 0.2 Hello,\nx 1 0.8 0.1 <unk>\nx 1 0.9 0.3 you. 0.9\n")
-    words = table(folder, "\n".join(CLEAN.splitlines()[:2]), ctm=str(folder / "w.ctm")).words
+    words = table(folder, "\n".join(CLEAN.splitlines()[:2]), ctm=str(folder / "w.ctm"), not_gaps=NO_GAPS).words
     assert words[["word", "boundary", "end"]].to_numpy().tolist() == [["Hello", "s2", 0.8], ["you", "s3", 1.2]]
 
 

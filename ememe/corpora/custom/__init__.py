@@ -1,8 +1,8 @@
 """The user's own corpus, in any of its forms. Others use `read_custom`.
 
-`label_table` reads a table or a folder of named files, `data_dir` a Kaldi data directory, and `tiers` audio with tiers
-of labels. They follow the user's `layout`, tell `answers` from gaps, and give `labelled_spans`, of which `assembling`
-makes the corpus.
+`label_table` reads a table (with `own_tables` for ememe's) or a folder of named files, `data_dir` a Kaldi data
+directory, and `tiers` audio with tiers of labels. They follow the user's `layout`, tell `answers` from gaps, and give
+`labelled_spans`, of which `assembling` makes the corpus.
 """
 
 from dataclasses import replace

@@ -153,10 +153,11 @@ def _missing_codes(numbers: dict[str, float]) -> list[str]:
         return []
     low, high = min(scale), max(scale)
     width = max(high - low, 4)  # a few ratings may not show the whole scale, which has five steps or more
+    may_start_at_minus_one = high <= 4 and len(set(scale)) <= 5 and (low < 1 or high < 3)  # as -1, 0 and 1 do
 
     def is_off_scale(number: float) -> bool:
         if number < 0 <= low:
-            return number < -1 or high >= 4  # -1 may also be the low end of a short scale
+            return number < -1 or not may_start_at_minus_one
         return not low - width < number < high + width
 
     return [cell for cell, number in numbers.items() if _is_code(number) and is_off_scale(number)]

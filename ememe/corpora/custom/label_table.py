@@ -25,17 +25,17 @@ from ememe.corpora.custom.layout import (
     row_choices,
     wanted_rows,
 )
+from ememe.corpora.custom.own_tables import adapt_own_table
 from ememe.errors import EmemeError, say
 from ememe.formats.cells import as_number, doubtful_pair, name_key, names_an_edge, one_spelling
-from ememe.formats.sheet import Heading, Sheet, heading_key, heading_words, read_sheet
-from ememe.formats.tables import channel_name, channel_of, corpus_speaker, from_text
+from ememe.formats.sheet import Sheet, heading_key, heading_words, read_sheet
 from ememe.settings import Settings
 
 _ALIASES = GENDER_ALIASES | {"transcript": "text", "transcription": "text", "from": "start", "to": "end"}
 _ALIASES |= dict.fromkeys(("ch", "chan", "channel id", "channel index", "channel number"), "channel")
 _ALIASES |= {"annotator": "rater"}
+_MAIN_ALIASES = {"audio": "file", "emotion": "label"}
 _CHANNEL_NAMES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1, "": -1, "both": -1, "mix": -1}
-_PREDICTION_HEADING = re.compile(r"(p|value)\((.+)\)")
 
 
 def read_label_table(path: Path, settings: Settings) -> Annotation:
@@ -47,8 +47,10 @@ def read_label_table(path: Path, settings: Settings) -> Annotation:
     if is_plain:
         required.append("label")
     optional = [name for name in ("label", *TRAITS) if name not in named]
-    sheet = read_sheet(path, required, optional, _ALIASES, USE_COLUMNS)
-    _adapt_own_table(sheet)
+    targets = set(map(heading_key, settings["corpus.targets"]))
+    aliases = _ALIASES | {heading: name for heading, name in _MAIN_ALIASES.items() if heading not in targets}
+    sheet = read_sheet(path, required, optional, aliases, USE_COLUMNS)
+    settings = with_known_labels(settings, adapt_own_table(sheet))
     for name in set(required) - {"file", "label"}:
         sheet.set_aside(name)
     audio = settings["corpus.audio"]
@@ -62,36 +64,6 @@ def read_named_files(root: Path, settings: Settings) -> Annotation:
     sheet = list_folder(root, settings["corpus.pattern"], is_labelled_otherwise)
     settings = with_known_labels(settings, ["none"])  # someone chose that name; no program wrote it for a gap
     return Annotation(_read_spans(sheet, AudioFinder(root), settings), [])
-
-
-def _adapt_own_table(sheet: Sheet) -> None:
-    """Make a table that `ememe predict` or `ememe label` wrote like any other, also after someone has corrected it.
-
-    Their cells are kept from being formulas, and a table of predictions has other columns than a corpus.
-    """
-    for name in sheet.columns.keys() & {"file", "speaker", "label"}:
-        sheet.columns[name] = [from_text(cell) for cell in sheet.columns[name]]
-    outputs = [match for heading in sheet.others if (match := _PREDICTION_HEADING.fullmatch(heading))]
-    if not outputs or not {"file", "start", "end"} <= sheet.columns.keys():
-        return
-    for match in outputs:
-        cells = sheet.others.pop(match[0])
-        if match[1] == "value":
-            sheet.others.setdefault(match[2], cells)  # for --target
-    _name_speakers(sheet)
-
-
-def _name_speakers(sheet: Sheet) -> None:
-    """Make a prediction's speakers, who count only within a file, the corpus's. A call's also give the channel."""
-    speakers = sheet.optional("speaker")
-    channels = sheet.optional("channel")
-    for row, speaker in enumerate(speakers):
-        if not channels[row] and channel_of(speaker) >= 0:
-            channels[row] = channel_name(channel_of(speaker))
-    sheet.columns["channel"] = channels
-    sheet.columns["speaker"] = list(map(corpus_speaker, sheet.columns["file"], speakers))
-    for name in ("channel", "speaker"):
-        sheet.headings.setdefault(name, Heading(name, name))
 
 
 def _read_spans(sheet: Sheet, finder: AudioFinder, settings: Settings) -> list[Span]:
@@ -283,12 +255,16 @@ def _speakers(sheet: Sheet, settings: Settings) -> list[str]:
 def _times(sheet: Sheet) -> tuple[list[float], list[float | None]]:
     """Return each row's start and end, from a start and either an end or a duration."""
     first, second = _time_columns(sheet)
-    end_cells = sheet.optional(second)
+    files, start_cells, end_cells = sheet.columns["file"], sheet.optional(first), sheet.optional(second)
+    firsts, seconds = sheet.seconds(first, second)
+    last_starts = dict(sorted((file, start) for file, start in zip(files, firsts) if start is not None))
     starts: list[float] = []
     ends: list[float | None] = []
-    for row, (start, end) in enumerate(zip(*sheet.seconds(first, second))):
-        # In pandas' and audformat's tables, NaT is the end of the file.
-        if (start is None) != (end is None) and end_cells[row] != "NaT":
+    for row, (start, end) in enumerate(zip(firsts, seconds)):
+        # pandas and audformat leave out the end of a file. In a typed table, one before a later span was forgotten.
+        is_pandas = end_cells[row] == "NaT" or "day" in start_cells[row]
+        runs_to_end = second in sheet.columns and (is_pandas or start == last_starts.get(files[row]))
+        if (start is None) != (end is None) and not (end is None and runs_to_end):
             raise sheet.error(row, f"has only one of {first} and {second}; give both, or neither for the whole file")
         if second == "duration" and start is not None and end is not None:
             end = round(start + end, 9)

@@ -9,16 +9,17 @@ import os
 import random
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path, PurePath, PurePosixPath
 
 from ememe.audio import existing_path, find_audio
 from ememe.audio.paths import SUFFIXES
 from ememe.errors import EmemeError, say
 from ememe.formats.cells import label_key, name_key, unit_of_heading
-from ememe.formats.rows import original_name
+from ememe.formats.label_studio import as_uploaded, kept_of_long_name, served_path, uploaded_name
 from ememe.formats.sheet import Heading, Sheet, heading_key, heading_words
 from ememe.settings import Settings
 
@@ -176,6 +177,7 @@ class Columns:
         self.sheet = sheet
         self.named = named
         self._cells = sheet.others | {sheet.headings[name].text: cells for name, cells in sheet.columns.items()}
+        self._aliased = {name: sheet.headings[name].text for name in sheet.columns}
         self._fields: dict[str, list[str]] = {}  # from the files' names
 
     def has(self, heading: str) -> bool:
@@ -207,7 +209,10 @@ class Columns:
     def _spellings(self, heading: str) -> list[str]:
         if heading in self._cells:
             return [heading]
-        return [text for text in self._cells if heading_key(text) == heading_key(heading)]
+        spellings = [text for text in self._cells if heading_key(text) == heading_key(heading)]
+        if not spellings and heading in self._aliased:
+            return [self._aliased[heading]]
+        return spellings
 
     def filled_in(self, source: str) -> list[str]:
         """Return the column under a heading, or fill in a template such as `dia{Dialogue}_utt{Utterance}`."""
@@ -255,6 +260,7 @@ class Columns:
         for name in list(self.sheet.columns):
             if name != "file" and heading_key(self.sheet.headings[name].text) in taken:
                 self.sheet.set_aside(name)
+                del self._aliased[name]
 
     def add_fields(self, pattern: str, files: list[str]) -> None:
         """Take each file's name apart. A row without a file gets empty fields."""
@@ -305,15 +311,36 @@ class AudioFinder:
 
     def _candidates(self, name: str) -> list[Path]:
         """List the files of that name that fit it best: by the folders that they lie in, and then by their suffix."""
-        wanted = PurePosixPath(original_name(name).replace("\\", "/"))
+        wanted = PurePosixPath(served_path(name).replace("\\", "/"))
 
         def fit(path: Path) -> tuple[int, bool]:
             shared_folders = os.path.commonprefix([wanted.parent.parts[::-1], path.parent.parts[::-1]])
             return len(shared_folders), path.suffix.lower() == wanted.suffix.lower()
 
-        found = self._by_stem.get(_stem_key(wanted.name), [])
+        found = self._by_stem.get(_stem_key(wanted.name), []) or self._originals(uploaded_name(str(wanted)))
         best = max(map(fit, found), default=None)
         return [path for path in found if fit(path) == best]
+
+    def _originals(self, upload: str) -> list[Path]:
+        """List the files to which Label Studio would have given this name."""
+        if not upload:
+            return []
+        stem = _stem_key(upload)
+        if found := self._uploads_between(stem, f"{stem}\0") or self._by_stem.get(stem):
+            return found
+        kept = kept_of_long_name(stem)
+        return self._uploads_between(kept, f"{kept}\U0010ffff") if kept else []
+
+    def _uploads_between(self, first: str, stop: str) -> list[Path]:
+        low, high = (bisect_left(self._as_uploads, (stem,)) for stem in (first, stop))
+        return list(dict.fromkeys(path for _, path in self._as_uploads[low:high]))
+
+    @cached_property
+    def _as_uploads(self) -> list[tuple[str, Path]]:
+        """Each file, sorted by its stem as an upload. One from macOS, whose accents stand apart, loses those too."""
+        files = [path for paths in self._by_stem.values() for path in paths]
+        names = [(unicodedata.normalize(form, path.name), path) for path in files for form in ("NFC", "NFD")]
+        return sorted({(_stem_key(as_uploaded(name)), path) for name, path in names})
 
     def locate(self, name: str, place: str) -> str:
         """Return the file's absolute path. One that is nowhere keeps the path as written, and fails when opened."""

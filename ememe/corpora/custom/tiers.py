@@ -12,8 +12,9 @@ from ememe.corpora.custom.answers import labelled_rows, read_ratings
 from ememe.corpora.custom.labelled_spans import Annotation, Span, no_speakers
 from ememe.corpora.custom.layout import AudioFinder, match_name, match_path
 from ememe.errors import EmemeError, say
-from ememe.formats.annotations import SignedTier, is_label_track, read_eaf, read_label_track
+from ememe.formats.annotations import is_label_track, read_label_track
 from ememe.formats.cells import one_spelling
+from ememe.formats.elan import SignedTier, read_eaf
 from ememe.formats.textgrid import Interval, intervals_by_tier, read_tiers
 from ememe.settings import Settings
 
@@ -39,16 +40,20 @@ def read_tier_files(root: Path, paths: list[Path], settings: Settings) -> Annota
     words = {}
     unused = set()
     without_labels = []
+    unaligned = []
     for audio, path in _pairs(root, paths, settings["corpus.audio"]):
         file = _TierFile(path, audio, root, settings)
         own = list(file.spans())
         if not own:
             without_labels.append(path)
         spans += own
+        unaligned += [path] * sum(each.unaligned for each in file.tiers if each.tier.name in file.used)
         words[audio] = file.intervals.get(word_tier, [])
         unused |= file.unused_tiers(also_used=(label_tier, word_tier, "speaker"))
     if unused:
         say(f"note: {root}: not used: {', '.join(sorted(unused))}")
+    if unaligned:
+        say(f"note: {len(unaligned)} unaligned labels share their parent's time evenly, from {unaligned[0]} on")
     if without_labels:
         say(f"note: files without a label are left out: {len(without_labels)}, from {without_labels[0]} on")
     return Annotation(_tidied(spans, root, settings), paths, words)
@@ -124,6 +129,11 @@ class _TierFile:
             )
         for each, tier_fields in fitting:
             self.used.add(each.tier.name)
+            if each.untimed:
+                raise EmemeError(
+                    f"{self.path}: {each.untimed} annotations of the tier {each.tier.name!r} have no times;"
+                    " align them in ELAN"
+                )
             if not each.tier.has_points:
                 given = {"speaker": each.speaker, "rater": each.rater} | self.fields | tier_fields
                 yield from (self._span(interval, given) for interval in each.tier.intervals)
@@ -142,7 +152,7 @@ class _TierFile:
 
     def unused_tiers(self, also_used: tuple[str, ...]) -> set[str]:
         unused = set()
-        for tier, _, _ in self.tiers:
+        for tier in (each.tier for each in self.tiers):
             if tier.intervals and tier.has_points:
                 unused.add(f"point tier {tier.name!r}")
             elif tier.intervals and tier.name not in (*self.used, *also_used):

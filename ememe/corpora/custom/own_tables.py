@@ -1,0 +1,96 @@
+"""Making a table of `ememe predict` or `ememe label` like any other, whatever someone has edited in it.
+
+Its cells are kept from being formulas, and speakers such as `ch0` or `SPEAKER_00` count only within their file.
+"""
+
+import re
+from collections import defaultdict
+
+from ememe.errors import say
+from ememe.formats.sheet import Heading, Sheet
+from ememe.formats.tables import LABEL_COLUMNS, channel_name, channel_of, corpus_speaker, from_text, is_numbered
+
+_OUTPUT_HEADING = re.compile(r"(p|value)\((.+)\)", re.IGNORECASE)
+_DIARISERS_NAME = re.compile(r"(spk|speaker)[ _-]?\w+", re.IGNORECASE)
+_CORPUS_NUMBER = re.compile(r"s[ _-]?\d+|\d\d|[i-z]", re.IGNORECASE)  # as corpora name people, and diarisers seldom
+
+
+def adapt_own_table(sheet: Sheet) -> list[str]:
+    """Give the sheet a corpus's columns. Return the labels that it shows to be classes, whatever they look like."""
+    for name in sheet.columns.keys() & {"file", "speaker", "label"}:
+        sheet.columns[name] = [from_text(cell) for cell in sheet.columns[name]]
+    if not {"file", "start", "end"} <= sheet.columns.keys():
+        return []
+    classes = (
+        ["none"] if set(sheet.columns) == set(LABEL_COLUMNS) and not sheet.others else []
+    )  # the page writes <none> for a gap
+    outputs = [match for heading in sheet.others if (match := _OUTPUT_HEADING.fullmatch(heading))]
+    for match in outputs:
+        cells = sheet.others.pop(match[0])
+        if match[1].lower() == "value":
+            sheet.others.setdefault(match[2], cells)  # for --target
+        else:
+            classes.append(match[2])
+    _name_speakers(sheet, has_outputs=bool(outputs))
+    return classes
+
+
+def _name_speakers(sheet: Sheet, has_outputs: bool) -> None:
+    """Replace the speakers who count only within a file by stand-ins. A call's sides also give their channel."""
+    files, speakers = sheet.columns["file"], sheet.optional("speaker")
+    channels = list(sheet.optional("channel"))
+    sides = _sides(sheet, has_outputs)
+    local = sides | _numbered_in_each_file(sheet, has_outputs)
+    names_channels = any(channel_of(cell.lower()) >= 0 for cell in set(channels))
+    if has_outputs or local or (names_channels and ("speaker" in sheet.columns or not sheet.others)):
+        local.add("")
+    if not local:
+        return
+    channels_by_file = defaultdict(set)
+    for row, speaker in enumerate(speakers):
+        if speaker in sides and not channels[row]:
+            channels[row] = channel_name(channel_of(speaker.lower()))
+        channels_by_file[files[row]].add(channels[row])
+    names = []
+    for file, speaker, channel in zip(files, speakers, channels):
+        side = channel if len(channels_by_file[file]) > 1 and channel_of(channel) >= 0 else ""
+        names.append(corpus_speaker(file, speaker or side) if speaker in local else speaker)
+    sheet.columns |= {"speaker": names, "channel": channels}
+    for name in ("channel", "speaker"):
+        sheet.headings.setdefault(name, Heading(name, name))
+
+
+def _speakers_by_file(sheet: Sheet, among: set[str]) -> list[set[str]]:
+    by_file = defaultdict(set)
+    for file, speaker in zip(sheet.columns["file"], sheet.optional("speaker")):
+        if speaker in among:
+            by_file[file].add(speaker)
+    return list(by_file.values())
+
+
+def _sides(sheet: Sheet, has_outputs: bool) -> set[str]:
+    """Find the speakers who are named after a channel. In a corpus with a file for each child, ch1 is a person."""
+    speakers = sheet.optional("speaker")
+    named = {speaker for speaker in set(speakers) if channel_of(speaker.lower()) >= 0}
+    is_call = any({"ch0", "ch1"} <= set(map(str.lower, own)) for own in _speakers_by_file(sheet, named))
+    pairs = zip(speakers, sheet.optional("channel"))
+    repeats_channel = any(speaker in named and speaker.lower() == channel.lower() for speaker, channel in pairs)
+    return named if has_outputs or is_call or repeats_channel else set()
+
+
+def _numbered_in_each_file(sheet: Sheet, has_outputs: bool) -> set[str]:
+    """Find the speakers whom a diariser numbered. Its numbers start again in each file, so one file has them all."""
+    numbered = {name for name in set(sheet.optional("speaker")) if is_numbered(name) and channel_of(name.lower()) < 0}
+    if has_outputs and "channel" not in sheet.columns:  # no side of a call that a number could have been typed over
+        return numbered
+    if not has_outputs and any(map(_CORPUS_NUMBER.fullmatch, numbered)):
+        return set()
+    by_file = _speakers_by_file(sheet, numbered)
+    if len(numbered) < 2 or len(by_file) < 2 or numbered not in by_file:
+        return set(filter(_DIARISERS_NAME.fullmatch, numbered)) if has_outputs else set()
+    if not has_outputs:
+        say(
+            f"note: {sheet.path}: {', '.join(sorted(numbered)[:3])} are taken as a diariser's numbers, and so as other"
+            " people in each file. If they are the same people throughout, give them names"
+        )
+    return numbered
