@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from ememe.errors import EmemeError
-from ememe.formats.rows import Page, Row
+from ememe.formats.rows import HEADER_WITHIN, Page, Row
 from ememe.formats.text import read_text
 
 Cells = dict[str, str]
@@ -96,33 +96,35 @@ def _task_rows(task: Any, taken: set[str]) -> Iterator[Cells]:
 
 def csv_page(path: Path, page: Page) -> Page:
     """Unpack the JSON in the cells of an export as CSV. Any other table stays as it is."""
-    if not page.rows or not _is_export(page):
+    headers = [place for place, row in enumerate(page.rows[:HEADER_WITHIN]) if "annotator" in map(str.lower, row.cells)]
+    rows = page.rows[headers[0] :] if headers else []
+    if len(rows) < 2 or not _is_export(rows):
         return page
-    header = page.rows[0].cells
+    header = rows[0].cells
     records = []
     all_answers = []
-    for line, row in page.rows[1:]:
+    for line, row in rows[1:]:
         cells = dict(zip(header, row))
         try:
             answers = [answer for name, cell in cells.items() for answer in _answers_in(name, cell)]
             plain = {name: cell for name, cell in cells.items() if name not in {answer[0] for answer in answers}}
-            rows = list(_region_rows(plain, answers))
+            regions = list(_region_rows(plain, answers))
         except (ValueError, TypeError, RecursionError):
             raise EmemeError(f"{path}:{line}: has a cell of broken JSON; export the project as JSON") from None
-        if len(rows) > 1 and (lists := [name for name, cell in plain.items() if cell.startswith('["')]):
+        if len(regions) > 1 and (lists := [name for name, cell in plain.items() if cell.startswith('["')]):
             raise EmemeError(
                 f"{path}:{line}: does not say which answer under {lists[0]} is for which region; export it as JSON"
             )
-        records += [(line, each) for each in rows]
+        records += [(line, each) for each in regions]
         all_answers += answers
-    return _page(records, all_answers) if records else page
+    return _page(records, all_answers)
 
 
-def _is_export(page: Page) -> bool:
-    header = page.rows[0].cells
-    if "annotator" not in header or any(len(row.cells) > len(header) for row in page.rows):
+def _is_export(rows: list[Row]) -> bool:
+    header = rows[0].cells
+    if any(len(row.cells) > len(header) for row in rows):
         return False
-    return "annotation_id" in header or any(cell.startswith('[{"') for row in page.rows for cell in row.cells)
+    return "annotation_id" in header or any(cell.startswith('[{"') for row in rows for cell in row.cells)
 
 
 def _answers_in(name: str, cell: str) -> Iterator[Answer]:
@@ -161,13 +163,13 @@ def _page(records: list[tuple[int, Cells]], answers: list[Answer]) -> Page:
     names = list(dict.fromkeys(name for _, cells in records for name in cells))
     rows: dict[tuple[str, ...], Row] = {}
     for place, cells in records:
-        said = tuple(_original(cells.get(name, "")) for name in names if name not in _BOOKKEEPING)
+        said = tuple(_original(cells.get(name, "")) for name in names if name.lower() not in _BOOKKEEPING)
         rows.setdefault(said, Row(place, [cells.get(name, "") for name in names]))
     aliases = {}
     if len(controls := _class_controls(answers)) == 1:
         aliases[controls.pop()] = "label"
     served = {name for _, cells in records for name, cell in cells.items() if _original(cell) != cell}
-    if len(served) == 1 and "audio" not in names:
+    if len(served) == 1 and "audio" not in map(str.lower, names):
         aliases[served.pop()] = "file"
     return Page([Row(0, names), *rows.values()], aliases=aliases)
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ememe.errors import EmemeError
 from ememe.formats.text import read_text
 
+HEADER_WITHIN = 50  # rows
 _INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\x1a]")
 
 

@@ -10,9 +10,8 @@ from typing import NamedTuple
 from ememe.errors import EmemeError, say
 from ememe.formats.cells import decimal_marks, doubtful_pair, one_spelling, parse_time, time_column
 from ememe.formats.label_studio import csv_page, json_page
-from ememe.formats.rows import Page, Row, delimited_readings, workbook_pages
+from ememe.formats.rows import HEADER_WITHIN, Page, Row, delimited_readings, workbook_pages
 
-HEADER_WITHIN = 50  # rows
 SHOWN_HEADINGS = 40
 _READABLE_WORKBOOKS = (".xlsx", ".xlsm")
 WORKBOOKS = (*_READABLE_WORKBOOKS, ".xls", ".xlsb", ".ods", ".numbers")

@@ -24,7 +24,7 @@ def folder(tmp_path_factory):
     soundfile.write(folder / "a.wav", call, rate)
     soundfile.write(folder / "b.wav", call[:, ::-1], rate)
     soundfile.write(folder / "mono.wav", speech, RATE)
-    soundfile.write(folder / "right.wav", np.c_[np.random.default_rng(0).normal(0, 0.05, len(speech)), speech], RATE)
+    soundfile.write(folder / "right.wav", np.c_[0.5 * np.roll(speech, RATE // 5), speech], RATE)
     return folder
 
 

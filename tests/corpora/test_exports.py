@@ -68,6 +68,12 @@ def test_label_studios_csv(columns):
     assert labelled(corpus)[:2] == [("s09", "anger", 0.05, 1.1), ("s09", "neutral", 0.06, 1.12)]
 
 
+def test_label_studios_csv_after_a_spreadsheet(tmp_path):
+    rows = pd.read_csv(example("exports/label-studio.csv")).rename(columns=str.title).astype({"Annotator": float})
+    corpus = table(tmp_path, "Our export\n" + rows.to_csv(sep=";", index=False), audio=str(example("exports/clips")))
+    assert who_and_what(corpus) == CLIPS and set(corpus.votes["rater"]) == {"1"}
+
+
 @pytest.mark.parametrize(
     ("export", "audio", "wanted"),
     [

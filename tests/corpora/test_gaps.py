@@ -70,7 +70,7 @@ def test_a_plain_gap_is_left_out_with_a_note(folder, form, cell, capsys):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("cell", [*DOUBTFUL, "anger:joy", "anger|fear", "joy or anger", "joy + fear"])
+@pytest.mark.parametrize("cell", [*DOUBTFUL, "anger:joy", "anger|fear", "joy or anger", "joy + fear", "anger-joy"])
 def test_a_doubtful_label_is_named_with_the_option_for_each_meaning(folder, form, cell):
     message, as_gap, as_class = suggestions(lambda: read_with(folder, form, cell))
     assert repr(cell) in message and re.search(r"t.csv:[23]:|x.TextGrid: 1|p-b", message)
@@ -83,6 +83,12 @@ def test_a_doubtful_label_is_named_with_the_option_for_each_meaning(folder, form
 )
 def test_labels_that_only_resemble_gaps_or_ties_stay(folder, labels):
     assert classes(table(folder, with_labels(labels.split()))) == set(labels.split())
+
+
+def test_the_option_for_ties_spares_a_class_that_is_spelled_like_one(folder):
+    text = with_labels(["sad", "fear", "sad/fear", "happy/excited"])
+    _, as_gap, _ = suggestions(lambda: table(folder, text))
+    assert classes(table(folder, text, **as_gap)) == {"sad", "fear", "happy/excited"}
 
 
 def test_codes_and_a_class_map_say_what_a_value_is(folder):

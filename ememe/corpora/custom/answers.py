@@ -53,15 +53,15 @@ def read_ratings(cells: Sequence[str], places: Sequence[str], settings: Settings
     """Return each cell's number, or None for a gap."""
     distinct = list(dict.fromkeys(cells))
     gaps = _listed(distinct, settings["corpus.gaps"])
-    gaps |= {cell for cell in distinct if _is_gap(cell) or name_key(cell) in _DOUBTFUL_WORDS}
     numbers = {}
     for cell in (cell for cell in distinct if cell not in gaps):
-        if (number := as_number(cell)) is None:
+        if (number := as_number(cell)) is not None:
+            numbers[cell] = number
+        elif not _is_gap(cell) and name_key(cell) not in _DOUBTFUL_WORDS:
             raise EmemeError(
                 f"{places[cells.index(cell)]}: the {target} {cell[:60]!r} should be a number, or be left empty."
                 f" If it stands for no rating, add {_option('corpus.gaps', [cell], settings)}"
             )
-        numbers[cell] = number
     codes = _missing_codes(numbers)
     certain = _listed(codes, settings["corpus.not_gaps"])
     _refuse_doubts({cell: cell for cell in codes if cell not in certain}, cells, places, target, settings)
@@ -98,6 +98,8 @@ def _unwrapped(cell: str) -> str:
 
 def _listed(cells: Collection[str], entries: list[str]) -> set[str]:
     """Find the cells that a setting lists, in any spelling. In its entries, `*` is any text."""
+    if not entries:
+        return set()
     keys = {label_key(str(entry)) for entry in entries}
     patterns = [".*".join(map(re.escape, key.split("*"))) for key in keys if "*" in key]
     return {
@@ -130,16 +132,21 @@ def _doubtful_labels(labels: list[str]) -> dict[str, str]:
     if 0 < len(numbers) < len(keys) and all(map(_is_code, numbers.values())):  # the other labels are words
         codes = list(numbers)
     doubts = {label: label for label in labels if name_key(label) in _DOUBTFUL_WORDS or label in codes}
-    for label in labels:
-        key = name_key(label)
-        if _STRUCTURE.fullmatch(label):
-            doubts[label] = f"{label[0]}*"
-        elif label not in numbers and (joiner := _JOINER.search(key)):
-            # `happy/excited` is a class. Beside `happy` or `excited` alone, it may be a tie.
-            parts = [label_key(part) for part in _JOINER.split(key)]
-            if all(parts) and keys.intersection(parts):
-                doubts[label] = f"*{joiner[0]}*"
+    doubts |= {label: label for label in labels if label not in numbers and _may_be_several(label, keys)}
+    # Ties come in many pairs. One pattern lists them all, unless it would take in a class too.
+    for pattern in ("*:*", "*;*", "*,*", "*|*", "*/*", "*+*", "[*", "{*"):
+        fitting = _listed(labels, [pattern])
+        if fitting <= doubts.keys():
+            doubts |= dict.fromkeys(fitting, pattern)
     return doubts
+
+
+def _may_be_several(label: str, keys: set[str]) -> bool:
+    """Tell whether a label may be a list or a tie. `happy/excited` is a class, unless `happy` or `excited` is one."""
+    parts = [label_key(part) for part in _JOINER.split(name_key(label))]
+    words = [label_key(word) for word in re.split(r"[ _-]+", label)]
+    is_joined = len(parts) > 1 and all(parts) and not keys.isdisjoint(parts)
+    return is_joined or (len(words) > 1 and keys.issuperset(words)) or bool(_STRUCTURE.fullmatch(label))
 
 
 def _is_code(number: float) -> bool:
@@ -148,7 +155,8 @@ def _is_code(number: float) -> bool:
 
 def _missing_codes(numbers: dict[str, float]) -> list[str]:
     """Find the cells such as -99 or 9 whose numbers lie off the scale that the others are on."""
-    scale = [number for number in numbers.values() if not _is_code(number)]
+    codes = {cell: number for cell, number in numbers.items() if _is_code(number)}
+    scale = [number for cell, number in numbers.items() if cell not in codes]
     if not scale:
         return []
     low, high = min(scale), max(scale)
@@ -160,7 +168,7 @@ def _missing_codes(numbers: dict[str, float]) -> list[str]:
             return number < -1 or not may_start_at_minus_one
         return not low - width < number < high + width
 
-    return [cell for cell, number in numbers.items() if _is_code(number) and is_off_scale(number)]
+    return [cell for cell, number in codes.items() if is_off_scale(number)]
 
 
 def _refuse_doubts(
@@ -181,7 +189,8 @@ def _refuse_doubts(
     shown = ", ".join(repr(cell[:60]) for cell in list(doubts)[:SHOWN_VALUES])
     if len(doubts) > SHOWN_VALUES:
         shown += f" and {len(doubts) - SHOWN_VALUES} more"
-    meaning = "a tie or a missing answer" if any("*" in entry for entry in entries) else "a missing answer"
+    are_marks = all(as_number(cell) is not None or name_key(cell) in _DOUBTFUL_WORDS for cell in doubts)
+    meaning = "a missing answer" if are_marks else "a tie or a missing answer"
     raise EmemeError(
         f"{place}: the {name} {shown} may stand for {meaning}, in {len(rows)} of {len(cells)} cells. To leave those"
         f" out, add {as_gaps}; to learn them, {_option('corpus.not_gaps', entries, settings)}"

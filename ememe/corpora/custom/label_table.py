@@ -156,7 +156,8 @@ def _answers(columns: Columns, name: str) -> _Answers:
         raters = [rater for rater in by_rater for _ in rows]
         cells = [cell for own in by_rater.values() for cell in own]
         return _Answers(rows * len(by_rater), raters, cells, sheet.places * len(by_rater), is_in_columns=True)
-    raters = one_spelling(sheet.optional("rater"), f"{sheet.path}: rater")
+    raters = [rater.removesuffix(".0") for rater in sheet.optional("rater")]  # pandas writes the rater 1 as 1.0
+    raters = one_spelling(raters, f"{sheet.path}: rater")
     return _Answers(rows, raters, columns.filled_in(source), sheet.places, is_in_columns=False)
 
 

@@ -21,9 +21,8 @@ def adapt_own_table(sheet: Sheet) -> list[str]:
         sheet.columns[name] = [from_text(cell) for cell in sheet.columns[name]]
     if not {"file", "start", "end"} <= sheet.columns.keys():
         return []
-    classes = (
-        ["none"] if set(sheet.columns) == set(LABEL_COLUMNS) and not sheet.others else []
-    )  # the page writes <none> for a gap
+    is_from_page = set(sheet.columns) == set(LABEL_COLUMNS) and not sheet.others  # which writes <none> for a gap
+    classes = ["none"] if is_from_page and "none" in sheet.columns["label"] else []
     outputs = [match for heading in sheet.others if (match := _OUTPUT_HEADING.fullmatch(heading))]
     for match in outputs:
         cells = sheet.others.pop(match[0])
