@@ -96,7 +96,7 @@ def _listener_for(choice: Choice, columns: int, new_voice: NewVoice) -> Listener
     if isinstance(choice, int):
         if choice >= channels:
             raise EmemeError(f"the stream: has no channel {choice}; its {channels} count from 0")
-        return OneColumn(new_voice(None), min(1 + choice, columns - 1))
+        return OneColumn(new_voice(None), min(1 + choice, columns - 1), choice)
     if choice == MIX or channels == 1 or (channels > MOST_SIDES and choice != EACH):
         return OneColumn(new_voice(None), 0)
     return Sides([0.0] * channels, new_voice) if choice == EACH else SeveralChannels(new_voice)
@@ -105,12 +105,14 @@ def _listener_for(choice: Choice, columns: int, new_voice: NewVoice) -> Listener
 class OneColumn:
     """Labels one channel, or the mix."""
 
-    def __init__(self, voice: Listener, column: int) -> None:
+    def __init__(self, voice: Listener, column: int, channel: int = -1) -> None:
         self._voice = voice
         self._column = column
+        self._channel = channel
 
     def advance(self, samples: np.ndarray, last: bool) -> list[Result]:
-        return self._voice.advance(np.ascontiguousarray(samples[:, self._column]), last)
+        results = self._voice.advance(np.ascontiguousarray(samples[:, self._column]), last)
+        return placed(results, None, 0.0, self._channel)
 
 
 class Sides:
@@ -118,16 +120,21 @@ class Sides:
 
     def __init__(self, peaks: Sequence[float], new_voice: NewVoice) -> None:
         self._separator = Separator(peaks, LIVE)
-        self._voices = {name: new_voice(name) for name in [*map(channel_name, range(len(peaks))), None]}
+        self._voices = [new_voice(channel_name(channel)) for channel in range(len(peaks))]
+        self._shared = new_voice(None)
 
     def advance(self, samples: np.ndarray, last: bool) -> list[Result]:
-        steps = [np.vstack([step.alone, step.shared]) for step in self._separator.feed(samples[:, 1:].T, last)]
-        if not steps and not last:
-            return []
-        rows = np.hstack(steps) if steps else np.zeros((len(self._voices), 0), np.float32)
         results = []
-        for (name, voice), row in zip(self._voices.items(), rows):
-            results += placed(voice.advance(row, last), name, 0.0)
+        for step in self._separator.feed(samples[:, 1:].T, last):
+            results += self._label(step.alone, step.shared, last=False)
+        if last:
+            results += self._label(samples[:0, 1:].T, samples[:0, 0], last)
+        return results
+
+    def _label(self, alone: np.ndarray, shared: np.ndarray, last: bool) -> list[Result]:
+        results = self._shared.advance(shared, last)
+        for channel, voice in enumerate(self._voices):
+            results += placed(voice.advance(alone[channel], last), channel_name(channel), 0.0, channel)
         return results
 
 
@@ -191,7 +198,7 @@ class SeveralChannels:
         else:
             (side,) = self._sides
             self._name = channel_name(side)
-            self._listener = OneColumn(self._new_voice(self._name), 1 + side)
+            self._listener = OneColumn(self._new_voice(self._name), 1 + side, side)
         return kept + self._listen(recent[len(recent) - (self._end - self._origin) :], last)
 
 

@@ -152,7 +152,7 @@ class _Voices:
         whole = [(0.0, len(self.audio) / RATE)]
         if len(self._sides) < 2:
             return [self._on_one_channel(None, whole)]
-        alone, is_own = self._channels.alone, self._channels.is_own
+        alone, is_own = self._alone, self._channels.is_own
         return [Speaker(channel_name(side), alone[side], whole, side, presence=_runs(is_own[side])) for side in self._sides]
 
     def named(self, name: str | None, stretches: list[Stretch], channel: int = -1) -> Speaker:
@@ -166,7 +166,7 @@ class _Voices:
         counts = is_talking.sum(axis=1)
         if counts.max() >= OWN_SHARE * is_talking.any(axis=0).sum():
             side = self._sides[counts.argmax()]
-            return Speaker(name, self._channels.alone[side], stretches, side)
+            return Speaker(name, self._alone[side], stretches, side)
         return Speaker(name, self.audio, stretches)
 
     def _on_one_channel(self, name: str | None, stretches: list[Stretch]) -> Speaker:
@@ -175,6 +175,13 @@ class _Voices:
         else:
             channel = self._channels.best_channel() if self._compares_channels else -1
         return Speaker(name, View(self.audio, channel) if channel >= 0 else self.audio, stretches, channel)
+
+    @cached_property
+    def _alone(self) -> Sequence[Audio]:
+        """Each channel without the others' copies. Those of one scene, which `each` may ask for, would lose it all."""
+        if self._channels.sides():
+            return self._channels.alone
+        return [View(self.audio, channel) for channel in range(self.audio.channels)]
 
     @property
     def _compares_channels(self) -> bool:
