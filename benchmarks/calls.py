@@ -18,7 +18,7 @@ TIMED = False
 HEADER = ["Recording", "Taken for a call", "Time labelled as if alone", "In a stream"]
 TRIALS = 20
 COMPARED = 4  # of those
-FAULTS = ("Dual mono with dropouts", "A hum on the unused channel")  # scenes that should be labelled as in mono
+FAULTS = {"Dual mono with dropouts": "Dual mono", "A hum on the unused channel": "One silent"}  # and without them
 SOUNDS = RAVDESS.parent / "sounds"
 NOISE = 1e-4  # of each line, 54 dB below the speech
 LEVEL = 0.05
@@ -248,11 +248,11 @@ def side_agreement(predict, lines=None, count=2):
 
 
 def scene_agreement(predict, name):
-    """Compare a kind of stereo with the conversation in mono."""
+    """Compare a scene that has a fault with the same scene without it."""
     pairs = []
     for seed in range(COMPARED):
         stereo = scenes(seed)
-        pairs.append((predict(stereo[name], rate=RATE), predict(stereo["Dual mono"][:, 1], rate=RATE)))
+        pairs.append((predict(stereo[name], rate=RATE), predict(stereo[FAULTS[name]], rate=RATE)))
     return agreement(pairs)
 
 

@@ -187,7 +187,10 @@ def pauses():
 
 
 def call():
-    yield ["Time in which each side of a call is labelled as if alone", f"{side_agreement(recognizer().predict, count=1):.0%}"]
+    yield [
+        "Time in which each side of a call is labelled as if alone",
+        f"{side_agreement(recognizer().predict, count=1):.0%}",
+    ]
 
 
 def noisy():

@@ -8,12 +8,14 @@ import numpy as np
 
 from ememe.audio import RATE, Audio, read_blocks
 from ememe.audio.recordings import Spooled, View
-from ememe.segmenters.crosstalk import BALANCE, FRAMES_PER_SECOND, HOP, NO_COPY, Channel, nearby_max, peak_power, remove_copies
+from ememe.segmenters.channel import FRAMES_PER_SECOND, HOP, Channel, peak_power, widened
+from ememe.segmenters.crosstalk import BALANCE, remove_copies
 from ememe.segmenters.neural import find_speech
 
 MOST_SIDES = 16  # more channels than this are an array of microphones
 FLOOR_RISE = 1.0  # dB a second by which a channel's background may grow
 LEAST_LEAD = 6.0  # dB, by which the sides of a call lead their copies on average
+MOST_LEAD = 30.0  # that of a sound beside silence
 LEAST_SPEECH = 8  # frames of its own that a side has
 DROPOUT_REACH = 75  # frames; this near to what all channels share, a sound may be on one because the others dropped out
 
@@ -66,31 +68,30 @@ class Separator:
         window = self._samples[:, : stop + self._pace.lookahead]
         channels = [Channel(*known) for known in zip(window, self._floors, self._peaks)]
         remove_copies(channels)
+        # The first of some twins keeps their sound, but what all channels carry is nobody's.
         channels[0].is_twin = np.all([channel.is_twin for channel in channels[1:]], axis=0)
         is_shared = channels[0].is_twin & channels[0].is_audible
         is_own = np.array([channel.is_own() for channel in channels])
-        frames = slice(start // HOP, -(-stop // HOP))
-        edges = slice(frames.start, frames.stop + 1)
-        alone = np.array([channel.cleaned(own, edges, self._random) for channel, own in zip(channels, is_own)])
-        shared = window[0] * nearby_max(is_shared, 2).repeat(HOP)[: window.shape[1]]
-        leads = _leads(channels)
+        alone = np.array([each.cleaned(own, start, stop, self._random) for each, own in zip(channels, is_own)])
+        shared = window[0, start:stop] * widened(is_shared, 2).repeat(HOP)[start:stop]
 
         self._floors = [channel.floor * 10 ** (FLOOR_RISE * (stop - start) / RATE / 10) for channel in channels]
         self._peaks = [channel.peak for channel in channels]
         self._passed = min(stop, self._pace.context)
         self._samples = self._samples[:, stop - self._passed :]
-        return Separated(alone, shared[start:stop], is_own[:, frames], leads[:, frames], is_shared[frames])
+        frames = slice(start // HOP, -(-stop // HOP))
+        return Separated(alone, shared, is_own[:, frames], _leads(channels)[:, frames], is_shared[frames])
 
 
 def _leads(channels: list[Channel]) -> np.ndarray:
-    """Return each channel's leads. A sound that is merely as loud as the others' has next to none, as in one room."""
+    """Return each channel's leads. Where no copy was found, levels decide: in one room they are much the same."""
     levels = np.array([np.where(each.is_audible, 10 * np.log10(each.levels / each.peak), -np.inf) for each in channels])
     leads = np.full_like(levels, np.nan)
     for number, channel in enumerate(channels):
-        others = np.median(np.delete(levels, number, axis=0)[:, channel.is_audible], axis=0)
-        contrasts = (levels[number, channel.is_audible] - others).clip(0.1, NO_COPY)
+        audible = levels[:, channel.is_audible]
+        contrasts = audible[number] - np.median(np.delete(audible, number, axis=0), axis=0)
         found = channel.leads[channel.is_audible]
-        leads[number, channel.is_audible] = np.where(found < NO_COPY, found, contrasts)
+        leads[number, channel.is_audible] = np.where(np.isnan(found), contrasts.clip(0.1, MOST_LEAD), found)
     return leads
 
 
@@ -129,7 +130,7 @@ class Channels:
     @cached_property
     def _speech_leads(self) -> dict[int, float]:
         """The usual lead of each channel that has speech of its own. What is nearly as loud elsewhere lowers it."""
-        is_apart = ~nearby_max(self.is_shared, DROPOUT_REACH)
+        is_apart = ~widened(self.is_shared, DROPOUT_REACH)
         found = {}
         for channel, leads in enumerate(np.where(self.is_shared, 0, self._leads)):
             is_own = self.is_own[channel] & is_apart & (leads > 0)

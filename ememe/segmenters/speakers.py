@@ -17,7 +17,7 @@ from ememe.formats.tables import channel_name
 from ememe.formats.textgrid import Interval
 from ememe.formats.transcripts import WordsByChannel
 from ememe.segmenters.calls import MOST_SIDES, Channels, frames_within
-from ememe.segmenters.crosstalk import FRAMES_PER_SECOND
+from ememe.segmenters.channel import FRAMES_PER_SECOND
 from ememe.segmenters.neural import find_speech
 from ememe.segmenters.spans import Recording
 
@@ -153,7 +153,9 @@ class _Voices:
         if len(self._sides) < 2:
             return [self._on_one_channel(None, whole)]
         alone, is_own = self._alone, self._channels.is_own
-        return [Speaker(channel_name(side), alone[side], whole, side, presence=_runs(is_own[side])) for side in self._sides]
+        return [
+            Speaker(channel_name(side), alone[side], whole, side, presence=_runs(is_own[side])) for side in self._sides
+        ]
 
     def named(self, name: str | None, stretches: list[Stretch], channel: int = -1) -> Speaker:
         """Give a speaker the channel that is named, or their own side of a call, or else what a lone speaker gets."""

@@ -11,7 +11,7 @@ import ememe
 from ememe.audio import AudioArray, AudioFile
 from ememe.errors import EmemeError
 from ememe.formats.annotations import read_rttm
-from ememe.segmenters.calls import Channels, separate_recording
+from ememe.segmenters.calls import Channels
 from tests.helpers import EMEME, RATE, example, run
 
 
@@ -75,7 +75,7 @@ def test_crosstalk_gets_no_label(recognizer, sides, truth, crosstalk, delay, gai
 
 def test_crosstalk_is_subtracted_where_both_talk(sides):
     heard = sides + 0.2 * later(sides[:, ::-1], 0.03)
-    alone = separate_recording(Channels(AudioArray(heard, RATE)), [0, 1])
+    alone = Channels(AudioArray(heard, RATE)).alone
     both_talk = sides.all(axis=1)
     left = np.column_stack([alone[0].read(), alone[1].read()]) - sides
     assert left[both_talk].std() < 0.4 * (heard - sides)[both_talk].std()
