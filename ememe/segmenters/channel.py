@@ -1,6 +1,6 @@
 """A few seconds of one channel as spectra: its background, its own sound, and its samples without others' copies."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Final
 
 import numpy as np
@@ -87,7 +87,7 @@ class Channel:
         kept[has_copy & ~widened(is_own, HANGOVER)] = 0
         spectra = self.residual[frames]
         kept = np.where(powers_of(spectra) < NEAR_FLOOR * self.floor, 1, kept[frames, _BAND_OF_BIN])
-        noise = _white_noise(len(kept), random) * np.sqrt((1 - kept) * self.floor)
+        noise = random.choice(_white_noise(), len(kept)) * np.sqrt((1 - kept) * self.floor)
         pieces = np.fft.irfft(np.sqrt(kept) * spectra + noise, norm=NORM)
         samples = (pieces[:-1, HOP:] + pieces[1:, :HOP]).ravel()[: stop - start]
         return np.where(np.abs(samples) < 1e-7, 0, samples)  # digital silence stays so
@@ -123,10 +123,11 @@ def _lowered_floor(floor: np.ndarray | None, spectra: np.ndarray, levels: np.nda
     return found if floor is None or found[BINS].sum() < floor[BINS].sum() else floor
 
 
-def _white_noise(frames: int, random: np.random.Generator) -> np.ndarray:
-    """Return spectra whose overlapped frames give a noise with a power of 1 in each bin."""
-    samples = random.random((frames, 2 * HOP), np.float32) - 0.5  # its variance is 1/12
-    return np.fft.rfft(samples * np.sqrt(12 * _TAPER / np.mean(_TAPER**2)), norm=NORM)
+@cache
+def _white_noise() -> np.ndarray:
+    """Return spectra to choose from, whose overlapped frames give a noise with a power of 1 in each bin."""
+    samples = np.random.default_rng(0).standard_normal((256, 2 * HOP), np.float32)
+    return np.fft.rfft(samples * np.sqrt(_TAPER / np.mean(_TAPER**2)), norm=NORM)
 
 
 def nearby(combine: np.ufunc, values: np.ndarray, reach: int) -> np.ndarray:
