@@ -34,6 +34,7 @@ WEIGHTS: Need = (  # the first that is there counts, as in transformers
 _USUAL_FILES = ["*.json", "*.txt", "model.safetensors", "model-0*.safetensors"]
 _PICKLED_FILES = ["pytorch_model.bin", "pytorch_model-0*.bin"]
 
+JOB_VARIABLE = "EMEME_JOB"  # the number of a recipe's job, from 1
 _GPU_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1")  # of NVIDIA's driver, on Linux and under Windows
 _UNUSED_WEIGHTS = ("masked_spec_embed",)  # only training reads it, so official wav2vec 2.0 checkpoints lack it
 
@@ -171,18 +172,33 @@ def uses_gpu() -> bool:
 
 @cache
 def device() -> "torch.device":
-    """Return CUDA where there is one, unless EMEME_DEVICE names another device."""
+    """Return a GPU where there is one, unless EMEME_DEVICE names another device. A recipe's jobs take them in turn."""
     require_extra("torch", "computing on a GPU")
     import torch
 
-    name = os.environ.get("EMEME_DEVICE")
-    if not name:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    # TF32 keeps 10 of float32's 23 bits, so with it a GPU's features would not be a CPU's.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
+    name = os.environ.get("EMEME_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
+        if name == "cuda" and (job := os.environ.get(JOB_VARIABLE)):
+            # torch counts only the GPUs of CUDA_VISIBLE_DEVICES, so a job stays on those that a scheduler gave it.
+            torch.cuda.set_device((int(job) - 1) % max(torch.cuda.device_count(), 1))
         return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
+    except (RuntimeError, AssertionError, AttributeError, ImportError) as error:
         reason = str(error).split("\n")[0]
-        raise EmemeError(f"EMEME_DEVICE={name} cannot be used ({reason}); try cpu or cuda") from None
+        raise EmemeError(f"the device {name} cannot be used ({reason}); set EMEME_DEVICE to cpu or cuda") from None
+
+
+def gpu_memories() -> list[int]:
+    """List the bytes of each GPU that a recipe's jobs would share."""
+    if not expects_gpu():
+        return []
+    import torch
+
+    kind, _, named = (os.environ.get("EMEME_DEVICE") or "cuda").partition(":")
+    numbers = [number for number in range(torch.cuda.device_count()) if kind == "cuda" and named in ("", str(number))]
+    return [torch.cuda.get_device_properties(number).total_memory for number in numbers]
 
 
 def on_device(array: np.ndarray) -> "torch.Tensor":

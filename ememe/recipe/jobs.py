@@ -23,6 +23,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_text
+from ememe.pretrained import JOB_VARIABLE, gpu_memories
 from ememe.recipe.arguments import Options
 from ememe.recipe.launchers.interface import failure, megabytes, wait_for
 from ememe.runtime import usable_cores
@@ -35,6 +36,7 @@ _OWN_LAUNCHERS = {"run_local.py": "local", "run_slurm.py": "slurm", "local": "lo
 _START_SECONDS = 2  # a job takes about this long to import what it needs, so it should get at least as much work
 JOB_BYTES = 500e6  # what those imports hold
 _CLUSTER_JOBS = 20
+_GPU_BYTES = 5e9  # for a job: CUDA's own share, and the largest Whisper's encoder at work
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Task(Generic[Work]):
     results: list[Path]
     seconds: float  # roughly
     memory: float = 0.0  # bytes
+    takes_gpu: bool = False  # it runs a network on a GPU, if there is one
 
     @property
     def is_done(self) -> bool:
@@ -91,8 +94,7 @@ def run_tasks(script: str, tasks: Sequence[Task], options: Options, home: Path) 
     tasks = [task for task in tasks if not task.is_done]
     if not tasks:
         return
-    seconds, memory = sum(task.seconds for task in tasks), max(task.memory for task in tasks)
-    jobs = range(1, min(_job_count(options, seconds, memory), len(tasks)) + 1)
+    jobs = range(1, min(_job_count(options, tasks), len(tasks)) + 1)
     files = _LogFiles.claim(home / "log", Path(script).stem.partition("_")[2])
     _write_script(files, script)
     for job in jobs:
@@ -123,6 +125,7 @@ def _write_script(files: _LogFiles, script: str) -> None:
     lines = [
         f'echo "# {files.name}.sh $1"',  # by which a later run knows the log as its own, under any launcher
         f"export {' '.join(f'{variable}=1' for variable in _THREADS)}",
+        f'export {JOB_VARIABLE}="$1"',
         f'exec {command}"$1".json',
     ]
     write_text(files.path("sh"), "\n".join(lines) + "\n")
@@ -175,9 +178,9 @@ def _is_local(options: Options) -> bool:
 def memory_per_job(options: Options) -> float:
     """Return the bytes that a job may use, as far as is known here. Of a cluster's nodes, only `--mem` tells."""
     limits = [math.inf]
-    asked = re.search(r"--mem[ =](\S+)", " ".join(launcher(options)))
-    if asked and megabytes(asked[1]):  # --mem 0 asks for no limit
-        limits.append(megabytes(asked[1]) * 2.0**20)
+    asked = re.findall(r"--mem[ =](\S+)", " ".join(launcher(options)))
+    if asked and megabytes(asked[-1]):  # the last counts, as in Kaldi's launchers, and --mem 0 asks for no limit
+        limits.append(megabytes(asked[-1]) * 2.0**20)
     if _is_local(options):
         limits.append(_free_memory())
         if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
@@ -185,11 +188,14 @@ def memory_per_job(options: Options) -> float:
     return min(limits)
 
 
-def _job_count(options: Options, seconds: float, largest_memory: float) -> int:
-    """Choose how many jobs share work of so many `seconds`."""
+def _job_count(options: Options, tasks: Sequence[Task]) -> int:
+    """Choose how many jobs share the tasks."""
+    seconds, largest_memory = sum(task.seconds for task in tasks), max(task.memory for task in tasks)
     if not _is_local(options):
         return options.nj or max(1, int(min(_CLUSTER_JOBS, seconds / _START_SECONDS)))
     count = options.nj or min(usable_cores(), seconds / _START_SECONDS)
+    if not options.nj and any(task.takes_gpu for task in tasks) and (gpus := gpu_memories()):
+        count = min(count, len(gpus) * max(1, min(gpus) // _GPU_BYTES))  # each job loads a network of its own
     return max(1, int(min(count, _free_memory() / (JOB_BYTES + largest_memory))))
 
 

@@ -106,7 +106,8 @@ def shard_tasks(
         indexes = [index for each in extractions.values() for index in each.indexes.values()]
         needed = {folder: spans[folder] for each in extractions.values() for folder in each.indexes}
         shard = Shard(list(extractions.values()), needed, preparation)
-        tasks.append(Task(f"shard {number}", shard, indexes, seconds, SHARD_BYTES))
+        takes_gpu = any(each.spec.get("precision") == "float32" for each in shard.extractions)
+        tasks.append(Task(f"shard {number}", shard, indexes, seconds, SHARD_BYTES, takes_gpu))
     return tasks
 
 

@@ -114,7 +114,7 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
             f" and a job has {limit / 1e9:.1f} GB. Give it more (--mem in --cmd, or a larger machine), or choose fewer"
             " features, longer units, or one of the models nb, dmnb and linear"
         )
-    return Task(name, training, [training.target / "model.json"], seconds, memory)
+    return Task(name, training, [training.target / "model.json"], seconds, memory, model.tunes_encoder)
 
 
 def fold_training_tasks(plan: Plan, experiment: Experiment, output: Output) -> list[Task[Training]]:
@@ -140,12 +140,13 @@ def fold_decoding_tasks(plan: Plan, experiment: Experiment, unit: str, partial: 
     values = rows * columns / len(folds)
     seconds = 0.02 + values * method_of(unit).decoding_cost
     is_raw = _decodes_recordings(plan, experiment, unit)
+    takes_gpu = plan.featurizer(experiment).is_pretrained and (is_raw or method_of(unit).tunes_decoder)
     classes, name = plan.about(protocol)["classes"], plan.name(experiment)
     tasks = []
     for fold in folds:
         target = partial / DEV / "fold1.csv" if fold.folder == DEV else partial / f"{fold.folder}.csv"
         decoding = Decoding(models / fold.folder, unit, units, features, fold.tested, classes, words, target, is_raw)
-        tasks.append(Task(f"{name} on {unit}, fold {fold.tested}", decoding, [target], seconds, 6 * values))
+        tasks.append(Task(f"{name} on {unit}, fold {fold.tested}", decoding, [target], seconds, 6 * values, takes_gpu))
     return tasks
 
 

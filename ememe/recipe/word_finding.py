@@ -57,7 +57,7 @@ def word_tasks(corpus: "Corpus", settings: Settings, folder: Path) -> list[Task[
         work = WordBatch(
             batch, corpus.info.language or ASSUMED_LANGUAGE, within(settings, "words"), folder / f"{number}.json"
         )
-        tasks.append(Task(f"words {number}", work, [work.target], seconds, MODEL_BYTES))
+        tasks.append(Task(f"words {number}", work, [work.target], seconds, MODEL_BYTES, takes_gpu=True))
     return tasks
 
 

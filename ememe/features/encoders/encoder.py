@@ -16,6 +16,14 @@ from ememe.pretrained import expects_gpu
 from ememe.settings import Setting, Settings
 
 PREFIX = "hf:"
+_LICENCES = {  # as each model's card gives it; one publisher's models differ
+    "facebook/wav2vec2-base-960h": "Apache-2.0",
+    "openai/whisper-tiny": "Apache-2.0",
+    "openai/whisper-base": "Apache-2.0",
+    "openai/whisper-small": "Apache-2.0",
+    "openai/whisper-medium": "Apache-2.0",
+    "openai/whisper-large-v3-turbo": "MIT",
+}
 
 
 @dataclass(frozen=True)
@@ -76,9 +84,8 @@ class Encoder(AcousticSet):
         export_network(self.source, self._encoder_spec(), self.model_folder, model_folder)
 
     def licences(self) -> dict[str, str]:
-        if self.source.startswith("openai/whisper"):
-            return {self.source: "Apache-2.0"}
-        return {self.source: "see the encoder's own card"}
+        name = Path(self.source).name if Path(self.source).is_absolute() else self.source  # a card shows no path
+        return {name: _LICENCES.get(self.source, "see the encoder's own card")}
 
     def prepare(self) -> None:
         prepare_network(self.source, self._encoder_spec(), self.model_folder)
