@@ -3,9 +3,11 @@
 # options to the numbered scripts. Defines $data, $exp, and `stage N SCRIPT ARGUMENTS...`.
 : "${recipe:?}"
 export PYTHONUTF8=1  # file names are UTF-8 under any locale
-first_stage=1 stop_stage=7 work_dir=$recipe options=()
+first_stage='' stop_stage='' work_dir='' options=()
 
 refuse() { echo "error: $*. See $0 --help" >&2; exit 2; }
+# once OPTION EARLIER_VALUE VALUE
+once() { [ "${2:-$3}" = "$3" ] || refuse "$1 is given twice, as $2 and as $3, and takes one value; keep one"; }
 
 while [ $# -gt 0 ]; do
   case $1 in
@@ -19,15 +21,23 @@ while [ $# -gt 0 ]; do
     --stage=* | --stop-stage=* | --work-dir=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;;
     --stage | --stop-stage)
       [[ ${2:-} =~ ^[0-9]{1,3}$ ]] || refuse "$1 needs a number from 1 to 7"
-      if [ "$1" = --stage ]; then first_stage=$((10#$2)); else stop_stage=$((10#$2)); fi
+      if [ "$1" = --stage ]; then
+        once "$1" "$first_stage" $((10#$2))
+        first_stage=$((10#$2))
+      else
+        once "$1" "$stop_stage" $((10#$2))
+        stop_stage=$((10#$2))
+      fi
       shift 2 ;;
     --work-dir)
       [ -n "${2:-}" ] || refuse "--work-dir needs a folder"
+      once "$1" "$work_dir" "$2"
       work_dir=$2
       shift 2 ;;
     *) options+=("$1"); shift ;;
   esac
 done
+: "${first_stage:=1}" "${stop_stage:=7}" "${work_dir:=$recipe}"
 [ "$first_stage" -ge 1 ] || first_stage=1
 if [ "$first_stage" -gt 7 ] || [ "$first_stage" -gt "$stop_stage" ]; then
   refuse "there is no stage from $first_stage to $stop_stage"

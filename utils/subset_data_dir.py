@@ -1,17 +1,17 @@
 #!/usr/bin/env python3
 """Copy some utterances of a data directory, with all that its tables say of them."""
 
-import argparse
 from collections.abc import Container
 from pathlib import Path
 
 from ememe.errors import EmemeError, run_program, say
 from ememe.formats.kaldi import DataDir
 from ememe.formats.text import numbered_lines
+from ememe.settings import Parser
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Parser(description=__doc__)
     which = parser.add_mutually_exclusive_group(required=True)
     which.add_argument("--utt-list", type=Path, metavar="FILE", help="utterance ids, first on each line")
     which.add_argument("--spk-list", type=Path, metavar="FILE", help="speaker ids, first on each line")

@@ -15,7 +15,7 @@ from ememe.files import read_json, write_json
 from ememe.models import MODELS
 from ememe.recipe.config import FORMER_SETTINGS, KNOWN, anchored_paths, as_typed, checked
 from ememe.segmenters.units.registry import UNITS
-from ememe.settings import Setting, Settings
+from ememe.settings import Parser, Setting, Settings
 
 SYNTHETIC = "synthetic"
 _SAVED = "options.json"  # in the data folder
@@ -96,9 +96,7 @@ def _without_former(saved: Settings) -> Settings:
 
 def step_parser(description: str | None, with_exp: bool = False) -> argparse.ArgumentParser:
     """Make a numbered script's parser, with its folders and all the options of `run.sh`."""
-    parser = argparse.ArgumentParser(
-        description=description, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = Parser(description=description, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=folder, help="the recipe's data folder")
     if with_exp:
         parser.add_argument("exp", type=folder, help="the recipe's exp folder")
@@ -117,7 +115,10 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
 
     def add_setting(option: str, key: str, metavar: str, meaning: str) -> None:
-        add(option, type=lambda text: (key, text), action="append", dest="set", metavar=metavar, help=meaning)
+        add(option, type=lambda text: (key, text), action=SetOne, dest="set", metavar=metavar, help=meaning)
+
+    def add_names(option: str, metavar: str, meaning: str) -> None:
+        add(option, type=_names, action=_Gather, metavar=metavar, help=meaning)
 
     add("--corpus", type=_corpus, action="append", metavar="PATH|synthetic", help="repeat it to train on several")
     add_setting(
@@ -127,27 +128,59 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         "--pattern", "corpus.pattern", "PATTERN", "what the names of your files hold, such as '{label}/{speaker}_*'"
     )
     add_setting("--audio", "corpus.audio", "DIR", "the folder of the audio that your table or labels name")
-    add("--protocol", type=_names, metavar="NAME", help="from the recipe's conf/recipe.toml")
-    add("--units", type=_names, metavar='"A B"', help=" ".join([*UNITS, "fixedN"]))
-    add("--test-units", type=_names, metavar='"A B"', help="test each model on these too")
-    add("--feats", type=_feature_sets, metavar='"A B"', help=" ".join([*FEATURE_SETS, "hf:MODEL", "a+b"]))
-    add("--models", type=_names, metavar='"A B"', help=" ".join(MODELS))
-    add("--target", type=_targets, action="append", dest="set", metavar='"A B"', help="columns of numbers to learn")
+    add_names("--protocol", "NAME", "from the recipe's conf/recipe.toml")
+    add_names("--units", '"A B"', " ".join([*UNITS, "fixedN"]))
+    add_names("--test-units", '"A B"', "test each model on these too")
+    known_sets = " ".join([*FEATURE_SETS, "hf:MODEL", "a+b"])
+    add("--feats", type=_feature_sets, action=_Gather, metavar='"A B"', help=known_sets)
+    add_names("--models", '"A B"', " ".join(MODELS))
+    add("--target", type=_targets, action=_SetMore, dest="set", metavar='"A B"', help="columns of numbers to learn")
     add_setting(
         "--start-from", "train.start_from", "ready|ready-large|DIR", "a model to build on, if you have few labels"
     )
-    add("--norm", type=_names, metavar="train|partition|speaker", help="whose statistics standardise the test side")
+    add_names("--norm", "train|partition|speaker", "whose statistics standardise the test side")
     add("--config", type=_path, metavar="FILE", help="settings and experiments, in TOML")
-    add("--set", type=parse_setting, action="append", metavar="KEY=VALUE", help="one setting; see docs/settings.md")
+    add("--set", type=parse_setting, action=SetOne, metavar="KEY=VALUE", help="one setting; see docs/settings.md")
     add("--folds", type=_path, metavar="FILE", help="a table with the columns speaker and fold")
-    add("--test-corpus", type=_path, metavar="PATH", help="train on all of --corpus, and test on this")
+    add("--test-corpus", type=_path, metavar="PATH", help="train on all of --corpus, and test on this one")
     add("--class-map", type=_path, metavar="FILE", help="a table with the columns label and class")
     add("--export", metavar="EXPERIMENT", help="what stage 7 exports, as results.csv names it, or `best`")
     add("--allow-pipes", action="store_true", default=None, help="run the commands in a wav.scp")
     add("--nj", type=_count, metavar="N", help="jobs at once (default: as cores, memory and the work allow)")
     add("--cmd", metavar="LAUNCHER", help='such as "run_slurm.py --mem 4G" (default: from cmd.sh)')
     add("--recipe", type=_path, help=argparse.SUPPRESS)
-    add("--first-stage", type=int, help=argparse.SUPPRESS)
+    add("--first-stage", type=int, action=FirstStage, help=argparse.SUPPRESS)
+
+
+class _Gather(argparse.Action):
+    """Adds names to those that the option has given before."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, names: Any, option: str | None = None) -> None:
+        setattr(namespace, self.dest, parser.gathered(self.dest, names))
+
+
+class SetOne(argparse.Action):
+    """Gives a setting its one value, under whichever option."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, pair: Any, option: str | None = None) -> None:
+        key, value = pair
+        namespace.set = [*(namespace.set or []), (key, parser.once(key, value))]
+
+
+class _SetMore(argparse.Action):
+    """Adds names to a setting that is a list."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, pair: Any, option: str | None = None) -> None:
+        key, names = pair
+        namespace.set = [*(namespace.set or []), (key, parser.gathered(key, names))]
+
+
+class FirstStage(argparse.Action):
+    """run.sh puts this between its own options and the user's, which override them as in Kaldi."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, stage: Any, option: str | None = None) -> None:
+        parser.given.clear()
+        namespace.first_stage = stage
 
 
 def folder(text: str) -> Path:

@@ -10,11 +10,11 @@ from pathlib import Path
 from ememe.corpora.collection import SOURCES
 from ememe.errors import EmemeError, say
 from ememe.features.encoders.encoder import Encoder
-from ememe.recipe.arguments import Options, folder, parse_setting
+from ememe.recipe.arguments import FirstStage, Options, SetOne, folder, parse_setting
 from ememe.recipe.config import read_conf
 from ememe.recipe.outputs import Input, Output, listing, require
 from ememe.recipe.step import lock
-from ememe.settings import SHARE, Setting, Settings, within
+from ememe.settings import SHARE, Parser, Setting, Settings, within
 
 RECIPE = Path(__file__).parents[3] / "egs" / "ready"
 
@@ -102,15 +102,15 @@ def read_plan(description: str | None) -> ReadyPlan:
 
 
 def _parser(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
+    parser = Parser(description=description, allow_abbrev=False)
     add = parser.add_argument
     add("data", type=folder, help="the recipe's data folder")
     add("exp", type=folder, help="the recipe's exp folder")
     add("--corpus", type=os.path.abspath, nargs=1, metavar="FOLDER", help=f"with the subfolders {', '.join(SOURCES)}")
     setting = partial(parse_setting, known=SETTINGS)
-    add("--set", type=setting, action="append", metavar="KEY=VALUE", help="one setting; see egs/ready/README.md")
+    add("--set", type=setting, action=SetOne, metavar="KEY=VALUE", help="one setting; see egs/ready/README.md")
     add("--recipe", type=os.path.abspath, help=argparse.SUPPRESS)
-    add("--first-stage", type=int, help=argparse.SUPPRESS)
+    add("--first-stage", type=int, action=FirstStage, help=argparse.SUPPRESS)
     return parser
 
 
