@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ememe.errors import run_program
-from ememe.settings import parse_priors
+from ememe.settings import Parser, parse_priors
 from ememe.version import __version__
 from ememe.web import limits
 
@@ -26,9 +26,7 @@ def _matches(pattern: str) -> list[str]:
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(
-        "ememe", description="Recognise emotion in speech, and find where it starts and ends."
-    )
+    top = Parser("ememe", description="Recognise emotion in speech, and find where it starts and ends.")
     top.add_argument("--version", action="version", version=f"ememe {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
