@@ -11,7 +11,7 @@ from ememe.files import write_json
 from ememe.formats.annotations import UNLABELLED
 from ememe.recipe.arguments import step_parser
 from ememe.recipe.jobs import run_tasks
-from ememe.recipe.outputs import Output, outdated, record_audio
+from ememe.recipe.outputs import Output, record_audio
 from ememe.recipe.plan import Plan, check_experiments
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.word_finding import WordBatch, find_batch, with_found_words, word_tasks
@@ -35,12 +35,20 @@ def main() -> None:
         if output.flaw():
             make_protocol(plan, protocol, output)
         check_experiments(plan, protocol)
-        if wanted := outdated(plan.units(protocol, unit) for each, unit in plan.tests() if each.protocol == protocol):
+        if wanted := units_to_cut(plan, protocol):
             from ememe.corpora.corpus import Corpus
 
             corpus = Corpus.read(output.path)
             for units in wanted:
                 cut_units(plan, protocol, corpus, units)
+
+
+def units_to_cut(plan: Plan, protocol: str) -> list[Output]:
+    """List the protocol's units that are stale, or that lack a table in which the detector keeps the speech."""
+    tables = detector_of(plan.settings(protocol)).tables
+    units = dict.fromkeys(unit for each, unit in plan.tests() if each.protocol == protocol)
+    outputs = [plan.units(protocol, unit) for unit in units]
+    return [each for each in outputs if each.flaw() or not all((each.path / name).is_file() for name in tables)]
 
 
 def make_protocol(plan: Plan, protocol: str, output: Output) -> None:

@@ -206,12 +206,6 @@ def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
     return None
 
 
-def outdated(outputs: Iterable[Output]) -> list[Output]:
-    """Return those that must be made, each once."""
-    distinct = {output.path: output for output in outputs}
-    return [output for output in distinct.values() if output.flaw()]
-
-
 def require(outputs: Iterable[Output]) -> None:
     """Refuse to go on if one of them is missing or stale."""
     if flaws := [flaw for output in outputs if (flaw := output.flaw())]:

@@ -27,7 +27,7 @@ def write_units(units: pd.DataFrame, corpus: Corpus, folder: Path, detector: Det
     data = corpus.data_dir(units, [column for column in (*EXTRA, *SCORED, *CONTEXT) if column in units])
     if "feats" in units and (units["feats"] != "").all():
         data.tables["feats.scp"] = dict(zip(units["id"], units["feats"]))
-    if SPEECH_TABLE in detector.tables and "feats.scp" not in data.tables:
+    if SPEECH_TABLE in detector.tables:
         data.tables[SPEECH_TABLE] = {
             name: recording_of(corpus, name).speech.to_text() for name in data.tables["wav.scp"]
         }
