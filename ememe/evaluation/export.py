@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 from ememe.errors import EmemeError, unknown
 from ememe.evaluation import result_tables
 from ememe.evaluation.metrics import Threshold
-from ememe.evaluation.protocol_info import ProtocolInfo
+from ememe.evaluation.protocol_info import ProtocolInfo, copies_note
 from ememe.evaluation.scores import Dimensions, Result, Scored, grouped
 from ememe.evaluation.typesetting import Table, as_text
 from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_named
@@ -155,6 +155,8 @@ def make_card(results: list[Scored], about: ProtocolInfo, reason: str, start_lic
     notes = [CAUTION, *info["notes"]]
     if info["synthetic"]:
         notes.insert(0, "Trained on SYNTHETIC data: it is of no use on real speech.")
+    if copies := about.get("copies"):
+        notes.append(copies_note(copies, with_names=False))  # a card names no speaker
     if first.norm != "train":
         notes.append(f"Its scores used the test side's statistics ({first.norm}); prediction uses those of training.")
     of_classes = [result for result in results if isinstance(result, Result)]

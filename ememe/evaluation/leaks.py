@@ -1,9 +1,10 @@
-"""Catching the same audio on both sides of a fold, also at another level or rate, or through a codec.
+"""Catching the same audio under two speakers, also at another level or rate, or through a codec.
 
 Every utterance gets a short fingerprint. Sorting the fingerprints in many orders puts similar ones side by side,
 so that no utterance is compared with all others. Only the closest pairs are then compared by their samples.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from tqdm import tqdm
 
 from ememe.audio import RATE, Audio, AudioFile
 from ememe.corpora.corpus import Corpus, user_files
-from ememe.errors import EmemeError, say
+from ememe.errors import say
 
 FILE = "fingerprints.npy"  # in a protocol's folder
 MIN_SECONDS = 0.1  # shorter sounds are too much alike to tell
@@ -29,18 +30,28 @@ SURE_DIFFERENT_BITS = 56  # so few that no look at the samples is needed
 MIN_CORRELATION = 0.5
 
 
-def check_audio_is_apart(corpus: Corpus) -> np.ndarray:
-    """Raise an error if two utterances in different folds are the same audio. Return each one's fingerprint."""
+def find_copies(corpus: Corpus, fingerprints: np.ndarray) -> list[list[int]]:
+    """Group the positions of the utterances that are the same audio, wherever several speakers have it."""
     utterances = corpus.utterances.assign(file=corpus.utterances["recording"].map(_file_numbers(corpus)))
-    fingerprints = utterance_fingerprints(corpus, utterances)
-    pair = _overlapping_pair(utterances) or _copied_pair(corpus, utterances, fingerprints)
-    if pair:
-        files = user_files(corpus)
-        first, second = (
-            f"{row.id} ({files[row.recording]}, fold {row.fold})" for row in utterances.loc[list(pair)].itertuples()
-        )
-        raise EmemeError(f"{first} and {second} are the same audio, which would be trained and tested on; remove one")
-    return fingerprints
+    groups: dict[int, list[int]] = {}  # by each of their members
+    for first, second in _overlapping_pairs(utterances):
+        _join(groups, first, second)
+    _join_copies(groups, corpus, utterances, fingerprints)
+    return sorted(sorted(group) for position, group in groups.items() if position == group[0])
+
+
+def copy_names(corpus: Corpus, groups: list[list[int]]) -> list[list[str]]:
+    """Name each copy by its file below the corpus's folder, its speaker, and its start if the file has other spans."""
+    utterances = corpus.utterances.assign(file=corpus.utterances["recording"].map(user_files(corpus)))
+    root = os.path.commonpath([os.path.dirname(file) for file in utterances["file"].unique()])
+    is_span = utterances["file"].duplicated(keep=False)
+
+    def name(position: int) -> str:
+        file, speaker, start = (utterances.at[position, column] for column in ("file", "speaker", "start"))
+        time = f" at {start:g} s" if is_span[position] else ""
+        return f"{os.path.relpath(file, root)}{time} (speaker {speaker})"
+
+    return [[name(position) for position in group] for group in groups]
 
 
 def utterance_fingerprints(corpus: Corpus, utterances: pd.DataFrame) -> np.ndarray:
@@ -74,34 +85,53 @@ def _file_numbers(corpus: Corpus) -> pd.Series:
     return corpus.recordings.set_index("id").groupby(["path", "channel"]).ngroup()
 
 
-def _overlapping_pair(utterances: pd.DataFrame) -> tuple[int, int] | None:
-    """Find two spans of one file that mostly coincide, unless it is a conversation, where people talk at once."""
+def _overlapping_pairs(utterances: pd.DataFrame) -> list[tuple[int, int]]:
+    """Find two speakers' spans of one file that mostly coincide, but not in a conversation, where both may talk."""
     spans = utterances.sort_values(["file", "start"])
-    before = spans.groupby("file")[["fold", "start", "end"]].shift()
+    before = spans.groupby("file")[["speaker", "fold", "start", "end"]].shift()
     shared = np.minimum(spans["end"], before["end"]) - spans["start"]
     longer = np.maximum(spans["end"] - spans["start"], before["end"] - before["start"])
-    coincides = (shared > longer / 2) & (spans["fold"] != before["fold"])
+    coincides = (shared > longer / 2) & (spans["speaker"] != before["speaker"])
     apart = spans[~coincides & ~coincides.shift(-1, fill_value=False)]
     is_conversation = spans["file"].map(apart.groupby("file")["speaker"].nunique()) > 1
+    if places := (coincides & is_conversation & (spans["fold"] != before["fold"])).sum():
+        say(f"note: in {places} places two speakers of different folds talk at once, and so share some audio")
     found = np.flatnonzero(coincides & ~is_conversation)
-    if len(found):
-        return spans.index[found[0] - 1], spans.index[found[0]]
-    if coincides.any():
-        say(f"note: in {coincides.sum()} places two speakers of different folds talk at once, and so share some audio")
-    return None
+    return list(zip(spans.index[found - 1].tolist(), spans.index[found].tolist()))
 
 
-def _copied_pair(corpus: Corpus, utterances: pd.DataFrame, fingerprints: np.ndarray) -> tuple[int, int] | None:
-    """Find two utterances of which one is a copy of the other."""
-    has_sound = fingerprints.any(axis=1)
-    utterances = utterances[has_sound]
-    for positions in similar_pairs(fingerprints[has_sound], pd.factorize(utterances["fold"])[0]):
-        first, second = utterances.iloc[list(positions)].itertuples()
+def _join_copies(
+    groups: dict[int, list[int]], corpus: Corpus, utterances: pd.DataFrame, fingerprints: np.ndarray
+) -> None:
+    """Join the groups of two speakers' utterances, wherever one is a copy of the other."""
+    speakers = pd.factorize(utterances["speaker"])[0]
+    # One stands for all of a speaker's exact repeats, since in a sorting they would hide each other from a copy.
+    rows = np.column_stack([speakers.astype(np.uint64), fingerprints.view(np.uint64)])
+    _, firsts, numbers = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    distinct = np.sort(firsts[fingerprints[firsts].any(axis=1)])
+    # Copies are closer than chance makes a pair, and a limit keeps a hum that all files share from costing hours.
+    misses_left = 100 + len(utterances) // 50
+    for pair in similar_pairs(fingerprints[distinct], speakers[distinct]):
+        one, other = distinct[list(pair)].tolist()
+        if one in groups and groups[one] is groups.get(other):
+            continue
+        first, second = utterances.iloc[[one, other]].itertuples()
         if first.file == second.file and first.start < second.end and second.start < first.end:
-            continue  # two people at once, which `_overlapping_pair` has let pass
+            continue  # two people at once, which `_overlapping_pairs` has let pass
         if _correlation(_samples(corpus, first), _samples(corpus, second)) >= MIN_CORRELATION:
-            return first.Index, second.Index
-    return None
+            _join(groups, one, other)
+        elif (misses_left := misses_left - 1) == 0:
+            break
+    for position, original in enumerate(firsts[numbers].tolist()):
+        if original in groups and fingerprints[original].any():
+            _join(groups, original, position)
+
+
+def _join(groups: dict[int, list[int]], one: int, other: int) -> None:
+    smaller, larger = sorted((groups.setdefault(each, [each]) for each in (one, other)), key=len)
+    if smaller is not larger:
+        larger.extend(smaller)
+        groups.update(dict.fromkeys(smaller, larger))
 
 
 def _samples(corpus: Corpus, utterance: Any) -> np.ndarray:
@@ -124,28 +154,26 @@ def _fingerprint(samples: np.ndarray) -> np.ndarray:
     return np.packbits(power[1:-1] ** 2 > power[:-2] * power[2:])
 
 
-def similar_pairs(fingerprints: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Yield the positions of the most similar fingerprints in different folds, the closest first."""
+def similar_pairs(fingerprints: np.ndarray, owners: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Yield the positions of similar fingerprints with different owners, the closest first."""
     bits = np.unpackbits(fingerprints, axis=1).T.copy()
     words = fingerprints.view(np.uint64)
     random = np.random.default_rng(0)
     distances: dict[tuple[int, int], int] = {}
     for _ in range(SORTINGS):
-        keys = np.zeros(len(folds), np.uint32)
+        keys = np.zeros(len(owners), np.uint32)
         for bit in random.permutation(BITS)[:32]:
             keys = keys << 1 | bits[bit]
         order = np.argsort(keys)
         sorted_words = words[order]
-        sorted_folds = folds[order]
+        sorted_owners = owners[order]
         for step in range(1, NEIGHBOURS + 1):
             differences = np.bitwise_count(sorted_words[step:] ^ sorted_words[:-step]).sum(axis=1)
-            is_close = (differences <= MAX_DIFFERENT_BITS) & (sorted_folds[step:] != sorted_folds[:-step])
+            is_close = (differences <= MAX_DIFFERENT_BITS) & (sorted_owners[step:] != sorted_owners[:-step])
             for position in np.flatnonzero(is_close):
                 first, second = sorted(order[[position, position + step]].tolist())
                 distances[first, second] = int(differences[position])
-    # Copies are closer than chance makes a pair, and a limit keeps a hum that all files share from costing hours.
-    limit = 100 + len(folds) // 50
-    yield from sorted(distances, key=distances.__getitem__)[:limit]
+    yield from sorted(distances, key=distances.__getitem__)
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Applying a protocol to a corpus: which turns it takes, with which classes, and who is tested when.
 
-No speaker is in two folds. A fold has a name; `train` is never tested, and `dev` only where there is no `test`.
+No speaker is in two folds, and no audio that two speakers have is tested.
+A fold has a name; `train` is never tested, and `dev` only where there is no `test`.
 """
 
 import re
@@ -18,7 +19,7 @@ from ememe.corpora.labels.ratings import check_targets, values_of, with_rated_cl
 from ememe.corpora.merging import UNRELATED, merge, merged_speakers
 from ememe.errors import EmemeError, say
 from ememe.evaluation import leaks
-from ememe.evaluation.protocol_info import VOTES_FILE, ProtocolInfo, Sides
+from ememe.evaluation.protocol_info import VOTES_FILE, ProtocolInfo, Sides, copies_note
 from ememe.evaluation.splicing import splice
 from ememe.files import replacing, write_json
 from ememe.formats.cells import name_key
@@ -51,14 +52,14 @@ def apply_protocol(
         corpus = _with_classes(corpus, settings, class_map)
         if not test:
             corpus = _with_folds(corpus, settings, folds)
+    corpus, fingerprints, copies = _without_copies(corpus)
     tested = _tested_folds(corpus.utterances["fold"])
-    fingerprints = leaks.check_audio_is_apart(corpus)
     if not settings["split.splice"]:  # which moves the utterances
         with replacing(folder / leaks.FILE) as temporary:
             np.save(temporary, fingerprints)
     if settings["split.splice"] or settings["split.conversation"]:
         corpus = splice(corpus, folder, as_conversation=settings["split.conversation"])
-    return corpus, Sides(corpus=train_name, test_corpus=test_name, folds=tested, is_cross=bool(test))
+    return corpus, Sides(corpus=train_name, test_corpus=test_name, folds=tested, is_cross=bool(test), copies=copies)
 
 
 def write_protocol(corpus: Corpus, sides: Sides, settings: Settings, folder: Path, home: Path) -> None:
@@ -150,6 +151,35 @@ def _with_folds(corpus: Corpus, settings: Settings, folds_file: str) -> Corpus:
     else:
         folds = speaker_folds(corpus, settings, Labeller(corpus, settings).reference(), corpus.info.notes)
     return replace(corpus, utterances=corpus.utterances.assign(fold=corpus.utterances["speaker"].map(folds)))
+
+
+def _without_copies(corpus: Corpus) -> tuple[Corpus, np.ndarray, list[list[str]]]:
+    """Leave out the audio that several speakers have. Also return the other fingerprints, and the copies' names.
+
+    Nothing tells whose voice it is, so no copy is tested. One stays in the fold `train`, if it has any: a second
+    would be tested on the inner folds.
+    """
+    utterances = corpus.utterances
+    folds = utterances["fold"]
+    tested = _tested_folds(folds)
+    fingerprints = leaks.utterance_fingerprints(corpus, utterances)
+    groups = leaks.find_copies(corpus, fingerprints)
+    if not groups:
+        return corpus, fingerprints, []
+    left_out = []
+    for group in groups:
+        kept = next((position for position in group if folds[position] == "train"), None)
+        left_out += [position for position in group if position != kept]
+    is_kept = ~utterances["turn"].isin(utterances["turn"][left_out])
+    names = leaks.copy_names(corpus, groups)
+    say(f"note: {copies_note(names)}")
+    if folds[is_kept].nunique() < 2 or not folds[is_kept].isin(tested).any():
+        raise EmemeError(
+            f"{corpus.info.name}: nothing is left to test on without the utterances that are the same audio under"
+            " several speakers; add other recordings"
+        )
+    corpus = replace(corpus.keeping(is_kept), info=replace(corpus.info, complete=False))
+    return corpus, fingerprints[is_kept.to_numpy()], names
 
 
 def _tested_folds(folds: pd.Series) -> list[str]:

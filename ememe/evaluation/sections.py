@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ememe.evaluation.census import UnitCounts
 from ememe.evaluation.importance import FeatureImportance
-from ememe.evaluation.protocol_info import ProtocolInfo, read_protocol_info
+from ememe.evaluation.protocol_info import ProtocolInfo, copies_note, read_protocol_info
 from ememe.evaluation.published import Published
 from ememe.evaluation.scores import Dimensions, Result, Scored, grouped
 from ememe.files import read_json
@@ -43,6 +43,8 @@ class Section:
             notes.append(
                 f"Systems with train.start_from started from the model {start}, which learned from other speech."
             )
+        if copies := self.about.get("copies"):
+            notes.append(copies_note(copies))
         return notes + self.about["info"]["notes"]
 
     def at(self, level: str) -> list[Result]:
