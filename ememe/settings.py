@@ -4,7 +4,7 @@
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 Settings = dict[str, Any]  # flat, as in {"hmm.states": 5}
@@ -50,7 +50,7 @@ class Parser(argparse.ArgumentParser):
         self.register("action", None, _Once)
         self.given: dict[str, Any] = {}  # the values so far, by what they set
 
-    def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:
+    def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         self.given = {}
         return super().parse_known_args(args, namespace)
 

@@ -16,6 +16,8 @@ from ememe.recipe.plan import Plan, read_scores, valid_scores
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.summaries import check_summaries_are_ours, summaries_are_up_to_date, summary_names, write_summaries
 
+REPORT_VERSION = 2  # raise it when the same scores give other tables, which are then written again
+
 
 def main() -> None:
     arguments = step_parser(__doc__, with_exp=True).parse_args()
@@ -47,7 +49,8 @@ def main() -> None:
 
 def summarise(plan: Plan, scores: list[Output]) -> None:
     published = Path(plan.options.recipe, "conf", "published.toml")
-    source = digest_of([content_digest(published) if published.is_file() else "", *(each.digest() for each in scores)])
+    of_papers = content_digest(published) if published.is_file() else ""
+    source = digest_of([REPORT_VERSION, of_papers, *(each.digest() for each in scores)])
     if summaries_are_up_to_date(plan.exp, source):
         return
     from ememe.evaluation import figures

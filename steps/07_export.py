@@ -15,7 +15,7 @@ from ememe.recipe.config import DEFAULTS
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import Input, Output, require
 from ememe.recipe.plan import Plan, read_scores, valid_scores
-from ememe.recipe.start import record_learned_from
+from ememe.recipe.start import LEARNED_SPEAKERS, record_learned_from
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.tasks import Training, training_task
 
@@ -69,9 +69,10 @@ def export(plan: Plan, choice: Choice, results: list[Scored], final: Path) -> No
     models = Output.stored(plan.exp / choice.experiment / "model")
     settings = DEFAULTS | read_json(models.path / "fold1" / "model.json")["settings"]
     start_card = read_json(models.path / "fold1" / "start" / "model.json")["card"] if results[0].start else {}
-    card = make_card(results, about, choice.reason, start_card.get("licences", {}))
+    card = make_card(results, about, choice.reason, settings, start_card.get("licences", {}))
     is_same_model = not output.flaw()
-    if is_same_model and (exported_card(final) == card or output.users_files()):
+    is_current = exported_card(final) == card and (final / LEARNED_SPEAKERS).is_file()
+    if is_same_model and (is_current or output.users_files()):
         say(f"{final} is up to date with {choice.experiment}: {choice.reason}")
         return
     training = Training.of(models, settings, about["info"]["language"], [], settings["train.seed"], output.partial)

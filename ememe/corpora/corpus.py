@@ -45,7 +45,8 @@ COLUMNS: dict[str, dict[str, Any]] = {
     "votes": {**_TIMED, "label": REQUIRED, "weight": 1.0, "layer": "votes", "rater": ""},
     # A row is one rater's number on one scale, such as arousal.
     "ratings": {**_TIMED, "rater": "", "target": REQUIRED, "value": REQUIRED},
-    "speakers": {"id": REQUIRED, "gender": "", "group": ""},
+    # `person` is what `merging.people` gave, where ids or recordings have changed since the corpus was read.
+    "speakers": {"id": REQUIRED, "gender": "", "group": "", "person": ""},
 }
 NUMBERS = {"start": float, "end": float, "duration": float, "weight": float, "value": float, "channel": int}
 

@@ -1,5 +1,6 @@
 """Several corpora as one, for training on some and testing on another."""
 
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -8,8 +9,11 @@ from ememe.corpora.corpus import COLUMNS, Corpus, Info, safe_ids, user_files
 from ememe.errors import EmemeError
 from ememe.formats.annotations import greatest_need
 from ememe.formats.cells import doubtful_pair, first_spellings, label_key
+from ememe.formats.tables import STAND_IN
 
 UNRELATED = "If equal ids in different corpora are different people, --set corpus.unrelated_speakers=true"
+NAMESPACED = "/"  # starts the name of a person whom a reader knows, and no id
+_OF_ONE_FILE = re.compile(rf"{safe_ids([STAND_IN])[STAND_IN]}.+|ch\d+")
 
 
 def merge(corpora: list[Corpus]) -> Corpus:
@@ -46,6 +50,27 @@ def merged_speakers(corpora: list[Corpus]) -> list[dict[str, str]]:
         )
     spellings = first_spellings(everyone, f"{name}: speaker")
     return [{old: spellings[new] for old, new in own.items()} for own in prefixed]
+
+
+def people(corpus: Corpus) -> pd.Series:
+    """Name each row of `corpus.speakers` so that one person has one name in any corpus, alone or merged.
+
+    An id that was made from a file's name or channel means something only with that recording, which its length tells.
+    """
+    info = corpus.info
+    ids_are_files = info.speakers_are_unrelated and not info.speakers_are_known
+    durations = corpus.utterances["recording"].map(corpus.recordings.set_index("id")["duration"])
+    longest = durations.groupby(corpus.utterances["speaker"]).max()
+
+    def person(speaker: str) -> str:
+        if info.speaker_namespace:
+            return NAMESPACED + label_key(_speaker_prefix(info, "") + speaker)
+        if ids_are_files or _OF_ONE_FILE.fullmatch(speaker):
+            return f"{speaker} {longest[speaker]:.3f}"
+        return label_key(speaker)  # a spreadsheet turns 03 into 3
+
+    known = corpus.speakers["person"]
+    return known.where(known != "", corpus.speakers["id"].map(person))
 
 
 def _check_no_span_is_repeated(corpus: Corpus) -> None:
@@ -95,7 +120,7 @@ def _renamed_tables(corpus: Corpus, key: str, speakers: dict[str, str]) -> dict[
         "words": corpus.words.assign(turn=corpus.words["turn"].map(turns).astype(str)),
         "votes": corpus.votes.assign(turn=corpus.votes["turn"].map(turns).astype(str)),
         "ratings": corpus.ratings.assign(turn=corpus.ratings["turn"].map(turns).astype(str)),
-        "speakers": corpus.speakers.assign(id=corpus.speakers["id"].map(speakers)),
+        "speakers": corpus.speakers.assign(id=corpus.speakers["id"].map(speakers), person=people(corpus)),
     }
 
 

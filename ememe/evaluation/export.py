@@ -3,6 +3,7 @@
 Only results on the same test items are ever compared.
 """
 
+import re
 from typing import Any, NamedTuple, TypedDict
 
 from ememe.errors import EmemeError, unknown
@@ -11,9 +12,12 @@ from ememe.evaluation.metrics import Threshold
 from ememe.evaluation.protocol_info import ProtocolInfo, copies_note
 from ememe.evaluation.scores import Dimensions, Result, Scored, grouped
 from ememe.evaluation.typesetting import Table, as_text
+from ememe.features.registry import feature_set
 from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_named
+from ememe.settings import Settings
 
 CAUTION = "It reports how speech sounds, not what a person feels. Other speakers, languages and rooms will score lower."
+_SETTING_IN_NAME = re.compile(r"\+train\.[^+/=]+=[^+/]*")
 # What a card shows of results.csv and of dimensions.csv, with the headings.
 SCORE_COLUMNS = {
     "test_unit": "Test unit",
@@ -49,12 +53,15 @@ class Choice(NamedTuple):
 
 
 def choose_named(results: list[Scored], name: str) -> Choice:
-    """Find an experiment by its name in results.csv, or by the part after its protocol."""
+    """Find an experiment by its name in results.csv. Its protocol and its settings of `train` may be left out."""
     experiments = grouped(results, lambda result: result.experiment)
     name = name.rstrip("/").removeprefix("exp/")
     matches = [each for each in experiments if name in (each, each.partition("/")[2])]
+    if not matches:
+        plain = {each: _SETTING_IN_NAME.sub("", each) for each in experiments}
+        matches = [each for each in experiments if name in (plain[each], plain[each].partition("/")[2])]
     if len(matches) > 1:
-        raise EmemeError(f"--export {name}: is in several protocols; name one of {', '.join(matches)}")
+        raise EmemeError(f"--export {name}: fits several experiments; name one of {', '.join(matches)}")
     if not matches:
         raise unknown("experiment", name, experiments)
     result = experiments[matches[0]][0]
@@ -143,12 +150,16 @@ class Card(TypedDict):
     notes: list[str]
 
 
-def make_card(results: list[Scored], about: ProtocolInfo, reason: str, start_licences: dict[str, str]) -> Card:
+def make_card(
+    results: list[Scored], about: ProtocolInfo, reason: str, settings: Settings, start_licences: dict[str, str]
+) -> Card:
     """Describe the experiment that gave `results`, the `reason` for which it was chosen, and any start's licences."""
     first, info = results[0], about["info"]
     licences = {"data": info["licence"]}
-    for feature_set in first.featurizer.sets.values():
-        licences |= feature_set.licences()
+    for each in first.featurizer.sets.values():
+        licences |= each.licences()
+    if student := settings.get(f"{first.model}.student"):
+        licences |= feature_set(student).licences()
     for part, licence in start_licences.items():
         if part not in licences or part == "data":
             licences[f"{part} of {first.start}"] = licence
@@ -157,6 +168,11 @@ def make_card(results: list[Scored], about: ProtocolInfo, reason: str, start_lic
         notes.insert(0, "Trained on SYNTHETIC data: it is of no use on real speech.")
     if copies := about.get("copies"):
         notes.append(copies_note(copies, with_names=False))  # a card names no speaker
+    if first.settings:
+        changed = ", ".join(f"{key}={value}" for key, value in first.settings.items())
+        notes.append(f"It was trained with these settings, which are not the defaults: {changed}.")
+    if first.start:
+        notes.append(first.start_note)
     if first.norm != "train":
         notes.append(f"Its scores used the test side's statistics ({first.norm}); prediction uses those of training.")
     of_classes = [result for result in results if isinstance(result, Result)]

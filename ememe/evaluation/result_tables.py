@@ -38,7 +38,7 @@ def leaders(section: Section) -> Table:
     for best, *others in section.rankings():
         if others:
             second = others[0]
-            lead = f"{best.uar - second.uar:.1f} over {second.system}: {_significance(best, second)}"
+            lead = f"{best.uar - second.uar:.1f} over {second.marked_system}: {_significance(best, second)}"
         else:
             lead = "the only system"
         rows.append([best.tested_on, with_interval(best), best.marked_system, lead])
@@ -73,7 +73,7 @@ def _score_row(result: Result) -> list[str]:
         result.unit,
         result.tested_on,
         result.feats,
-        result.model + result.changes,
+        result.model + result.variant,
         result.norm,
         result.needs + result.oracle_mark,
         result.level,
@@ -192,11 +192,13 @@ def _feature_type_table(section: Section, results: list[Result]) -> Table:
         paper = section.published.scores(result)
         feature_type = result.feats.partition(".")[2] or "all"
         uar = percent(result.uar, paper.mean_recall)
-        rows.append([f"{feature_type}, {result.model}", *_recall_cells(result, paper), uar])
+        rows.append([f"{feature_type}, {result.model}{result.variant}", *_recall_cells(result, paper), uar])
         shades.append([recall / 100 for recall in (*result.recalls.values(), result.uar)])
         sources.append(paper.recalls_source)
     first = results[0]
     title = f"Feature types and classes, on {first.tested_on} units{first.marks}"
+    if first.unit != first.test_unit:
+        title += f", trained on {first.unit}"
     note = _citing("Recall in percent.", sources) + _late_fusion_note(results)
     return Table(title, note, ["Type", *first.classes, "UAR"], rows, shades=shades)
 

@@ -6,7 +6,7 @@ A `Result` is a row of results.csv. `Dimensions` has a row of dimensions.csv for
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar
@@ -19,6 +19,7 @@ from ememe.features.featurizer import Featurizer
 from ememe.features.registry import feature_sets
 from ememe.files import read_json
 from ememe.formats.annotations import greatest_need
+from ememe.models import model_class
 from ememe.segmenters.units.base import Unit
 from ememe.segmenters.units.registry import unit_named
 
@@ -64,6 +65,7 @@ class Description:
     needs: str
     items: str  # the test units' folder below data/: results that share it can be compared item by item
     start: str = ""  # the model that it started from, if any
+    start_is_checked: bool = False  # the ids of all the speakers that it learned from are known, and none is tested
 
     @property
     def is_baseline(self) -> bool:
@@ -81,19 +83,21 @@ class Description:
 
     @property
     def changes(self) -> str:
-        """The settings that the user changed for it, as its folder's name gives them."""
+        """The settings that its folder's name gives."""
         return "".join(f" +{part}" for part in self.experiment.partition("/")[2].split("+") if "=" in part)
+
+    @property
+    def start_note(self) -> str:
+        """What is known of whether its start had met the test side."""
+        found = f"The start {self.start} learned from none of the tested audio, as far as fingerprints tell"
+        if self.start_is_checked:
+            return f"{found}, and from no speaker with a test speaker's id."
+        return f"{found}. Whether it learned from the test speakers is not known; if so, its scores are optimistic."
 
     @property
     def method(self) -> str:
         """What learned the outputs that were scored."""
         return self.model
-
-    @property
-    def system(self) -> str:
-        """Its name in a table, as in "is09 with svm"."""
-        trained = "" if self.unit == self.test_unit else f", trained on {self.unit}"
-        return f"{self.feats} with {self.method}{trained}{self.changes}"
 
     @property
     def oracle_mark(self) -> str:
@@ -110,10 +114,6 @@ class Description:
         """Both marks: the reasons why it looks better than a recogniser in use would."""
         return self.oracle_mark + self.norm_mark
 
-    @property
-    def marked_system(self) -> str:
-        return self.system + self.marks
-
 
 @dataclass(eq=False)
 class Scored(Description):
@@ -122,6 +122,25 @@ class Scored(Description):
     level: str
     folder: Path
     dev: Self | None  # the same on the dev speakers, from a model that did not learn from them
+    # Those that acted on its training and are no defaults; and of these, the ones that a system beside it lacks.
+    settings: dict[str, str] = field(default_factory=dict, kw_only=True)
+    own_settings: dict[str, str] = field(default_factory=dict, kw_only=True)
+
+    @property
+    def variant(self) -> str:
+        """What follows its model's name: the settings in its folder's name, and any others that set it apart."""
+        named = dict(part.split("=", 1) for part in self.changes.split(" +")[1:])
+        return "".join(f" +{key}={value}" for key, value in sorted((named | self.own_settings).items()))
+
+    @property
+    def system(self) -> str:
+        """Its name in a table, as in "is09 with svm"."""
+        trained = "" if self.unit == self.test_unit else f", trained on {self.unit}"
+        return f"{self.feats} with {self.method}{trained}{self.variant}"
+
+    @property
+    def marked_system(self) -> str:
+        return self.system + self.marks
 
     @property
     def merit(self) -> float:
@@ -199,7 +218,9 @@ class Dimensions(Scored):
 
     @property
     def method(self) -> str:
-        return "ridge"  # whichever model learned the classes beside them
+        model = model_class(self.model)  # which learned the classes beside them
+        changes_features = model.takes_frames or model.tunes_encoder
+        return f"ridge on the features of {self.model}" if changes_features else "ridge"
 
     def rows(self) -> list[dict[str, Any]]:
         """Return its rows of dimensions.csv."""

@@ -39,10 +39,7 @@ class Section:
         fold_count = len(self.about["folds"])
         folds = f"{fold_count} test folds" if fold_count > 1 else f"{fold_count} test fold"
         notes.append(f"{self.about['speakers']} speakers, {self.about['hours']:.2f} h, {folds}.")
-        for start in dict.fromkeys(result.start for result in (*self.results, *self.dimensions) if result.start):
-            notes.append(
-                f"Systems with train.start_from started from the model {start}, which learned from other speech."
-            )
+        notes += dict.fromkeys(result.start_note for result in (*self.results, *self.dimensions) if result.start)
         if copies := self.about.get("copies"):
             notes.append(copies_note(copies))
         return notes + self.about["info"]["notes"]

@@ -15,6 +15,7 @@ import pandas as pd
 from ememe.audio import RATE, write_wav
 from ememe.audio.samples import at_level
 from ememe.corpora.corpus import Corpus, table
+from ememe.corpora.merging import people
 from ememe.segmenters.energy import detect_speech
 
 SPLICED_NOTE = (
@@ -63,7 +64,7 @@ def splice(corpus: Corpus, folder: Path, as_conversation: bool = False) -> Corpu
         utterances.assign(recording=utterances["turn"], feats=""),
         _moved(corpus.votes, moved_turns),
         _moved(corpus.words, moved_turns),
-        corpus.speakers,
+        corpus.speakers.assign(person=people(corpus)),
         ratings=_moved(corpus.ratings, moved_turns),
     )
 

@@ -6,17 +6,18 @@ from itertools import product
 
 from ememe.errors import EmemeError, unknown
 from ememe.features.featurizer import Featurizer
+from ememe.features.for_training import Copy, augmented_copies, speed_copies
 from ememe.features.registry import anchored, feature_sets
 from ememe.models import MODELS, model_class
 from ememe.models.linear import Transfer
 from ememe.recipe.arguments import SYNTHETIC, Options
-from ememe.recipe.config import CHOICES, Conf, Study
+from ememe.recipe.config import CHOICES, DEFAULTS, Conf, Study
 from ememe.recipe.outputs import Output
 from ememe.recipe.start import Start
 from ememe.recognition.classifier import NORMS
 from ememe.segmenters.units.base import Unit
 from ememe.segmenters.units.registry import unit_name, unit_named
-from ememe.settings import Settings, within
+from ememe.settings import Settings, section_of, within
 
 _FALLBACK_FEATS = "batliner"  # it has frames, and needs no download
 
@@ -52,6 +53,45 @@ class Experiment:
         if not featurizer.from_audio and not all(unit_named(unit).is_utterance for unit in self.units):
             return "a feats.scp gives features for utterances only"
         return None
+
+    def copies(self, settings: Settings) -> list[Copy]:
+        """List the changed copies of its units that it also learns from: slower and faster, and then augmented."""
+        copies = speed_copies(settings) if self._gains_from_speeds() else []
+        return copies + augmented_copies(settings) if self._takes_copies() else copies
+
+    def training_sections(self) -> list[str]:
+        """List the sections of the settings that its training reads."""
+        sets = feature_sets(self.feats).values()
+        return ["train", self.model, *(section_of(key) for each in sets for key in each.settings)]
+
+    def idle_settings(self, settings: Settings) -> list[str]:
+        """List the settings that cannot change what it learns or answers, and so are no part of its name."""
+        idle = []
+        if self.norm == "train":  # otherwise the unlabelled spans of the level `time` enter the test's statistics
+            idle.append("score.levels")
+        if not self._gains_from_speeds():
+            idle.append("train.speed_change")
+        if not self._takes_copies() and not model_class(self.model).tunes_encoder:
+            idle += ["train.augment", "train.copies"]
+        is_random = "random_state" in model_class(self.model)().get_params()
+        if not (is_random or self.copies(settings)):
+            idle.append("train.seed")
+        return idle
+
+    def unusual_settings(self, settings: Settings) -> Settings:
+        """Return the settings that act on its training and are not at their defaults, whoever set them."""
+        idle = self.idle_settings(settings)
+        acting = within(settings, *self.training_sections())
+        return {key: value for key, value in acting.items() if key not in idle and value != DEFAULTS.get(key)}
+
+    def _takes_copies(self) -> bool:
+        featurizer = _featurizer(self.feats)
+        augments_itself = model_class(self.model).tunes_encoder
+        return featurizer.from_audio and not featurizer.needs_words and not augments_itself
+
+    def _gains_from_speeds(self) -> bool:
+        gains = self._takes_copies() and _featurizer(self.feats).is_pretrained
+        return gains and method_of(self.unit).learns_from_speeds
 
 
 class SpanBySpan:

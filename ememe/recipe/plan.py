@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ememe.errors import EmemeError
 from ememe.evaluation.protocol_info import ProtocolInfo, has_classes, read_protocol_info
+from ememe.features.encoders.spec import EncoderSpec
 from ememe.features.featurizer import Featurizer
-from ememe.features.for_training import UNCHANGED, Copy, augmented_copies, speed_copies
+from ememe.features.for_training import UNCHANGED, Copy
 from ememe.features.registry import feature_set
 from ememe.files import content_digest, read_json
 from ememe.formats.stamps import STAMP
 from ememe.models import MODELS, model_class
 from ememe.recipe.arguments import Options
-from ememe.recipe.config import DEFAULTS, Conf, read_conf
+from ememe.recipe.config import DEFAULTS, Conf, as_typed, read_conf
 from ememe.recipe.experiments import Experiment, list_experiments, method_of
 from ememe.recipe.outputs import AUDIO_RECORD, Input, Output, folder_name
 from ememe.recipe.start import check_test_is_new, open_start
 from ememe.recipe.store import AcousticOutput, FeatureOutput, LexicalOutput
 from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.units.registry import unit_named
-from ememe.settings import Settings, section_of, within
+from ememe.settings import Settings, within
 
 if TYPE_CHECKING:
     from ememe.evaluation.scores import Scored
@@ -130,41 +131,36 @@ class Plan:
         return name
 
     def name(self, experiment: Experiment) -> str:
-        """Return an experiment's folder below exp/, which is also its name in results.csv."""
+        """Return an experiment's folder below exp/, which is also its name in results.csv.
+
+        It has what the user changed, and the recipe's own settings of `train`, since those act on only some systems.
+        """
+        settings = self.settings(experiment.protocol)
+        changes = self._unit_changes(experiment.protocol, experiment.unit)
+        changes |= self._changes(experiment.protocol, *experiment.training_sections())
+        idle = experiment.idle_settings(settings)
+        changes = {key: value for key, value in changes.items() if key not in idle}
+        of_training = within(experiment.unusual_settings(settings), "train")
+        # Results that were stored under the user's changes alone keep their folder.
+        former = self._name_with(experiment, changes)
+        stored = Output.stored(self.exp / former / "model").settings
+        if all(stored.get(key) == value for key, value in of_training.items()):
+            return former
+        return self._name_with(experiment, changes | of_training)
+
+    def _name_with(self, experiment: Experiment, settings: Settings) -> str:
         feats = experiment.feats
         if self.start:  # its name follows, and says more than those of its encoders
             feats = "start" + feats.removeprefix(self.start.recognizer.feats)
+            # A path is shortened by itself, so that it reads the same in every experiment's name.
+            settings = settings | {"train.start_from": folder_name(self.start.name)}
         words = [experiment.unit, folder_name(feats), experiment.model]
         if experiment.norm != "train":
             words.append(experiment.norm)
-        changes = self._unit_changes(experiment.protocol, experiment.unit)
-        changes |= self._changes(experiment.protocol, *self._training_sections(experiment))
-        idle = self._idle_settings(experiment)
-        changes = {key: value for key, value in changes.items() if key not in idle}
-        if self.start:  # a path is shortened by itself, so that it reads the same in every experiment's name
-            changes["train.start_from"] = folder_name(self.start.name)
-        return f"{self.protocol_name(experiment.protocol)}/{folder_name('_'.join(words), changes)}"
-
-    def _idle_settings(self, experiment: Experiment) -> list[str]:
-        """List the settings that cannot change what an experiment learns or answers, and so are no part of its name."""
-        idle = []
-        if experiment.norm == "train":  # otherwise the unlabelled spans of the level `time` enter the test's statistics
-            idle.append("score.levels")
-        if not self._gains_from_speeds(experiment):
-            idle.append("train.speed_change")
-        if not self._takes_copies(experiment) and not model_class(experiment.model).tunes_encoder:
-            idle += ["train.augment", "train.copies"]
-        is_random = "random_state" in model_class(experiment.model)().get_params()
-        if not (is_random or self.training_copies(experiment)):
-            idle.append("train.seed")
-        return idle
+        return f"{self.protocol_name(experiment.protocol)}/{folder_name('_'.join(words), settings)}"
 
     def _unit_changes(self, protocol: str, unit: str) -> Settings:
         return self._changes(protocol, *unit_named(unit).sections, *method_of(unit).cutting_sections)
-
-    def _training_sections(self, experiment: Experiment) -> list[str]:
-        sets = self.featurizer(experiment).sets.values()
-        return ["train", experiment.model, *(section_of(key) for each in sets for key in each.settings)]
 
     # Outputs, stage by stage
 
@@ -230,28 +226,17 @@ class Plan:
         return outputs
 
     def training_copies(self, experiment: Experiment) -> list[FeatureOutput]:
-        """Describe the features of its units played slower and faster, and then of those that are augmented."""
-        settings = self.settings(experiment.protocol)
-        copies = speed_copies(settings) if self._gains_from_speeds(experiment) else []
-        if self._takes_copies(experiment):
-            copies += augmented_copies(settings)
+        """Describe the features of the changed copies that it learns from."""
+        copies = experiment.copies(self.settings(experiment.protocol))
         return [output for copy in copies for output in self.features(experiment, experiment.unit, copy)]
-
-    def _takes_copies(self, experiment: Experiment) -> bool:
-        featurizer = self.featurizer(experiment)
-        augments_itself = model_class(experiment.model).tunes_encoder
-        return featurizer.from_audio and not featurizer.needs_words and not augments_itself
-
-    def _gains_from_speeds(self, experiment: Experiment) -> bool:
-        gains = self._takes_copies(experiment) and self.featurizer(experiment).is_pretrained
-        return gains and method_of(experiment.unit).learns_from_speeds
 
     def models(self, experiment: Experiment) -> Output:
         """Describe the folds' models. Their inputs are the units, then each set's features, then each copy's."""
         settings = {key: getattr(experiment, key) for key in ("unit", "feats", "model", "norm")}
-        settings |= within(self.settings(experiment.protocol), *self._training_sections(experiment))
+        settings |= within(self.settings(experiment.protocol), *experiment.training_sections())
         of_recipe = self._of_recipe(experiment.protocol)
-        settings |= {key: of_recipe[key] for key in self._idle_settings(experiment) if key in settings}
+        idle = experiment.idle_settings(self.settings(experiment.protocol))
+        settings |= {key: of_recipe[key] for key in idle if key in settings}
         if self.start:
             settings["start"] = self.start.digest
         if self.protocol(experiment.protocol).stamp and self.about(experiment.protocol).get("has_dev"):
@@ -275,7 +260,7 @@ class Plan:
 
 
 def check_experiments(plan: Plan, protocol: str) -> None:
-    """Refuse a choice of classifiers where there are no classes, and a start that learned from the test audio.
+    """Refuse a choice of classifiers where there are no classes, and a start that learned from the test side.
 
     That needs the protocol to be made. Stage 2 checks so as to fail early, and stage 4 for options that are new.
     """
@@ -285,7 +270,8 @@ def check_experiments(plan: Plan, protocol: str) -> None:
             able = " or ".join(name for name, model in MODELS.items() if model.learns_numbers)
             raise EmemeError(f"{experiment.model} learns classes, and the corpus has numbers only; use --models {able}")
     if plan.start:
-        check_test_is_new(plan.start, plan.protocol(protocol).path, about["folds"])
+        ids_are_unrelated = plan.settings()["corpus.unrelated_speakers"]
+        check_test_is_new(plan.start, plan.protocol(protocol).path, about["folds"], ids_are_unrelated)
 
 
 def valid_scores(plan: Plan) -> list[Output]:
@@ -299,14 +285,29 @@ def valid_scores(plan: Plan) -> list[Output]:
 
 def read_scores(plan: Plan, scores: list[Output]) -> "list[Scored]":
     """Read the scores of classes, and then those of numbers, from some of stage 6's outputs."""
-    from ememe.evaluation.scores import (
-        read_dimensions,  # these bring pandas
-        read_results,
-    )
+    from ememe.evaluation.scores import grouped, read_dimensions, read_results  # these bring pandas
 
     of_classes = [result for output in scores for result in read_results(output.path, plan.exp)]
     of_numbers = [read_dimensions(output.path, plan.exp) for output in scores]
-    return [*of_classes, *filter(None, of_numbers)]
+    results = [*of_classes, *filter(None, of_numbers)]
+    for systems in grouped((each for each in results if not each.is_baseline), lambda each: each.protocol).values():
+        for system in systems:
+            system.start = folder_name(system.start)  # reports and cards are passed on, so they show no path
+            system.settings = _trained_with(Output.stored(plan.exp / system.experiment / "model"))
+        shared = set.intersection(*(set(system.settings.items()) for system in systems))
+        for system in systems:
+            system.own_settings = dict(system.settings.items() - shared)
+    return results
+
+
+def _trained_with(models: Output) -> dict[str, str]:
+    """Write out the settings that acted on an experiment and are no defaults. Stamps tell, since conf/ may change."""
+    experiment = Experiment("", *(models.settings[key] for key in ("unit", "feats", "model", "norm")))
+    settings = experiment.unusual_settings(DEFAULTS | models.settings)
+    specs = [features.settings["spec"] for features, _ in models.inputs[1:]]
+    if any(spec.get("precision") == "float32" and EncoderSpec(**spec).is_whisper for spec in specs):
+        settings["encoder.precision"] = "float32"  # as `auto` chooses where there is a GPU
+    return {key: folder_name(as_typed(value).replace(" ", ",")) for key, value in settings.items()}
 
 
 def _is_current(output: Output) -> bool:

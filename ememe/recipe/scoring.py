@@ -6,7 +6,7 @@ import pandas as pd
 
 from ememe.corpora.labels.ratings import read_values
 from ememe.errors import EmemeError, say
-from ememe.evaluation.protocol_info import has_classes
+from ememe.evaluation.protocol_info import ProtocolInfo, has_classes
 from ememe.evaluation.result_tables import with_interval
 from ememe.evaluation.scorer import majority_decisions, read_decisions, score_classes, score_numbers, write_scores
 from ememe.evaluation.scores import BASELINE, Description, needs, read_results
@@ -83,7 +83,15 @@ def _describe(plan: Plan, experiment: Experiment, unit: str, uses_words: bool, o
         needs=needs(unit_named(unit), uses_words, about),
         items=f"{protocol}/{output.path.name.removeprefix('score_')}",
         start=plan.start.name if plan.start and experiment.model != BASELINE else "",
+        start_is_checked=_start_is_checked(plan, about),
     )
+
+
+def _start_is_checked(plan: Plan, about: ProtocolInfo) -> bool:
+    """Tell whether every test speaker was compared with every speaker that the start learned from."""
+    if not plan.start or plan.settings()["corpus.unrelated_speakers"]:
+        return False
+    return plan.start.speakers.is_complete and about["info"].get("speakers_are_known", True)
 
 
 def score_data_dir(folder: Path, decoded: Path) -> None:

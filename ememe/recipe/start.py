@@ -1,18 +1,32 @@
-"""The model that `--start-from` names, and the audio that it learned from, which no test may hold."""
+"""The model that `--start-from` names, and the audio and the speakers that it learned from, which no test may hold."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ememe.errors import EmemeError
-from ememe.files import content_digest
+from ememe.files import content_digest, read_json, write_json
+from ememe.recipe.outputs import folder_name
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.storage import load, model_folder
 from ememe.settings import Settings, within
 
+if TYPE_CHECKING:
+    from ememe.corpora.corpus import Corpus
+
 LEARNED_FROM = "learned_from.npy"  # in a model's folder: a fingerprint of each utterance of its training
+LEARNED_SPEAKERS = "learned_speakers.json"  # beside it, in all but older models
+
+
+class Speakers(NamedTuple):
+    """Those whom a model learned from, itself or through its start."""
+
+    hashes: list[str]
+    is_complete: bool  # all of its corpora named their speakers, and every start has recorded them
 
 
 @dataclass
@@ -23,6 +37,7 @@ class Start:
     folder: Path
     recognizer: Recognizer
     digest: str
+    speakers: Speakers
 
     def fused_with(self, feats: str) -> str:
         """Put its features before some others, so that its scores can be computed from the first columns."""
@@ -53,42 +68,92 @@ def open_start(name: str) -> Start | None:
             f"--start-from {name}: has no {LEARNED_FROM}, so your test audio may be among what it learned from;"
             " export it again with stage 7"
         )
-    return Start(name, folder, recognizer, content_digest(folder / "model.json"))
+    _forget_paths(recognizer)
+    return Start(name, folder, recognizer, content_digest(folder / "model.json"), _learned_speakers(folder))
+
+
+def _forget_paths(recognizer: Recognizer) -> list[str]:
+    """Shorten the paths by which older models name their starts, all along the chain. Return those paths."""
+    if not recognizer.start:
+        return []
+    own = recognizer.settings["train.start_from"]
+    paths = sorted([own, *_forget_paths(recognizer.start)], key=len, reverse=True)
+    recognizer.settings["train.start_from"] = recognizer.card["started_from"] = folder_name(own)
+    for path in paths:
+        licences = recognizer.card.get("licences", {}).items()
+        recognizer.card["licences"] = {part.replace(path, folder_name(path)): text for part, text in licences}
+    return paths
 
 
 def record_learned_from(model: Path, protocol: Path, start: Start | None) -> None:
-    """Write into a model's folder the fingerprints of a protocol's corpus, and of all that its start learned from."""
-    parts = [_fingerprints(protocol)]
-    if start:
-        parts.append(_learned_from(start))
-    fingerprints = np.vstack(parts)
-    np.save(model / LEARNED_FROM, np.unique(fingerprints[fingerprints.any(axis=1)], axis=0))
-
-
-def check_test_is_new(start: Start, protocol: Path, tested_folds: list[str]) -> None:
-    """Raise an error if the start learned from an utterance that the protocol tests on."""
+    """Write into a model's folder the fingerprints and the speakers of a protocol's corpus, and those of its start."""
     from ememe.corpora.corpus import Corpus  # these bring pandas
+    from ememe.corpora.merging import people
+
+    corpus = Corpus.read(protocol)
+    fingerprints = _fingerprints(corpus, protocol)
+    hashes, is_complete = set(people(corpus).map(_hashed)), corpus.info.speakers_are_known
+    if start:
+        fingerprints = np.vstack([fingerprints, _learned_from(start)])
+        hashes.update(start.speakers.hashes)
+        is_complete &= start.speakers.is_complete
+    np.save(model / LEARNED_FROM, np.unique(fingerprints[fingerprints.any(axis=1)], axis=0))
+    write_json(model / LEARNED_SPEAKERS, Speakers(sorted(hashes), is_complete)._asdict())
+
+
+def check_test_is_new(start: Start, protocol: Path, tested_folds: list[str], ids_are_unrelated: bool) -> None:
+    """Raise an error if the start learned from an utterance or a speaker that the protocol tests on."""
+    from ememe.corpora.corpus import Corpus
+    from ememe.corpora.merging import NAMESPACED, UNRELATED, people
     from ememe.evaluation import leaks
 
-    utterances = Corpus.read(protocol).utterances
-    is_tested = utterances["fold"].isin(tested_folds).to_numpy()
-    position = leaks.find_known(_fingerprints(protocol)[is_tested], _learned_from(start))
+    corpus = Corpus.read(protocol)
+    is_tested = corpus.utterances["fold"].isin(tested_folds).to_numpy()
+    tested = corpus.utterances[is_tested]
+    harm = "would be tested on and score too well. Test on other speakers, or leave the option out"
+    position = leaks.find_known(_fingerprints(corpus, protocol)[is_tested], _learned_from(start))
     if position is not None:
+        utterance = tested["id"].iloc[position]
+        raise EmemeError(f"--start-from {start.name}: it learned from the audio of {utterance}, which {harm}")
+
+    persons = people(corpus)
+    is_shared = corpus.speakers["id"].isin(tested["speaker"]) & persons.map(_hashed).isin(start.speakers.hashes)
+    is_certain = persons.str.startswith(NAMESPACED)
+    if ids_are_unrelated:
+        is_shared &= is_certain
+    if is_shared.any():
+        shared = corpus.speakers["id"][is_shared].tolist()
+        way_out = "" if is_certain[is_shared].any() else f". {UNRELATED}"
         raise EmemeError(
-            f"--start-from {start.name}: it learned from the audio of {utterances['id'][is_tested].iloc[position]},"
-            " which would be tested on and score too well. Test on other speakers, or leave the option out"
+            f"--start-from {start.name}: it learned from {len(shared)} of the test speakers ({', '.join(shared[:5])}),"
+            f" who {harm}{way_out}"
         )
 
 
-def _fingerprints(protocol: Path) -> np.ndarray:
+def _hashed(person: str) -> str:
+    from ememe.corpora.merging import NAMESPACED
+
+    return hashlib.sha256(person.removeprefix(NAMESPACED).encode()).hexdigest()
+
+
+def _fingerprints(corpus: "Corpus", protocol: Path) -> np.ndarray:
     """Return a row for each utterance of a protocol's corpus. They are computed if stage 2 did not store them."""
-    from ememe.corpora.corpus import Corpus
     from ememe.evaluation import leaks
 
     if (protocol / leaks.FILE).is_file():
         return np.load(protocol / leaks.FILE)
-    corpus = Corpus.read(protocol)
     return leaks.utterance_fingerprints(corpus, corpus.utterances)
+
+
+def _learned_speakers(model: Path) -> Speakers:
+    path = model / LEARNED_SPEAKERS
+    if not path.is_file():
+        return Speakers([], is_complete=False)
+    try:
+        stored = read_json(path)
+        return Speakers([bytes.fromhex(each).hex() for each in stored["hashes"]], stored["is_complete"] is True)
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise EmemeError(f"{path}: is damaged ({error}); copy the model again, or rerun stage 7") from None
 
 
 def _learned_from(start: Start) -> np.ndarray:

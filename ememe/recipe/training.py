@@ -13,6 +13,7 @@ from ememe.models.arrays import inner_folds
 from ememe.models.linear import Transfer
 from ememe.recipe.experiments import method_of
 from ememe.recipe.finetuning import forget_checkpoint, tune_encoder
+from ememe.recipe.outputs import folder_name
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
 from ememe.recognition.classes import class_mapping
@@ -60,6 +61,8 @@ def train(training: Training) -> None:
         recognizer.decoder = _tune_decoder(training, store, units, classifier.classes)
     _write_selected_columns(training, store, classifier)
     if not training.held_out:  # an exported model goes to other machines
+        start_name = folder_name(training.settings["train.start_from"])
+        recognizer.settings = training.settings | {"train.start_from": start_name}
         for feature_set in store.featurizer.sets.values():
             feature_set.export(training.target)
     forget_checkpoint(training)
