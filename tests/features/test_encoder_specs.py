@@ -97,3 +97,13 @@ def test_a_spec_imports_nothing_heavy(tmp_path):
     code = f"import sys, ememe.features.encoders.encoder as e; e.Encoder({str(tmp_path)!r}).spec(); print(*sys.modules)"
     loaded = run(sys.executable, "-c", code, cwd=Path(__file__).parents[2]).said.split()
     assert not {"torch", "transformers", "onnx", "onnxruntime", "numba"} & set(loaded)
+
+
+def test_a_licence_is_named_only_where_the_models_card_was_read():
+    wanted = {
+        "openai/whisper-base": "Apache-2.0",
+        "openai/whisper-large-v3-turbo": "MIT",
+        "openai/whisper-future": "see the encoder's own card",
+    }
+    for source, licence in wanted.items():
+        assert Encoder(source).licences() == {source: licence}

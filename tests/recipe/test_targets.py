@@ -61,7 +61,7 @@ def clear_corpus(folder, labels, seed):
                 emotion, seed=seed + len(rows), pause=0.2, syllables=16, pitch=125 + 9 * speaker, strength=1.5
             )
             write_wav(folder / f"{speaker}{label}.wav", [take])
-            rows.append(f"{speaker}{label}.wav,p{speaker},{label}\n")
+            rows.append(f"{speaker}{label}.wav,p{seed + speaker},{label}\n")
     (folder / "few.csv").write_text("file,speaker,label\n" + "".join(rows))
     return folder / "few.csv"
 
@@ -76,7 +76,9 @@ def test_starting_from_a_model_with_other_names_for_fewer_classes(tmp_path):
     (row,) = results(work).itertuples()
     assert row.feats == "batliner" and row.uar == 100
     assert row.experiment.startswith("folds/utterance_start_linear+train.start_from=start-")
-    assert f"Started from: {start}" in (work / "exp/final/README.md").read_text()
+    assert f"Started from: {row.experiment.rpartition('=')[2]}\n" in (work / "exp/final/README.md").read_text()
+    for path in [work / "exp/RESULTS", *(work / "exp/final").rglob("*.*")]:
+        assert bytes(tmp_path) not in path.read_bytes(), path
 
     shutil.rmtree(start)
     final = shutil.move(work / "exp/final", tmp_path / "final")

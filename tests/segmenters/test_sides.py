@@ -1,5 +1,8 @@
 """No speaker and no audio is on both sides of a fold."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
@@ -128,8 +131,62 @@ def test_a_changed_copy_is_the_same_audio(emodb_wavs, tmp_path, name):
     COPIES[name](tmp_path / name, soundfile.read(originals[7])[0])
     rows = [f"{path},{path.name[:2]},x" for path in originals]
     (tmp_path / "t.csv").write_text("\n".join(["file,speaker,label", *rows, f"{name},new,x"]))
-    with pytest.raises(EmemeError, match=f"{originals[7].name}.*{name}.*are the same audio"):
-        apply_protocol(read(tmp_path / "t.csv"), DEFAULTS | {"split.by": "speaker"}, tmp_path)
+    kept, sides = apply_protocol(read(tmp_path / "t.csv"), DEFAULTS | {"split.by": "speaker"}, tmp_path)
+    ((original, copy),) = sides["copies"]
+    assert originals[7].name in original and copy.endswith(f"{name} (speaker new)")
+    assert set(kept.recordings["source"]) == set(map(str, originals)) - {str(originals[7])}
+
+
+def with_copies(corpus, folder, rows, columns, copies):
+    """The files are numbered as the rows, and `copies` gives some of them another's audio."""
+    source = corpus(rows, columns).sources[0]
+    for copy, original in copies.items():
+        shutil.copy(folder / f"{original}.wav", folder / f"{copy}.wav")
+    return read(source)
+
+
+def files_of(corpus):
+    return sorted(int(Path(path).stem) for path in corpus.recordings["source"])
+
+
+def test_no_copy_is_tested_or_reaches_two_inner_folds(corpus, tmp_path, capsys):
+    rows = "a,x,train a,x,train b,x,train b,x,train c,x,dev c,x,dev d,x,test d,x,test d,x,test e,x,test e,x,test"
+    copies = {2: 0, 4: 1, 6: 1, 9: 7}
+    kept, sides = apply_protocol(with_copies(corpus, tmp_path, rows, "speaker,label,split", copies), DEFAULTS, tmp_path)
+    assert files_of(kept) == [0, 1, 3, 5, 8, 10] and sides["folds"] == ["test"]
+    (note,) = capsys.readouterr().err.splitlines()
+    assert "7 utterances" in note and "1.wav (speaker a) = 4.wav (speaker c) = 6.wav (speaker d); 7.wav" in note
+    assert np.array_equal(np.load(tmp_path / leaks.FILE), leaks.utterance_fingerprints(kept, kept.utterances))
+
+
+def test_copies_within_one_fold_go_but_a_speakers_own_repeats_stay(corpus, tmp_path):
+    rows = "a,x,1 a,x,1 b,x,1 b,x,1 c,x,2 c,x,2"
+    read_corpus = with_copies(corpus, tmp_path, rows, "speaker,label,fold", {2: 0, 5: 4})
+    assert files_of(apply_protocol(read_corpus, DEFAULTS, tmp_path)[0]) == [1, 3, 4, 5]
+
+
+def test_a_test_corpus_loses_its_copies_and_all_their_repeats(corpus, tmp_path):
+    train = corpus("a,x a,x b,x")
+    test = with_copies(corpus, tmp_path, "c,x " * 22, "speaker,label", dict.fromkeys(range(3, 23), 1))
+    assert files_of(apply_protocol(train, DEFAULTS, tmp_path, test=test)[0]) == [0, 1, 2, 23, 24]
+
+
+def test_a_test_set_of_copies_alone_is_not_replaced_by_dev(corpus, tmp_path):
+    rows = "a,x,train a,x,train b,x,dev c,x,test"
+    with pytest.raises(EmemeError, match="nothing is left to test on"):
+        apply_protocol(with_copies(corpus, tmp_path, rows, "speaker,label,split", {3: 0}), DEFAULTS, tmp_path)
+
+
+def test_hundreds_of_copies_are_all_found(tmp_path):
+    rows = ["file,speaker,label"]
+    for number in range(200):
+        noise = np.random.default_rng(number).normal(0, 0.1, RATE // 4)
+        for speaker in [number % 4] + [(number + 1) % 4] * (number < 180):
+            write_wav(tmp_path / f"{number}_{speaker}.wav", [noise])
+            rows.append(f"{number}_{speaker}.wav,p{speaker},x")
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    kept, sides = apply_protocol(read(tmp_path / "t.csv"), DEFAULTS, tmp_path)
+    assert len(sides["copies"]) == 180 and len(kept.utterances) == 20
 
 
 def test_other_takes_of_a_sentence_are_other_audio(ravdess, tmp_path):
