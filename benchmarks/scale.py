@@ -12,7 +12,7 @@ SPEAKERS, TAKES = 50, 20
 
 
 def takes_of(speaker):
-    """A speaker's own takes of each emotion, since a recipe refuses the same audio in two folds."""
+    """A speaker's own takes of each emotion, since a recipe leaves out audio that two speakers have."""
     seeds = np.arange(len(EMOTIONS) * TAKES).reshape(-1, TAKES) + speaker * len(EMOTIONS) * TAKES
     return [
         [np.resize(speech(emotion, seed=seed, pause=0, syllables=4), round(UNIT * RATE)) for seed in own]

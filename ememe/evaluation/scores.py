@@ -92,7 +92,7 @@ class Description:
         found = f"The start {self.start} learned from none of the tested audio, as far as fingerprints tell"
         if self.start_is_checked:
             return f"{found}, and from no speaker with a test speaker's id."
-        return f"{found}. Whether it learned from the test speakers is not known; if so, its scores are optimistic."
+        return f"{found}. Whether it learned from the test speakers is not known; if so, it scores too well."
 
     @property
     def method(self) -> str:
@@ -130,6 +130,7 @@ class Scored(Description):
     def variant(self) -> str:
         """What follows its model's name: the settings in its folder's name, and any others that set it apart."""
         named = dict(part.split("=", 1) for part in self.changes.split(" +")[1:])
+        named = {key: self.settings.get(key, value) for key, value in named.items()}  # a long name is cut short
         return "".join(f" +{key}={value}" for key, value in sorted((named | self.own_settings).items()))
 
     @property
