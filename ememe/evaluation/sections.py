@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ememe.evaluation.census import UnitCounts
 from ememe.evaluation.importance import FeatureImportance
-from ememe.evaluation.protocol_info import ProtocolInfo, read_protocol_info
+from ememe.evaluation.protocol_info import ProtocolInfo, copies_note, read_protocol_info
 from ememe.evaluation.published import Published
 from ememe.evaluation.scores import Dimensions, Result, Scored, grouped
 from ememe.files import read_json
@@ -39,10 +39,9 @@ class Section:
         fold_count = len(self.about["folds"])
         folds = f"{fold_count} test folds" if fold_count > 1 else f"{fold_count} test fold"
         notes.append(f"{self.about['speakers']} speakers, {self.about['hours']:.2f} h, {folds}.")
-        for start in dict.fromkeys(result.start for result in (*self.results, *self.dimensions) if result.start):
-            notes.append(
-                f"Systems with train.start_from started from the model {start}, which learned from other speech."
-            )
+        notes += dict.fromkeys(result.start_note for result in (*self.results, *self.dimensions) if result.start)
+        if copies := self.about.get("copies"):
+            notes.append(copies_note(copies))
         return notes + self.about["info"]["notes"]
 
     def at(self, level: str) -> list[Result]:
