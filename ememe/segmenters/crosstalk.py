@@ -42,6 +42,7 @@ CLEAR_PEAK = 40.0
 LEAST_AGREEMENT = 0.3  # of the phases over 7 frames, from 0 to 1
 LEAST_CORRELATION = 0.3  # of the harmonics over 41 frames; two voices reach it in 1 frame of 200
 FEWEST_BLURRED = 20  # frames that must reach it
+LEAST_CONTRAST = 6.0  # dB by which they must be fainter, since harmonics are also alike in double talk
 
 HEAD_START = 8.0  # the lead that coming first gives, in full from `LONG_DELAY` on
 LONG_DELAY = 240  # samples, or 5 m; the microphones of one scene lie closer
@@ -98,7 +99,8 @@ def _correlation_peaks(first: Channel, second: Channel) -> list[tuple[float, int
 def _even_spectrum(channel: Channel, size: int) -> np.ndarray:
     """Return the window's spectrum up to 4 kHz, with all audible frames at one level, so that a faint echo counts."""
     gains = (channel.levels + AUDIBLE * channel.floor[BINS].sum()) ** -0.5
-    even = channel.samples * gains.repeat(HOP)[HOP // 2 :][: len(channel.samples)]
+    slopes = np.diff(channel.samples, prepend=channel.samples[0])  # an offset or a hum would click at each step of gain
+    even = slopes * gains.repeat(HOP)[HOP // 2 :][: len(slopes)]
     return np.fft.rfft(even, size, norm=NORM)[: size // 4 + 1]
 
 
@@ -143,14 +145,18 @@ class _Path:
         is_alike &= _delayed(self.source.is_audible, lag) & self.target.is_audible & ~self.is_twin
         ratios = nearby_sum(_delayed(self.source.levels, lag) + TINY, 3) / nearby_sum(self.target.levels, 3)
         contrasts = nearby_sum(10 * np.log10(ratios) * is_alike, 10) / nearby_sum(1.0 * is_alike, 10).clip(min=1)
-        is_copy = self._record_leads(contrasts, is_alike)
+        is_copy = self._record_leads(contrasts, is_alike) & (contrasts - self._balance > LEAST_CONTRAST)
         if is_copy.sum() >= FEWEST_BLURRED:
-            self._add_remains(_delayed(in_bands(self.source.powers), lag), is_copy, quantile=0.75, least=0)
+            self._add_remains(_delayed(in_bands(self.source.powers), lag), is_copy, least=0)
+
+    @property
+    def _balance(self) -> float:
+        """The decibels by which the source's gain seems higher."""
+        return BALANCE * 10 * np.log10(self.source.peak / self.target.peak)
 
     def _record_leads(self, contrasts: np.ndarray, is_alike: np.ndarray) -> np.ndarray:
         """Turn the decibels by which the source is louder into the target's leads. Return which frames are copies."""
-        balance = BALANCE * 10 * np.log10(self.source.peak / self.target.peak)
-        leads = balance - contrasts - HEAD_START * np.clip(self.delay / LONG_DELAY, -1, 1)
+        leads = self._balance - contrasts - HEAD_START * np.clip(self.delay / LONG_DELAY, -1, 1)
         np.fmin(self.target.leads, leads, out=self.target.leads, where=is_alike)
         return is_alike & (leads < 0)
 
@@ -173,8 +179,7 @@ class _Path:
         is_worse = _smoothed(powers_of(cancelled)) > 4 * _smoothed(powers_of(received))
         self.target.set_residual(np.where(is_worse, received, cancelled))
         least = LEAST_REMAINS * in_bands(powers_of(response[BINS])) / in_bands(np.ones_like(response[BINS].real))
-        # Phases also agree in some double talk, whose gains are the higher ones.
-        self._add_remains(band_powers(sent) * strengths.clip(min=1) ** 2, is_copy, quantile=0.4, least=least)
+        self._add_remains(band_powers(sent) * strengths.clip(min=1) ** 2, is_copy, least)
 
     def _strengths(self, echo: np.ndarray, received: np.ndarray) -> np.ndarray:
         """Fit the factor by which each frame holds the echo. A cell counts less the more else it holds."""
@@ -183,12 +188,13 @@ class _Path:
         found = _row_products(weights, (received * echo.conj()).real)
         return nearby_sum(found, 1) / nearby_sum(_row_products(weights, echo_powers), 1)
 
-    def _add_remains(self, sent: np.ndarray, is_copy: np.ndarray, quantile: float, least: np.ndarray | float) -> None:
+    def _add_remains(self, sent: np.ndarray, is_copy: np.ndarray, least: np.ndarray | float) -> None:
         """Estimate what is left of a copy, from the source's band powers and the gains that the copy's frames show."""
         direct = nearby(np.maximum, sent, 1)
         lasting = np.maximum(_decayed(direct, DECAY), LATE_SHARE * _decayed(direct, LATE_DECAY))
         left = band_powers(self.target.residual[is_copy]) - in_bands(self.target.floor[BINS])
-        gains = 3 * np.quantile(left / lasting[is_copy], quantile, axis=0)  # room for the frames above it
+        # The higher gains may be double talk, so a multiple of a lower one stands for them.
+        gains = 3 * np.quantile(left / lasting[is_copy], 0.4, axis=0)
         np.maximum(self.target.remains, gains.clip(min=least) * lasting, out=self.target.remains)
 
 
