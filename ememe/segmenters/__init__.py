@@ -1,6 +1,6 @@
 """The first half of the chain: whose speech it is, where it lies, its words, and the spans that get a label.
 
-speakers                        a recording's speakers; `calls` and `crosstalk` separate the sides of a call
+speakers                        a recording's speakers; `calls` separates a call's sides, by `crosstalk` and `channel`
 detectors                       the two ways of finding speech: `neural` (on `silero`) and `energy`
 alignment, transcription        timed words, with a transcript or without
 units                           the ways of cutting speech, by name; `live` cuts streams, and `windows` serves episodes

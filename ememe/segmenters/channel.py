@@ -85,12 +85,17 @@ class Channel:
         kept = (1 - 2 * self.remains / band_powers(self.residual)).clip(min=0)  # shares of power
         kept[~widened(~widened(is_own, 4), 4)] = 1  # own sound, with the short gaps in it
         kept[has_copy & ~widened(is_own, HANGOVER)] = 0
-        spectra = self.residual[frames]
-        kept = np.where(powers_of(spectra) < NEAR_FLOOR * self.floor, 1, kept[frames, _BAND_OF_BIN])
+        kept = np.where(self._is_background()[frames], 1, kept[frames, _BAND_OF_BIN])
         noise = random.choice(_white_noise(), len(kept)) * np.sqrt((1 - kept) * self.floor)
-        pieces = np.fft.irfft(np.sqrt(kept) * spectra + noise, norm=NORM)
+        pieces = np.fft.irfft(np.sqrt(kept) * self.residual[frames] + noise, norm=NORM)
         samples = (pieces[:-1, HOP:] + pieces[1:, :HOP]).ravel()[: stop - start]
         return np.where(np.abs(samples) < 1e-7, 0, samples)  # digital silence stays so
+
+    def _is_background(self) -> np.ndarray:
+        """Tell which cells are near the floor, or as steady as a tone."""
+        powers = powers_of(self.residual)
+        is_steady = nearby(np.maximum, powers, 8) < 10 * nearby(np.minimum, powers, 8)
+        return is_steady | (powers < NEAR_FLOOR * self.floor)
 
 
 def peak_power(samples: np.ndarray) -> float:
