@@ -17,7 +17,8 @@ FLOOR_RISE = 1.0  # dB a second by which a channel's background may grow
 LEAST_LEAD = 6.0  # dB, by which the sides of a call lead their copies on average
 MOST_LEAD = 30.0  # that of a sound beside silence
 LEAST_SPEECH = 8  # frames of its own that a side has
-DROPOUT_REACH = 75  # frames; this near to what all channels share, a sound may be on one because the others dropped out
+DROPOUT_REACH = 75  # frames; this near to speech that all channels share, one may be alone since the others dropped out
+LEAST_OWN = 0.2  # of the length of that speech, which the sides' own must have; else it is dual mono
 
 
 class Pace(NamedTuple):
@@ -84,14 +85,19 @@ class Separator:
 
 
 def _leads(channels: list[Channel]) -> np.ndarray:
-    """Return each channel's leads. Where no copy was found, levels decide: in one room they are much the same."""
+    """Return each channel's leads.
+
+    Levels decide where no copy was found, since in one room they are much the same. They also decide a tie, which may
+    be that of music behind the speech.
+    """
     levels = np.array([np.where(each.is_audible, 10 * np.log10(each.levels / each.peak), -np.inf) for each in channels])
     leads = np.full_like(levels, np.nan)
     for number, channel in enumerate(channels):
         audible = levels[:, channel.is_audible]
-        contrasts = audible[number] - np.median(np.delete(audible, number, axis=0), axis=0)
+        contrasts = (audible[number] - np.median(np.delete(audible, number, axis=0), axis=0)).clip(max=MOST_LEAD)
         found = channel.leads[channel.is_audible]
-        leads[number, channel.is_audible] = np.where(np.isnan(found), contrasts.clip(0.1, MOST_LEAD), found)
+        found = np.where((np.abs(found) < LEAST_LEAD) & (np.abs(contrasts) > 2 * LEAST_LEAD), contrasts, found)
+        leads[number, channel.is_audible] = np.where(np.isnan(found), contrasts.clip(min=0.1), found)
     return leads
 
 
@@ -102,15 +108,16 @@ class Channels:
         views = [View(audio, channel) for channel in range(audio.channels)]
         self.peaks = [max(map(peak_power, read_blocks(view))) for view in views]
         self.alone = [Spooled(audio.name) for _ in views]
+        self.shared = Spooled(audio.name)
         separator = Separator(self.peaks, FILE)
         frames = []
         for start in range(0, len(audio), 4 * FILE.step):
             stop = start + 4 * FILE.step
             for step in separator.feed(np.array([view.read(start, stop) for view in views]), stop >= len(audio)):
-                for spooled, samples in zip(self.alone, step.alone):
+                for spooled, samples in zip([*self.alone, self.shared], [*step.alone, step.shared]):
                     spooled.append(samples)
                 frames.append((step.is_own, step.leads, step.is_shared))
-        self.is_own, self._leads, self.is_shared = map(np.hstack, zip(*frames))
+        self.is_own, self._leads, self._is_shared = map(np.hstack, zip(*frames))
 
     def sides(self) -> list[int]:
         """Return the channels that have speech of their own: several for a call, and none for one scene.
@@ -128,18 +135,33 @@ class Channels:
         return leading[0] if len(leading) == len(self._speech_leads) == 1 else -1
 
     @cached_property
+    def is_shared_speech(self) -> np.ndarray:
+        """Tell in which frames all channels carry the same speech."""
+        return _speech_among(self._is_shared, self.shared)
+
+    @cached_property
     def _speech_leads(self) -> dict[int, float]:
         """The usual lead of each channel that has speech of its own. What is nearly as loud elsewhere lowers it."""
-        is_apart = ~widened(self.is_shared, DROPOUT_REACH)
-        found = {}
-        for channel, leads in enumerate(np.where(self.is_shared, 0, self._leads)):
-            is_own = self.is_own[channel] & is_apart & (leads > 0)
-            if is_own.sum() >= LEAST_SPEECH:  # music and noise also move between channels
-                is_own &= frames_within(find_speech(self.alone[channel]).stretches, len(is_own))
-            if is_own.sum() >= LEAST_SPEECH:
-                is_tied = (leads > -LEAST_LEAD) & (leads <= 0)
-                found[channel] = float(np.quantile(leads[is_own | is_tied], 0.75))
-        return found
+        is_ahead = np.array([_speech_among(*each) for each in zip(self.is_own & (self._leads > 0), self.alone)])
+        if not is_ahead.any():
+            return {}
+        is_ahead &= ~widened(self.is_shared_speech, DROPOUT_REACH)
+        is_speech = is_ahead.any(axis=0)
+        if is_speech.sum() < LEAST_OWN * self.is_shared_speech.sum():
+            return {}
+        is_tied = is_speech & (self._leads > -LEAST_LEAD) & (self._leads <= 0)
+        return {
+            channel: float(np.quantile(self._leads[channel, own | is_tied[channel]], 0.75))
+            for channel, own in enumerate(is_ahead)
+            if own.sum() >= LEAST_SPEECH
+        }
+
+
+def _speech_among(is_candidate: np.ndarray, audio: Audio) -> np.ndarray:
+    """Keep the frames that are speech, since music and noise also move between channels."""
+    if not is_candidate.any():
+        return is_candidate
+    return is_candidate & frames_within(find_speech(audio).stretches, len(is_candidate))
 
 
 def frames_within(spans: np.ndarray, count: int) -> np.ndarray:

@@ -17,6 +17,7 @@ TINY = 1e-18
 
 AUDIBLE = 10.0  # times the background's power, for a frame
 NEAR_FLOOR = 4.0  # times the background's power, which a single cell of it seldom exceeds
+FAINT = 0.003  # times `peak_power`, for a cell; that is 45 dB below the peak's frame
 MARGIN = 5.0  # times the power of remains and background, beyond which a sound is the channel's own
 OWN_SHARE = 0.15  # of a frame's power, that must lie beyond that
 HANGOVER = 8  # frames that stay open around a channel's own sound, for its soft starts and ends
@@ -70,7 +71,7 @@ class Channel:
             powers = band_powers(self.residual)
             unexplained = (powers - MARGIN * (self.remains + in_bands(self.floor[BINS]))).clip(min=0)
             is_own = unexplained.sum(axis=1) > OWN_SHARE * np.maximum(powers.sum(axis=1), self.levels)
-        return widened(~widened(~is_own | self.is_twin, 1), 1)  # a frame or two are no syllable
+        return ~_with_gaps_closed(~is_own | self.is_twin, 1)  # a frame or two are no syllable
 
     def cleaned(self, is_own: np.ndarray, start: int, stop: int, random: np.random.Generator) -> np.ndarray:
         """Return the samples from a frame's centre on, with the background in place of the copies' remains.
@@ -83,7 +84,7 @@ class Channel:
         if not has_copy[frames].any():
             return self.samples[start:stop]
         kept = (1 - 2 * self.remains / band_powers(self.residual)).clip(min=0)  # shares of power
-        kept[~widened(~widened(is_own, 4), 4)] = 1  # own sound, with the short gaps in it
+        kept[_with_gaps_closed(is_own, 4)] = 1
         kept[has_copy & ~widened(is_own, HANGOVER)] = 0
         kept = np.where(self._is_background()[frames], 1, kept[frames, _BAND_OF_BIN])
         noise = random.choice(_white_noise(), len(kept)) * np.sqrt((1 - kept) * self.floor)
@@ -92,10 +93,10 @@ class Channel:
         return np.where(np.abs(samples) < 1e-7, 0, samples)  # digital silence stays so
 
     def _is_background(self) -> np.ndarray:
-        """Tell which cells are near the floor, or as steady as a tone."""
+        """Tell which cells are near the floor, or a faint and steady tone. A held vowel is steady too, but louder."""
         powers = powers_of(self.residual)
         is_steady = nearby(np.maximum, powers, 8) < 10 * nearby(np.minimum, powers, 8)
-        return is_steady | (powers < NEAR_FLOOR * self.floor)
+        return (is_steady & (powers < FAINT * self.peak)) | (powers < NEAR_FLOOR * self.floor)
 
 
 def peak_power(samples: np.ndarray) -> float:
@@ -154,3 +155,8 @@ def _nearby_mean(values: np.ndarray, reach: int) -> np.ndarray:
 
 def widened(is_on: np.ndarray, reach: int) -> np.ndarray:
     return nearby(np.logical_or, is_on, reach)
+
+
+def _with_gaps_closed(is_on: np.ndarray, reach: int) -> np.ndarray:
+    """Turn on the runs of up to twice `reach` frames that are off."""
+    return ~widened(~widened(is_on, reach), reach)

@@ -15,12 +15,14 @@ A frame's lead is the decibels by which it is ahead of the same sound in another
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ememe.audio import RATE
 from ememe.segmenters.channel import (
     AUDIBLE,
     BINS,
     HOP,
+    NEAR_FLOOR,
     NORM,
     TINY,
     Channel,
@@ -67,7 +69,8 @@ def remove_copies(channels: list[Channel]) -> None:
 def _compare(first: Channel, second: Channel) -> None:
     products = _row_products(first.spectra[:, BINS], second.spectra[:, BINS].conj()).real
     total = nearby_sum(first.levels + second.levels, 1)
-    is_twin = total - 2 * np.abs(nearby_sum(products, 1)) < TWIN_DIFFERENCE * total
+    noise = 3 * (first.floor[BINS] + second.floor[BINS]).sum()  # each line may add its own
+    is_twin = total - 2 * np.abs(nearby_sum(products, 1)) < np.minimum(TWIN_DIFFERENCE * total + 2 * noise, total / 4)
     second.is_twin |= is_twin
     if not ((first.is_audible & ~is_twin).any() and (second.is_audible & ~is_twin).any()):
         return
@@ -147,7 +150,7 @@ class _Path:
         contrasts = nearby_sum(10 * np.log10(ratios) * is_alike, 10) / nearby_sum(1.0 * is_alike, 10).clip(min=1)
         is_copy = self._record_leads(contrasts, is_alike) & (contrasts - self._balance > LEAST_CONTRAST)
         if is_copy.sum() >= FEWEST_BLURRED:
-            self._add_remains(_delayed(in_bands(self.source.powers), lag), is_copy, least=0)
+            self._add_remains(_delayed(in_bands(self.source.powers), lag), is_copy)
 
     @property
     def _balance(self) -> float:
@@ -178,8 +181,14 @@ class _Path:
         # The source may also hold an echo of that voice, which subtracting would bring back.
         is_worse = _smoothed(powers_of(cancelled)) > 4 * _smoothed(powers_of(received))
         self.target.set_residual(np.where(is_worse, received, cancelled))
-        least = LEAST_REMAINS * in_bands(powers_of(response[BINS])) / in_bands(np.ones_like(response[BINS].real))
-        self._add_remains(band_powers(sent) * strengths.clip(min=1) ** 2, is_copy, least)
+        direct = in_bands(powers_of(response[BINS])) / in_bands(np.ones_like(response[BINS].real))
+        # Speech leaves many cells empty, so that these show how well subtracting works even if both always talk.
+        is_loud = is_copy[:, None] & (powers_of(echo[:, BINS]) > NEAR_FLOOR * self.target.floor[BINS])
+        shares = powers_of(cancelled[:, BINS][is_loud]) / powers_of(echo[:, BINS][is_loud])
+        most = max(10 * np.quantile(shares, 0.25), LEAST_REMAINS) if len(shares) else LEAST_REMAINS
+        self._add_remains(
+            band_powers(sent) * strengths.clip(min=1) ** 2, is_copy, LEAST_REMAINS * direct, most * direct
+        )
 
     def _strengths(self, echo: np.ndarray, received: np.ndarray) -> np.ndarray:
         """Fit the factor by which each frame holds the echo. A cell counts less the more else it holds."""
@@ -188,14 +197,16 @@ class _Path:
         found = _row_products(weights, (received * echo.conj()).real)
         return nearby_sum(found, 1) / nearby_sum(_row_products(weights, echo_powers), 1)
 
-    def _add_remains(self, sent: np.ndarray, is_copy: np.ndarray, least: np.ndarray | float) -> None:
+    def _add_remains(
+        self, sent: np.ndarray, is_copy: np.ndarray, least: ArrayLike = 0, most: ArrayLike = np.inf
+    ) -> None:
         """Estimate what is left of a copy, from the source's band powers and the gains that the copy's frames show."""
         direct = nearby(np.maximum, sent, 1)
         lasting = np.maximum(_decayed(direct, DECAY), LATE_SHARE * _decayed(direct, LATE_DECAY))
         left = band_powers(self.target.residual[is_copy]) - in_bands(self.target.floor[BINS])
         # The higher gains may be double talk, so a multiple of a lower one stands for them.
         gains = 3 * np.quantile(left / lasting[is_copy], 0.4, axis=0)
-        np.maximum(self.target.remains, gains.clip(min=least) * lasting, out=self.target.remains)
+        np.maximum(self.target.remains, gains.clip(least, most) * lasting, out=self.target.remains)
 
 
 def _delayed(values: np.ndarray, rows: int) -> np.ndarray:

@@ -45,7 +45,7 @@ def checked_choice(choice: Choice) -> Choice:
 class Speaker:
     """One person in a recording: their audio, when they talk, and what is known of their words."""
 
-    name: str | None  # None for the only one, if nobody named them
+    name: str | None  # None for the only one if nobody named them, and for what all sides of a call share
     audio: Audio  # as long as the recording
     stretches: list[Stretch]  # each is cut into units on its own
     channel: int = -1  # that `audio` is, or -1 for the mix
@@ -153,9 +153,14 @@ class _Voices:
         if len(self._sides) < 2:
             return [self._on_one_channel(None, whole)]
         alone, is_own = self._alone, self._channels.is_own
-        return [
+        speakers = [
             Speaker(channel_name(side), alone[side], whole, side, presence=_runs(is_own[side])) for side in self._sides
         ]
+        if alone is self._channels.alone and self._channels.is_shared_speech.any():  # such as an announcement
+            speakers.append(
+                Speaker(None, self._channels.shared, whole, presence=_runs(self._channels.is_shared_speech))
+            )
+        return speakers
 
     def named(self, name: str | None, stretches: list[Stretch], channel: int = -1) -> Speaker:
         """Give a speaker the channel that is named, or their own side of a call, or else what a lone speaker gets."""
@@ -163,10 +168,10 @@ class _Voices:
             return Speaker(name, View(self.audio, channel), stretches, channel)
         if len(self._sides) < 2:
             return self._on_one_channel(name, stretches)
+        is_theirs = frames_within(np.array(stretches), len(self._channels.is_shared_speech))
         is_own = self._channels.is_own[self._sides]
-        is_talking = is_own & frames_within(np.array(stretches), is_own.shape[1])
-        counts = is_talking.sum(axis=1)
-        if counts.max() >= OWN_SHARE * is_talking.any(axis=0).sum():
+        counts = (is_theirs & is_own).sum(axis=1)
+        if counts.max() > OWN_SHARE * (is_theirs & (is_own.any(axis=0) | self._channels.is_shared_speech)).sum():
             side = self._sides[counts.argmax()]
             return Speaker(name, self._alone[side], stretches, side)
         return Speaker(name, self.audio, stretches)

@@ -28,8 +28,8 @@ def folder(tmp_path_factory):
     return folder
 
 
-def predicted(folder, *options):
-    said = run(*EMEME, "predict", "--unit", "vad", "--format", "csv", *options, cwd=folder).stdout
+def predicted(folder, *options, unit="vad"):
+    said = run(*EMEME, "predict", "--unit", unit, "--format", "csv", *options, cwd=folder).stdout
     return pd.read_csv(io.BytesIO(said), dtype=str, keep_default_na=False)
 
 
@@ -109,7 +109,7 @@ def test_one_channel_that_was_labelled_is_the_one_that_is_trained_on(folder, opt
 def test_mixed_audio_has_no_channel(folder):
     assert list(predicted(folder, "mono.wav"))[:2] == ["file", "start"]
     (folder / "w.ctm").write_text("mono A 0.5 1.3 one\nmono B 2.8 1.4 two\n")
-    rows = predicted(folder, "--unit", "word", "--words", "w.ctm", "mono.wav")
+    rows = predicted(folder, "--words", "w.ctm", "mono.wav", unit="word")
     assert voices(folder, rows) == ([[("mono", -1)], [("mono", -1)]], False)
 
 

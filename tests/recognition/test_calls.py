@@ -112,12 +112,43 @@ def test_an_announcement_on_both_channels_is_neither_sides(label, sides, choice)
     announcement = np.tile(read("streams/reference.flac")[:, None], 2)
     results = label(np.vstack([sides, announcement + hiss(announcement.shape)]), channels=choice)
     check_call(results)
+    unnamed = [result for result in results if "speaker" not in result]
+    assert [result["label"] for result in unnamed] == ["neutral", "anger"]
+    assert unnamed[0]["start"] == pytest.approx(len(sides) / RATE + 0.5, abs=0.1)
+
+
+def test_a_long_queue_before_a_call_leaves_it_its_sides(ready, sides):
+    queue = np.tile(read("streams/reference.flac")[:, None], (20, 2))
+    check_call(ready.predict(np.vstack([sides, queue]), rate=RATE))
+
+
+@pytest.mark.parametrize("pattern", ["music/*.opus", "noise/helicopter*", "noise/rain*"])
+def test_a_background_on_both_channels_leaves_a_call_its_sides(label, sides, emodb, pattern):
+    path = min((emodb.parent / "sounds").glob(pattern))
+    bed = np.resize(AudioFile(str(path)).read(), len(sides))[:, None]
+    results = label(sides + 0.1 * sides.std() * bed / bed.std())
+    for speaker, starts in [("ch0", NEUTRAL_STARTS), ("ch1", ANGRY_STARTS)]:
+        found = [result["start"] for result in results if result.get("speaker") == speaker]
+        assert found == pytest.approx(starts, abs=0.3)
+
+
+def test_an_rttms_speaker_in_the_centre_gets_the_mix(ready, sides, tmp_path):
+    centre = np.tile(read("streams/reference.flac")[:, None], 2)
+    turns = {"left": (0.5, 1.6), "right": (3, 1.4), "centre": (len(sides) / RATE + 2.7, 1.6)}
+    rttm = tmp_path / "a.rttm"
+    rttm.write_text("".join(f"SPEAKER a 1 {a} {b} <NA> <NA> {name} <NA> <NA>\n" for name, (a, b) in turns.items()))
+    results = ready.predict(np.vstack([sides, centre]), "utterance", rate=RATE, speakers=rttm)
+    assert [(result["speaker"], result.get("channel"), result["label"]) for result in results] == [
+        ("left", "ch0", "neutral"),
+        ("right", "ch1", "anger"),
+        ("centre", None, "anger"),
+    ]
 
 
 def test_each_labels_both_channels_of_dual_mono(ready):
     results = ready.predict(np.tile(read("streams/reference.flac")[:, None], 2), rate=RATE, channels="each")
-    check_side(results[:2], "ch1", "neutral", [0.5])
     assert [result["speaker"] for result in results] == ["ch0", "ch1"] * 2
+    assert [result["label"] for result in results] == ["neutral", "neutral", "anger", "anger"]
 
 
 def test_channels_that_are_alike_are_one_speaker(ready, sides):
