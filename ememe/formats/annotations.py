@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 from pathlib import Path
@@ -92,6 +93,7 @@ _OTHER_RTTM_TYPES = {
 
 
 _AFTER_NAME = re.compile(r"<(NA|na)>|NA|[+-]?\d*[.,]\d+(e[+-]?\d+)?|\de-\d+|;;.*")  # a confidence, or none
+_IN_LAST_FIELDS = re.compile(r"[+-]?\d+|None|nan|NaN|null|NULL|N/A|-")  # before those, it is part of a name
 
 
 class _RttmTurn(NamedTuple):
@@ -115,11 +117,14 @@ def read_rttm(path: Path) -> dict[str, list[Interval]]:
             raise EmemeError(
                 f"{path}:{number}: {line[:80]!r} should be `SPEAKER file channel start duration <NA> <NA> name`"
             ) from None
-    # `Speaker 1` beside `Speaker 2` are two names. In `anna 1` beside `ben 1`, the number is a confidence.
-    are_names = len({turn.number for turn in parsed} - {""}) > 1
+    # In `Speaker 1`, and in `Guest 1` beside `Guest 2`, the number ends a name. In `anna 87` it is a confidence.
+    numbers = defaultdict(set)
+    for turn in parsed:
+        numbers[turn.speaker].add(turn.number)
+    counted = {name for name, own in numbers.items() if name.lower() in ("speaker", "spk") or {"1", "2"} <= own}
     turns: dict[str, list[Interval]] = {}
     for turn in parsed:
-        speaker = f"{turn.speaker} {turn.number}".strip() if are_names else turn.speaker
+        speaker = f"{turn.speaker} {turn.number}".strip() if turn.speaker in counted else turn.speaker
         turns.setdefault(turn.file, []).append((turn.start, turn.end, speaker))
     return turns
 
@@ -137,8 +142,9 @@ def _parse_turn(fields: list[str]) -> _RttmTurn:
         raise ValueError(fields)
     words = list(takewhile(lambda word: not _AFTER_NAME.fullmatch(word), rest))
     number = ""
-    if words and words[-1].isdecimal() and len(rest) - len(words) < 2:  # a whole line has two fields after the name
-        number = words.pop()
+    while words and len(rest) - len(words) < 2 and _IN_LAST_FIELDS.fullmatch(words[-1]):  # two fields follow a name
+        word = words.pop()
+        number = word if word.isdecimal() else ""
     end = round(float(start) + float(duration), 7)
     return _RttmTurn(" ".join(file), max(float(start), 0.0), end, " ".join([first_word, *words]), number)
 
