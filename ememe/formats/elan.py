@@ -31,12 +31,19 @@ def read_eaf(path: Path, audio: Path) -> list[SignedTier]:
             raise ValueError("it holds no ANNOTATION_DOCUMENT")
         timing = _Timing(document)
         origin = _time_origin(document, audio)
-        return [_signed_tier(tier, timing, origin) for tier in document.iterfind("TIER")]
+        tiers = {tier.attrib["TIER_ID"]: tier for tier in document.iterfind("TIER")}
+        return [_signed_tier(tier, _participant(tier, tiers), timing, origin) for tier in document.iterfind("TIER")]
     except (ElementTree.ParseError, ValueError, LookupError, RecursionError) as error:
         raise EmemeError(f"{path}: is no readable ELAN file ({error}); save it again from ELAN") from None
 
 
-def _signed_tier(element: Element, timing: "_Timing", origin: int) -> SignedTier:
+def _participant(tier: Element, tiers: dict[str, Element]) -> str:
+    """Return whose speech a tier describes. One that names nobody describes its parent's."""
+    parent = tiers.get(tier.get("PARENT_REF", ""))
+    return tier.get("PARTICIPANT") or ("" if parent is None else _participant(parent, tiers))
+
+
+def _signed_tier(element: Element, speaker: str, timing: "_Timing", origin: int) -> SignedTier:
     tier = Tier(element.attrib["TIER_ID"].casefold(), [], has_points=False)
     unaligned = untimed = 0
     for annotation in element.iterfind("ANNOTATION/*"):
@@ -48,7 +55,7 @@ def _signed_tier(element: Element, timing: "_Timing", origin: int) -> SignedTier
             continue
         unaligned += not is_aligned
         tier.intervals.append((round(origin + times[0]) / 1000, round(origin + times[1]) / 1000, text))
-    return SignedTier(tier, element.get("PARTICIPANT", ""), element.get("ANNOTATOR", ""), unaligned, untimed)
+    return SignedTier(tier, speaker, element.get("ANNOTATOR", ""), unaligned, untimed)
 
 
 class _Timing:

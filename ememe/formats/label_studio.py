@@ -65,7 +65,7 @@ def json_page(path: Path) -> Page:
         tasks = json.loads(read_text(path))
         answers = [each for task in tasks for annotation in task["annotations"] for each in _answers(annotation)]
         taken = {name for name, _, _ in answers} | ({"label"} if len(_class_controls(answers)) == 1 else set())
-        records = [(task.get("id", 0), cells) for task in tasks for cells in _task_rows(task, taken)]
+        records = [(task.get("id", n), cells) for n, task in enumerate(tasks, 1) for cells in _task_rows(task, taken)]
     except json.JSONDecodeError as error:
         raise EmemeError(f"{path}:{error.lineno}: is no valid JSON ({error.msg}); export the project again") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):

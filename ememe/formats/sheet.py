@@ -249,13 +249,14 @@ def _join(path: Path, sections: list[_Section], wanted: list[str]) -> Sheet:
     rows = []
     for section in sections:
         place = f"{path}[{section.page.title}]" if len(sections) > 1 else str(path)
+        place += ": task " if path.suffix.lower() == ".json" else ":"
         for line, cells in section.rows:
             if any(cells[len(header) :]):
                 raise EmemeError(
-                    f"{place}:{line}: has more cells than the header has names; put quotes around cells that hold the"
+                    f"{place}{line}: has more cells than the header has names; put quotes around cells that hold the"
                     " delimiter, such as a time with a decimal comma"
                 )
-            sheet.places.append(f"{place}:{line}")
+            sheet.places.append(f"{place}{line}")
             sheet.titles.append(section.page.title)
             rows.append(cells)
     for position, heading in enumerate(header):

@@ -3,6 +3,7 @@
 import base64
 import csv
 import json
+import shutil
 import unicodedata
 from pathlib import Path
 
@@ -85,6 +86,12 @@ def test_label_studios_csv_after_a_spreadsheet(tmp_path):
 def test_every_upload_is_found(export, audio, wanted):
     corpus = read(example(f"exports/{export}"), audio=str(example(f"exports/{audio}")))
     assert labels_by_stem(corpus) == wanted
+
+
+def test_an_error_names_label_studios_task(tmp_path):
+    shutil.copy(example("exports/label-studio-brackets.json"), tmp_path / "ls.json")
+    with pytest.raises(EmemeError, match=r"ls.json: task \d+: "):
+        read(tmp_path / "ls.json")
 
 
 def labels_by_stem(corpus):
@@ -195,7 +202,7 @@ def eaf(folder, **tiers):
     text += '<TIME_SLOT TIME_SLOT_ID="t4" TIME_VALUE="4000"/>'
     text += "".join(f'<TIME_SLOT TIME_SLOT_ID="t{n}"/>' for n in (1, 2, 3)) + "</TIME_ORDER>"
     for name, (parent, *annotations) in tiers.items():
-        text += f'<TIER TIER_ID="{name}" PARTICIPANT="p" PARENT_REF="{parent}">'
+        text += f'<TIER TIER_ID="{name}" PARTICIPANT="{"" if parent else "p"}" PARENT_REF="{parent}">'
         for own, first, second in map(str.split, annotations):
             tag, links = "ALIGNABLE_ANNOTATION", f'TIME_SLOT_REF1="{first}" TIME_SLOT_REF2="{second}"'
             if not first.startswith("t"):
