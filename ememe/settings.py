@@ -57,12 +57,16 @@ class Parser(argparse.ArgumentParser):
     def once(self, name: str, value: Any) -> Any:
         """Return the value of what takes only one, or refuse it if there has been another."""
         if self.given.setdefault(name, value) != value:
-            self.error(f"{name} is given twice, as {self.given[name]} and as {value}, and takes one value; keep one")
+            self.error(
+                f"{name} is given twice, as {self.given[name]} and as {value}, and takes one value;"
+                " keep one, or give each a run of its own"
+            )
         return value
 
     def gathered(self, name: str, values: list[str]) -> list[str]:
         """Return all the values of what takes several, with these."""
-        self.given[name] = list(dict.fromkeys([*self.given.get(name, []), *values]))
+        earlier = self.given.get(name, [])
+        self.given[name] = earlier + [value for value in values if value not in earlier]
         return self.given[name]
 
 

@@ -35,20 +35,13 @@ def main() -> None:
         if output.flaw():
             make_protocol(plan, protocol, output)
         check_experiments(plan, protocol)
-        if wanted := units_to_cut(plan, protocol):
+        names = dict.fromkeys(unit for each, unit in plan.tests() if each.protocol == protocol)
+        if wanted := [units for name in names if (units := plan.units(protocol, name)).flaw()]:
             from ememe.corpora.corpus import Corpus
 
             corpus = Corpus.read(output.path)
             for units in wanted:
                 cut_units(plan, protocol, corpus, units)
-
-
-def units_to_cut(plan: Plan, protocol: str) -> list[Output]:
-    """List the protocol's units that are stale, or that lack a table in which the detector keeps the speech."""
-    tables = detector_of(plan.settings(protocol)).tables
-    units = dict.fromkeys(unit for each, unit in plan.tests() if each.protocol == protocol)
-    outputs = [plan.units(protocol, unit) for unit in units]
-    return [each for each in outputs if each.flaw() or not all((each.path / name).is_file() for name in tables)]
 
 
 def make_protocol(plan: Plan, protocol: str, output: Output) -> None:

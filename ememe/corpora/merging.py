@@ -13,7 +13,7 @@ from ememe.formats.tables import STAND_IN
 
 UNRELATED = "If equal ids in different corpora are different people, --set corpus.unrelated_speakers=true"
 NAMESPACED = "/"  # starts the name of a person whom a reader knows, and no id
-_OF_ONE_FILE = re.compile(rf"{safe_ids([STAND_IN])[STAND_IN]}.+|ch\d+")
+_OF_ONE_FILE = re.compile(rf"{safe_ids([STAND_IN])[STAND_IN]}.+")
 
 
 def merge(corpora: list[Corpus]) -> Corpus:

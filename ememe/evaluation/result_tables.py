@@ -178,7 +178,7 @@ def _recall_cells(result: Result, paper: PublishedScores) -> list[str]:
 def feature_types(section: Section) -> Iterator[Table]:
     """Tabulate the recall per class of EmoVoice's feature types, wherever several were tried alike."""
     results = [result for result in section.at("unit") if result.feats in EMOVOICE_SETS]
-    for alike in grouped(results, lambda result: (result.items, result.unit, result.norm, result.changes)).values():
+    for alike in grouped(results, lambda each: (each.items, each.unit, each.norm, *each.changes.items())).values():
         if len({result.feats for result in alike}) >= MIN_COMPARED_SETS:
             yield _feature_type_table(section, alike)
 

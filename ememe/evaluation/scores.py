@@ -82,9 +82,9 @@ class Description:
         return "+".join(part for part in folder_name.split("+") if not part.startswith("score."))
 
     @property
-    def changes(self) -> str:
+    def changes(self) -> dict[str, str]:
         """The settings that its folder's name gives."""
-        return "".join(f" +{part}" for part in self.experiment.partition("/")[2].split("+") if "=" in part)
+        return dict(part.split("=", 1) for part in self.experiment.partition("/")[2].split("+") if "=" in part)
 
     @property
     def start_note(self) -> str:
@@ -129,8 +129,7 @@ class Scored(Description):
     @property
     def variant(self) -> str:
         """What follows its model's name: the settings in its folder's name, and any others that set it apart."""
-        named = dict(part.split("=", 1) for part in self.changes.split(" +")[1:])
-        named = {key: self.settings.get(key, value) for key, value in named.items()}  # a long name is cut short
+        named = {key: self.settings.get(key, value) for key, value in self.changes.items()}  # a long name is cut short
         return "".join(f" +{key}={value}" for key, value in sorted((named | self.own_settings).items()))
 
     @property

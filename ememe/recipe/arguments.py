@@ -134,7 +134,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     known_sets = " ".join([*FEATURE_SETS, "hf:MODEL", "a+b"])
     add("--feats", type=_feature_sets, action=_Gather, metavar='"A B"', help=known_sets)
     add_names("--models", '"A B"', " ".join(MODELS))
-    add("--target", type=_targets, action=_SetMore, dest="set", metavar='"A B"', help="columns of numbers to learn")
+    add("--target", type=_targets, action=SetOne, dest="set", metavar='"A B"', help="columns of numbers to learn")
     add_setting(
         "--start-from", "train.start_from", "ready|ready-large|DIR", "a model to build on, if you have few labels"
     )
@@ -160,19 +160,13 @@ class _Gather(argparse.Action):
 
 
 class SetOne(argparse.Action):
-    """Gives a setting its one value, under whichever option."""
+    """Gives a setting its one value, or adds to its list, under whichever option."""
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, pair: Any, option: str | None = None) -> None:
         key, value = pair
-        namespace.set = [*(namespace.set or []), (key, parser.once(key, value))]
-
-
-class _SetMore(argparse.Action):
-    """Adds names to a setting that is a list."""
-
-    def __call__(self, parser: Any, namespace: argparse.Namespace, pair: Any, option: str | None = None) -> None:
-        key, names = pair
-        namespace.set = [*(namespace.set or []), (key, parser.gathered(key, names))]
+        are_lists = isinstance(value, list) and isinstance(parser.given.get(key, []), list)
+        value = parser.gathered(key, value) if are_lists else parser.once(key, value)
+        namespace.set = [*(namespace.set or []), (key, value)]
 
 
 class FirstStage(argparse.Action):

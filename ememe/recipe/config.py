@@ -48,6 +48,7 @@ _GENERAL: dict[str, Setting] = {
     "corpus.label_tier": Setting("emotion"),
     "corpus.word_tier": Setting("words"),
     "corpus.unknown_speakers": Setting(False),
+    "corpus.numbered_speakers": Setting("auto", choices=("auto", "people", "per_file")),
     "corpus.unrelated_speakers": Setting(False),
     "corpus.numbers_are_classes": Setting(False),
     "corpus.encoding": Setting(""),

@@ -25,7 +25,7 @@ from ememe.formats.stamps import BULKY, STAMP, WATCHED, Made, Stamp, StampedInpu
 from ememe.recipe.config import as_typed, without_constants
 
 AUDIO_RECORD = "audio.json"  # identifies a corpus's recordings. Features depend on this file, and on no label
-_LONGEST_NAME = 100
+LONGEST_NAME = 100
 
 
 class Flaw(NamedTuple):
@@ -223,9 +223,9 @@ def folder_name(name: str, changes: dict[str, Any] | None = None) -> str:
         whole += f"+{key}={as_typed(value).replace(' ', ',')}"
     without_folders = re.sub(r"[^:=+]*/", "", whole)
     plain = re.sub(r"[^A-Za-z0-9_.,+=-]|^\.", "-", without_folders)
-    if plain == whole and len(whole) <= _LONGEST_NAME:
+    if plain == whole and len(whole) <= LONGEST_NAME:
         return whole
-    return f"{plain[:_LONGEST_NAME]}-{digest_of(whole)[:8]}"
+    return f"{plain[:LONGEST_NAME]}-{digest_of(whole)[:8]}"
 
 
 # The files that a corpus was read from

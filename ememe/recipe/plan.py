@@ -13,12 +13,15 @@ from ememe.features.featurizer import Featurizer
 from ememe.features.for_training import UNCHANGED, Copy
 from ememe.features.registry import feature_set
 from ememe.files import content_digest, read_json
+from ememe.formats.gaps import resembles_gap
+from ememe.formats.sheet import read_sheet
 from ememe.formats.stamps import STAMP
+from ememe.formats.text import legacy_encoding
 from ememe.models import MODELS, model_class
 from ememe.recipe.arguments import Options
 from ememe.recipe.config import DEFAULTS, Conf, as_typed, read_conf
 from ememe.recipe.experiments import Experiment, list_experiments, method_of
-from ememe.recipe.outputs import AUDIO_RECORD, Input, Output, folder_name
+from ememe.recipe.outputs import AUDIO_RECORD, LONGEST_NAME, Input, Output, folder_name
 from ememe.recipe.start import check_test_is_new, open_start
 from ememe.recipe.store import AcousticOutput, FeatureOutput, LexicalOutput
 from ememe.segmenters.detectors import detector_of
@@ -140,24 +143,16 @@ class Plan:
         changes |= self._changes(experiment.protocol, *experiment.training_sections())
         idle = experiment.idle_settings(settings)
         changes = {key: value for key, value in changes.items() if key not in idle}
-        of_training = within(experiment.unusual_settings(settings), "train")
-        # Results that were stored under the user's changes alone keep their folder.
-        former = self._name_with(experiment, changes)
-        stored = Output.stored(self.exp / former / "model").settings
-        if all(stored.get(key) == value for key, value in of_training.items()):
-            return former
-        return self._name_with(experiment, changes | of_training)
-
-    def _name_with(self, experiment: Experiment, settings: Settings) -> str:
+        changes |= within(experiment.unusual_settings(settings), "train")
         feats = experiment.feats
         if self.start:  # its name follows, and says more than those of its encoders
             feats = "start" + feats.removeprefix(self.start.recognizer.feats)
             # A path is shortened by itself, so that it reads the same in every experiment's name.
-            settings = settings | {"train.start_from": folder_name(self.start.name)}
+            changes["train.start_from"] = folder_name(self.start.name)
         words = [experiment.unit, folder_name(feats), experiment.model]
         if experiment.norm != "train":
             words.append(experiment.norm)
-        return f"{self.protocol_name(experiment.protocol)}/{folder_name('_'.join(words), settings)}"
+        return f"{self.protocol_name(experiment.protocol)}/{folder_name('_'.join(words), changes)}"
 
     def _unit_changes(self, protocol: str, unit: str) -> Settings:
         return self._changes(protocol, *unit_named(unit).sections, *method_of(unit).cutting_sections)
@@ -178,7 +173,22 @@ class Plan:
         settings = within(self.settings(), *sections)
         if not settings["corpus.language"]:  # a stamp names a language only if the user gave one
             del settings["corpus.language"]
+        if self.known_labels:
+            settings["labels that the classes list"] = self.known_labels
         return settings
+
+    @cached_property
+    def known_labels(self) -> list[str]:
+        """The labels that the user gave classes, and that stage 1 could otherwise take for gaps or ties.
+
+        Stage 1 depends on no other part of a class map, so most maps can be changed from stage 2.
+        """
+        settings = self.settings()
+        labels = list(settings["labels.classes"])
+        if self.options.class_map:
+            with legacy_encoding(settings["corpus.encoding"]):
+                labels += read_sheet(Path(self.options.class_map), ["label", "class"]).columns["label"]
+        return sorted(set(filter(resembles_gap, labels)))
 
     def corpora(self) -> list[Output]:
         return [output for output in (self.corpus(), self.test_corpus()) if output]
@@ -311,8 +321,10 @@ def _trained_with(models: Output) -> dict[str, str]:
 
 
 def _is_current(output: Output) -> bool:
-    """Tell whether its units and features are of the versions that this ememe makes."""
+    """Tell whether its units and features are of the versions that this ememe makes, and its name is complete."""
     try:
+        if output.stage == 4 and not _name_shows_training(output):
+            return False
         if output.stage == 2 and "unit" in output.settings:
             return output.settings["version"] == unit_named(output.settings["unit"]).version
         if output.stage == 3:
@@ -320,3 +332,9 @@ def _is_current(output: Output) -> bool:
     except EmemeError:  # there is none of that name any more
         return False
     return all(_is_current(source.output) for source in output.inputs)
+
+
+def _name_shows_training(models: Output) -> bool:
+    """Tell whether an experiment's name has its settings of `train`. Without them, it would be a second row."""
+    name = models.path.parent.name
+    return len(name) > LONGEST_NAME or all(f"+{key}=" in name for key in within(_trained_with(models), "train"))

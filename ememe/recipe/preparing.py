@@ -57,7 +57,8 @@ def read_any(source: Path, folder: Path, plan: Plan) -> "Corpus":
     """Read a corpus in any of the layouts that egs/custom takes."""
     from ememe.corpora.custom import read_custom
 
-    return read_custom(source, folder, plan.settings(), plan.options.allow_pipes, plan.options.class_map)
+    settings = plan.settings() | {"labels.classes": {label: label for label in plan.known_labels}}
+    return read_custom(source, folder, settings, plan.options.allow_pipes)
 
 
 def _synthetic(plan: Plan, generator: str) -> Path:

@@ -7,11 +7,9 @@ import pandas as pd
 import pytest
 
 from ememe import EmemeError
-from ememe.corpora.custom import read_custom
 from ememe.evaluation import metrics
 from ememe.files import write_text
 from ememe.recipe.arguments import parse_setting
-from ememe.recipe.config import DEFAULTS
 from tests.corpora.test_own_data import read, table, two_recordings
 from tests.corpora.test_raters import raters_of
 from tests.formats.helpers import textgrid_text
@@ -91,13 +89,29 @@ def test_the_option_for_ties_spares_a_class_that_is_spelled_like_one(folder):
     assert classes(table(folder, text, **as_gap)) == {"sad", "fear", "happy/excited"}
 
 
-def test_codes_and_a_class_map_say_what_a_value_is(folder):
+def test_codes_say_what_a_value_is(folder):
     assert classes(read_with(folder, "labels", "None", codes={"label": {"None": ""}})) == {"anger", "joy"}
     assert "none" in classes(read_with(folder, "labels", "N", codes={"label": {"N": "none"}}))
-    (folder / "map.csv").write_text("label,class\nnone,neutral\n?,unsure\n")
+
+
+def test_a_label_that_a_class_map_lists_is_one_only_with_that_map(folder):
     (folder / "t.csv").write_text(with_labels(["None", "?", "joy"]))
-    corpus = read_custom(folder / "t.csv", folder / "made", DEFAULTS, class_map=str(folder / "map.csv"))
-    assert classes(corpus) == {"None", "?", "joy"}
+    (folder / "map.csv").write_text("label,class\nnone,neutral\n?,unsure\n")
+    options = ("--corpus", folder / "t.csv", "--stop-stage", 1)
+    recipe("custom", folder / "work", *options, "--class-map", folder / "map.csv")
+    assert set(pd.read_csv(folder / "work/data/corpus/votes.csv", na_filter=False)["label"]) == {"None", "?", "joy"}
+    assert "'None' may stand for" in recipe("custom", folder / "work", *options, ok=False)
+    assert "Run stage 1 first" in recipe("custom", folder / "work", "--stage", 2, "--class-map", "", ok=False)
+
+
+def test_a_class_map_that_has_the_corpus_read_again_costs_no_features(small_corpus, tmp_path):
+    options = ("--corpus", small_corpus, "--feats", "is09", "--class-map", tmp_path / "map.csv", "--stop-stage", 3)
+    times = []
+    for more in ("", "none,neutral\n"):
+        (tmp_path / "map.csv").write_text(f"label,class\nanger,cross\n{more}")
+        assert "36 utterances" in recipe("custom", tmp_path, *options)
+        times.append({path: path.stat().st_mtime_ns for path in tmp_path.glob("data/*/feats/**/*.ark")})
+    assert times[0] and times[0] == times[1]
 
 
 def test_a_list_in_a_cell_is_its_one_label_or_is_refused(folder):
@@ -120,7 +134,11 @@ def test_a_word_among_ratings_is_a_gap(folder, cell):
 
 @pytest.mark.parametrize(
     ("scale", "code"),
-    [("1 3 5", "-99"), ("1 3 5", "9"), ("1 2 4", "-1"), ("0 50 100", "-99.0"), ("0 100", "999"), ("-0.5 0.5", "-9")],
+    [
+        *(("1 3 5", code) for code in ("-99", "9", "-99.9", "99.99", "-9999999")),
+        *(("1 2 4", "-1"), ("0 50 100", "-99.0"), ("0 100", "999"), ("-0.5 0.5", "-9")),
+        *(("-50 4 50", "-99"), ("-50 4 50", "99")),
+    ],
 )
 def test_a_code_among_ratings_is_named(folder, scale, code):
     cells = f"{code} {scale}"
@@ -131,7 +149,7 @@ def test_a_code_among_ratings_is_named(folder, scale, code):
 
 
 @pytest.mark.parametrize(
-    "cells", ["-1 0 1", "-1 0.5 2", "-5 -1 5", "1 5 7 9", "0 9 60 77 99", "-99 -60 99 80", "-9 -4 9 3"]
+    "cells", ["-1 0 1", "-1 0.5 2", "-5 -1 5", "1 5 7 9", "0 9 60 77 99", "-99 -60 99 80", "-9 -4 9 3", "0 6 9.9"]
 )
 def test_the_ends_of_a_scale_are_ratings(folder, cells):
     assert ratings(folder, cells) == sorted(map(float, cells.split()))
@@ -152,3 +170,44 @@ def test_the_recipe_names_ties_and_takes_the_option_that_it_offers(tmp_path):
     assert "tied-votes.csv:2: the label 'A:D', 'A:N' may stand for a tie" in said
     recipe("custom", tmp_path, *options, *shlex.split(re.search("--set '.*?'", said)[0]))
     assert pd.read_csv(tmp_path / "data/corpus/votes.csv")["label"].value_counts().to_dict() == {"A": 4, "N": 4}
+
+
+def test_the_offered_option_can_be_added_to_an_earlier_one(folder):
+    (folder / "t.csv").write_text(with_labels(["joy", "None", "-99", "fear"]))
+    options = ["--corpus", folder / "t.csv", "--stop-stage", 1, "--set", "corpus.gaps=-99"]
+    said = recipe("custom", folder / "work", *options, ok=False)
+    recipe("custom", folder / "work", *options, *re.search("--set [^;]*", said)[0].split())
+    assert set(pd.read_csv(folder / "work/data/corpus/votes.csv")["label"]) == {"joy", "fear"}
+
+
+# Speakers
+
+
+def speakers(folder, cell, **settings):
+    return set(table(folder, f"file,speaker,label\na/x.wav,p,joy\nb/x.wav,{cell},fear", **settings).speakers["id"])
+
+
+@pytest.mark.parametrize("cell", ["?", "nan", "N/A", "-"])
+def test_a_gap_is_no_speaker(folder, cell):
+    with pytest.raises(EmemeError, match=f"t.csv:3: the speaker {re.escape(repr(cell))} counts as empty"):
+        speakers(folder, cell)
+
+
+@pytest.mark.parametrize("cell", ["NA", "unknown", "-99"])
+def test_a_doubtful_speaker_is_named_with_the_option_for_each_meaning(folder, cell):
+    message, as_gap, as_name = suggestions(lambda: speakers(folder, cell))
+    assert f"t.csv:3: the speaker {cell!r}" in message and len(speakers(folder, cell, **as_name)) == 2
+    with pytest.raises(EmemeError, match="counts as empty"):
+        speakers(folder, cell, **as_gap)
+
+
+@pytest.mark.parametrize("cell", ["Nat", "99"])
+def test_a_speaker_who_only_resembles_a_gap_stays(folder, cell):
+    assert speakers(folder, cell, gaps=["99"]) == {"p", cell}
+
+
+@pytest.mark.parametrize("cell", ["?", "unknown"])
+def test_callers_whom_nobody_knows_are_stand_ins(folder, cell):
+    rows = [f"{name}/x.wav,{who},,{at},{at + 1},joy,1" for name in "ab" for at, who in enumerate(("Ann", cell))]
+    corpus = table(folder, "\n".join(["file,speaker,channel,start,end,label,p(joy)", *rows]), gaps=["unknown"])
+    assert len(corpus.speakers) == 3 and not corpus.info.speakers_are_known

@@ -88,6 +88,12 @@ def test_numbers_are_the_same_speakers_until_they_are_declared_unrelated(tmp_pat
     check(learned, tested, tmp_path, ids_are_unrelated=True)
 
 
+def test_people_may_be_named_like_channels(tmp_path):
+    learned = read(takes(tmp_path / "a", ["ch1", "ch2"], 0))
+    with pytest.raises(EmemeError, match="2 of the test speakers"):
+        check(learned, read(takes(tmp_path / "b", ["ch1", "ch2"], 100, syllables=14)), tmp_path)
+
+
 @pytest.mark.parametrize("speakers", [["ch0", "ch1"], ["unknown:call.wav:spk0", "unknown:call.wav:spk1"], ["", ""]])
 def test_ids_made_from_files_mean_nothing_in_other_recordings(tmp_path, speakers):
     learned = read(takes(tmp_path / "a", speakers, 0), unknown_speakers=True)
@@ -126,13 +132,10 @@ def test_copies_at_other_speeds_show_in_every_table_and_on_the_card(small_corpus
     card = (tmp_path / "exp/final/README.md").read_text()
     assert "not the defaults: train.speed_change=0.1." in card and str(tmp_path) not in card
 
-    # Earlier releases left it out of the folder's name. Such results are used as they are, and marked all the same.
-    former = with_speeds.removesuffix(mark)
-    (tmp_path / "exp" / with_speeds).rename(tmp_path / "exp" / former)
-    shutil.rmtree(tmp_path / "exp" / former / "score_utterance")
-    said = recipe("custom", tmp_path, "--stage", 4, "--stop-stage", 6)
-    assert "Trained 0 of 2" in said and f"linear {mark}" in said
-    assert results(tmp_path)["experiment"].tolist() == [plain, former]
+    # Earlier releases left it out of the folder's name. Such a folder stays, and is no second row.
+    former = (tmp_path / "exp" / with_speeds).rename(tmp_path / "exp" / with_speeds.removesuffix(mark))
+    assert "Trained 1 of 2" in recipe("custom", tmp_path, "--stage", 4, "--stop-stage", 6)
+    assert results(tmp_path)["experiment"].tolist() == [plain, with_speeds] and (former / "model").is_dir()
 
 
 def test_any_setting_that_sets_a_row_apart_is_named(small_corpus, tmp_path):
@@ -161,6 +164,7 @@ def test_repeated_names_are_gathered():
     options = typed(*"--feats is09 --units vad --feats mfcc,is09 --target a --units turn --target b".split())
     assert (options.feats, options.units) == (["is09", "mfcc"], ["vad", "turn"])
     assert options.set == {"corpus.targets": ["a", "b"]}
+    assert typed("--target", "a", "--set", "corpus.targets=b,a").set == {"corpus.targets": ["a", "b"]}
     assert typed("--nj", "2", "--nj=2").nj == 2
 
 
@@ -173,7 +177,6 @@ def test_repeated_names_are_gathered():
         "--columns label=a --columns file=b",
         "--set hmm.states=2 --set hmm.states=3",
         "--start-from ready --set train.start_from=ready-large",
-        "--target a --set corpus.targets=b",
     ],
 )
 def test_a_second_value_is_refused(line, capsys):

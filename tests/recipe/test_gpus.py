@@ -19,6 +19,8 @@ def two_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda number: SimpleNamespace(total_memory=12e9))
     monkeypatch.setattr(torch, "zeros", lambda size, device: SimpleNamespace(device=torch.device(device)))
+    monkeypatch.setattr(torch.backends, "cudnn", SimpleNamespace(allow_tf32=True))  # choosing a GPU changes these
+    monkeypatch.setattr(torch.backends.cuda, "matmul", SimpleNamespace(allow_tf32=True))
     return chosen
 
 
@@ -33,7 +35,6 @@ def test_jobs_take_the_visible_gpus_in_turn_unless_one_is_named(two_gpus, monkey
 
 
 def test_tf32_is_off(two_gpus):
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
     pretrained.device.__wrapped__()
     assert not torch.backends.cudnn.allow_tf32 and not torch.backends.cuda.matmul.allow_tf32
 

@@ -12,7 +12,7 @@ from ememe.audio import existing_path
 from ememe.corpora.common import Files, files_by_name
 from ememe.corpora.corpus import Corpus, Info
 from ememe.corpora.cremad import is_cremad, read_cremad
-from ememe.corpora.custom.answers import with_known_labels
+from ememe.corpora.custom.answers import read_speakers
 from ememe.corpora.custom.assembling import assemble
 from ememe.corpora.custom.data_dir import read_data_dir
 from ememe.corpora.custom.label_table import read_label_table, read_named_files
@@ -20,20 +20,12 @@ from ememe.corpora.custom.labelled_spans import with_speaker_table
 from ememe.corpora.custom.layout import field_names, match_path
 from ememe.corpora.custom.tiers import find_tier_files, read_tier_files
 from ememe.corpora.emodb import is_emodb, read_emodb
-from ememe.formats.sheet import read_sheet
 from ememe.formats.text import legacy_encoding
 from ememe.settings import Settings
 
 
-def read_custom(
-    source: Path, folder: Path, settings: Settings, allow_pipes: bool = False, class_map: str = ""
-) -> Corpus:
-    """Read a corpus in any of its forms. Audio that has to be decoded first is written into `folder`.
-
-    The `class_map` is applied later, but what it lists is a label, even if it looks like a gap.
-    """
-    if class_map:
-        settings = with_known_labels(settings, read_sheet(Path(class_map), ["label", "class"]).columns["label"])
+def read_custom(source: Path, folder: Path, settings: Settings, allow_pipes: bool = False) -> Corpus:
+    """Read a corpus in any of its forms. Audio that has to be decoded first is written into `folder`."""
     with legacy_encoding(settings["corpus.encoding"]):
         corpus = _read(existing_path(source), folder, settings, allow_pipes)
     if settings["corpus.unrelated_speakers"]:
@@ -58,6 +50,9 @@ def _read(source: Path, folder: Path, settings: Settings, allow_pipes: bool) -> 
         return read_cremad(source)
     else:
         annotation = read_named_files(source, settings)
+    spans = annotation.spans
+    speakers = read_speakers([span.speaker for span in spans], [span.place for span in spans], settings)
+    annotation.spans = [span if name else span._replace(speaker="") for span, name in zip(spans, speakers)]
     if settings["corpus.speakers"]:
         annotation.spans = with_speaker_table(annotation.spans, Path(settings["corpus.speakers"]))
     name = source.name if source.is_dir() else source.stem

@@ -9,24 +9,16 @@ import re
 import shlex
 from collections.abc import Collection, Sequence
 
+from ememe.corpora.custom.labelled_spans import no_speakers
 from ememe.corpora.custom.layout import decoded
 from ememe.errors import EmemeError, say
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.cells import as_number, label_key, name_key, one_spelling
+from ememe.formats.gaps import DOUBTFUL_WORDS, JOINER, STRUCTURE, is_code, is_gap
 from ememe.settings import Settings
 
-# As R, pandas, databases and spreadsheets write a gap, and as people type it.
-_GAPS = {"", UNLABELLED, "nan", "nat", "<na>", "n/a", "n.a", "null", "\\n", "#nv", "#n/a"}
-_GAP_SIGNS = re.compile(r"[-–—?._/ ]+|#.+[!?]")
-# These are also names of classes: `none` for no emotion, or `NA` for negative affect.
-_DOUBTFUL_WORDS = {
-    *("na", "none", "nil", "missing", "skip", "skipped", "unknown", "undefined", "unlabelled", "unlabeled"),
-    *("unrated", "not rated", "no answer", "no label", "tbd", "todo", "tie", "tied", "no agreement", "xxx"),
-}
-_MISSING_CODE = re.compile(r"-1|-?(9+[78]?|7{2,}|8{2,})")  # as in questionnaires
-_JOINER = re.compile(r"[:;,|/+&]| and | or ")
 _LIST_OF_ONE = re.compile(r"""\[+ *(['"])([^'"\\]*)\1 *\]+""")  # as JSON or Python writes it
-_STRUCTURE = re.compile(r"""[\[{]+ *['"].*[\]}]""", re.DOTALL)
+_FIRST_NAMES = {"Nan", "Nat", "nat"}  # pandas writes NaN, nan and NaT
 SHOWN_VALUES = 6
 
 
@@ -57,7 +49,7 @@ def read_ratings(cells: Sequence[str], places: Sequence[str], settings: Settings
     for cell in (cell for cell in distinct if cell not in gaps):
         if (number := as_number(cell)) is not None:
             numbers[cell] = number
-        elif not _is_gap(cell) and name_key(cell) not in _DOUBTFUL_WORDS:
+        elif not is_gap(cell) and name_key(cell) not in DOUBTFUL_WORDS:
             raise EmemeError(
                 f"{places[cells.index(cell)]}: the {target} {cell[:60]!r} should be a number, or be left empty."
                 f" If it stands for no rating, add {_option('corpus.gaps', [cell], settings)}"
@@ -66,6 +58,31 @@ def read_ratings(cells: Sequence[str], places: Sequence[str], settings: Settings
     certain = _listed(codes, settings["corpus.not_gaps"])
     _refuse_doubts({cell: cell for cell in codes if cell not in certain}, cells, places, target, settings)
     return [numbers.get(cell) for cell in cells]
+
+
+def read_speakers(cells: Sequence[str], places: Sequence[str], settings: Settings) -> list[str]:
+    """Return each cell's speaker. A gap counts as an empty cell, which needs `corpus.unknown_speakers`."""
+    gaps, doubts = speaker_gaps(cells, settings)
+    if doubts:
+        raise EmemeError(
+            f"{places[cells.index(doubts[0])]}: the speaker {', '.join(map(repr, doubts))} may stand for someone"
+            f" unknown. To count that as an empty cell, add {_option('corpus.gaps', doubts, settings)};"
+            f" if it is one person's name, {_option('corpus.not_gaps', doubts, settings)}"
+        )
+    if not settings["corpus.unknown_speakers"] and (gap := next((cell for cell in cells if cell in gaps), "")):
+        problem = f"{places[cells.index(gap)]}: the speaker {gap!r} counts as empty"
+        raise EmemeError(no_speakers(problem, "Fill it in, or remove the row"))
+    return ["" if cell in gaps else cell for cell in cells]
+
+
+def speaker_gaps(cells: Sequence[str], settings: Settings) -> tuple[set[str], list[str]]:
+    """Find the speakers that are gaps, and those that may be. No setting for labels makes the speaker 99 a gap."""
+    names = set(cells) - _FIRST_NAMES
+    gaps = _plain_gaps(names, na_is_gap=False)
+    doubts = {name for name in names if name_key(name) in DOUBTFUL_WORDS or (as_number(name) or 0) < 0}
+    certain = _listed(gaps | doubts, settings["corpus.not_gaps"])
+    gaps = (gaps - certain) | _listed(doubts, settings["corpus.gaps"])
+    return gaps - {""}, sorted(doubts - gaps - certain)
 
 
 def labelled_rows(cells: list[str], places: list[str], settings: Settings, source: str) -> dict[int, str]:
@@ -109,13 +126,8 @@ def _listed(cells: Collection[str], entries: list[str]) -> set[str]:
     }
 
 
-def _is_gap(cell: str) -> bool:
-    key = name_key(cell)
-    return key in _GAPS or bool(_GAP_SIGNS.fullmatch(key))
-
-
 def _plain_gaps(labels: set[str], na_is_gap: bool) -> set[str]:
-    gaps = set(filter(_is_gap, labels))
+    gaps = set(filter(is_gap, labels))
     if any(set(label) == {"+"} for label in labels):  # a scale of signs
         gaps = {label for label in gaps if not label or label.strip("-–—/")}
     words = {label for label in labels - gaps if as_number(label) is None}
@@ -129,9 +141,9 @@ def _doubtful_labels(labels: list[str]) -> dict[str, str]:
     keys = set(map(label_key, labels))
     numbers = {label: number for label in labels if (number := as_number(label)) is not None}
     codes = _missing_codes(numbers)
-    if 0 < len(numbers) < len(keys) and all(map(_is_code, numbers.values())):  # the other labels are words
+    if 0 < len(numbers) < len(keys) and all(map(is_code, numbers.values())):  # the other labels are words
         codes = list(numbers)
-    doubts = {label: label for label in labels if name_key(label) in _DOUBTFUL_WORDS or label in codes}
+    doubts = {label: label for label in labels if name_key(label) in DOUBTFUL_WORDS or label in codes}
     doubts |= {label: label for label in labels if label not in numbers and _may_be_several(label, keys)}
     # Ties come in many pairs. One pattern lists them all, unless it would take in a class too.
     for pattern in ("*:*", "*;*", "*,*", "*|*", "*/*", "*+*", "[*", "{*"):
@@ -143,19 +155,15 @@ def _doubtful_labels(labels: list[str]) -> dict[str, str]:
 
 def _may_be_several(label: str, keys: set[str]) -> bool:
     """Tell whether a label may be a list or a tie. `happy/excited` is a class, unless `happy` or `excited` is one."""
-    parts = [label_key(part) for part in _JOINER.split(name_key(label))]
+    parts = [label_key(part) for part in JOINER.split(name_key(label))]
     words = [label_key(word) for word in re.split(r"[ _-]+", label)]
     is_joined = len(parts) > 1 and all(parts) and not keys.isdisjoint(parts)
-    return is_joined or (len(words) > 1 and keys.issuperset(words)) or bool(_STRUCTURE.fullmatch(label))
-
-
-def _is_code(number: float) -> bool:
-    return bool(_MISSING_CODE.fullmatch(f"{number:g}"))
+    return is_joined or (len(words) > 1 and keys.issuperset(words)) or bool(STRUCTURE.fullmatch(label))
 
 
 def _missing_codes(numbers: dict[str, float]) -> list[str]:
     """Find the cells such as -99 or 9 whose numbers lie off the scale that the others are on."""
-    codes = {cell: number for cell, number in numbers.items() if _is_code(number)}
+    codes = {cell: number for cell, number in numbers.items() if is_code(number)}
     scale = [number for cell, number in numbers.items() if cell not in codes]
     if not scale:
         return []
@@ -166,7 +174,8 @@ def _missing_codes(numbers: dict[str, float]) -> list[str]:
     def is_off_scale(number: float) -> bool:
         if number < 0 <= low:
             return number < -1 or not may_start_at_minus_one
-        return not low - width < number < high + width
+        is_far_out = abs(number) > max(9, 1.75 * max(-low, high))  # as -99 is, beside -50 to 50
+        return is_far_out or not low - width < number < high + width
 
     return [cell for cell, number in codes.items() if is_off_scale(number)]
 
@@ -181,7 +190,7 @@ def _refuse_doubts(
     place, first = places[rows[0]], cells[rows[0]]
     entries = list(dict.fromkeys(doubts.values()))
     as_gaps = _option("corpus.gaps", entries, settings)
-    if _STRUCTURE.fullmatch(first):
+    if STRUCTURE.fullmatch(first):
         raise EmemeError(
             f"{place}: the {name} {first[:80]!r} holds several answers, or more than an answer; write one {name} in"
             f" each cell. If the table is Label Studio's, export it as JSON. To leave such cells out, add {as_gaps}"
@@ -189,7 +198,7 @@ def _refuse_doubts(
     shown = ", ".join(repr(cell[:60]) for cell in list(doubts)[:SHOWN_VALUES])
     if len(doubts) > SHOWN_VALUES:
         shown += f" and {len(doubts) - SHOWN_VALUES} more"
-    are_marks = all(as_number(cell) is not None or name_key(cell) in _DOUBTFUL_WORDS for cell in doubts)
+    are_marks = all(as_number(cell) is not None or name_key(cell) in DOUBTFUL_WORDS for cell in doubts)
     meaning = "a missing answer" if are_marks else "a tie or a missing answer"
     raise EmemeError(
         f"{place}: the {name} {shown} may stand for {meaning}, in {len(rows)} of {len(cells)} cells. To leave those"
@@ -198,7 +207,7 @@ def _refuse_doubts(
 
 
 def _option(setting: str, more: list[str], settings: Settings) -> str:
-    """Spell the --set that adds to a list, as the shell takes it."""
+    """Spell the --set that adds to a list. It has the whole list, since it would replace that of a --config."""
     entries = [*map(str, settings[setting]), *more]
     is_plain = not any(re.search(r"[\s,\[]", entry) for entry in entries)
     value = ",".join(entries) if is_plain else json.dumps(entries, ensure_ascii=False)

@@ -50,7 +50,7 @@ def read_label_table(path: Path, settings: Settings) -> Annotation:
     targets = set(map(heading_key, settings["corpus.targets"]))
     aliases = _ALIASES | {heading: name for heading, name in _MAIN_ALIASES.items() if heading not in targets}
     sheet = read_sheet(path, required, optional, aliases, USE_COLUMNS)
-    settings = with_known_labels(settings, adapt_own_table(sheet))
+    settings = with_known_labels(settings, adapt_own_table(sheet, settings))
     for name in set(required) - {"file", "label"}:
         sheet.set_aside(name)
     audio = settings["corpus.audio"]
