@@ -8,7 +8,7 @@ import numpy as np
 
 from ememe.audio import RATE, Audio, read_blocks
 from ememe.audio.recordings import Spooled, View
-from ememe.segmenters.channel import FRAMES_PER_SECOND, HOP, Channel, peak_power, widened
+from ememe.segmenters.channel import FRAMES_PER_SECOND, HOP, Channel, nearby, peak_power, widened
 from ememe.segmenters.crosstalk import BALANCE, remove_copies
 from ememe.segmenters.neural import find_speech
 
@@ -85,19 +85,18 @@ class Separator:
 
 
 def _leads(channels: list[Channel]) -> np.ndarray:
-    """Return each channel's leads.
-
-    Levels decide where no copy was found, since in one room they are much the same. They also decide a tie, which may
-    be that of music behind the speech.
-    """
+    """Return each channel's leads. Where no copy was found, levels decide: in one room they are much the same."""
     levels = np.array([np.where(each.is_audible, 10 * np.log10(each.levels / each.peak), -np.inf) for each in channels])
     leads = np.full_like(levels, np.nan)
     for number, channel in enumerate(channels):
-        audible = levels[:, channel.is_audible]
-        contrasts = (audible[number] - np.median(np.delete(audible, number, axis=0), axis=0)).clip(max=MOST_LEAD)
-        found = channel.leads[channel.is_audible]
-        found = np.where((np.abs(found) < LEAST_LEAD) & (np.abs(contrasts) > 2 * LEAST_LEAD), contrasts, found)
-        leads[number, channel.is_audible] = np.where(np.isnan(found), contrasts.clip(min=0.1), found)
+        own, found = levels[number, channel.is_audible], channel.leads[channel.is_audible]
+        others = np.median(np.delete(levels, number, axis=0), axis=0)
+        contrasts = (own - others[channel.is_audible]).clip(0.1, MOST_LEAD)
+        # Music behind the speech makes a tie, which a voice far above all that is near it overrules.
+        is_above = own > nearby(np.maximum, others, 15)[channel.is_audible] + 2 * LEAST_LEAD
+        leads[number, channel.is_audible] = np.where(
+            np.isnan(found) | (is_above & (abs(found) < LEAST_LEAD)), contrasts, found
+        )
     return leads
 
 
@@ -137,31 +136,30 @@ class Channels:
     @cached_property
     def is_shared_speech(self) -> np.ndarray:
         """Tell in which frames all channels carry the same speech."""
-        return _speech_among(self._is_shared, self.shared)
+        return self._is_shared & self._is_speech(self.shared, if_any=self._is_shared)
 
     @cached_property
     def _speech_leads(self) -> dict[int, float]:
         """The usual lead of each channel that has speech of its own. What is nearly as loud elsewhere lowers it."""
-        is_ahead = np.array([_speech_among(*each) for each in zip(self.is_own & (self._leads > 0), self.alone)])
+        is_ahead = self.is_own & (self._leads > 0)
+        is_speech = np.array([self._is_speech(*each) for each in zip(self.alone, is_ahead)])
+        is_ahead &= is_speech  # music and noise also move between channels
         if not is_ahead.any():
             return {}
         is_ahead &= ~widened(self.is_shared_speech, DROPOUT_REACH)
-        is_speech = is_ahead.any(axis=0)
-        if is_speech.sum() < LEAST_OWN * self.is_shared_speech.sum():
+        if is_ahead.any(axis=0).sum() < LEAST_OWN * self.is_shared_speech.sum():
             return {}
-        is_tied = is_speech & (self._leads > -LEAST_LEAD) & (self._leads <= 0)
+        is_tied = is_speech.any(axis=0) & (self._leads > -LEAST_LEAD) & (self._leads <= 0)
         return {
             channel: float(np.quantile(self._leads[channel, own | is_tied[channel]], 0.75))
             for channel, own in enumerate(is_ahead)
             if own.sum() >= LEAST_SPEECH
         }
 
-
-def _speech_among(is_candidate: np.ndarray, audio: Audio) -> np.ndarray:
-    """Keep the frames that are speech, since music and noise also move between channels."""
-    if not is_candidate.any():
-        return is_candidate
-    return is_candidate & frames_within(find_speech(audio).stretches, len(is_candidate))
+    @staticmethod
+    def _is_speech(audio: Audio, if_any: np.ndarray) -> np.ndarray:
+        """Tell which frames are speech. That takes long, so none is unless any is of interest."""
+        return frames_within(find_speech(audio).stretches, len(if_any)) if if_any.any() else if_any
 
 
 def frames_within(spans: np.ndarray, count: int) -> np.ndarray:

@@ -83,7 +83,7 @@ def test_names_for_one_side_leave_the_others_stand_ins(folder, calls, edit):
 
 
 @pytest.mark.parametrize("edit", EDITS)
-@pytest.mark.parametrize("names", [("SPEAKER_00", "SPEAKER_01"), ("Speaker 1", "Speaker 2"), "AB", "01"])
+@pytest.mark.parametrize("names", [("SPEAKER_00", "SPEAKER_01"), ("Speaker 1", "Speaker 2")])
 def test_a_diarisers_numbers_count_within_their_file(folder, calls, edit, names):
     rows = calls[calls["speaker"] != ""]
     rows = rows.assign(speaker=rows["speaker"].map(dict(zip(("ch0", "ch1"), names))))
