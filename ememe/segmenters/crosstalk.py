@@ -137,6 +137,7 @@ class _Path:
         contrasts = nearby_sum(contrasts * is_alike, 5) / nearby_sum(agreeing * is_alike, 5).clip(min=1)
         is_copy = self._record_leads(contrasts, is_alike)
         if is_copy.any():
+            sent[is_alike & ~is_copy & (contrasts < -3)] = 0  # there it is a copy of the target's own voice
             self._subtract(sent, self._response(sent[is_copy], is_copy, contrasts[is_copy]), is_copy)
 
     def mark_blurred(self) -> None:
@@ -175,7 +176,7 @@ class _Path:
     def _subtract(self, sent: np.ndarray, response: np.ndarray, is_copy: np.ndarray) -> None:
         echo, received = sent * response, self.target.residual
         strengths = self._strengths(echo[:, BINS], received[:, BINS])
-        # Outside the copy the source may hold the target's own voice, which a free strength would cancel.
+        # Outside the copy the source may still hold some of the target's voice, which a free strength would cancel.
         strengths = np.where(is_copy, strengths, strengths.clip(max=1.5)).clip(min=0)[:, None]
         cancelled = received - strengths * echo
         # The source may also hold an echo of that voice, which subtracting would bring back.

@@ -5,6 +5,7 @@ import pytest
 import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import fftconvolve
 
 import ememe
 from ememe.audio import AudioArray, AudioFile
@@ -44,6 +45,12 @@ def later(samples, seconds):
     return np.pad(samples, (round(seconds * RATE), 0))[: len(samples)]
 
 
+def in_room(samples, emodb, room):
+    response = AudioFile(str(emodb.parent / "sounds" / "rooms" / f"{room}.flac")).read()
+    heard = fftconvolve(samples, response)[: len(samples)]
+    return heard * samples.std() / heard.std()
+
+
 @pytest.fixture(scope="module")
 def sides():
     """Six neutral turns on one channel and six angry ones on the other, without any echo."""
@@ -78,10 +85,20 @@ def test_an_echo_may_change_its_delay_and_stop(label, sides):
 
 
 def test_crosstalk_through_a_church_gets_no_label(ready, sides, emodb):
-    response = AudioFile(str(emodb.parent / "sounds" / "rooms" / "StPatricksChurchPatringtonPosition1.flac")).read()
-    size = len(sides) + len(response)
-    ringing = np.fft.irfft(np.fft.rfft(sides[:, 1], size) * np.fft.rfft(response, size), size)[: len(sides)]
-    heard = sides + np.outer(0.1 * sides[:, 1].std() * ringing / ringing.std(), [1, 0])
+    heard = sides + np.outer(in_room(sides[:, 1], emodb, "StPatricksChurchPatringtonPosition1"), [0.1, 0])
+    check_call(ready.predict(heard, rate=RATE))
+
+
+def test_two_places_in_rooms_are_one_scene(ready, sides, emodb):
+    both = sides.sum(axis=1)
+    scene = np.column_stack([in_room(both, emodb, room) for room in ("DomesticLivingRoom", "EmptyApartmentBedroom")])
+    results = ready.predict(scene, rate=RATE)
+    assert results and not any("speaker" in result for result in results)
+
+
+@pytest.mark.parametrize("delay", [0, 0.002])
+def test_strong_crosstalk_does_not_cancel_a_sides_own_voice(ready, sides, delay):
+    heard = sides + 0.4 * np.column_stack([later(side, delay) for side in sides.T[::-1]])
     check_call(ready.predict(heard, rate=RATE))
 
 
