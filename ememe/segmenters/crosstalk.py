@@ -53,6 +53,7 @@ BALANCE = 2 / 3  # how much of the difference between two channels' peaks is put
 DECAY = 0.6  # of a copy's power from frame to frame, as in a room
 LATE_DECAY = 0.88  # and in a hall, whose tail starts at `LATE_SHARE` of the power
 LATE_SHARE = 0.1
+INAUDIBLE = 0.001  # of a frame's power; so faint an echo cannot be fitted, and subtracting would only add to it
 LEAST_REMAINS = 0.01  # of a subtracted copy's power
 
 
@@ -178,6 +179,7 @@ class _Path:
         strengths = self._strengths(echo[:, BINS], received[:, BINS])
         # Outside the copy the source may still hold some of the target's voice, which a free strength would cancel.
         strengths = np.where(is_copy, strengths, strengths.clip(max=1.5)).clip(min=0)[:, None]
+        strengths[band_powers(echo).sum(axis=1) < INAUDIBLE * self.target.levels] = 0
         cancelled = received - strengths * echo
         # The source may also hold an echo of that voice, which subtracting would bring back.
         is_worse = _smoothed(powers_of(cancelled)) > 4 * _smoothed(powers_of(received))
