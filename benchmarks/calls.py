@@ -1,6 +1,8 @@
 """Two-channel calls and stereo scenes, made from RAVDESS: is each told from the other, and each side labelled alone?"""
 
 import io
+import time
+import timeit
 from dataclasses import dataclass
 from functools import cache
 
@@ -277,4 +279,24 @@ def stereo():
         yield [name, f"{sum(verdict[name] for verdict in verdicts)} of {TRIALS}", *shares]
 
 
-PARTS = (calls, stereo)
+def cost():
+    """Time some stereo, and calls with ever more channels that all leak into each other."""
+    recognizer = ememe.load()
+    stereo = scenes(0)
+    talk = np.tile(stereo["Dual mono"][:, 0], 2)
+    recordings = {name: np.tile(stereo[name], (2, 1)) for name in ("Dual mono", "People 4 dB to each side")}
+    for count in (2, 4, 8, 16):
+        turns = np.arange(len(talk)) // (3 * RATE) % count
+        own = talk[:, None] * (turns[:, None] == np.arange(count))
+        leaks = np.roll(talk[:, None] - own, 80, axis=0)
+        recordings[f"{count} channels"] = own + 0.05 * leaks + np.random.default_rng(0).normal(0, NOISE, own.shape)
+
+    def seconds(predict, samples):
+        return min(timeit.repeat(lambda: predict(samples, rate=RATE), timer=time.process_time, number=1, repeat=2))
+
+    for name, samples in recordings.items():
+        ratios = [seconds(way, samples) / seconds(way, talk) for way in (recognizer.predict, streamed(recognizer))]
+        yield [f"{name}: time, against the same talk in mono", "", *(f"{ratio:.1f}x" for ratio in ratios)]
+
+
+PARTS = (calls, stereo, cost)
