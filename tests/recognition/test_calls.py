@@ -175,6 +175,11 @@ def test_channels_that_are_alike_are_one_speaker(ready, sides):
     check_side(results, "ch2", "anger", ANGRY_STARTS)
 
 
+def test_a_call_may_start_after_more_silence_than_a_stream_keeps(label, sides):
+    results = label(np.vstack([hiss((40 * RATE, 2)), sides]))
+    check_call([result | {"start": result["start"] - 40} for result in results])
+
+
 def test_a_third_side_may_speak_late(label, sides):
     is_late = np.arange(len(sides)) > 18.5 * RATE
     results = label(np.column_stack([sides[:, 0], sides[:, 1] * ~is_late, sides[:, 1] * is_late]))
