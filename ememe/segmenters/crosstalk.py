@@ -7,7 +7,7 @@ Echoes come and go, so nothing is assumed beyond a window of a few seconds. In e
 3. A filter that is fitted to those frames subtracts the copy, at the strength that each frame shows.
 4. What it leaves, such as a room's or a codec's part, is estimated as the channel's `remains`.
 
-A hall scrambles the phases. Without a clear peak, copies are therefore also found by their harmonics, and all remains.
+A hall scrambles the phases. Without a clear peak, copies are also found by their harmonics, and count as remains.
 
 A frame's lead is the decibels by which it is ahead of the same sound in another channel. A copy's is negative.
 """
@@ -40,7 +40,7 @@ TWIN_DIFFERENCE = 0.015  # of two channels' power; if their difference has less,
 LONGEST_DELAY = round(1.1 * RATE)  # samples
 PEAKS = 2  # delays that are tried each way
 LEAST_PEAK = 8.0  # standard deviations of the cross-correlation
-CLEAR_PEAK = 40.0
+CLEAR_PEAK = 40.0  # likewise; below it, the phases may be scrambled
 LEAST_AGREEMENT = 0.3  # of the phases over 7 frames, from 0 to 1
 LEAST_CORRELATION = 0.3  # of the harmonics over 41 frames; two voices reach it in 1 frame of 200
 FEWEST_BLURRED = 20  # frames that must reach it
