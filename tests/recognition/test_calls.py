@@ -104,7 +104,9 @@ def test_strong_crosstalk_does_not_cancel_a_sides_own_voice(ready, sides, delay)
 
 def test_a_caller_who_only_interrupts_is_found(label):
     results = label(read("calls/interrupts.flac"))
-    check_side(results, "ch1", "anger", [3, 10, 17])
+    # To the second, since the detector takes or leaves the last turn's first syllable as its frames happen to fall.
+    caller = [(result["label"], round(result["start"])) for result in results if result["speaker"] == "ch1"]
+    assert caller == [("anger", 3), ("anger", 10), ("anger", 17)]
     assert {result["label"] for result in results if result["speaker"] == "ch0"} == {"neutral"}
 
 

@@ -134,7 +134,9 @@ def test_a_changed_copy_is_the_same_audio(emodb_wavs, tmp_path, name):
     kept, sides = apply_protocol(read(tmp_path / "t.csv"), DEFAULTS | {"split.by": "speaker"}, tmp_path)
     ((original, copy),) = sides["copies"]
     assert originals[7].name in original and copy.endswith(f"{name} (speaker new)")
-    assert set(kept.recordings["source"]) == set(map(str, originals)) - {str(originals[7])}
+    assert sorted(Path(path).stem for path in kept.recordings["source"]) == sorted(
+        path.stem for path in originals if path != originals[7]
+    )
 
 
 def with_copies(corpus, folder, rows, columns, copies):
