@@ -179,7 +179,7 @@ class TimedDecoder:
     def _advance(self, packet: av.Packet) -> int:
         """Note how far a usable packet reaches. Return the bytes between it and the one before."""
         # A cut packet keeps its duration, and a timecode is one packet for the whole length.
-        if packet.pts is not None and not packet.is_corrupt and packet.stream.type != "data":
+        if packet.pts is not None and not packet.is_corrupt and packet.stream and packet.stream.type != "data":
             end = packet.pts + (packet.duration or 0)
             self._ends[packet.stream_index] = max(end, self._ends.get(packet.stream_index, end))
         skipped = max(0, (packet.pos or 0) - self._read_to)
