@@ -29,9 +29,9 @@ def read_eaf(path: Path, audio: Path) -> list[SignedTier]:
         document = ElementTree.parse(path).getroot()
         if document.tag != "ANNOTATION_DOCUMENT":
             raise ValueError("it holds no ANNOTATION_DOCUMENT")
-        timing = _Timing(document)
-        origin = _time_origin(document, audio)
         tiers = {tier.attrib["TIER_ID"]: tier for tier in document.iterfind("TIER")}
+        timing = _Timing(document, tiers)
+        origin = _time_origin(document, audio)
         return [_signed_tier(tier, _participant(tier, tiers), timing, origin) for tier in document.iterfind("TIER")]
     except (ElementTree.ParseError, ValueError, LookupError, RecursionError) as error:
         raise EmemeError(f"{path}: is no readable ELAN file ({error}); save it again from ELAN") from None
@@ -61,13 +61,12 @@ def _signed_tier(element: Element, speaker: str, timing: "_Timing", origin: int)
 class _Timing:
     """Finds when annotations are. Parts that nobody aligned share their parent's time evenly, as ELAN shows them."""
 
-    def __init__(self, document: Element) -> None:
+    def __init__(self, document: Element, tiers: dict[str, Element]) -> None:
         slots = document.iterfind("TIME_ORDER/TIME_SLOT[@TIME_VALUE]")
         self._aligned = {slot.attrib["TIME_SLOT_ID"]: float(int(slot.attrib["TIME_VALUE"])) for slot in slots}
         self._slots = dict(self._aligned)
         self._annotations = {each.attrib["ANNOTATION_ID"]: each for each in document.iterfind("TIER/ANNOTATION/*")}
         self._shares: dict[Element, tuple[int, int]] = {}  # each symbolic annotation's position, and of how many
-        tiers = {tier.attrib["TIER_ID"]: tier for tier in document.iterfind("TIER")}
 
         def depth(tier: Element) -> int:
             parent = tiers.get(tier.get("PARENT_REF", ""))

@@ -39,8 +39,13 @@ class Separated(NamedTuple):
     alone: np.ndarray  # each channel's own samples
     shared: np.ndarray  # the samples that all channels carry alike, such as an announcement's, and else zeros
     is_own: np.ndarray  # by channel and frame
-    leads: np.ndarray  # likewise; NaN where a channel is quiet
     is_shared: np.ndarray  # by frame
+    window: list[Channel]
+    frames: slice  # those of the window that the step has
+
+    def leads(self) -> np.ndarray:
+        """Return each channel's lead in each frame, or NaN where it is quiet. Only finding the sides needs them."""
+        return _leads(self.window)[:, self.frames]
 
 
 class Separator:
@@ -81,7 +86,7 @@ class Separator:
         self._passed = min(stop, self._pace.context)
         self._samples = self._samples[:, stop - self._passed :]
         frames = slice(start // HOP, -(-stop // HOP))
-        return Separated(alone, shared, is_own[:, frames], _leads(channels)[:, frames], is_shared[frames])
+        return Separated(alone, shared, is_own[:, frames], is_shared[frames], channels, frames)
 
 
 def _leads(channels: list[Channel]) -> np.ndarray:
@@ -115,7 +120,7 @@ class Channels:
             for step in separator.feed(np.array([view.read(start, stop) for view in views]), stop >= len(audio)):
                 for spooled, samples in zip([*self.alone, self.shared], [*step.alone, step.shared]):
                     spooled.append(samples)
-                frames.append((step.is_own, step.leads, step.is_shared))
+                frames.append((step.is_own, step.leads(), step.is_shared))
         self.is_own, self._leads, self._is_shared = map(np.hstack, zip(*frames))
 
     def sides(self) -> list[int]:

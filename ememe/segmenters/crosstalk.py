@@ -176,26 +176,27 @@ class _Path:
 
     def _subtract(self, sent: np.ndarray, response: np.ndarray, is_copy: np.ndarray) -> None:
         echo, received = sent * response, self.target.residual
-        strengths = self._strengths(echo[:, BINS], received[:, BINS])
+        echo_powers = powers_of(echo[:, BINS])
+        strengths = self._strengths(echo[:, BINS], echo_powers, received[:, BINS])
         # Outside the copy the source may still hold some of the target's voice, which a free strength would cancel.
         strengths = np.where(is_copy, strengths, strengths.clip(max=1.5)).clip(min=0)[:, None]
-        strengths[band_powers(echo).sum(axis=1) < INAUDIBLE * self.target.levels] = 0
+        strengths[in_bands(echo_powers).sum(axis=1) < INAUDIBLE * self.target.levels] = 0
         cancelled = received - strengths * echo
+        cancelled_powers = powers_of(cancelled)
         # The source may also hold an echo of that voice, which subtracting would bring back.
-        is_worse = _smoothed(powers_of(cancelled)) > 4 * _smoothed(powers_of(received))
+        is_worse = _smoothed(cancelled_powers) > 4 * _smoothed(powers_of(received))
         self.target.set_residual(np.where(is_worse, received, cancelled))
         direct = in_bands(powers_of(response[BINS])) / in_bands(np.ones_like(response[BINS].real))
         # Speech leaves many cells empty, so that these show how well subtracting works even if both always talk.
-        is_loud = is_copy[:, None] & (powers_of(echo[:, BINS]) > NEAR_FLOOR * self.target.floor[BINS])
-        shares = powers_of(cancelled[:, BINS][is_loud]) / powers_of(echo[:, BINS][is_loud])
+        is_loud = is_copy[:, None] & (echo_powers > NEAR_FLOOR * self.target.floor[BINS])
+        shares = cancelled_powers[:, BINS][is_loud] / echo_powers[is_loud]
         most = max(10 * np.quantile(shares, 0.25), LEAST_REMAINS) if len(shares) else LEAST_REMAINS
         self._add_remains(
             band_powers(sent) * strengths.clip(min=1) ** 2, is_copy, LEAST_REMAINS * direct, most * direct
         )
 
-    def _strengths(self, echo: np.ndarray, received: np.ndarray) -> np.ndarray:
+    def _strengths(self, echo: np.ndarray, echo_powers: np.ndarray, received: np.ndarray) -> np.ndarray:
         """Fit the factor by which each frame holds the echo. A cell counts less the more else it holds."""
-        echo_powers = powers_of(echo)
         weights = 1 / (_smoothed(powers_of(received - echo)) + 0.1 * echo_powers + self.target.floor[BINS])
         found = _row_products(weights, (received * echo.conj()).real)
         return nearby_sum(found, 1) / nearby_sum(_row_products(weights, echo_powers), 1)
