@@ -64,6 +64,12 @@ def _indowave_clips(folder: Path) -> Iterator[Clip]:
     return _named_clips(folder, r"(?P<speaker>\d\d)-(?P<emotion>\d\d)-\d\d-\d\d\.wav", labels)
 
 
+def _mesd_clips(folder: Path) -> Iterator[Clip]:
+    """MESD names no speakers, so each kind of voice stands for one: child, female or male."""
+    labels = {name.title(): name for name in ("anger", "disgust", "fear", "neutral", "sadness")} | {"Happiness": "joy"}
+    return _named_clips(folder, r"(?P<emotion>[A-Za-z]+)_(?P<speaker>[CFM])_[AB]_.+\.wav", labels)
+
+
 def _named_clips(folder: Path, pattern: str, labels: dict[str, str]) -> Iterator[Clip]:
     """List the files whose names fit a pattern with the groups `speaker` and `emotion`."""
     for path in walk_files(folder):
@@ -92,6 +98,14 @@ def _librispeech_clips(folder: Path) -> Iterator[Clip]:
             yield Clip(path, path.name.partition("-")[0], "neutral")
 
 
+def _speechocean_clips(folder: Path) -> Iterator[Clip]:
+    """Take reading as neutral. The speakers of its test set are kept for measuring."""
+    for table in walk_files(folder):
+        if table.parts[-2:] == ("train", "wav.scp"):
+            for name in table.read_text("utf-8").split()[1::2]:
+                yield Clip(table.parents[1] / name, Path(name).parent.name, "neutral")
+
+
 _SECOND_HAND = "as stated by a copy, not by its makers"
 SOURCES = {
     "cremad": Source("CREMA-D (Cao et al. 2014)", "ODbL 1.0", _cremad_clips),
@@ -100,4 +114,6 @@ SOURCES = {
     "emodb": Source("EmoDB (Burkhardt et al. 2005)", "CC BY 4.0", _emodb_clips),
     "librispeech": Source("LibriSpeech (Panayotov et al. 2015)", "CC BY 4.0", _librispeech_clips),
     "indowave": Source("IndoWaveSentiment (Bustamin et al. 2024)", f"CC BY 4.0, {_SECOND_HAND}", _indowave_clips),
+    "mesd": Source("MESD (Duville et al. 2021)", f"CC BY 4.0, {_SECOND_HAND}", _mesd_clips),
+    "speechocean": Source("speechocean762 (Zhang et al. 2021)", "free for commercial use", _speechocean_clips),
 }

@@ -1,6 +1,6 @@
 """The training speech of all corpora in one array: without pauses, at one level, and in pieces of a few seconds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -17,12 +17,18 @@ from ememe.errors import EmemeError, say
 from ememe.features.clips import Clips
 from ememe.features.encoders.encoder import Encoder
 from ememe.formats.tables import read_csv, write_csv
+from ememe.recipe.config import DEFAULTS
 from ememe.segmenters.neural import without_pauses
 
-LONGEST_PIECE = 6 * RATE
+LONGEST_PIECE = 4 * RATE
 SHORTEST_CLIP = RATE // 2
-DISTANT_COPIES = 800
-CROSSTALK_CHANCE = 0.3  # that a distant copy has a second voice
+HEAD_PIECES = 330  # of each class of a corpus, at most, since the large encoder is slow
+SPLICE_CHANCE = 0.5
+NEIGHBOUR = (RATE // 2, 3 * RATE // 2)  # samples that are spliced to a piece
+NEIGHBOUR_DEVIATION = 4.0  # decibels
+AUGMENT_CHANCE = 0.5
+DISTANT_CHANCE = 0.15
+WINDOW = round(DEFAULTS["episode.window"] * RATE)
 
 
 @dataclass
@@ -70,33 +76,48 @@ class Pieces:
     def audio(self) -> list[np.ndarray]:
         return [self.samples[start:stop] for start, stop in zip(self.table["start"], self.table["stop"])]
 
-    def half_augmented(self) -> Iterator[np.ndarray]:
-        """Yield each piece, every other one augmented."""
-        for row, piece in enumerate(self.audio()):
-            samples = piece.astype(np.float32)
-            yield augment(samples, EFFECTS, np.random.default_rng([0, row])) if row % 2 else samples
+    def for_heads(self) -> "Pieces":
+        """Return those that the heads learn from, which are always the same."""
+        shuffled = self.table.sample(frac=1, random_state=0)
+        return Pieces(shuffled.groupby(["corpus", "label"]).head(HEAD_PIECES).sort_index(), self.samples)
 
-    def distant_copies(self) -> Iterator[np.ndarray]:
-        """Yield excerpts of the corpora without emotions, as a microphone across a room hears them.
+    def in_contexts(self) -> Iterator[Clips]:
+        """Yield two spans of each piece, all of it and one window, as prediction pools them from a longer context.
 
-        In the corpora only sad speech is faint and muffled, so a model would call every distant voice sad.
+        The context may hold another speaker or emotion of the same corpus, and may have been recorded in another way.
         """
-        is_in_neutral_corpus = (self.table["label"] == "neutral").groupby(self.table["corpus"]).transform("all")
-        audio = self.take(is_in_neutral_corpus.to_numpy()).audio()
-        random = np.random.default_rng(0)
-        for _ in range(min(DISTANT_COPIES, 2 * len(audio))):
-            first, second = (audio[row].astype(np.float32) for row in random.integers(len(audio), size=2))
-            samples = np.roll(first, random.integers(len(first)))[: random.integers(RATE, 3 * RATE)]
-            if random.random() < CROSSTALK_CHANCE:
-                samples += random.uniform(0.1, 0.7) * np.resize(second, len(samples))
-            for effect in (add_room, add_noise, muffle, change_spectrum):
-                samples = effect(samples, random)
-            yield samples
+        audio = self.audio()
+        rows_of = self.table.groupby("corpus").indices
+        for row, corpus in enumerate(self.table["corpus"]):
+            random = np.random.default_rng(row)
+            samples, place = _spliced(audio[row], audio[random.choice(rows_of[corpus])], random)
+            changed = _recorded_otherwise(samples, random)
+            start, stop = place * len(changed) // len(samples)  # it may be played at another speed
+            window = random.integers(start, max(start, stop - WINDOW) + 1)
+            places = np.array([[start, stop], [window, min(window + WINDOW, stop)]])
+            yield Clips.of(changed).windows(np.zeros(2, int), places)
 
 
-def pool_layers(encoder: Encoder, audio: Iterable[np.ndarray]) -> np.ndarray:
-    """Return a row of the encoder's features for each piece."""
+def _spliced(piece: np.ndarray, other: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Sometimes put a part of `other` before or after the piece. Also return the piece's start and stop."""
+    length = random.integers(*NEIGHBOUR) if random.random() < SPLICE_CHANCE else 0
+    other = other * 10 ** (random.normal(0, NEIGHBOUR_DEVIATION) / 20)
+    before, after = (other[::-1][:length][::-1], other[:0]) if random.random() < 0.5 else (other[:0], other[:length])
+    return np.concatenate([before, piece, after], dtype=np.float32), len(before) + np.array([0, len(piece)])
+
+
+def _recorded_otherwise(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    chance = random.random()
+    if chance < DISTANT_CHANCE:  # in the corpora only sad speech is faint and muffled
+        for effect in (add_room, add_noise, muffle, change_spectrum):
+            samples = effect(samples, random)
+    elif chance < DISTANT_CHANCE + AUGMENT_CHANCE:
+        samples = augment(samples, EFFECTS, random)
+    return samples
+
+
+def pool_layers(encoder: Encoder, pieces: Pieces) -> np.ndarray:
+    """Return the encoder's features of what `in_contexts` yields: (pieces, 2, features)."""
     encoder = encoder.restored(encoder.spec(), None)  # so that its files are checked only once
-    pieces = tqdm(audio, "pooling layers", leave=False, delay=2, disable=None)
-    rows = [encoder.vectors(Clips.of(samples))[0] for samples in pieces]
-    return np.array(rows, np.float32).reshape(-1, len(encoder.columns()))
+    contexts = tqdm(pieces.in_contexts(), "pooling layers", len(pieces.table), leave=False, delay=2, disable=None)
+    return np.array([encoder.vectors(clips).astype(np.float16) for clips in contexts])
