@@ -1,4 +1,4 @@
-"""Classes by their names: which are one emotion in two models, which is neutral, and the user's priors."""
+"""Classes by their names: which are one emotion in two models, which are neutral and anger, and the user's priors."""
 
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -26,6 +26,7 @@ _SAME = (
 )
 
 NEUTRAL_NAMES = ("neutral", "neu", "n", "idl")  # as corpora spell it; N and IDL are Aibo's
+ANGER_NAMES = ("anger", "W", "A", "negative", "NEG")  # the best first: beside EmoDB's W, A is fear and not Aibo's anger
 SLACK = 0.01  # by which rounded shares may miss 1
 
 
@@ -62,3 +63,8 @@ def neutral_class(classes: Iterable[str]) -> str | None:
     """Return the class that stands for no emotion, if there is one."""
     by_name = {name.casefold(): name for name in classes}
     return next((by_name[name] for name in NEUTRAL_NAMES if name in by_name), None)
+
+
+def anger_class(classes: list[str]) -> str | None:
+    """Return the class that angry speech belongs to, if there is one."""
+    return next(iter(class_mapping(list(ANGER_NAMES), classes).values()), None)

@@ -1,5 +1,6 @@
 """A timeline in brief: a row for each file and speaker."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from ememe.recognition.results import Result
 Row = dict[str, str | float | None]
 STRONGEST = ("strongest", "strongest_start", "strongest_end", "strongest_score")
 LONGEST_GAP = 0.5  # seconds between two units of one episode
+PEAK_SECONDS = 4.0  # the strongest this many seconds have 63 % of a peak's weight
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Episode:
 def summarise(
     results: Iterable[Result], files: Iterable[str] = (), classes: Sequence[str] = (), targets: Sequence[str] = ()
 ) -> list[Row]:
-    """Give each file and speaker the seconds spoken, each class's share, each number's mean, and the strongest episode.
+    """Give each file and speaker the seconds spoken, shares and peaks of classes, means, and the strongest episode.
 
     Args:
         results: As `Recognizer.predict` or a stream gave them. Provisional ones are left out.
@@ -61,20 +63,50 @@ def _figures(results: list[Result], classes: Sequence[str], targets: Sequence[st
     for target in targets:
         row[f"mean({target})"] = per_second(sum(_seconds(result) * result["values"][target] for result in results))
     if classes:
-        row |= _strongest(results, neutral_class(classes))
+        episodes = join_episodes(results)
+        row |= _strongest(episodes, neutral_class(classes))
+        row |= {f"peak({name})": _peak(results, name) if spoken else None for name in classes}
+        for name in classes:
+            row[f"peak_start({name})"], row[f"peak_end({name})"] = _peak_times(results, episodes, name)
     return row
 
 
-def _strongest(results: list[Result], neutral: str | None) -> Row:
+def _peak(results: list[Result], name: str) -> float:
+    """Average a class's probability over the speech, strongest first, with weights that fade second by second.
+
+    The weights do not depend on how much speech there is. So more speech never lowers a peak, and seconds that a short
+    clip lacks count as 0.
+    """
+    peak = before = 0.0
+    for score, seconds in sorted(((result["scores"][name], _seconds(result)) for result in results), reverse=True):
+        peak += score * (_weight(before + seconds) - _weight(before))
+        before += seconds
+    return round(peak, 6)
+
+
+def _weight(seconds: float) -> float:
+    """Return the share of a peak's weight that its strongest seconds have."""
+    return 1 - math.exp(-seconds / PEAK_SECONDS)
+
+
+def _peak_times(results: list[Result], episodes: list[Episode], name: str) -> tuple[float | None, float | None]:
+    """Find the unit, or the episode of a class, that alone would have the highest peak."""
+    spans = [(result["scores"][name] * _weight(_seconds(result)), result["start"], result["end"]) for result in results]
+    spans += [(each.score * _weight(each.seconds), each.start, each.end) for each in episodes if each.label == name]
+    strength, start, end = max(spans, default=(0, 0, 0))
+    return (start, end) if strength else (None, None)
+
+
+def _strongest(episodes: list[Episode], neutral: str | None) -> Row:
     """Describe the episode, not neutral, whose label is the most probable. Of equals, the longest counts."""
-    emotional = [episode for episode in _episodes(results) if episode.label != neutral]
+    emotional = [episode for episode in episodes if episode.label != neutral]
     if not emotional:
         return dict.fromkeys(STRONGEST)
     best = max(emotional, key=lambda episode: (episode.score, episode.seconds))
     return dict(zip(STRONGEST, (best.label, best.start, best.end, best.score)))
 
 
-def _episodes(results: list[Result]) -> list[Episode]:
+def join_episodes(results: list[Result]) -> list[Episode]:
     """Join one speaker's neighbouring units that have the same label."""
     episodes: list[Episode] = []
     for result in sorted(results, key=lambda result: result["start"]):

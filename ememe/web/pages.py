@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
+from operator import itemgetter
 from string import Template
 from urllib.parse import quote
 
@@ -22,9 +23,9 @@ from ememe.audio import RATE, Audio, read_blocks
 from ememe.audio.recordings import View, peaks
 from ememe.formats.drawing import class_colours, ink_on, short_names
 from ememe.formats.tables import channel_of
-from ememe.recognition.classes import neutral_class
+from ememe.recognition.classes import anger_class, neutral_class
 from ememe.recognition.results import Result
-from ememe.recognition.summary import summarise
+from ememe.recognition.summary import join_episodes, summarise
 from ememe.segmenters.speakers import Choice
 
 PEAK_RATE = 50  # points of a waveform, a second
@@ -33,6 +34,8 @@ FASTEST_ENCODING = "9"  # of MP3
 LOUDEST_PEAK = 0.9  # of the sound that is played
 MAX_GAIN = 30.0
 SOUND_PIECE_BYTES = 1 << 22  # a browser's strings have a greatest length
+
+Moments = dict[str, tuple]  # a speaker, a start and an end, by the text of the index's link to them
 
 
 @dataclass(frozen=True)
@@ -172,16 +175,22 @@ class SavedPages:
 
     def add_to_index(self, audio: Audio, results: list[Result], name: str, page_name: str) -> None:
         by_speaker = summarise(results)
-        together = summarise(_without(results, "speaker"))
-        with_episode = [row for row in by_speaker if row.get("strongest")]
+        together = (summarise(_without(results, "speaker")) or [{"seconds": 0}])[0]
+        row = {key: value for key, value in together.items() if key.startswith(("seconds", "share(", "mean("))}
+        moments = _longest_episodes(results) | _extremes(results, self.targets)
+        for each in self.classes if by_speaker else ():
+            top = max(by_speaker, key=itemgetter(f"peak({each})"))  # a peak is one person's
+            row[f"peak({each})"] = top[f"peak({each})"]
+            if top[f"peak_end({each})"]:
+                moments[f"Peak of {each}"] = (top["speaker"], top[f"peak_start({each})"], top[f"peak_end({each})"])
         self._entries.append(
             {
                 "name": name,
                 "link": "./" + quote(os.fsencode(page_name)),
                 "duration": len(audio) / RATE,
                 "speakers": len(by_speaker),
-                "row": (_without(together, "file") or [{"seconds": 0}])[0],
-                "strongest": max(_without(with_episode, "file"), key=lambda row: row["strongest_score"], default=None),
+                "row": row,
+                "moments": moments,
             }
         )
 
@@ -190,9 +199,33 @@ class SavedPages:
             "entries": self._entries,
             "classes": describe_classes(self.classes),
             "neutral": neutral_class(self.classes),
+            "anger": anger_class(self.classes),
             "targets": self.targets,
         }
         return INDEX.html("Recordings", data)
+
+
+def _longest_episodes(results: list[Result]) -> Moments:
+    """Find the episode that adds most to each class's share."""
+    episodes = [
+        (speaker, episode)
+        for speaker in dict.fromkeys(result.get("speaker") for result in results)
+        for episode in join_episodes([result for result in results if result.get("speaker") == speaker])
+    ]
+    episodes.sort(key=lambda pair: pair[1].seconds)
+    return {f"Longest {episode.label}": (speaker, episode.start, episode.end) for speaker, episode in episodes}
+
+
+def _extremes(results: list[Result], targets: list[str]) -> Moments:
+    """Find the units that raise and lower each number's mean the most."""
+    moments: Moments = {}
+    seconds = np.array([result["end"] - result["start"] for result in results])
+    for target in targets if seconds.any() else ():
+        values = np.array([result["values"][target] for result in results])
+        pulls = seconds * (values - np.average(values, weights=seconds))
+        for word, unit in (("High", results[pulls.argmax()]), ("Low", results[pulls.argmin()])):
+            moments[f"{word} {target}"] = (unit.get("speaker"), unit["start"], unit["end"])
+    return moments
 
 
 def _sound_elements(sound: bytes) -> Iterator[bytes]:

@@ -76,6 +76,81 @@ def test_the_index_ranks_the_recordings_and_names_stay_text(page, saved):
     assert page.title() == page.inner_text("h1") == f"{MARKUP}#.wav" and page.locator("img").count() == 0
 
 
+def write_pages(folder, classes, calls):
+    """Save calls whose rows are a speaker, a start, an end, the first two classes' scores, and arousal."""
+    audio = AudioArray(np.resize(TALK, 30 * RATE), RATE)
+    pages = SavedPages(classes, ["arousal"], "auto")
+    for name, rows in calls.items():
+        results = []
+        for speaker, start, end, first, second, arousal in rows:
+            scores = dict(zip(classes, (first, second, 1 - first - second)))
+            result = {"speaker": speaker, "start": start, "end": end, "scores": scores, "values": {"arousal": arousal}}
+            results.append(result | {"label": max(scores, key=scores.get, default=None)})
+        (folder / f"{name}.html").write_bytes(b"".join(pages.recording(audio, results, name, True)))
+        pages.add_to_index(audio, results, name, f"{name}.html")
+    (folder / "index.html").write_bytes(pages.index())
+    return (folder / "index.html").as_uri()
+
+
+CALLS = {  # the scores are joy's and anger's
+    "silent": [],
+    "happy": [("Ann", 0, 12, 0.99, 0, 0.1)],
+    "clip": [("Ann", 0, 2, 0, 1, 0.2)],
+    "shared": [("Ann", 0, 3, 0, 0.8, 0), ("Bob", 4, 7, 0, 0.9, 0)],
+    "angry": [
+        ("Ann", 0, 2, 1, 0, 1),
+        ("Ann", 3, 12, 0, 0, -0.2),
+        ("Ann", 13, 18, 0, 0.55, 0),
+        ("Bob", 13, 16, 0, 0.9, 0.3),
+        ("Bob", 20, 22, 0, 0.8, 0.3),
+    ],
+}
+
+
+def test_the_index_ranks_by_the_peak_of_anger_and_plays_the_moment_behind_each_figure(page, tmp_path):
+    index = write_pages(tmp_path, ["joy", "angry", "neutral"], CALLS)
+    page.goto(index)
+    names = page.locator("#ranking li > span:nth-child(2) a")
+    assert page.input_value("#measure") == "peak of angry"
+    assert names.all_inner_texts() == ["angry", "shared", "clip", "happy", "silent"]
+    assert page.locator(".figure").all_inner_texts() == ["0.62", "0.47", "0.39", "0.00", "–"]
+    assert [item.get_by_role("link").count() for item in page.locator("#ranking li").all()] == [2, 2, 2, 1, 1]
+    for measure, speaker, start, end in [
+        ("peak of angry", "Bob", 13, 16),
+        ("peak of any class but neutral", "Bob", 13, 16),
+        ("peak of joy", "Ann", 0, 2),
+        ("share of angry", "Ann", 13, 18),
+        ("time that is not neutral", "Ann", 13, 18),
+        ("highest arousal", "Ann", 0, 2),
+        ("lowest arousal", "Ann", 3, 12),
+    ]:
+        page.goto(index)
+        page.select_option("#measure", measure)
+        page.locator("#ranking a[href^='./angry.html#']").click()
+        page.locator("#details .chip").wait_for()
+        assert f"{speaker} · 0:{start:02}.0 to 0:{end:02}.0" in page.inner_text("#details")
+        wait_until(lambda start=start: played_time(page) > start + 0.05)
+        assert is_playing(page) and played_time(page) < end
+
+
+@pytest.mark.parametrize(
+    ("classes", "default", "first"),
+    [
+        (["joy", "A", "N"], "peak of A", "angry"),
+        (["joy", "fear", "neutral"], "peak of any class but neutral", "happy"),
+        (["joy", "fear", "boredom"], "peak of joy", "happy"),
+        ([], "highest arousal", "clip"),
+    ],
+)
+def test_the_index_has_a_default_and_every_measure_works_for_any_model(page, tmp_path, classes, default, first):
+    page.goto(write_pages(tmp_path, classes, CALLS))
+    names = page.locator("#ranking li > span:nth-child(2) a")
+    assert (page.input_value("#measure"), names.first.inner_text()) == (default, first)
+    for measure in page.locator("#measure option").all_inner_texts():
+        page.select_option("#measure", measure)
+        assert names.last.inner_text() == "silent" and "NaN" not in page.inner_text("#ranking")
+
+
 def test_a_page_replaces_only_an_unchanged_page_and_holds_only_the_chosen_channel(saved, two_class_model, recordings):
     predict = (*EMEME, "predict", "--model", two_class_model, recordings / "call.flac", "--channels", 1, "-o")
     target = shutil.copy(saved / "call.html", saved.parent / "one.html")
