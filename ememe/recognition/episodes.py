@@ -35,7 +35,7 @@ class EpisodeDecoder(Decoder):
 
     detector: Detector
     costs: Costs = Costs()
-    ending_pause: float = PHRASE_PAUSE  # an episode that goes on after such a pause gets a row for each part
+    ending_pause: float = PHRASE_PAUSE  # a row ends at such a pause, also if its class goes on
 
     @classmethod
     def tuned(cls, detector: Detector, parameters: dict[str, float]) -> "EpisodeDecoder":
@@ -49,7 +49,7 @@ class EpisodeDecoder(Decoder):
         found = []
         for rows in windows_by_turn(windows):
             turn = _turn(windows, rows, self.detector)
-            found.append(Runs(rows, turn.analysed, *decode_turn(turn, scores[rows], self.costs)))
+            found.append(Runs(rows, turn.analysed, *decode_turn(turn, scores[rows], self.costs, self.ending_pause)))
         return found
 
     def episodes(self, windows: Spans, turns: list[Runs], window_values: np.ndarray) -> Decisions:
@@ -57,12 +57,9 @@ class EpisodeDecoder(Decoder):
         window_values = _centred_on_contexts(windows, window_values)
         times, scores, values, origins = [], [], [], []
         for rows, analysed, run_times, run_scores in turns:
-            joined_times, joined_scores = _joined_neighbours(run_times, run_scores)
-            recorded = analysed.to_recorded(joined_times)
-            parts = [analysed.within(start, end).between_pauses(self.ending_pause) for start, end in recorded]
-            own_times = np.vstack(parts)
+            own_times, own_scores = _joined_neighbours(analysed, run_times, run_scores, self.ending_pause)
             times.append(own_times)
-            scores.append(np.repeat(joined_scores, [len(each) for each in parts], axis=0))
+            scores.append(own_scores)
             values.append(_mean_values(own_times, windows.feature_times[rows], window_values[rows]))
             origins += [rows[0]] * len(own_times)
         episodes = windows.take(np.array(origins)).with_times(np.vstack(times))
@@ -101,13 +98,16 @@ def _turn(windows: Spans, rows: np.ndarray, detector: Detector) -> WindowedTurn:
     return measure_turn(recording, detector.analysed(recording), windows.feature_times[rows])
 
 
-def _joined_neighbours(times: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Join the runs that turned out to have the same class."""
-    firsts = np.flatnonzero(np.diff(scores.argmax(1), prepend=-1))
+def _joined_neighbours(
+    analysed: Speech, times: np.ndarray, scores: np.ndarray, ending_pause: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Join the runs that turned out to have the same class, unless a pause parts them. Return the recording's times."""
+    starts, ends = analysed.to_recorded(times).T
+    follows_pause = starts - np.append(-np.inf, ends[:-1]) >= ending_pause - 1e-6
+    firsts = np.flatnonzero(follows_pause | (np.diff(scores.argmax(1), prepend=-1) != 0))
     lengths = np.diff(times)
     joined_scores = np.add.reduceat(scores * lengths, firsts) / np.add.reduceat(lengths, firsts)
-    ends = np.append(times[firsts[1:], 0], times[-1, 1])
-    return np.column_stack([times[firsts, 0], ends]), log_softmax(joined_scores)
+    return np.column_stack([starts[firsts], np.append(ends[firsts[1:] - 1], ends[-1])]), log_softmax(joined_scores)
 
 
 def _mean_values(spans: np.ndarray, windows: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -21,8 +21,10 @@ class Costs(NamedTuple):
     loud_cost: float = 1.0  # more, for a change in the middle of a sound
 
 
-def decode_turn(turn: WindowedTurn, window_scores: np.ndarray, costs: Costs) -> tuple[np.ndarray, np.ndarray]:
-    """Cut a turn into runs of one class. Return their times, and the mean scores of each."""
+def decode_turn(
+    turn: WindowedTurn, window_scores: np.ndarray, costs: Costs, ending_pause: float = np.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut a turn where its class changes, and at each `ending_pause`. Return the runs' times and their mean scores."""
     scores = step_scores(turn, window_scores)
     changes = np.flatnonzero(np.diff(best_path(scores, turn.loudness, costs))) + 1
     times = turn.quietest[changes]
@@ -31,7 +33,9 @@ def decode_turn(turn: WindowedTurn, window_scores: np.ndarray, costs: Costs) -> 
         times = turn.word_edges[nearest]
     times = np.unique(times.round(2))
     inside = times[(times > turn.start + STEP) & (times < turn.end - STEP)]
-    edges = np.concatenate([[turn.start], inside, [turn.end]])
+    (recorded,) = turn.analysed.to_recorded(np.array([[turn.start, turn.end]]))
+    pauses = turn.analysed.to_spoken(turn.analysed.within(*recorded).between_pauses(ending_pause)[1:, 0])
+    edges = np.concatenate([[turn.start], np.union1d(inside, pauses), [turn.end]])
     first_steps = ((edges[:-1] - turn.start) / STEP).round().astype(int).clip(0, len(scores) - 1)
     step_counts = np.maximum(1, np.diff(np.append(first_steps, len(scores))))
     mean_scores = np.add.reduceat(scores, first_steps) / step_counts[:, None]
