@@ -63,24 +63,36 @@ def _figures(results: list[Result], classes: Sequence[str], targets: Sequence[st
     for target in targets:
         row[f"mean({target})"] = per_second(sum(_seconds(result) * result["values"][target] for result in results))
     if classes:
-        episodes = join_episodes(results)
-        row |= _strongest(episodes, neutral_class(classes))
-        row |= {f"peak({name})": _peak(results, name) if spoken else None for name in classes}
+        neutral, episodes = neutral_class(classes), join_episodes(results)
+        row |= _strongest(episodes, neutral)
+        evidence = {name: [_evidence(result, name, neutral) for result in results] for name in classes}
         for name in classes:
-            row[f"peak_start({name})"], row[f"peak_end({name})"] = _peak_times(results, episodes, name)
+            row[f"peak({name})"] = _peak(evidence[name]) if spoken else None
+        for name in classes:
+            labelled = [episode for episode in episodes if episode.label == name]
+            row[f"peak_start({name})"], row[f"peak_end({name})"] = _peak_times(evidence[name] + labelled)
     return row
 
 
-def _peak(results: list[Result], name: str) -> float:
-    """Average a class's probability over the speech, strongest first, with weights that fade second by second.
+def _evidence(result: Result, name: str, neutral: str | None) -> Episode:
+    """Score a unit by a class's probability, lowered in proportion where another emotion is likelier."""
+    score = result["scores"][name]
+    rival = max((other for label, other in result["scores"].items() if label != neutral), default=0.0)
+    if rival > score:
+        score *= score / rival
+    return Episode(name, result["start"], result["end"], _seconds(result), _seconds(result) * score)
 
-    The weights do not depend on how much speech there is. So more speech never lowers a peak, and seconds that a short
-    clip lacks count as 0.
+
+def _peak(units: list[Episode]) -> float:
+    """Average the scores, strongest first, with weights that fade second by second.
+
+    The weights do not depend on how much speech there is. So more speech never lowers a peak, and the seconds that a
+    short clip lacks count as 0.
     """
     peak = before = 0.0
-    for score, seconds in sorted(((result["scores"][name], _seconds(result)) for result in results), reverse=True):
-        peak += score * (_weight(before + seconds) - _weight(before))
-        before += seconds
+    for unit in sorted(units, key=lambda unit: unit.score, reverse=True):
+        peak += unit.score * (_weight(before + unit.seconds) - _weight(before))
+        before += unit.seconds
     return round(peak, 6)
 
 
@@ -89,12 +101,10 @@ def _weight(seconds: float) -> float:
     return 1 - math.exp(-seconds / PEAK_SECONDS)
 
 
-def _peak_times(results: list[Result], episodes: list[Episode], name: str) -> tuple[float | None, float | None]:
-    """Find the unit, or the episode of a class, that alone would have the highest peak."""
-    spans = [(result["scores"][name] * _weight(_seconds(result)), result["start"], result["end"]) for result in results]
-    spans += [(each.score * _weight(each.seconds), each.start, each.end) for each in episodes if each.label == name]
-    strength, start, end = max(spans, default=(0, 0, 0))
-    return (start, end) if strength else (None, None)
+def _peak_times(spans: list[Episode]) -> tuple[float | None, float | None]:
+    """Find the span that alone would have the highest peak."""
+    best = max(spans, key=lambda span: span.score * _weight(span.seconds), default=None)
+    return (best.start, best.end) if best and best.score else (None, None)
 
 
 def _strongest(episodes: list[Episode], neutral: str | None) -> Row:

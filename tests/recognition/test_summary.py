@@ -91,6 +91,13 @@ def test_three_angry_turns_in_a_long_call_beat_a_blip_a_short_clip_and_a_long_li
     assert call > max(peak([(1.0, 0.5)]), peak([(1.0, 3.0)]), peak([(0.3, 5.0)] * 700))
 
 
+def test_a_likelier_emotion_lowers_a_peak_and_neutral_does_not():
+    def peak_beside(joy, neutral):
+        return peak([(0.3, 100.0)], scores={"anger": 0.3, "joy": joy, "neutral": neutral})
+
+    assert [peak_beside(0, 0.7), peak_beside(0.3, 0.4), peak_beside(0.6, 0.1)] == [0.3, 0.3, 0.15]
+
+
 def test_certain_scores_do_not_tie():
     peaks = [peak([(1.0, 2.5)] * turns) for turns in range(1, 17)]
     assert peaks == sorted(set(peaks))
