@@ -30,6 +30,7 @@ from ememe.segmenters.speakers import Choice
 
 PEAK_RATE = 50  # points of a waveform, a second
 MP3_BIT_RATE = 32_000  # which is 14 MB an hour
+MP3_DELAY, MP3_DELAY_OFFSET = 576, 141  # LAME's, in samples; and its place in the header, in bytes
 FASTEST_ENCODING = "9"  # of MP3
 LOUDEST_PEAK = 0.9  # of the sound that is played
 MAX_GAIN = 30.0
@@ -152,7 +153,14 @@ def as_mp3(audio: Audio) -> bytes:
             frame.sample_rate = RATE
             container.mux(track.encode(frame))
         container.mux(track.encode(None))
-    return file.getvalue()
+    return _with_true_delay(file.getvalue())
+
+
+def _with_true_delay(mp3: bytes) -> bytes:
+    """Write the encoder's delay into the header. At 16 kHz, PyAV 19's FFmpeg gives too little, so all is 33 ms late."""
+    at = mp3.index(b"Info") + MP3_DELAY_OFFSET
+    field = MP3_DELAY << 4 | mp3[at + 1] & 0x0F  # the delay has 12 bits
+    return mp3[:at] + field.to_bytes(2) + mp3[at + 2 :]
 
 
 @dataclass
