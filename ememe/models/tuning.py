@@ -24,12 +24,13 @@ from ememe.features.encoders.whisper_weights import WhisperWeights
 from ememe.files import replacing, write_json
 from ememe.pretrained import device, on_device
 
-# Training batches: short crops, augmented, and spliced so that the emotion may change inside one.
+# Training batches: short crops, augmented, and spliced so that emotion and speaker may change inside one.
 
 STEP = 2 * HOP  # samples for each of the encoder's steps
 CROP_STEPS = (80, 96, 112, 128, 160)  # few lengths, since the CPU's kernels are built for each shape
 SHORTEST_PART = RATE // 2
 SPLICE_CHANCE = 0.2  # that a clip is cut short though it would fill the crop
+SAME_SPEAKER_CHANCE = 0.5
 AUGMENT_CHANCE = 0.85
 LEVEL_DEVIATION = 2.0  # decibels
 
@@ -42,11 +43,26 @@ class Examples:
     targets: np.ndarray  # the shares of the classes, a row for each
     weights: np.ndarray  # how often each is drawn
     speakers: np.ndarray
+    corpora: np.ndarray
 
     def draw(self, random: np.random.Generator, like: int | None = None) -> int:
-        """Draw an example, or one by the same speaker as the example `like`."""
-        rows, cumulated = self._everyone if like is None else self._by_speaker[self.speakers[like]]
+        """Draw an example, or one to splice to the example `like`: by its speaker, or by anyone of its corpus."""
+        if like is None:
+            rows, cumulated = self._everyone
+        elif random.random() < SAME_SPEAKER_CHANCE:
+            rows, cumulated = self._by_speaker[self.speakers[like]]
+        else:
+            rows, cumulated = self._by_corpus[self.corpora[like]]
         return int(rows[np.searchsorted(cumulated, random.uniform(0, cumulated[-1]))])
+
+    @cached_property
+    def rivals(self) -> np.ndarray:
+        """For each example, the classes that it must be told from: those of its own corpus.
+
+        With any others, its language and its microphone would be evidence of its class.
+        """
+        classes = {corpus: self.targets[rows].any(axis=0) for corpus, (rows, _) in self._by_corpus.items()}
+        return np.array([classes[corpus] for corpus in self.corpora])
 
     @cached_property
     def _everyone(self) -> tuple[np.ndarray, np.ndarray]:
@@ -54,14 +70,21 @@ class Examples:
 
     @cached_property
     def _by_speaker(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        rows = {speaker: np.flatnonzero(self.speakers == speaker) for speaker in np.unique(self.speakers)}
-        return {speaker: (own, np.cumsum(self.weights[own])) for speaker, own in rows.items()}
+        return self._grouped(self.speakers)
+
+    @cached_property
+    def _by_corpus(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        return self._grouped(self.corpora)
+
+    def _grouped(self, groups: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        rows = {group: np.flatnonzero(groups == group) for group in np.unique(groups)}
+        return {group: (own, np.cumsum(self.weights[own])) for group, own in rows.items()}
 
 
 class Batch(NamedTuple):
     samples: np.ndarray  # (crops, samples)
     parts: np.ndarray  # (crops, 2, steps): whether a step belongs to the crop's first part, and to its second
-    targets: np.ndarray  # (crops, 2, classes)
+    examples: np.ndarray  # (crops, 2): the one that each part is from
 
 
 def draw_batch(examples: Examples, size: int, effects: Collection[str], random: np.random.Generator) -> Batch:
@@ -71,7 +94,7 @@ def draw_batch(examples: Examples, size: int, effects: Collection[str], random: 
 
 
 def _draw_crop(examples: Examples, steps: int, effects: Collection[str], random: np.random.Generator) -> Batch:
-    """Join parts of two clips of one speaker. Both get the same room and noise, as in a real recording."""
+    """Join parts of two clips. Both get the same room and noise, as in a real recording."""
     length = steps * STEP
     spare_length = length * 9 // 8  # it may be played faster
     first = examples.draw(random)
@@ -89,7 +112,7 @@ def _draw_crop(examples: Examples, steps: int, effects: Collection[str], random:
     join = len(head) * len(samples) // spare_length
     is_first = np.arange(steps) <= join // STEP
     is_second = ~is_first if length - join >= SHORTEST_PART else np.zeros(steps, bool)
-    return Batch(np.resize(samples, length), np.stack([is_first, is_second]), examples.targets[[first, second]])
+    return Batch(np.resize(samples, length), np.stack([is_first, is_second]), np.array([first, second]))
 
 
 def _excerpt(samples: np.ndarray, length: int, random: np.random.Generator) -> np.ndarray:
@@ -167,6 +190,7 @@ THINNED = 0.85  # the share of the steps that see only half of each crop's frame
 AVERAGED = 0.15  # the share of the steps that the averaged weights remember
 AVERAGE_EVERY = 10
 SAVE_EVERY = 100
+RULED_OUT = -1e4  # as a score; infinity times a target of 0 would be no number
 
 
 @dataclass(frozen=True)
@@ -232,14 +256,14 @@ class Tuner:
         head_group["lr"] = HEAD_LEARNING_RATE * decay
 
         batch = draw_batch(examples, schedule.batch, schedule.effects, random)
-        loss = self._loss(batch, progress < THINNED, random)
+        loss = self._loss(examples, batch, progress < THINNED, random)
         self.optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         self.optimizer.step()
         return loss.item()
 
-    def _loss(self, batch: Batch, is_thinned: bool, random: np.random.Generator) -> torch.Tensor:
+    def _loss(self, examples: Examples, batch: Batch, is_thinned: bool, random: np.random.Generator) -> torch.Tensor:
         """Return the cross-entropy of the batch's parts, each weighed by its length."""
         steps = batch.parts.shape[2]
         kept = np.arange(steps)
@@ -253,8 +277,10 @@ class Tuner:
             states = self.network.states(log_mel, torch.from_numpy(kept).to(device()), first_position)
         parts = on_device(batch.parts[:, :, kept])
         lengths = parts.sum(2)
-        targets = on_device(batch.targets)[lengths > 0]
-        losses = torch.nn.functional.cross_entropy(self.network.scores(states, parts), targets, reduction="none")
+        targets = on_device(examples.targets[batch.examples])[lengths > 0]
+        rivals = on_device(examples.rivals[batch.examples])[lengths > 0]
+        scores = self.network.scores(states, parts).masked_fill(rivals == 0, RULED_OUT)
+        losses = torch.nn.functional.cross_entropy(scores, targets, reduction="none")
         return losses @ lengths[lengths > 0] / lengths.sum()
 
     def _update_average(self) -> None:

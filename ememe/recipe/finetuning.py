@@ -62,7 +62,8 @@ def tune_encoder(training: Training, frozen: FeatureStore, examples: pd.DataFram
         teacher = Classifier(Linear(), frozen.featurizer.lexical, "train")
         targets = distilled_targets(teacher, frozen.read(units), units["label"].to_numpy(), model.teacher_share)
     audio = _unit_audio(frozen.featurizer, units)
-    tuning = Examples(audio, targets, example_weights(labels, model.balanced), units["speaker"].to_numpy())
+    weights = example_weights(labels, model.balanced)
+    tuning = Examples(audio, targets, weights, units["speaker"].to_numpy(), corpora=np.zeros(len(units)))
 
     student = student_of(frozen.featurizer, model.student)
     effects = training.settings["train.augment"] or tuple(EFFECTS)

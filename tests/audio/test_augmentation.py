@@ -62,13 +62,19 @@ def test_windows_keep_their_places_in_a_piece_that_is_augmented():
 
 def test_each_part_of_a_spliced_crop_has_its_own_target():
     audio = [np.full(RATE, 1.0), np.full(RATE, -1.0), np.full(RATE, 9.0)]
-    examples = Examples(audio, np.eye(3), np.array([1.0, 1.0, 0.0]), np.array(["a", "a", "b"]))
+    examples = Examples(audio, np.eye(3), np.array([1.0, 1.0, 0.0]), np.array(["a", "a", "b"]), np.zeros(3))
     batch = draw_batch(examples, 20, [], np.random.default_rng(0))
     signs = np.sign(batch.samples[:, ::STEP])
-    for crop, parts, targets in zip(signs, batch.parts, batch.targets):
+    for crop, parts, targets in zip(signs, batch.parts, examples.targets[batch.examples]):
         for steps, target in zip(parts, targets):
             assert steps.any() and np.mean(crop[steps] == target @ [1, -1, 0]) > 0.95
-    assert (batch.targets[:, 0] != batch.targets[:, 1]).any()
+    assert (batch.examples[:, 0] != batch.examples[:, 1]).any()
+
+
+def test_a_crop_may_change_its_speaker_but_never_its_corpus():
+    examples = Examples([np.ones(RATE)] * 4, np.eye(4), np.ones(4), np.array(list("abcd")), np.array(list("xxyy")))
+    firsts, seconds = draw_batch(examples, 40, [], np.random.default_rng(0)).examples.T
+    assert (firsts // 2 == seconds // 2).all() and (firsts != seconds).any()
 
 
 def test_a_cautious_model_is_less_sure_the_farther_an_example_lies():

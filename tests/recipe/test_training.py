@@ -46,12 +46,23 @@ def test_a_tuned_encoder_is_scored_and_travels_with_its_model(small_corpus, tmp_
     assert np.mean([result["label"] in result["file"].rpartition("/")[2] for result in found]) > 0.5
 
 
+def test_tuning_learns_no_class_from_what_sets_corpora_apart(tmp_path):
+    from ememe.models.tuning import Schedule, Tuner
+
+    source = small_encoder("Whisper", tmp_path / "encoder").removeprefix("hf:")
+    tones = [0.1 * np.sin(np.arange(4 * RATE) * step) for step in (0.1, 1.0)]
+    names = np.array(["a", "b"])
+    tuner = Tuner(source, 1, 2, Schedule(steps=4, batch=4, effects=["noise"]))
+    tuner.run(Examples(tones, np.eye(2), np.ones(2), speakers=names, corpora=names))
+    assert not tuner.network.head.weight.any()
+
+
 def test_tuning_learns_and_goes_on_from_its_checkpoint_to_the_same_weights(tmp_path):
     from ememe.models.tuning import Schedule, Tuner
 
     source = small_encoder("Whisper", tmp_path / "encoder").removeprefix("hf:")
     tones = [0.1 * np.sin(np.arange(4 * RATE) * step) for step in (0.1, 1.0)]
-    examples = Examples(tones, np.eye(2), np.ones(2), np.array(["a", "b"]))
+    examples = Examples(tones, np.eye(2), np.ones(2), np.array(["a", "b"]), np.zeros(2))
     schedule = Schedule(steps=12, batch=4, effects=["noise"])
     straight = Tuner(source, 1, 2, schedule)
     straight.run(examples)
