@@ -48,13 +48,14 @@ def measured(call, results, anger):
         scores[turn] = max(scores[turn], result["scores"][anger])
     rows = summarise(results)
     top = max(rows, key=lambda row: row[f"peak({anger})"])
+    start, end = top[f"peak_start({anger})"], top[f"peak_end({anger})"]  # None where every score is 0
     return {
         "corpus": call.corpus,
         "is_angry": call.mood == "anger",
         "seconds": len(call.samples) / RATE,
         "peak": top[f"peak({anger})"],
         "share": np.average([row[f"share({anger})"] for row in rows], weights=[row["seconds"] for row in rows]),
-        "plays_anger": is_angry[turn_at(call, top["speaker"], top[f"peak_start({anger})"], top[f"peak_end({anger})"])],
+        "plays_anger": bool(end) and is_angry[turn_at(call, top["speaker"], start, end)],
         "angry_turns": scores[is_angry],
         "other_turns": scores[~is_angry],
     }
