@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 import ememe
 from benchmarks import unseen
@@ -17,23 +18,25 @@ METHOD = """## On corpora that it never met
 
 From `benchmarks/run.sh ready`, on one core of {hardware}. Figures are percent, with 95 % intervals over speakers.
 Each clip is one `utterance`, and the model chooses among all seven classes; the UAR counts those that a corpus has.
-RAVDESS is English, EmoTale Danish and English, and AESDD Greek, all acted. None took part in training or calibration,
-but a few designs were compared on them (see egs/ready/README.md), so expect somewhat less on other speech.
-Recall by sex is for RAVDESS alone.
-Recall differs far more by class: there, sadness is mostly missed, and surprise is hardly ever named.
+RAVDESS is English, EmoTale Danish and English, and AESDD Greek, all acted. The spontaneous clips are Portuguese, from
+CORAA SER. None took part in training or calibration, but the design and the prior of neutral were chosen on them (see
+egs/ready/README.md), so expect somewhat less on other speech. Only JL-Corpus, acted in New Zealand English, took part
+in no decision.
 """
 
 
-def answers(recognizer, clips, priors=None, telephone=False):
-    """Add each clip's result to the table. One in which no speech is found counts as wrong."""
+def answers(recognizer, clips, telephone=False):
+    """Add each clip's answer with equal priors, and `by_default`. One in which no speech is found counts as wrong."""
+    classes = np.array(recognizer.classes)
+    equal = dict.fromkeys(recognizer.classes, 1 / len(classes))
     rows = []
     for number, path in enumerate(clips["path"]):
         samples = unseen.through_telephone(unseen.read(path), number) if telephone else unseen.read(path)
-        results = recognizer.predict(samples, "utterance", rate=RATE, priors=priors)
-        row = {"answer": None}
-        if results and results[0]["label"]:
-            (result,) = results
+        row = {"answer": None, "by_default": None}
+        for result in recognizer.predict(samples, "utterance", rate=RATE, priors=equal):
+            odds = list(result["scores"].values()) * recognizer.classifier.priors
             row = {"answer": result["label"], "confidence": max(result["scores"].values()), **result["values"]}
+            row |= {"by_default": classes[odds.argmax()], "emotional": odds[classes != "neutral"].sum() / odds.sum()}
         rows.append(row)
     return clips.join(pd.DataFrame(rows, clips.index))
 
@@ -46,6 +49,15 @@ def matrices(table, classes):
 def mean_over_corpora(table, values):
     """In percent, with every class of a corpus and then every corpus weighing the same."""
     return 100 * values.groupby([table["corpus"], table["label"]]).mean().groupby("corpus").mean().mean()
+
+
+def recalls_text(table):
+    recalls = 100 * (table["answer"] == table["label"]).groupby(table["label"]).mean()
+    return f"{recalls.mean():.1f}: " + ", ".join(f"{name} {recall:.0f}" for name, recall in recalls.items())
+
+
+def uar_by_default(table):
+    return f"{mean_over_corpora(table, table['by_default'] == table['label']):.1f}"
 
 
 def uar_and_confidence(table):
@@ -72,26 +84,39 @@ def speed(recognizer):
     return f"{120 / ours:.0f}; {theirs / ours:.2f}"
 
 
-def measures(recognizer):
-    classes = recognizer.classes
-    equal = dict.fromkeys(classes, 1 / len(classes))
-    by_default = answers(recognizer, unseen.clips())
-    labelled = unseen.clips().dropna(subset="label")
-    clean = answers(recognizer, labelled, equal)
+def on_clips(recognizer):
+    everything = answers(recognizer, unseen.clips())
+    clean = everything.dropna(subset="label")
     for corpus, table in clean.groupby("corpus", sort=False):
-        each = matrices(table, classes)
+        each = matrices(table, recognizer.classes)
         low, high = metrics.interval(each)
         yield f"UAR on {corpus}, equal priors", f"{metrics.uar(each.sum(0)):.1f} [{low:.1f}, {high:.1f}]"
     yield "Mean UAR; mean confidence, equal priors", uar_and_confidence(clean)
-    yield "Through a telephone at 20 dB SNR", uar_and_confidence(answers(recognizer, labelled, equal, telephone=True))
-    yield "With the default priors", uar_and_confidence(by_default.dropna(subset="label"))
+    telephone = answers(recognizer, clean.sample(frac=1 / 3, random_state=0), telephone=True)
+    yield "A third of the clips, through a telephone at 20 dB SNR", uar_and_confidence(telephone)
+    yield "Mean UAR with the default priors", uar_by_default(clean)
     for sex in ("women", "men"):
-        recalls = metrics.recalls(matrices(clean[clean["sex"] == sex], classes).sum(0))
-        by_class = ", ".join(f"{name} {recall:.0f}" for name, recall in zip(classes, recalls))
-        yield f"Recall of RAVDESS's {sex}, equal priors", f"{recalls.mean():.1f}: {by_class}"
+        yield f"Recall of RAVDESS's {sex}, equal priors", recalls_text(clean[clean["sex"] == sex])
+    kept_out = answers(recognizer, unseen.kept_out())
+    yield "**UAR on JL-Corpus**, equal priors", recalls_text(kept_out)
+    yield "The same with the default priors", uar_by_default(kept_out)
+
+    spontaneous = answers(recognizer, unseen.spontaneous())
+    is_emotional = spontaneous["label"] != "neutral"
+    is_named = spontaneous["by_default"].notna() & (spontaneous["by_default"] != "neutral")
+    auc = roc_auc_score(is_emotional, spontaneous["emotional"].fillna(0))
+    kept, found = (
+        100 * (spontaneous["by_default"][~is_emotional] == "neutral").mean(),
+        100 * is_named[is_emotional].mean(),
+    )
+    yield "Spontaneous clips: AUC; by default, neutral kept; emotion found", f"{auc:.2f}; {kept:.0f}; {found:.0f}"
     yield "Time called neutral, 10 unseen readers", neutral_share(recognizer, unseen.reading())
+    yield (
+        "Time called neutral, unseen learners of English, half of them children",
+        neutral_share(recognizer, unseen.learners()),
+    )
     yield "Time called neutral, AMI meetings", neutral_share(recognizer, unseen.meetings())
-    emotale = by_default[by_default["corpus"] == "EmoTale"]
+    emotale = everything[everything["corpus"] == "EmoTale"]
     emotale = emotale.set_index(emotale["path"].map(lambda path: path.name))
     for name, ratings in unseen.emotale_ratings().items():
         yield f"Correlation with EmoTale's raters, {name}", f"{emotale[name].corr(ratings):.2f}"
@@ -101,7 +126,7 @@ def measures(recognizer):
 def measure(name):
     recognizer = ememe.load(name)
     lines = ["| Measure | Result |", "|---|---|"]
-    for what, result in measures(recognizer):
+    for what, result in on_clips(recognizer):
         lines.append(f"| {what} | {result} |")
         yield [f"`{name}`", what, result]
     parts = [card_text(recognizer.card), METHOD.format(hardware=hardware()), "\n".join(lines) + "\n"]

@@ -1,4 +1,4 @@
-"""The corpora that the ready models never met. EMEME_LARGE_CORPORA holds emotale/, aesdd/ and librispeech/."""
+"""The corpora that the ready models never met. EMEME_LARGE_CORPORA holds those that are not in EMEME_CORPORA."""
 
 import os
 import re
@@ -53,6 +53,18 @@ def clips():
     return table[table["label"].notna() | (table["corpus"] == "EmoTale")].reset_index(drop=True)
 
 
+def kept_out():
+    """JL-Corpus, on which nothing was ever chosen. Its other emotions are none of the models' classes."""
+    labels = {"angry": "anger", "happy": "joy", "sad": "sadness"}
+    rows = [(path, labels.get(path.name.split("_")[1])) for path in sorted(large("jl").rglob("*.wav"))]
+    return pd.DataFrame(rows, columns=["path", "label"]).dropna().assign(corpus="JL-Corpus")
+
+
+def spontaneous():
+    table = pd.read_csv(SMALL / "spontaneous" / "labels.csv")
+    return table.assign(path=[SMALL / "spontaneous" / name for name in table["file"]])
+
+
 def is_readable(path):
     try:
         return len(AudioFile(str(path))) > 0
@@ -70,6 +82,11 @@ def emotale_ratings():
 
 def reading():
     return sorted(large("librispeech").rglob("*test-other/**/*.flac"))
+
+
+def learners():
+    """Every twentieth clip of speechocean762's test set, half of whose speakers are children."""
+    return [large("speechocean") / name for name in (large("speechocean") / "test/wav.scp").read_text().split()[1::40]]
 
 
 def meetings():

@@ -9,7 +9,6 @@ help_script=local/ready/01_read_corpora.py
 . "$EMEME_ROOT/utils/parse_options.sh"
 
 stage 1 local/ready/01_read_corpora.py "$data" "$exp"
-stage 2 local/ready/02_run_teacher.py "$data" "$exp"
-stage 3 local/ready/03_tune.py "$data" "$exp"
-stage 4 local/ready/04_run_student.py "$data" "$exp"
-stage 5 local/ready/05_make_models.py "$data" "$exp"
+stage 2 local/ready/02_tune.py "$data" "$exp"
+stage 3 local/ready/03_pool_layers.py "$data" "$exp"
+stage 4 local/ready/04_make_models.py "$data" "$exp"

@@ -3,14 +3,12 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ememe.audio.augmentation import EFFECTS
 from ememe.audio.samples import SPEECH_DB, at_level
-from ememe.features.encoders.encoder import Encoder
 from ememe.features.featurizer import Features, Featurizer
 from ememe.features.for_training import adopt, student_of
 from ememe.models import make_model
@@ -20,9 +18,6 @@ from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
 from ememe.recognition.classifier import Classifier
 from ememe.segmenters.units.stored import spans_of
-
-if TYPE_CHECKING:
-    from ememe.models.tuning import Examples, Schedule
 
 
 class TunedStore(FeatureStore):
@@ -51,7 +46,7 @@ class TunedStore(FeatureStore):
 
 def tune_encoder(training: Training, frozen: FeatureStore, examples: pd.DataFrame) -> TunedStore:
     """Tune the encoder, and put it into the model's folder in int8."""
-    from ememe.models.tuning import Examples, Schedule  # brings torch
+    from ememe.models.tuning import Examples, Schedule, Tuner  # brings torch
 
     model = make_model(training.model, training.settings, random_state=training.seed)
     assert isinstance(model, FineTuned)
@@ -60,7 +55,7 @@ def tune_encoder(training: Training, frozen: FeatureStore, examples: pd.DataFram
     targets = np.eye(len(classes))[labels]
     if model.teacher_share and len(classes) > 1:
         teacher = Classifier(Linear(), frozen.featurizer.lexical, "train")
-        targets = distilled_targets(teacher, frozen.read(units), units["label"].to_numpy(), model.teacher_share)
+        targets = _distilled_targets(teacher, frozen.read(units), units["label"].to_numpy(), model.teacher_share)
     audio = _unit_audio(frozen.featurizer, units)
     weights = example_weights(labels, model.balanced)
     tuning = Examples(audio, targets, weights, units["speaker"].to_numpy(), corpora=np.zeros(len(units)))
@@ -69,7 +64,9 @@ def tune_encoder(training: Training, frozen: FeatureStore, examples: pd.DataFram
     effects = training.settings["train.augment"] or tuple(EFFECTS)
     schedule = Schedule(model.steps, model.batch, model.learning_rate, effects, model.random_state)
     folder = _work_folder(training)
-    tune(student, tuning, schedule, model.steps, folder / "checkpoint.pt", folder)
+    tuner = Tuner(student.source, student.depth, len(classes), schedule, folder / "checkpoint.pt")
+    tuner.run(tuning)
+    tuner.write_encoder(folder)
     tuned = adopt(replace(student, source=str(folder), precision="int8", recorded=None), training.target)
     return TunedStore(Featurizer({tuned.name: tuned}, frozen.featurizer.preparation))
 
@@ -82,23 +79,11 @@ def _work_folder(training: Training) -> Path:
     return training.target / "tuning"
 
 
-def distilled_targets(teacher: Classifier, features: Features, labels: np.ndarray, teacher_share: float) -> np.ndarray:
+def _distilled_targets(teacher: Classifier, features: Features, labels: np.ndarray, teacher_share: float) -> np.ndarray:
     """Fit the teacher, and return each example's shares of the classes: its label, mixed with the teacher's answer."""
     teacher.fit(replace(features, acoustic=features.acoustic.copy()), labels, [])  # it standardises in place
     one_hot = (labels[:, None] == np.array(teacher.classes)).astype(float)
     return one_hot + teacher_share * (np.exp(teacher.log_probabilities(features)) - one_hot)
-
-
-def tune(
-    student: Encoder, examples: "Examples", schedule: "Schedule", until: int, checkpoint: Path, target: Path
-) -> None:
-    """Tune the student from its checkpoint up to the step `until`, and write it into the folder `target`."""
-    from ememe.models.tuning import Tuner  # brings torch
-
-    tuner = Tuner(student.source, student.depth, examples.targets.shape[1], schedule, checkpoint)
-    if tuner.step <= until:  # a run that got further has written this step's weights
-        tuner.run(examples, until)
-        tuner.write_encoder(target)
 
 
 def _unit_audio(featurizer: Featurizer, units: pd.DataFrame) -> list[np.ndarray]:

@@ -152,12 +152,12 @@ def tune(windows: Spans, scores: np.ndarray, reference: Reference, detector: Det
     if not len(reference.spans) or not len(windows):
         raise EmemeError("the training speakers have no labelled episode in which speech was found")
     min_length = round(float(np.clip(0.8 * np.quantile(reference.spans.durations, 0.05), 2 * STEP, 2.0)), 2)
-    costs = best_costs(_sample_turns(windows, scores, reference, detector), min_length)
+    costs = best_costs(labelled_turns(windows, scores, reference, detector), min_length)
     return costs._asdict() | {"ending_pause": _ending_pause(reference, detector)}
 
 
-def _sample_turns(windows: Spans, scores: np.ndarray, reference: Reference, detector: Detector) -> list[LabelledTurn]:
-    """Draw turns until they have `TUNING_STEPS`."""
+def labelled_turns(windows: Spans, scores: np.ndarray, reference: Reference, detector: Detector) -> list[LabelledTurn]:
+    """Give turns their scores and true classes step by step. They are drawn until they have `TUNING_STEPS`."""
     true_rows = {int(reference.spans.sources[rows[0]]): rows for _, rows in reference.spans.by_recording()}
     all_rows = windows_by_turn(windows)
     turns, steps = [], 0

@@ -17,7 +17,7 @@ def main() -> None:
         load(exp / name)  # nothing is removed unless both are whole
     shutil.rmtree(READY_MODELS["ready"])
     shutil.copytree(exp / "ready", READY_MODELS["ready"], ignore=shutil.ignore_patterns(".*"))
-    # In the package the two share one copy of the student.
+    # In the package the two share one copy of the small encoder.
     shutil.copytree(exp / "ready-large", READY_MODELS["ready-large"], ignore=shutil.ignore_patterns(".*", "encoders"))
 
 

@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import ememe
 from ememe.audio import AudioFile
+from ememe.models.arrays import log_softmax
+from ememe.recipe.ready.heads import PLACES, discriminant, one_hot, piece_weights
 from ememe.recognition.storage import READY
+from ememe.segmenters.neural import without_pauses
 from tests.helpers import EMEME, RATE, need_hub, recipe, run, small_encoder, speech
 
 
@@ -24,22 +28,54 @@ def test_the_ready_recipe_builds_both_models(emodb, emodb_wavs, tmp_path):
     assert "--set weights.banglaser=0" in recipe("ready", tmp_path, "--corpus", corpora, ok=False)
 
     encoder = small_encoder("Whisper", tmp_path / "encoder")
-    settings = [f"teacher={encoder}", f"student={encoder}@1", "steps=4", "batch=4", "left_out=emodb"]
-    settings += [f"weights.{name}=0" for name in ("banglaser", "resd", "indowave", "librispeech")]
+    settings = [f"large={encoder}", f"small={encoder}@1", "steps=4", "batch=4", "left_out=emodb"]
+    settings += [
+        f"weights.{name}=0" for name in ("banglaser", "resd", "indowave", "librispeech", "mesd", "speechocean")
+    ]
     recipe("ready", tmp_path, "--corpus", corpora, *(word for setting in settings for word in ("--set", setting)))
     assert set(pd.read_csv(tmp_path / "data/speech/pieces.csv")["corpus"]) == set(samples)
     for name in ("ready", "ready-large"):
         (result,) = ememe.load(tmp_path / "exp" / name).predict(speech("joy"), "utterance", rate=RATE)
-        assert len(result["scores"]) == 7 and sum(result["scores"].values()) == pytest.approx(1, abs=0.01)
+        assert len(result["scores"]) == 6 and sum(result["scores"].values()) == pytest.approx(1, abs=0.01)
         assert set(result["values"]) == {"arousal", "valence"}
 
-    assert "should lie between" in recipe("ready", tmp_path, "--stage", 5, "--set", "neutral_prior=2", ok=False)
+    assert "should lie between" in recipe("ready", tmp_path, "--stage", 4, "--set", "neutral_prior=2", ok=False)
     before = ememe.load(tmp_path / "exp/ready").predict(speech("joy"), "utterance", rate=RATE)[0]
-    changes = ("--set", "neutral_prior=0.6", "--set", "neutral_lean=-1")
-    assert "exp/tuning is up to date" in recipe("ready", tmp_path, "--stage", 3, *changes)
+    assert "exp/tuning is up to date" in recipe("ready", tmp_path, "--stage", 2, "--set", "neutral_prior=0.8")
     after = ememe.load(tmp_path / "exp/ready").predict(speech("joy"), "utterance", rate=RATE)[0]
     assert after["scores"]["neutral"] > before["scores"]["neutral"] + 0.2
     assert after["values"] == pytest.approx(before["values"], abs=1e-4)
+
+
+def test_the_head_learns_no_class_from_what_sets_corpora_apart():
+    """The first feature tells the class. The second tells the corpus, and only one corpus has surprise."""
+    pieces = pd.DataFrame({"corpus": list("aabb") * 500, "label": ["anger", "neutral", "surprise", "neutral"] * 500})
+    X = np.random.default_rng(0).normal(size=(len(pieces), 2))
+    X += np.column_stack(
+        [pieces["label"].map({"anger": -2, "neutral": 0, "surprise": 2}), 9 * (pieces["corpus"] == "b")]
+    )
+    fit = discriminant(X, pieces, piece_weights(pieces, {"a": 1, "b": 1}), shrinkage=0.01)
+    by_class, by_corpus, _ = fit[:, 2] - fit[:, 1]  # surprise against neutral
+    assert by_class == pytest.approx(2, abs=0.2) and by_corpus == pytest.approx(0, abs=0.03)
+
+
+def test_in_one_corpus_the_head_is_scikit_learns_discriminant():
+    pieces = pd.DataFrame({"corpus": "a", "label": list(PLACES) * 30})
+    random = np.random.default_rng(0)
+    X = random.normal(size=(len(pieces), 5)) + one_hot(pieces["label"]) @ random.normal(size=(7, 5))
+    fit = discriminant(X, pieces, piece_weights(pieces, {"a": 1}), shrinkage=1e-6)
+    theirs = LinearDiscriminantAnalysis("lsqr").fit(X, pieces["label"]).predict_proba(X)
+    np.testing.assert_allclose(np.exp(log_softmax(X @ fit[:-1] + fit[-1])), theirs, atol=1e-4)
+
+
+def test_every_row_of_a_mono_call_has_its_own_scores(ravdess):
+    names = ["01-01-01-01-01", "01-01-02-01-02", "01-01-02-01-01", "05-02-01-01-02", "01-01-01-02-01", "01-01-02-02-02"]
+    turns = [without_pauses(AudioFile(str(next(ravdess.glob(f"*/03-01-{name}.*")))).read()) for name in names]
+    call = np.concatenate([np.pad(0.05 * turn / turn.std(), (0, round(0.7 * RATE))) for turn in turns])
+    results = ememe.load().predict(call, rate=RATE)
+    assert len({result["scores"]["anger"] for result in results}) == len(results) >= len(turns)
+    start = sum(len(turn) / RATE + 0.7 for turn in turns[:3])
+    assert [result["start"] for result in results if result["label"] == "anger"] == pytest.approx([start], abs=0.3)
 
 
 def test_ready_is_small_and_finds_episodes_without_a_network(emodb_wavs, tmp_path):

@@ -1,70 +1,75 @@
-"""Linear heads on pooled layers, fitted to many corpora that have different classes and weights.
+"""The ready models' head: linear on pooled layers, and fitted to many corpora that have different classes.
 
-They are models like any other, and a `Classifier` fits them. Their `groups` are corpora, not speakers.
+It is a model like any other, and a `Classifier` fits it. Its `groups` are corpora, not speakers.
 """
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve
+from sklearn.linear_model import LinearRegression
 
 from ememe.features.featurizer import Features
-from ememe.models.linear import Cautious, Linear, familiar_distance
-from ememe.models.ridge import Regressor, ridge_solver
+from ememe.models.linear import USUAL_SHARPNESS, Cautious, familiar_distance
+from ememe.models.ridge import Regressor
+from ememe.recognition.classifier import Classifier
 
-CLASSES = np.array(["anger", "disgust", "fear", "joy", "neutral", "sadness", "surprise"])
-# Where each class lies on Russell's circumplex, from -1 to 1. The places are set by hand, and fitted to no ratings.
-COORDINATES = {
-    "arousal": (0.8, 0.2, 0.5, 0.6, -0.2, -0.6, 0.7),
-    "valence": (-0.7, -0.6, -0.6, 0.8, 0.0, -0.7, 0.3),
+# Each class's arousal and valence on Russell's circumplex. The places are set by hand, and fitted to no ratings.
+PLACES = {
+    "anger": (0.8, -0.7),
+    "disgust": (0.2, -0.6),
+    "fear": (0.5, -0.6),
+    "joy": (0.6, 0.8),
+    "neutral": (-0.2, 0.0),
+    "sadness": (-0.6, -0.7),
+    "surprise": (0.7, 0.3),
 }
+SOFTENING = 2.0  # about how much less sure it must be of a new corpus than a model is of its own
 
 
-def grouped_by_corpus(pieces: pd.DataFrame, encoders: list[np.ndarray]) -> Features:
+def piece_weights(pieces: pd.DataFrame, corpus_weights: Mapping[str, float]) -> np.ndarray:
+    """Weigh pieces so that each class of a corpus has that corpus's weight, however many pieces it has."""
+    weights = pieces["corpus"].map(corpus_weights) / pieces.groupby(["corpus", "label"])["label"].transform("size")
+    return (weights / weights.sum()).to_numpy()
+
+
+def one_hot(names: pd.Series) -> np.ndarray:
+    """Return a row for each of the names, and a column for each that occurs, in sorted order."""
+    return pd.get_dummies(names).to_numpy(float, copy=True)
+
+
+def grouped_by_corpus(pieces: pd.DataFrame, encoders: Sequence[np.ndarray]) -> Features:
     """Put each encoder's features of the pieces side by side, with the corpora in place of speakers."""
     unused = np.zeros(len(pieces))  # only a lexical set reads tokens and times
-    return Features(np.hstack(encoders), unused, unused, unused, pieces["corpus"].to_numpy())
+    return Features(np.hstack(encoders, dtype=np.float32), unused, unused, unused, pieces["corpus"].to_numpy())
 
 
-def piece_weights(pieces: pd.DataFrame, corpus_weights: Mapping[str, float], balance: float) -> np.ndarray:
-    """Weigh pieces so that each class of a corpus has that corpus's weight, however many pieces it has.
+def discriminant(X: np.ndarray, pieces: pd.DataFrame, weights: np.ndarray, shrinkage: float) -> np.ndarray:
+    """Fit a linear discriminant. Return its coefficients, with the intercepts as their last row.
 
-    A class that few corpora have is then raised towards the others: all the way at a `balance` of 1, not at all at 0.
+    A class's mean is how it differs from the others within a corpus, so no language or microphone is evidence of a
+    class. All else is noise, also how the corpora differ. A corpus with one class thus teaches only what to ignore.
     """
-    weights = pieces["corpus"].map(corpus_weights) / pieces.groupby(["corpus", "label"])["label"].transform("size")
-    weights /= weights.groupby(pieces["label"]).transform("sum") ** balance
-    return (weights / weights.mean()).to_numpy()
-
-
-class CorpusRidge(Linear):
-    """A ridge classifier with `piece_weights`. Its scores are the ridge's outputs times `sharpness`.
-
-    It has all of `CLASSES`, whichever its examples have, so that heads on different corpora have the same columns.
-    """
-
-    def __init__(
-        self, alpha: float, corpus_weights: Mapping[str, float], balance: float = 1.0, sharpness: float = 1.0
-    ) -> None:
-        super().__init__(alpha)
-        self.corpus_weights = corpus_weights
-        self.balance = balance
-        self.sharpness = sharpness
-
-    def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:
-        labels = self.classes_[targets]
-        weights = piece_weights(pd.DataFrame({"corpus": groups, "label": labels}), self.corpus_weights, self.balance)
-        examples, features = X.shape
-        ridge = ridge_solver(X, (labels[:, None] == CLASSES).astype(float), weights, np.zeros(examples, int))
-        coef, intercept = ridge.solve(self.alpha * features)
-        self.classes_ = CLASSES
-        self.coef_ = (coef * self.sharpness).astype(np.float32)
-        self.intercept_ = intercept * self.sharpness
+    labels = one_hot(pieces["label"])
+    design = np.hstack([labels, one_hot(pieces["corpus"])]) * np.sqrt(weights[:, None])
+    contrasts = np.linalg.pinv(design, rtol=1e-8)[: labels.shape[1]] * np.sqrt(weights)
+    means = contrasts.astype(X.dtype) @ X
+    noise = X - labels.astype(X.dtype) @ means
+    origin = weights.astype(X.dtype) @ noise
+    noise -= origin
+    noise *= np.sqrt(weights[:, None]).astype(X.dtype)
+    # By Woodbury's identity, since the large encoder has too many features for a covariance matrix.
+    gram = noise @ noise.T
+    gram[np.diag_indices_from(gram)] += shrinkage
+    coef = (means.T - noise.T @ solve(gram, noise @ means.T, assume_a="pos", overwrite_a=True)) / shrinkage
+    return np.vstack([coef, -np.einsum("kf,fk->k", origin + means / 2, coef)])
 
 
 class ReadyHead(Cautious):
-    """The mean of a `CorpusRidge` on each encoder. What it learns is the state of a `Cautious`, and is loaded as one.
+    """A `discriminant` on each encoder, each times its sharpness. It is stored and loaded as a `Cautious`.
 
-    One ridge on all features would lean on the tuned encoder alone, which has learned these very pieces.
+    One discriminant on all features would lean on the tuned encoder alone, which has learned these very pieces.
     """
 
     needs_feature_types = True  # `widths` count each encoder's columns
@@ -73,47 +78,53 @@ class ReadyHead(Cautious):
         self,
         alpha: float,
         corpus_weights: Mapping[str, float],
-        sharpness: float = 1.0,
-        neutral_lean: float = 0.0,
-        neutral_prior: float = 1 / len(CLASSES),
+        sharpness: Sequence[float] = (1.0,),
+        neutral_prior: float | None = None,
         widths: Sequence[int] = (),
     ) -> None:
         super().__init__(alpha)
         self.corpus_weights = corpus_weights
         self.sharpness = sharpness
-        self.neutral_lean = neutral_lean
-        self.neutral_prior = neutral_prior
+        self.neutral_prior = neutral_prior  # without one, all classes are equally likely
         self.widths = widths
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:
-        labels = self.classes_[targets]
-        ridges = [
-            CorpusRidge(self.alpha, self.corpus_weights, sharpness=self.sharpness).train(columns, labels, groups)
-            for columns in np.split(X, np.cumsum(self.widths)[:-1], axis=1)
+        pieces = pd.DataFrame({"corpus": groups, "label": self.classes_[targets]})
+        weights = piece_weights(pieces, self.corpus_weights)
+        encoders = np.split(X, np.cumsum(self.widths)[:-1], axis=1)
+        fits = [
+            factor * discriminant(own, pieces, weights, self.alpha) for factor, own in zip(self.sharpness, encoders)
         ]
-        self.classes_ = CLASSES
-        self.coef_ = np.vstack([ridge.coef_ / len(ridges) for ridge in ridges])
-        self.intercept_ = np.mean([ridge.intercept_ for ridge in ridges], axis=0) - self._lean()
+        intercept = np.sum([fit[-1] for fit in fits], axis=0, dtype=np.float64)
+        self.coef_ = np.vstack([fit[:-1] for fit in fits], dtype=np.float16)  # to keep the package small
+        # Their sum changes no probability, and `softening` reads it.
+        self.intercept_ = intercept - intercept.mean() + USUAL_SHARPNESS / SOFTENING / len(intercept)
         self.familiar_ = familiar_distance(X)
         self.log_priors_ = np.log(self._priors())
+        self.regressor = self._regressor(X, pieces["label"], weights)
 
     def assumed_priors(self, counts: np.ndarray) -> np.ndarray:
         return self._priors()
 
-    def regressor(self) -> Regressor:
-        """Return the ridge regression on `COORDINATES`, which is the classes' places weighed by the ridge's outputs.
+    def _regressor(self, X: np.ndarray, labels: pd.Series, weights: np.ndarray) -> Regressor:
+        """Regress the classes' `PLACES` on the scores.
 
-        Probabilities as weights would flatten the differences inside a class, and depend on the priors.
+        Probabilities in their place would flatten the differences inside a class, and depend on the priors.
         """
-        places = np.array(list(COORDINATES.values())).T / self.sharpness
-        coef = (self.coef_ @ places).astype(np.float32)
-        intercept = (self.intercept_ + self._lean()) @ places
-        return Regressor.linear(coef, intercept, list(COORDINATES))
+        coef = self.coef_.astype(np.float32)
+        line = LinearRegression().fit(X @ coef, [PLACES[label] for label in labels], weights)
+        return Regressor.linear((coef @ line.coef_.T).astype(np.float16), line.intercept_, ["arousal", "valence"])
 
     def _priors(self) -> np.ndarray:
-        return np.where(CLASSES == "neutral", self.neutral_prior, (1 - self.neutral_prior) / (len(CLASSES) - 1))
+        neutral = self.neutral_prior or 1 / len(self.classes_)
+        return np.where(self.classes_ == "neutral", neutral, (1 - neutral) / (len(self.classes_) - 1))
 
-    def _lean(self) -> np.ndarray:
-        """Return what is taken from each class's score. It sums to 0, since `softening` reads the intercepts' sum."""
-        is_neutral = CLASSES == "neutral"
-        return self.neutral_lean * (is_neutral - is_neutral.mean())
+
+def fit(head: ReadyHead, pieces: pd.DataFrame, encoders: Sequence[np.ndarray]) -> Classifier:
+    """Fit a classifier to both spans of the pieces. `encoders` has what `pool_layers` gave for each."""
+    spans = pieces.loc[pieces.index.repeat(2)]
+    features = grouped_by_corpus(spans, [each.reshape(len(spans), -1) for each in encoders])
+    classifier = Classifier(head, None, "train")
+    classifier.fit(features, spans["label"].to_numpy(), [each.shape[2] for each in encoders])
+    classifier.regressor = head.regressor
+    return classifier

@@ -18,28 +18,25 @@ from ememe.segmenters.units.base import Unit
 from ememe.settings import SHARE, Parser, Setting, Settings, within
 
 RECIPE = Path(__file__).parents[3] / "egs" / "ready"
+FEATURES = "features.npy"
 
-# The recipe's README explains each. Stage 3 depends on these,
+# The recipe's README explains each. Stage 2 depends on these,
 _TUNING = {
-    "steps": Setting(3600, (2, 1e8)),
+    "steps": Setting(2000, (2, 1e8)),
     "batch": Setting(32, (2, 4096)),
     "learning_rate": Setting(1e-4, (1e-7, 0.1)),
     "seed": Setting(0, (0, 2**31)),
-    "teacher_share": Setting(0.5, SHARE),
     "left_out": Setting([], choices=tuple(SOURCES)),
-    "calibration_step": Setting(0.55, (0.1, 1)),
     **{f"weights.{name}": Setting(0.0, (0, 1e6)) for name in SOURCES},
 }
-# and stage 5 on these.
+# and stage 4 on these.
 _HEADS = {
-    "alpha": Setting(0.3, (1e-6, 1e6)),
-    "distant_weight": Setting(1.0, (1e-6, 1e6)),
-    "neutral_lean": Setting(0.3, (-10, 10)),
-    "neutral_prior": Setting(0.3, (0.01, 0.99)),
+    "shrinkage": Setting(3.0, (1e-3, 1e6)),
+    "neutral_prior": Setting(0.35, (0.01, 0.99)),
 }
 SETTINGS = {
-    "teacher": Setting("hf:openai/whisper-small@9"),
-    "student": Setting("hf:openai/whisper-base@3"),
+    "small": Setting("hf:openai/whisper-base@3"),
+    "large": Setting("hf:openai/whisper-large-v3-turbo@24"),
     "pretrained_share": Setting(0.5, SHARE),
     **_TUNING,
     **_HEADS,
@@ -61,29 +58,32 @@ class ReadyPlan:
         return {name: weight for name in SOURCES if (weight := self.settings[f"weights.{name}"])}
 
     def encoder(self, role: str) -> Encoder:
-        """Return the `teacher` or the untuned `student` in int8, so that heads learn from what prediction gives."""
+        """Return the `large` or the untuned `small` one in int8, so that heads learn from what prediction gives."""
         return replace(Encoder.parse(self.settings[role]), precision="int8")
 
-    def student_in(self, folder: Path) -> Encoder:
-        """Return the student with the weights in this folder."""
-        return replace(self.encoder("student"), source=str(folder))
+    def small_in(self, folder: Path) -> Encoder:
+        """Return the small encoder with the weights in this folder."""
+        return replace(self.encoder("small"), source=str(folder))
 
     def speech(self) -> Output:
         listings = {name: listing([self.corpus / name]) for name in self.corpus_weights}
         return Output(self.data / "speech", 1, {"files": listings, "version": Unit.version})
 
-    def teacher(self) -> Output:
-        return Output(self.exp / "teacher", 2, {"spec": self.encoder("teacher").spec()}, [Input(self.speech())])
-
     def tuning(self) -> Output:
-        settings = {key: self.settings[key] for key in _TUNING} | {"spec": self.encoder("student").spec()}
-        return Output(self.exp / "tuning", 3, settings, [Input(self.teacher())])
+        settings = {key: self.settings[key] for key in _TUNING} | {"spec": self.encoder("small").spec()}
+        return Output(self.exp / "tuning", 2, settings, [Input(self.speech())])
 
-    def student(self) -> Output:
-        return Output(self.exp / "student", 4, within(self.settings, "pretrained_share"), [Input(self.tuning())])
+    def blend(self) -> Output:
+        return Output(self.exp / "encoder", 2, within(self.settings, "pretrained_share"), [Input(self.tuning())])
 
-    def model(self, name: str) -> Output:
-        return Output(self.exp / name, 5, within(self.settings, *_HEADS), [Input(self.student())])
+    def pooled_small(self) -> Output:
+        return Output(self.exp / "pooled" / "small", 3, {}, [Input(self.blend())])
+
+    def pooled_large(self) -> Output:
+        return Output(self.exp / "pooled" / "large", 3, {"spec": self.encoder("large").spec()}, [Input(self.speech())])
+
+    def model(self, name: str, pooled: list[Output]) -> Output:
+        return Output(self.exp / name, 4, within(self.settings, *_HEADS), list(map(Input, pooled)))
 
 
 def read_plan(description: str | None) -> ReadyPlan:
