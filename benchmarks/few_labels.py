@@ -1,7 +1,7 @@
 """What `--start-from` gains with few labels, on unseen speakers of corpora that the start never met.
 
 Each draw takes some clips of each class from half of the speakers, and tests on all clips of the other half.
-EMEME_START names the model (default: ready). Corpora that are not in EMEME_CORPORA are left out.
+EMEME_START names the model (default: ready). Corpora that are not in EMEME_LARGE_CORPORA are left out.
 """
 
 import os
@@ -11,7 +11,8 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import RAVDESS, WORK, ravdess_table
+from benchmarks.common import WORK, ravdess_table
+from benchmarks.unseen import large
 from ememe.audio import RATE, AudioFile
 from ememe.errors import EmemeError
 from ememe.features.featurizer import Features, Featurizer
@@ -44,7 +45,7 @@ def labelled_files(corpus):
         return pd.read_csv(ravdess_table(), dtype=str)[["file", "speaker", "label"]].to_numpy()
     pattern, names = NAMED[corpus]
     rows = []
-    for path in sorted(RAVDESS.with_name(corpus).resolve().rglob("*")):
+    for path in sorted(large(corpus).resolve().rglob("*")):
         if path.suffix in (".wav", ".flac") and (match := re.match(pattern, path.name)):
             rows.append((str(path), match["speaker"], names[match["label"]]))
     return rows
@@ -73,6 +74,19 @@ def features_of(clips, featurizer, name):
     return Features(np.load(path), np.full(len(clips), ""), zeros, zeros, clips["speaker"].factorize()[0])
 
 
+def trained(features, labels, start):
+    classifier = Classifier(make_model("linear", DEFAULTS), None, "train")
+    if start:
+        build_on(classifier, start, list(set(labels)))
+    classifier.fit(features, labels, [])
+    return classifier
+
+
+def uar(classifier, features, labels):
+    answers = np.array(classifier.classes)[classifier.log_probabilities(features).argmax(1)]
+    return 100 * pd.Series(answers == labels).groupby(labels).mean().mean()
+
+
 def mean_uar(features, clips, labels, count, start=None):
     uars = []
     for draw in range(DRAWS):
@@ -80,12 +94,8 @@ def mean_uar(features, clips, labels, count, start=None):
         is_test = clips["speaker"].isin(speakers[::2]).to_numpy()
         chosen = clips[~is_test].sample(frac=1, random_state=draw).groupby("label").head(count)
         is_example = clips.index.isin(chosen.index)
-        classifier = Classifier(make_model("linear", DEFAULTS), None, "train")
-        if start:
-            build_on(classifier, start, list(set(labels)))
-        classifier.fit(features.take(is_example), labels[is_example], [])
-        answers = np.array(classifier.classes)[classifier.log_probabilities(features.take(is_test)).argmax(1)]
-        uars.append(100 * pd.Series(answers == labels[is_test]).groupby(labels[is_test]).mean().mean())
+        classifier = trained(features.take(is_example), labels[is_example], start)
+        uars.append(uar(classifier, features.take(is_test), labels[is_test]))
     return float(np.mean(uars))
 
 

@@ -1,38 +1,33 @@
 """Whether the order of `ememe label` beats a random one. The corpus's labels stand in for a person's answers.
 
-Each draw labels clips of two thirds of the speakers, trains as `--start-from` does, and tests on all clips of the other
-third. In the everyday pool, three clips in four are neutral. EMEME_START names the model (default: ready).
+Each draw labels clips of half of the speakers, trains as `--start-from` does, and tests on the other half, with the
+guide's three classes. Most clips of the pool are neutral; since the corpora have few such, each is there several times.
+EMEME_START names the model (default: ready).
 """
 
 import os
 
 import numpy as np
-import pandas as pd
 
-from benchmarks.few_labels import CORPORA, clips_of, features_of
-from ememe.models import make_model
-from ememe.recipe.config import DEFAULTS
+from benchmarks.few_labels import clips_of, features_of, trained, uar
 from ememe.recipe.start import open_start
-from ememe.recipe.training import build_on
-from ememe.recognition.classifier import Classifier
 from ememe.web.label_clips import Order
 
 TIMED = False
-HEADER = "Corpus", "Pool", "Labels", "UAR, random order", "UAR, `ememe label`", "Gain, with its 95 % interval"
+HEADER = "Corpus", "Neutral, %", "Labels", "UAR, random order", "UAR, `ememe label`", "Gain, with its 95 % interval"
+CORPORA = {"ravdess": ["neutral", "angry", "happy"], "emotale": ["neutral", "anger", "happiness"]}
+NEUTRAL_SHARES = 0.75, 0.9
+POOL = 300
 BUDGETS = 20, 50
-DRAWS = 20
-EMOTIONAL_PER_NEUTRAL = 1 / 3
+DRAWS = 40
 
 
-def draw_pool(clips, is_everyday, random):
-    """Return the clips that may be labelled, and those to test on."""
-    is_test = clips["speaker"].isin(random.permutation(clips["speaker"].unique())[::3]).to_numpy()
-    pool = random.permutation(np.flatnonzero(~is_test))
-    if is_everyday:
-        is_neutral = clips["label"].to_numpy()[pool] == "neutral"
-        emotional = pool[~is_neutral][: round(EMOTIONAL_PER_NEUTRAL * is_neutral.sum())]
-        pool = random.permutation(np.append(pool[is_neutral], emotional))
-    return pool, is_test
+def draw_pool(labels, is_test, neutral_share, random):
+    neutral, emotional = (
+        random.permutation(np.flatnonzero(~is_test & each)) for each in (labels == "neutral", labels != "neutral")
+    )
+    count = round(POOL * neutral_share)
+    return random.permutation(np.append(np.resize(neutral, count), emotional[: POOL - count]))
 
 
 def in_our_order(pool, speakers, scores):
@@ -46,40 +41,37 @@ def in_our_order(pool, speakers, scores):
     return pool[chosen]
 
 
-def uar(start, features, labels, chosen, is_test):
+def uar_after(start, features, labels, chosen, is_test):
     """A class that got no label is never answered."""
-    is_example = np.isin(np.arange(len(labels)), chosen)
-    known = list(set(labels[is_example]))
-    answers = np.full(is_test.sum(), known[0])
-    if len(known) > 1:
-        classifier = Classifier(make_model("linear", DEFAULTS), None, "train")
-        build_on(classifier, start, known)
-        classifier.fit(features.take(is_example), labels[is_example], [])
-        answers = np.array(classifier.classes)[classifier.log_probabilities(features.take(is_test)).argmax(1)]
-    return 100 * pd.Series(answers == labels[is_test]).groupby(labels[is_test]).mean().mean()
+    if len(set(labels[chosen])) == 1:
+        return 100 / len(set(labels))
+    classifier = trained(features.take(chosen), labels[chosen], start)
+    return uar(classifier, features.take(is_test), labels[is_test])
 
 
 def orders():
     start = open_start(os.environ.get("EMEME_START", "ready"))
     classifier = start.recognizer.classifier
-    for corpus in CORPORA:
+    for corpus, classes in CORPORA.items():
         if (clips := clips_of(corpus)).empty:
             continue
-        features = features_of(clips, start.recognizer.featurizer, f"{corpus}-{start.digest[:12]}")
-        scores = np.exp(classifier.log_probabilities(features.take(np.ones(len(clips), bool))))
-        clips["label"] = clips["label"].replace("calm", "neutral")
-        labels = clips["label"].to_numpy(str)
-        for is_everyday in (True, False) if "neutral" in labels else (False,):
+        is_kept = clips["label"].isin(classes).to_numpy()
+        features = features_of(clips, start.recognizer.featurizer, f"{corpus}-{start.digest[:12]}").take(is_kept)
+        labels, speakers = clips["label"].to_numpy(str)[is_kept], features.speakers
+        scores = np.exp(classifier.log_probabilities(features.take(np.ones(len(labels), bool))))
+        for share in NEUTRAL_SHARES:
             uars = {budget: [] for budget in BUDGETS}
             for draw in range(DRAWS):
-                pool, is_test = draw_pool(clips, is_everyday, np.random.default_rng(draw))
-                both = pool, in_our_order(pool, features.speakers, scores)
-                for budget in BUDGETS:
-                    uars[budget].append([uar(classifier, features, labels, each[:budget], is_test) for each in both])
+                random = np.random.default_rng(draw)
+                is_test = np.isin(speakers, random.permutation(np.unique(speakers))[::2])
+                pool = draw_pool(labels, is_test, share, random)
+                both = pool, in_our_order(pool, speakers, scores)
+                for budget, pairs in uars.items():
+                    pairs.append([uar_after(classifier, features, labels, each[:budget], is_test) for each in both])
             for budget, pairs in uars.items():
                 gains = np.diff(pairs).ravel()
-                gain = f"{gains.mean():+.1f} ± {2.09 * gains.std(ddof=1) / np.sqrt(DRAWS):.1f}"
-                yield corpus, "everyday" if is_everyday else "balanced", budget, *np.mean(pairs, axis=0).tolist(), gain
+                gain = f"{gains.mean():+.1f} ± {2.02 * gains.std(ddof=1) / np.sqrt(DRAWS):.1f}"
+                yield corpus, round(100 * share), budget, *np.mean(pairs, axis=0).tolist(), gain
 
 
 PARTS = [orders]

@@ -11,7 +11,7 @@ from ememe.recipe.tasks import Training, fold_training_tasks
 
 def main() -> None:
     plan = continue_plan(4, step_parser(__doc__, with_exp=True).parse_args())
-    outputs = {experiment: plan.models(experiment) for experiment in plan.experiments}
+    outputs = {experiment: plan.models(experiment) for experiment in plan.systems()}
     begin(plan, (source.output for output in outputs.values() for source in output.inputs))
     outputs = {experiment: output for experiment, output in outputs.items() if output.flaw()}
     for protocol in dict.fromkeys(experiment.protocol for experiment in outputs):
@@ -22,7 +22,8 @@ def main() -> None:
     run_tasks(__file__, tasks, plan.options, plan.exp)
     for output in outputs.values():
         output.finish()
-    say(f"Trained {len(outputs)} of {len(plan.experiments)} experiments; any others were up to date")
+    trained = sum(experiment.is_trained for experiment in outputs)
+    say(f"Trained {trained} of {len(plan.experiments)} experiments; any others were up to date")
 
 
 def work(training: Training) -> None:

@@ -67,9 +67,11 @@ def export(plan: Plan, choice: Choice, results: list[Scored], final: Path) -> No
     about = read_protocol_info(protocol)
     # The experiment may be an earlier run's, so its settings are taken from one of its folds' models.
     models = Output.stored(plan.exp / choice.experiment / "model")
-    settings = DEFAULTS | read_json(models.path / "fold1" / "model.json")["settings"]
+    of_fold = read_json(models.path / "fold1" / "model.json")
+    settings = DEFAULTS | of_fold["settings"]
     start_card = read_json(models.path / "fold1" / "start" / "model.json")["card"] if results[0].start else {}
-    card = make_card(results, about, choice.reason, settings, start_card.get("licences", {}))
+    start_licences, start_targets = start_card.get("licences", {}), of_fold.get("start_targets", [])
+    card = make_card(results, about, choice.reason, settings, start_licences, start_targets)
     is_same_model = not output.flaw()
     is_current = exported_card(final) == card and (final / LEARNED_SPEAKERS).is_file()
     if is_same_model and (is_current or output.users_files()):

@@ -13,6 +13,7 @@ from ememe.evaluation.protocol_info import ProtocolInfo, copies_note
 from ememe.evaluation.scores import Dimensions, Result, Scored, grouped
 from ememe.evaluation.typesetting import Table, as_text
 from ememe.features.registry import feature_set
+from ememe.models import AS_IS
 from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_named
 from ememe.settings import Settings
 
@@ -65,6 +66,8 @@ def choose_named(results: list[Scored], name: str) -> Choice:
     if not matches:
         raise unknown("experiment", name, experiments)
     result = experiments[matches[0]][0]
+    if result.model == AS_IS:
+        raise EmemeError(f"{name} is the start as it is, so there is nothing to export; use {result.start} itself")
     if result.is_baseline or not result.featurizer.from_audio:
         raise EmemeError(f"{name} did not learn from audio, so it cannot label any; export another")
     return Choice(matches[0], "named by the user", matches)
@@ -106,7 +109,7 @@ def _candidates(results: list[Scored]) -> dict[str, Scored]:
     results = [result for result in results if isinstance(result, Result)] or results
     candidates: dict[str, Scored] = {}
     for result in results:
-        if result.is_baseline or result.unit != result.test_unit or not result.featurizer.from_audio:
+        if not result.is_trained or result.unit != result.test_unit or not result.featurizer.from_audio:
             continue
         if result.level == "time":
             candidates[result.experiment] = result
@@ -151,10 +154,16 @@ class Card(TypedDict):
 
 
 def make_card(
-    results: list[Scored], about: ProtocolInfo, reason: str, settings: Settings, start_licences: dict[str, str]
+    results: list[Scored],
+    about: ProtocolInfo,
+    reason: str,
+    settings: Settings,
+    start_licences: dict[str, str],
+    start_targets: list[str],
 ) -> Card:
-    """Describe the experiment that gave `results`, the `reason` for which it was chosen, and any start's licences."""
+    """Describe the experiment that gave `results`, the `reason` for which it was chosen, and what it has of a start."""
     first, info = results[0], about["info"]
+    of_classes = [result for result in results if isinstance(result, Result)]
     licences = {"data": info["licence"]}
     for each in first.featurizer.sets.values():
         licences |= each.licences()
@@ -163,7 +172,8 @@ def make_card(
     for part, licence in start_licences.items():
         if part not in licences or part == "data":
             licences[f"{part} of {first.start}"] = licence
-    notes = [CAUTION, *info["notes"]]
+    gains = [each.gain_note for each in of_classes if each.start_as_is and each.is_main_level]
+    notes = [*gains, CAUTION, *info["notes"]]
     if info["synthetic"]:
         notes.insert(0, "Trained on SYNTHETIC data: it is of no use on real speech.")
     if copies := about.get("copies"):
@@ -173,9 +183,12 @@ def make_card(
         notes.append(f"It was trained with these settings, which are not the defaults: {changed}.")
     if first.start:
         notes.append(first.start_note)
+    if start_targets:
+        notes.append(
+            f"It gives the {' and '.join(start_targets)} of {first.start} unchanged. They were not tested here."
+        )
     if first.norm != "train":
         notes.append(f"Its scores used the test side's statistics ({first.norm}); prediction uses those of training.")
-    of_classes = [result for result in results if isinstance(result, Result)]
     dimension_rows = [row for result in results if isinstance(result, Dimensions) for row in result.rows()]
     test_counts = dict(zip(of_classes[0].classes, of_classes[0].pooled.sum(1))) if of_classes else {}
     data = f"{info['name']}: {about['speakers']} speakers, {about['hours']:.2f} h"

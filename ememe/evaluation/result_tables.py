@@ -26,7 +26,6 @@ EMOVOICE_SETS = (*EMOVOICE_TYPES, "emovoice")  # each type alone, then all toget
 MIN_COMPARED_SETS = 3  # of those, for a table of their own
 MAX_SPEAKERS = 60
 MAX_FEATURES = 30
-SIGNIFICANT = 0.05
 
 
 # Systems side by side.
@@ -38,7 +37,7 @@ def leaders(section: Section) -> Table:
     for best, *others in section.rankings():
         if others:
             second = others[0]
-            lead = f"{best.uar - second.uar:.1f} over {second.marked_system}: {_significance(best, second)}"
+            lead = f"{best.uar - second.uar:.1f} over {second.marked_system}: {best.significance(second)}"
         else:
             lead = "the only system"
         rows.append([best.tested_on, with_interval(best), best.marked_system, lead])
@@ -212,7 +211,7 @@ def _late_fusion_note(results: list[Result]) -> str:
         return ""
     outcome = "beats" if late.uar > early.uar else "does not beat"
     gain = late.uar - early.uar
-    return f" Late fusion {outcome} all types together: {gain:+.1f} points, {_significance(late, early)}."
+    return f" Late fusion {outcome} all types together: {gain:+.1f} points, {late.significance(early)}."
 
 
 # One system in detail.
@@ -396,14 +395,6 @@ def with_interval(result: Result) -> str:
     """Write a result's UAR and its confidence interval."""
     low, high = result.interval
     return f"{result.uar:.1f} [{low:.1f}, {high:.1f}]"
-
-
-def _significance(first: Result, second: Result) -> str:
-    """Say whether two results on the same items differ by more than chance."""
-    p = metrics.chance_of_lead(first.confusions, second.confusions)
-    verdict = "beyond chance" if p < SIGNIFICANT else "within chance"
-    p_text = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-    return f"{verdict} ({p_text})"
 
 
 def _citing(note: str, sources: Iterable[str]) -> str:

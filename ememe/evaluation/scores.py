@@ -19,7 +19,7 @@ from ememe.features.featurizer import Featurizer
 from ememe.features.registry import feature_sets
 from ememe.files import read_json
 from ememe.formats.annotations import greatest_need
-from ememe.models import model_class
+from ememe.models import AS_IS, model_class
 from ememe.segmenters.units.base import Unit
 from ememe.segmenters.units.registry import unit_named
 
@@ -33,6 +33,7 @@ DIMENSIONS_COLUMNS = (
     *("mean_error", "mean_error_low", "mean_error_high", "predictions"),
 )
 BASELINE = "majority"  # the model that always answers the commonest class
+SIGNIFICANT = 0.05
 
 Key = TypeVar("Key")
 AnyScored = TypeVar("AnyScored", bound="Scored")
@@ -70,6 +71,10 @@ class Description:
     @property
     def is_baseline(self) -> bool:
         return self.model == BASELINE
+
+    @property
+    def is_trained(self) -> bool:
+        return self.model not in (BASELINE, AS_IS)
 
     @property
     def featurizer(self) -> Featurizer:
@@ -135,6 +140,8 @@ class Scored(Description):
     @property
     def system(self) -> str:
         """Its name in a table, as in "is09 with svm"."""
+        if self.model == AS_IS:
+            return f"{self.start} as it is"
         trained = "" if self.unit == self.test_unit else f", trained on {self.unit}"
         return f"{self.feats} with {self.method}{trained}{self.variant}"
 
@@ -160,6 +167,7 @@ class Result(Scored):
     classes: list[str]
     details: dict[str, Any]  # with the keys of `scorer.LevelScores`
     predictions: str
+    start_as_is: "Result | None" = None  # the model that it started from, on the same test
 
     @property
     def merit(self) -> float:
@@ -190,6 +198,27 @@ class Result(Scored):
     @property
     def recalls(self) -> dict[str, float]:
         return dict(zip(self.classes, metrics.recalls(self.pooled).tolist()))
+
+    def significance(self, other: "Result") -> str:
+        """Say whether it differs by more than chance from another result on the same items."""
+        p = metrics.chance_of_lead(self.confusions, other.confusions)
+        verdict = "beyond chance" if p < SIGNIFICANT else "within chance"
+        p_text = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+        return f"{verdict} ({p_text})"
+
+    @property
+    def gain_note(self) -> str:
+        """What training gained over its start, and what to do if that is nothing. Empty if there is none to compare."""
+        if not (start := self.start_as_is):
+            return ""
+        gain = round(self.uar, 1) - round(start.uar, 1)
+        scores = f"a UAR of {self.uar:.1f} on {self.tested_on} units, against {start.uar:.1f} for {start.system}"
+        if gain > 0:
+            return f"Training gained {gain:.1f} points, which is {self.significance(start)}: {scores}."
+        return (
+            f"Training did not help: {scores}. Label more clips, of more speakers, and train again. Or use"
+            f" {self.start} itself, with --priors that add up to 1 over the classes that you want."
+        )
 
     def row(self) -> dict[str, Any]:
         """Return its row of results.csv."""

@@ -42,18 +42,19 @@ class Section:
         notes += dict.fromkeys(result.start_note for result in (*self.results, *self.dimensions) if result.start)
         if copies := self.about.get("copies"):
             notes.append(copies_note(copies))
-        return notes + self.about["info"]["notes"]
+        gains = [best.gain_note for best, *_ in self.rankings() if best.start_as_is]
+        return notes + self.about["info"]["notes"] + gains
 
     def at(self, level: str) -> list[Result]:
         """Return the results that were scored at one level."""
         return [result for result in self.results if result.level == level]
 
     def rankings(self) -> list[list[Result]]:
-        """Rank the systems on each set of test items from best to worst.
+        """Rank the trained systems on each set of test items from best to worst.
 
         Test-normalised systems are ranked only where there are no others.
         """
-        results = [result for result in self.results if result.is_main_level]
+        results = [result for result in self.results if result.is_main_level and result.is_trained]
         ranked = []
         for same_items in grouped(results, lambda result: result.items).values():
             train_normalised = [result for result in same_items if result.norm == "train"]

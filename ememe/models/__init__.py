@@ -28,10 +28,13 @@ MODELS: dict[str, type[Model]] = {
     "gmm": GMM,
     "hmm": HMM,
 }
+AS_IS = "as-is"  # stands for a stored model that a recipe tests without training: a `Linear` that picks its scores
 
 
 def model_class(name: str) -> type[Model]:
     """Return the class that a model's name stands for."""
+    if name == AS_IS:
+        return Linear
     if name not in MODELS:
         raise unknown("model", name, MODELS)
     return MODELS[name]

@@ -35,6 +35,7 @@ class Model(ABC):
     A subclass gives `_fit` and `_scores`, and keeps what it learns in arrays whose names end in `_`.
     """
 
+    version: ClassVar[int] = 1  # raise it when the same examples give another model, so that recipes train again
     takes_frames: ClassVar[bool] = False  # a matrix of frames for each unit, not one vector
     needs_feature_types: ClassVar[bool] = False  # it tells types of features apart, and so needs several
     learns_numbers: ClassVar[bool] = False  # it is a ridge like the regressor, so --models may name it for numbers

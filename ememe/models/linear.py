@@ -1,9 +1,9 @@
 """The ridge classifier `Linear`, and its variants: cautious, on a tuned encoder, and started from another model."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ememe.models.arrays import inner_folds, log_softmax
 from ememe.models.estimator import Model
@@ -11,21 +11,17 @@ from ememe.models.ridge import ridge_solver
 
 ALPHAS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)  # times the number of features, which are standardised
 SHARPNESS = np.geomspace(0.5, 50, 41)  # candidates for the factor that turns outputs into log probabilities
+SHARPNESS_PULL = 8.0  # towards the usual one, in log loss. A few dozen examples often find one that is far too low
 CALIBRATION_EXAMPLES = 20_000
 
 FAMILIAR_SHARE = 0.9  # of the training examples lie within the distance that costs no confidence
 USUAL_SHARPNESS = 8.0  # about what `Linear` finds for new speakers of the corpus that it learns from
 
-SCORES_SHARE = 0.7  # the general model's few scores together count this much beside all the features
-MAPPED_SHARE = 0.8  # the share of a class that the score that it is mapped to is assumed to explain
-TRANSFER_ALPHAS = (0.1, 0.3, 1.0)  # few examples cannot choose among more
-
-
-class _Fit(NamedTuple):
-    loss: float  # on the inner folds
-    alpha: float
-    coef: np.ndarray
-    intercept: np.ndarray
+# The priors of `Transfer`. The spreads are standard deviations, in log odds.
+TRANSFER_ALPHA = 0.25  # so that all features together have a spread of 2
+MAPPED_SPREAD = 0.5  # of the weight of each of the start's scores, in a class that starts from one of them
+UNMAPPED_SPREAD = 1.0  # and in any other class
+INTERCEPT_SPREAD = 2.0
 
 
 class Linear(Model):
@@ -35,6 +31,7 @@ class Linear(Model):
     the inner folds.
     """
 
+    version = 2
     learns_numbers = True
     learns_shares = True
     tunable = {"alpha": (0, 1e6), "balanced": None}
@@ -52,35 +49,21 @@ class Linear(Model):
         self._fit_shares(X, np.eye(len(self.classes_))[targets], groups)
 
     def _fit_shares(self, X: np.ndarray, shares: np.ndarray, groups: np.ndarray) -> None:
-        _, self.alpha_, coef, self.intercept_ = self._ridge_fit(X, shares, groups, ALPHAS)
-        self.coef_ = coef.astype(np.float32)
-
-    def _ridge_fit(
-        self,
-        X: np.ndarray,
-        shares: np.ndarray,
-        groups: np.ndarray,
-        candidates: Sequence[float],
-        guess: np.ndarray | None = None,
-    ) -> _Fit:
-        """Choose among the `candidates` for alpha. The coefficients shrink towards a `guess`, or else towards zero."""
         features = X.shape[1]
-        guessed_outputs = 0.0 if guess is None else X @ guess
         wanted, weights = _weighted(shares, self.balanced)
-        ridge = ridge_solver(X, wanted - guessed_outputs, weights, inner_folds(groups))
+        ridge = ridge_solver(X, wanted, weights, inner_folds(groups))
 
-        alphas = [self.alpha] if self.alpha else candidates
+        alphas = [self.alpha] if self.alpha else ALPHAS
         held_out = ridge.held_out_outputs([alpha * features for alpha in alphas])
-        held_out += guessed_outputs
         sample = self._calibration_rows(groups)
         losses = np.array([_log_losses(outputs[sample], wanted[sample], weights[sample]) for outputs in held_out])
-        best_alpha, best_sharpness = map(int, np.unravel_index(losses.argmin(), losses.shape))
+        best = losses.min(axis=1).argmin()
+        sharpness = SHARPNESS[np.argmin(losses[best] + SHARPNESS_PULL * np.log(SHARPNESS / USUAL_SHARPNESS) ** 2)]
 
-        coef, intercept = ridge.solve(alphas[best_alpha] * features)
-        if guess is not None:
-            coef = coef + guess
-        sharpness = SHARPNESS[best_sharpness]
-        return _Fit(losses.min(), alphas[best_alpha], coef * sharpness, intercept * sharpness)
+        self.alpha_ = alphas[best]
+        coef, intercept = ridge.solve(self.alpha_ * features)
+        self.coef_ = (coef * sharpness).astype(np.float32)
+        self.intercept_ = intercept * sharpness
 
     def _calibration_rows(self, groups: np.ndarray) -> np.ndarray:
         return np.arange(0, len(groups), len(groups) // CALIBRATION_EXAMPLES + 1)
@@ -183,11 +166,12 @@ class FineTuned(Linear):
 
 
 class Transfer(Linear):
-    """A ridge classifier for few labels, which learns only what a general model's scores leave unexplained.
+    """A logistic regression for few labels, which corrects a general model's scores only as far as the examples ask.
 
-    The last `score_count` columns of its examples are those scores, standardised. `class_mapping` gives the number of
-    the score that a class starts from. Which scores tell the other classes is learned from the examples, and so is
-    everything if inner folds show that the names mislead. What it learns is the state of a `Linear`, and is loaded
+    The last columns of its examples are those scores, standardised: `score_means` and `score_deviations` undo that.
+    `class_mapping` gives the number of the score that a class starts from. Any other class starts from their mean.
+    Each correction has a normal prior around zero, and nothing is chosen on inner folds: with few examples, those
+    often find so little that any priors outweigh the model. What it learns is the state of a `Linear`, and is loaded
     as one.
     """
 
@@ -195,31 +179,57 @@ class Transfer(Linear):
         self,
         alpha: float = 0.0,
         balanced: bool = True,
-        score_count: int = 0,
         class_mapping: Mapping[str, int] | None = None,
+        repeats: int = 1,
+        score_means: ArrayLike = (),
+        score_deviations: ArrayLike = (),
     ) -> None:
         super().__init__(alpha, balanced)
-        self.score_count = score_count
         self.class_mapping = class_mapping
+        self.repeats = repeats  # each unit comes so often, in changed copies that are no further evidence
+        self.score_means = score_means
+        self.score_deviations = score_deviations
 
     def _fit_shares(self, X: np.ndarray, shares: np.ndarray, groups: np.ndarray) -> None:
-        features = X.shape[1] - self.score_count
-        emphasis = np.ones(X.shape[1], X.dtype)  # a larger column is penalised less
-        emphasis[features:] = np.sqrt(SCORES_SHARE * features / self.score_count)
-        by_name = np.zeros((X.shape[1], len(self.classes_)), X.dtype)
+        means, deviations = np.asarray(self.score_means), np.asarray(self.score_deviations)
+        features = X.shape[1] - len(means)
+        self.alpha_ = self.alpha or TRANSFER_ALPHA
+        start = np.zeros((X.shape[1] + 1, len(self.classes_)))  # the weights, and then the intercept
+        spreads = np.full(start.shape, (self.alpha_ * features) ** -0.5)
+        spreads[-1] = INTERCEPT_SPREAD
         for column, name in enumerate(self.classes_):
-            if self.class_mapping and name in self.class_mapping:
-                by_name[features + self.class_mapping[name], column] = (
-                    MAPPED_SHARE / np.sqrt(self.score_count) / emphasis[-1]
-                )
-        guesses = [by_name, np.zeros_like(by_name)] if by_name.any() else [by_name]
+            score = (self.class_mapping or {}).get(name)
+            spreads[features:-1, column] = deviations.clip(min=1) * (
+                UNMAPPED_SPREAD if score is None else MAPPED_SPREAD
+            )
+            if score is not None:
+                start[features + score, column] = deviations[score]
+                start[-1, column] = means[score]
+        # Classes are balanced by taking their shares out afterwards. Weights would count a rare example many times.
+        log_priors = np.log(shares.mean(axis=0))
+        start[-1] += log_priors
+        weights = _most_probable(X, shares / self.repeats, start, spreads)
+        self.coef_ = weights[:-1].astype(np.float32)
+        self.intercept_ = weights[-1] - log_priors if self.balanced else weights[-1]
 
-        # That a few examples are all told apart is no ground for certainty.
-        doubt = 1 / (len(shares) + 2)
-        shares = (1 - doubt) * shares + doubt * shares.mean(axis=0)
-        emphasised = X * emphasis
-        fits = [self._ridge_fit(emphasised, shares, groups, TRANSFER_ALPHAS, guess) for guess in guesses]
-        best = min(fits, key=lambda fit: fit.loss)
-        self.alpha_ = best.alpha
-        self.coef_ = (best.coef * emphasis[:, None]).astype(np.float32)
-        self.intercept_ = best.intercept
+
+def _most_probable(X: np.ndarray, counts: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Fit a logistic regression whose weights have normal priors. Their last row is the intercept.
+
+    scikit-learn's can shrink weights only towards zero.
+    """
+    from scipy.optimize import minimize  # prediction does without it
+
+    totals = counts.sum(axis=1, keepdims=True)
+
+    def weights_at(steps: np.ndarray) -> np.ndarray:
+        return means + spreads * steps.reshape(means.shape)
+
+    def loss_and_gradient(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = weights_at(steps)
+        log_probabilities = log_softmax(X @ weights[:-1].astype(X.dtype) + weights[-1])
+        errors = totals * np.exp(log_probabilities) - counts
+        gradient = np.vstack([X.T @ errors.astype(X.dtype), errors.sum(axis=0)])
+        return steps @ steps / 2 - np.vdot(counts, log_probabilities), steps + (spreads * gradient).ravel()
+
+    return weights_at(minimize(loss_and_gradient, np.zeros(means.size), jac=True, method="L-BFGS-B", tol=1e-7).x)

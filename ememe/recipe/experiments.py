@@ -8,7 +8,7 @@ from ememe.errors import EmemeError, unknown
 from ememe.features.featurizer import Featurizer
 from ememe.features.for_training import Copy, augmented_copies, speed_copies
 from ememe.features.registry import anchored, feature_sets
-from ememe.models import MODELS, model_class
+from ememe.models import AS_IS, MODELS, model_class
 from ememe.models.linear import Transfer
 from ememe.recipe.arguments import SYNTHETIC, Options
 from ememe.recipe.config import CHOICES, DEFAULTS, Conf, Study
@@ -37,6 +37,10 @@ class Experiment:
     def units(self) -> tuple[str, ...]:
         """Its own unit, and any others that it is tested on."""
         return tuple(dict.fromkeys((self.unit, *self.test_units)))
+
+    @property
+    def is_trained(self) -> bool:
+        return self.model != AS_IS
 
     def obstacle(self) -> str | None:
         """Say why its parts do not go together, if they do not."""
@@ -67,6 +71,8 @@ class Experiment:
     def idle_settings(self, settings: Settings) -> list[str]:
         """List the settings that cannot change what it learns or answers, and so are no part of its name."""
         idle = []
+        if not self.is_trained:
+            idle += ["train.shares", "train.min_confidence"]
         if self.norm == "train":  # otherwise the unlabelled spans of the level `time` enter the test's statistics
             idle.append("score.levels")
         if not self._gains_from_speeds():
@@ -87,7 +93,7 @@ class Experiment:
     def _takes_copies(self) -> bool:
         featurizer = _featurizer(self.feats)
         augments_itself = model_class(self.model).tunes_encoder
-        return featurizer.from_audio and not featurizer.needs_words and not augments_itself
+        return self.is_trained and featurizer.from_audio and not featurizer.needs_words and not augments_itself
 
     def _gains_from_speeds(self) -> bool:
         gains = self._takes_copies() and _featurizer(self.feats).is_pretrained
@@ -217,4 +223,6 @@ def _combinations(protocol: str, study: Study) -> Iterator[Experiment]:
     for unit, feats, model, norm in product(study["units"], study["feats"], study["models"], norms):
         if norm not in NORMS:
             raise unknown("norm", norm, NORMS)
+        if model not in MODELS:
+            raise unknown("model", model, MODELS)
         yield Experiment(protocol, unit_name(unit), feats, model, norm, test_units)

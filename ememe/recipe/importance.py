@@ -36,7 +36,8 @@ def feature_importances(section: Section, exp: Path) -> list[FeatureImportance]:
 
 def _can_be_measured(result: Result) -> bool:
     model = model_class(result.model)
-    if result.norm != "train" or result.unit != result.test_unit or model.takes_frames or model.tunes_encoder:
+    is_plain = result.is_trained and result.norm == "train" and result.unit == result.test_unit
+    if not is_plain or model.takes_frames or model.tunes_encoder:
         return False
     featurizer = result.featurizer
     return not featurizer.needs_words and any(each.column_types() for each in featurizer.acoustic.values())

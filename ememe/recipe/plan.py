@@ -17,13 +17,14 @@ from ememe.formats.gaps import resembles_gap
 from ememe.formats.sheet import read_sheet
 from ememe.formats.stamps import STAMP
 from ememe.formats.text import legacy_encoding
-from ememe.models import MODELS, model_class
+from ememe.models import AS_IS, MODELS, model_class
 from ememe.recipe.arguments import Options
 from ememe.recipe.config import DEFAULTS, Conf, as_typed, read_conf
 from ememe.recipe.experiments import Experiment, list_experiments, method_of
 from ememe.recipe.outputs import AUDIO_RECORD, LONGEST_NAME, Input, Output, folder_name
 from ememe.recipe.start import check_test_is_new, open_start
 from ememe.recipe.store import AcousticOutput, FeatureOutput, LexicalOutput
+from ememe.recognition.classes import class_mapping
 from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings, within
@@ -82,9 +83,21 @@ class Plan:
             self.notices.append("this copy of the corpus has no timed words, which some of the recipe's units need")
         return possible or self._wanted
 
+    def systems(self) -> list[Experiment]:
+        """List the experiments, and then any start as it is, on each of their tests in which it can take part."""
+        if not self.start:
+            return self.experiments
+        start = self.start.recognizer
+        as_is = []
+        for protocol, unit in dict.fromkeys((each.protocol, unit) for each in self.experiments for unit in each.units):
+            classes = [] if self.protocol(protocol).flaw() else self.about(protocol)["classes"]
+            if len(set(class_mapping(classes, start.classes).values())) > 1:
+                as_is.append(Experiment(protocol, unit, start.feats, AS_IS, "train"))
+        return self.experiments + as_is
+
     def tests(self) -> list[tuple[Experiment, str]]:
-        """List each experiment with each unit that it is tested on."""
-        return [(experiment, unit) for experiment in self.experiments for unit in experiment.units]
+        """List each system with each unit that it is tested on."""
+        return [(experiment, unit) for experiment in self.systems() for unit in experiment.units]
 
     def settings(self, protocol: str = "") -> Settings:
         """Return every setting: the defaults, overridden by the recipe, by the protocol and by the user."""
@@ -249,6 +262,8 @@ class Plan:
         settings |= {key: of_recipe[key] for key in idle if key in settings}
         if self.start:
             settings["start"] = self.start.digest
+        if (version := model_class(experiment.model).version) > 1:  # stamps up to 0.5.0 have none
+            settings["version"] = version
         if self.protocol(experiment.protocol).stamp and self.about(experiment.protocol).get("has_dev"):
             settings["has_dev"] = True
         units = self.units(experiment.protocol, experiment.unit)
@@ -304,9 +319,14 @@ def read_scores(plan: Plan, scores: list[Output]) -> "list[Scored]":
         for system in systems:
             system.start = folder_name(system.start)  # reports and cards are passed on, so they show no path
             system.settings = _trained_with(Output.stored(plan.exp / system.experiment / "model"))
-        shared = set.intersection(*(set(system.settings.items()) for system in systems))
+        trained = [system for system in systems if system.is_trained] or systems
+        shared = set.intersection(*(set(system.settings.items()) for system in trained))
         for system in systems:
             system.own_settings = dict(system.settings.items() - shared)
+    as_is = {(each.start, each.items, each.level): each for each in of_classes if each.model == AS_IS}
+    for result in of_classes:
+        if result.is_trained:
+            result.start_as_is = as_is.get((result.start, result.items, result.level))
     return results
 
 
@@ -321,9 +341,11 @@ def _trained_with(models: Output) -> dict[str, str]:
 
 
 def _is_current(output: Output) -> bool:
-    """Tell whether its units and features are of the versions that this ememe makes, and its name is complete."""
+    """Tell whether its units, features and models have the versions of this ememe, and its name is complete."""
     try:
         if output.stage == 4 and not _name_shows_training(output):
+            return False
+        if output.stage == 4 and output.settings.get("version", 1) != model_class(output.settings["model"]).version:
             return False
         if output.stage == 2 and "unit" in output.settings:
             return output.settings["version"] == unit_named(output.settings["unit"]).version

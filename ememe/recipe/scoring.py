@@ -32,7 +32,7 @@ def score_test(plan: Plan, experiment: Experiment, unit: str, output: Output) ->
         parts[Path(DEV)] = [DEV]
     rated = method.ratings(plan.units(experiment.protocol, unit), plan.protocol(experiment.protocol))
     speech = _known_speech(plan, experiment.protocol)
-    values = read_values(rated.path)
+    values = read_values(rated.path) if experiment.is_trained else {}  # a start's numbers have another scale
     with output.building() as folder:
         for subfolder, folds in parts.items():
             decisions = read_decisions(decoded / subfolder)

@@ -99,7 +99,7 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
     if store.featurizer.needs_words or method_of(training.unit).tunes_decoder:
         memory += 4 * rows * columns  # a second copy of the features
     if training.start:
-        memory += 2 * 4 * rows * columns  # with the start's scores, and with those emphasised
+        memory += 4 * rows * columns  # a copy with the start's scores
     if not model.takes_frames:
         memory += _BYTES_PER_UNIT * rows
     seconds = 0.05 + rows * columns * _TRAINING_COST

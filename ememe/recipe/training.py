@@ -1,5 +1,7 @@
 """Training a recogniser on stored features. Stage 4 does so for each fold, and stage 7 on everything."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -8,12 +10,13 @@ from ememe.corpora.labels.votes import share_matrix, with_ties_labelled
 from ememe.errors import EmemeError, say
 from ememe.files import write_text
 from ememe.formats.annotations import ASSUMED_LANGUAGE, RATED, TURN_PAUSE, UNLABELLED
-from ememe.models import make_model, model_class
+from ememe.models import AS_IS, make_model, model_class
 from ememe.models.arrays import inner_folds
-from ememe.models.linear import Transfer
+from ememe.models.linear import Linear, Transfer
 from ememe.recipe.experiments import method_of
 from ememe.recipe.finetuning import forget_checkpoint, tune_encoder
 from ememe.recipe.outputs import folder_name
+from ememe.recipe.start import Start
 from ememe.recipe.store import FeatureStore
 from ememe.recipe.tasks import Training
 from ememe.recognition.classes import class_mapping
@@ -34,6 +37,10 @@ _LEAST_RATED = 4  # units; inner folds need some to hold out
 def train(training: Training) -> None:
     """Train one recogniser and save it."""
     all_units = cached_units(training.units)
+    all_classes = set(all_units["label"]) - {UNLABELLED}
+    if training.start and training.model == AS_IS:
+        save(_as_it_is(training, training.start, sorted(all_classes)), training.target)
+        return
     units = all_units[~all_units["fold"].isin(training.held_out)]
     if training.settings["train.shares"]:
         units = with_ties_labelled(units)
@@ -43,7 +50,7 @@ def train(training: Training) -> None:
     units = units.assign(is_example=is_labelled & is_wanted)
     values = _values(training, units[is_wanted])
     examples = units[units["is_example"] | units.index.isin(values.index)]
-    if (all_classes := set(all_units["label"]) - {UNLABELLED}) != {RATED}:
+    if all_classes != {RATED}:
         _check_classes(training, set(units["label"][units["is_example"]]), all_classes)
 
     store = training.store()
@@ -67,6 +74,27 @@ def train(training: Training) -> None:
             feature_set.export(training.target)
     forget_checkpoint(training)
     save(recognizer, training.target)
+
+
+def _as_it_is(training: Training, start: Start, classes: list[str]) -> Recognizer:
+    """Make a recogniser that chooses among those of the classes that the start has, by its scores with equal priors."""
+    own = start.recognizer.classifier
+    columns = _start_columns(classes, own)
+    picked = list(columns.values())
+    coef = np.vstack([np.zeros((own.width, len(picked))), np.eye(len(own.classes))[:, picked]])
+    state = {"classes_": np.array(list(columns)), "coef_": coef, "intercept_": -np.log(own.priors[picked])}
+    classifier = Classifier(
+        Linear().set_state(state | {"n_features_in_": np.array(len(coef))}), None, "train", start=own
+    )
+    classifier.center, classifier.scale = np.zeros(len(coef), np.float32), np.ones(len(coef), np.float32)
+    classifier.priors = np.full(len(picked), 1 / len(picked))
+    return replace(
+        start.recognizer, model_name="linear", classifier=classifier, settings=training.settings, start=start.recognizer
+    )
+
+
+def _start_columns(classes: list[str], start: Classifier) -> dict[str, int]:
+    return {name: start.classes.index(other) for name, other in class_mapping(classes, start.classes).items()}
 
 
 def _unit_for_new_audio(unit: str, examples: pd.DataFrame) -> str:
@@ -103,9 +131,9 @@ def _fit(
 ) -> Classifier:
     model = make_model(training.model, training.settings, random_state=training.seed)
     classifier = Classifier(model, store.featurizer.lexical, training.norm)
-    if training.start:
-        build_on(classifier, training.start.recognizer.classifier, list(examples["label"].unique()))
     copies = len(store.copies)
+    if training.start:
+        build_on(classifier, training.start.recognizer.classifier, list(examples["label"].unique()), copies)
     labels = np.tile(examples["label"].where(examples["is_example"], UNLABELLED).to_numpy(), copies)
     numbers = {}
     if values is not None:
@@ -118,10 +146,10 @@ def _fit(
     return classifier
 
 
-def build_on(classifier: Classifier, start: Classifier, classes: list[str]) -> None:
-    """Make an unfitted classifier learn only what the scores of `start` leave unexplained."""
-    columns = {name: start.classes.index(other) for name, other in class_mapping(classes, start.classes).items()}
-    classifier.model = Transfer(**classifier.model.get_params(), score_count=len(start.classes), class_mapping=columns)
+def build_on(classifier: Classifier, start: Classifier, classes: list[str], copies: int = 1) -> None:
+    """Make an unfitted classifier learn only what `start` gets wrong, from so many copies of each unit."""
+    columns = _start_columns(classes, start)
+    classifier.model = Transfer(**classifier.model.get_params(), class_mapping=columns, repeats=copies)
     classifier.start = start
 
 

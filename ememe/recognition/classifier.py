@@ -21,12 +21,12 @@ class Outputs(NamedTuple):
     """What a classifier says of some units, with a row for each."""
 
     log_probabilities: np.ndarray  # a column for each class
-    values: np.ndarray  # a column for each target of the regressor
+    values: np.ndarray  # a column for each target
 
 
 @dataclass
 class Classifier:
-    """Gives classes, numbers or both. The numbers come from a `regressor`.
+    """Gives classes, numbers or both. The numbers come from a `regressor`, and then from a `start`.
 
     Fitting and scoring standardise their features in place, to spare a copy of the corpus.
     """
@@ -38,6 +38,7 @@ class Classifier:
     regressor: Regressor | None = field(default=None, repr=False)
     # A classifier of the first acoustic columns, whose scores follow the features as further columns.
     start: "Classifier | None" = field(default=None, repr=False)
+    start_targets: list[str] = field(default_factory=list)  # those of the start's numbers that it passes on
     center: np.ndarray = field(init=False, repr=False)
     scale: np.ndarray = field(init=False, repr=False)
     priors: np.ndarray = field(init=False, repr=False)  # those that the model's probabilities assume
@@ -49,7 +50,7 @@ class Classifier:
     @property
     def targets(self) -> list[str]:
         """The names of its numbers."""
-        return self.regressor.targets.tolist() if self.regressor else []
+        return (self.regressor.targets.tolist() if self.regressor else []) + self.start_targets
 
     @property
     def width(self) -> int:
@@ -72,7 +73,10 @@ class Classifier:
         if self.lexical:
             self.vocabulary = self.lexical.fit(features.tokens.tolist())
             type_widths = [*type_widths, len(self.lexical.columns(self.vocabulary))]
-        matrix = self._matrix(features)
+        if self.start:
+            own_targets = {name.casefold() for name in values or ()}
+            self.start_targets = [name for name in self.start.targets if name.casefold() not in own_targets]
+        matrix = self._matrix(features, self._from_start(features).log_probabilities)
         groups = self._groups(features)
         means, variances = group_moments(matrix, groups)
         shares = np.bincount(groups) / len(groups)
@@ -93,6 +97,10 @@ class Classifier:
             labels = labels[is_labelled]
         if self.model.needs_feature_types:
             self.model.set_params(widths=tuple(type_widths))
+        if self.start:  # its own priors are no evidence
+            log_priors = np.log(self.start.priors)
+            means = self.center[self.width :] - (log_priors - log_priors.mean())
+            self.model.set_params(score_means=means, score_deviations=self.scale[self.width :])
         self.model.train(_examples(matrix, features), labels, features.speakers, class_shares)
         counts = np.unique(labels, return_counts=True)[1] if class_shares is None else class_shares.sum(axis=0)
         self.priors = self.model.assumed_priors(counts)
@@ -102,7 +110,8 @@ class Classifier:
 
     def outputs(self, features: Features, is_test_set: bool = False) -> Outputs:
         """Score units. A whole test set is standardised with its own statistics if the norm asks for that."""
-        matrix = self._matrix(features)
+        from_start = self._from_start(features)
+        matrix = self._matrix(features, from_start.log_probabilities)
         if is_test_set and self.norm != "train":
             groups = self._groups(features)
             means, variances = group_moments(matrix, groups)
@@ -115,22 +124,25 @@ class Classifier:
             scores = log_softmax(self.model.log_scores(_examples(matrix, features)).astype(np.float64))
         if self.regressor:
             values = self.regressor.predict(_vectors(matrix, features))
-        return Outputs(scores, values)
+        return Outputs(scores, np.hstack([values, from_start.values]))
 
-    def _matrix(self, features: Features) -> np.ndarray:
+    def _matrix(self, features: Features, start_scores: np.ndarray) -> np.ndarray:
         parts = [features.acoustic]
         if self.lexical:
             tokens = features.tokens.tolist()
             parts.append(self.lexical.vectors(tokens, self.vocabulary, features.durations, features.offsets))
         if self.start:
-            parts.append(self.start.scores_as_features(features))
+            parts.append(start_scores)
         return parts[0] if len(parts) == 1 else np.hstack(parts, dtype=np.float32)
 
-    def scores_as_features(self, features: Features) -> np.ndarray:
-        """Score the first acoustic columns, which stay as they are. Each row is centred, as a linear model's is."""
-        own = replace(features, acoustic=features.acoustic[:, : self.width].copy())
-        scores = self.log_probabilities(own).clip(LOWEST_FEATURE_SCORE)
-        return scores - scores.mean(axis=1, keepdims=True)
+    def _from_start(self, features: Features) -> Outputs:
+        """Return any start's scores, with each row centred as a linear model's is, and the numbers to pass on."""
+        if not self.start:
+            return Outputs(np.zeros((len(features), 0)), np.zeros((len(features), 0)))
+        scores, values = self.start.outputs(replace(features, acoustic=features.acoustic[:, : self.start.width].copy()))
+        scores = scores.clip(LOWEST_FEATURE_SCORE)
+        columns = [self.start.targets.index(name) for name in self.start_targets]
+        return Outputs(scores - scores.mean(axis=1, keepdims=True), values[:, columns])
 
     def _floored(self, variances: np.ndarray) -> np.ndarray:
         """Keep variances near the start's. A feature may hardly vary in a few examples, and then swamp all others."""

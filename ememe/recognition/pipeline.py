@@ -61,9 +61,9 @@ class Pipeline:
         return self.decoder.decode(spans, outputs)
 
     def _decoded_scores(self, outputs: Outputs) -> np.ndarray:
-        """Return the classes' log probabilities, or without classes those of the numbers' levels."""
-        if self.classifier.regressor and not self.classifier.classes:
-            return log_softmax(self.classifier.regressor.level_scores(outputs.values))
+        """Return the classes' log probabilities, or without classes those of its own numbers' levels."""
+        if (regressor := self.classifier.regressor) and not self.classifier.classes:
+            return log_softmax(regressor.level_scores(outputs.values[:, : len(regressor.targets)]))
         return log_softmax(outputs.log_probabilities + self.bias)
 
     def _adapted(self, spans: Spans, outputs: Outputs, learn: bool) -> Outputs:

@@ -57,6 +57,7 @@ def save(recognizer: Recognizer, folder: Path) -> None:
         "language": recognizer.language,
         "vocabulary": classifier.vocabulary,
         "start": content_digest(folder / _START / "model.json") if recognizer.start else "",
+        "start_targets": classifier.start_targets,
         "decoder": recognizer.decoder,
         "card": recognizer.card,
     }
@@ -129,6 +130,7 @@ def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder:
             raise ValueError(f"{_START} holds another model than it started from")
         start = load(folder / _START)
         classifier.start = start.classifier
+        classifier.start_targets = description.get("start_targets", [])  # up to 0.5.0, models passed on none
     return Recognizer(
         description["unit"],
         description["model_name"],
