@@ -17,7 +17,7 @@ import pandas as pd
 from sklearn.metrics import recall_score, roc_auc_score
 
 from benchmarks import spliced_calls, unseen
-from benchmarks.common import EMEME, fresh, process, recipe
+from benchmarks.common import EMEME, RATE, fresh, process, recipe
 
 TIMED = False
 HEADER = "Corpus", "Model", "Priors", "UAR", "Recall of neutral", "Anger", "Joy", "Angry calls, AUC"
@@ -28,13 +28,12 @@ CALLS_TO_LABEL, NEW_CALLS = 18, 30
 SPLITS = 2  # each half of the speakers is labelled once
 
 
-def true_label(turns, file, speaker, start, end):
-    """Return the label of the turn that holds most of a span, or None if it touches none."""
+def true_turn(turns, file, side, start, end):
+    """Return the row of the turn that holds most of a span, or else of the nearest."""
     own = turns[turns["file"].str.endswith(file)]
-    if speaker in ("ch0", "ch1"):
-        own = own[own["channel"] == int(speaker[2])]
-    shared = own["end"].clip(upper=end) - own["start"].clip(lower=start)
-    return own["label"][shared.idxmax()] if shared.max() > 0 else None
+    if side in ("ch0", "ch1"):
+        own = own[own["channel"] == int(side[2])]
+    return own.loc[(own["end"].clip(upper=end) - own["start"].clip(lower=start)).idxmax()]
 
 
 @contextmanager
@@ -56,13 +55,17 @@ def labelling_page(calls, table):
 
 
 def label(turns, calls, table):
+    """Answer as the true turns say. Calls share recordings, which real ones do not, so each is labelled only once."""
+    heard = set()
     with labelling_page(calls, table) as call:
         while (state := call("/state"))["filesRead"] < state["files"]:  # a person is slower than the search for clips
             time.sleep(0.2)
         while sum(each["count"] for each in state["classes"]) < LABELS:
             clip = state["clip"]
-            answer = true_label(turns, clip["name"], clip["speaker"], clip["start"], clip["end"])
-            state = call("/answer", {"clip": clip["id"], "label": answer})
+            turn = true_turn(turns, clip["name"], clip["speaker"], clip["start"], clip["end"])
+            recording = turn.speaker, turn.label, round((turn.end - turn.start) * RATE)
+            state = call("/answer", {"clip": clip["id"], "label": None if recording in heard else turn.label})
+            heard.add(recording)
 
 
 def predicted(model, turns, calls):
@@ -72,8 +75,8 @@ def predicted(model, turns, calls):
     equal = ",".join(f"{name}={1 / len(CLASSES)}" for name in CLASSES)
     process(*EMEME, "predict", "--model", model, "--unit", "vad", "--priors", equal, "-o", table, calls)
     rows = pd.read_csv(table)
-    rows["truth"] = [true_label(turns, os.path.basename(r.file), r.speaker, r.start, r.end) for r in rows.itertuples()]
-    return rows.dropna(subset="truth")
+    spans = rows[["file", "speaker", "start", "end"]].to_numpy()
+    return rows.assign(truth=[true_turn(turns, *span).label for span in spans])
 
 
 def scores(rows, turns, priors):

@@ -197,20 +197,24 @@ class Transfer(Linear):
         start = np.zeros((X.shape[1] + 1, len(self.classes_)))  # the weights, and then the intercept
         spreads = np.full(start.shape, (self.alpha_ * features) ** -0.5)
         spreads[-1] = INTERCEPT_SPREAD
-        for column, name in enumerate(self.classes_):
-            score = (self.class_mapping or {}).get(name)
-            spreads[features:-1, column] = deviations.clip(min=1) * (
-                UNMAPPED_SPREAD if score is None else MAPPED_SPREAD
-            )
-            if score is not None:
-                start[features + score, column] = deviations[score]
-                start[-1, column] = means[score]
+        spreads[features:-1] = UNMAPPED_SPREAD * deviations.clip(min=1)[:, None]
+        for column, score in self._mapped_scores(X[:, features:], shares).items():
+            start[features + score, column] = deviations[score]
+            start[-1, column] = means[score]
+            spreads[features:-1, column] = MAPPED_SPREAD * deviations.clip(min=1)
         # Classes are balanced by taking their shares out afterwards. Weights would count a rare example many times.
         log_priors = np.log(shares.mean(axis=0))
         start[-1] += log_priors
         weights = _most_probable(X, shares / self.repeats, start, spreads)
         self.coef_ = weights[:-1].astype(np.float32)
         self.intercept_ = weights[-1] - log_priors if self.balanced else weights[-1]
+
+    def _mapped_scores(self, scores: np.ndarray, shares: np.ndarray) -> dict[int, int]:
+        """Return the score that each class starts from, or none if on the whole they speak against their classes."""
+        mapping = self.class_mapping or {}
+        mapped = {column: mapping[name] for column, name in enumerate(self.classes_) if name in mapping}
+        covariances = (shares - shares.mean(axis=0)).T @ scores
+        return mapped if sum(covariances[pair] for pair in mapped.items()) >= 0 else {}
 
 
 def _most_probable(X: np.ndarray, counts: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> np.ndarray:

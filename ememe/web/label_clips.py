@@ -108,7 +108,7 @@ class Order:
 
     Most everyday speech is neutral, so in a random order the other classes would hardly come up. The clips that
     the model is least sure of are not preferred: as first examples, they trained worse models than random ones.
-    benchmarks/labelling.py measures this order against a random one.
+    benchmarks/labelling.py measures this order against a random one: it gains only where emotions are rare.
     """
 
     def __init__(self) -> None:

@@ -107,5 +107,6 @@ def test_few_examples_find_the_scores_that_tell_their_classes(names):
     labels = np.resize(["a", "b", "c"], 612)
     scores = 3 * (labels[:, None] == ["a", "b", "c"]) + random.normal(size=(612, 3))
     X = np.hstack([random.normal(size=(612, 500)), (scores - scores.mean(0)) / scores.std(0)])
-    model = Transfer(score_count=3, class_mapping=names).train(X[:12], labels[:12], np.arange(12) // 3)
+    model = Transfer(class_mapping=names, score_means=np.zeros(3), score_deviations=scores.std(0))
+    model.train(X[:12], labels[:12], np.arange(12) // 3)
     assert np.mean(model.classes_[model.log_scores(X[12:]).argmax(1)] == labels[12:]) > 0.88
