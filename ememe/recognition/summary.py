@@ -1,5 +1,6 @@
 """A timeline in brief: a row for each file and speaker."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from ememe.recognition.results import Result
 Row = dict[str, str | float | None]
 STRONGEST = ("strongest", "strongest_start", "strongest_end", "strongest_score")
 LONGEST_GAP = 0.5  # seconds between two units of one episode
+PEAK_SECONDS = 4.0  # the strongest this many seconds have 63 % of a peak's weight
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Episode:
 def summarise(
     results: Iterable[Result], files: Iterable[str] = (), classes: Sequence[str] = (), targets: Sequence[str] = ()
 ) -> list[Row]:
-    """Give each file and speaker the seconds spoken, each class's share, each number's mean, and the strongest episode.
+    """Give each file and speaker the seconds spoken, shares and peaks of classes, means, and the strongest episode.
 
     Args:
         results: As `Recognizer.predict` or a stream gave them. Provisional ones are left out.
@@ -61,20 +63,60 @@ def _figures(results: list[Result], classes: Sequence[str], targets: Sequence[st
     for target in targets:
         row[f"mean({target})"] = per_second(sum(_seconds(result) * result["values"][target] for result in results))
     if classes:
-        row |= _strongest(results, neutral_class(classes))
+        neutral, episodes = neutral_class(classes), join_episodes(results)
+        row |= _strongest(episodes, neutral)
+        evidence = {name: [_evidence(result, name, neutral) for result in results] for name in classes}
+        for name in classes:
+            row[f"peak({name})"] = _peak(evidence[name]) if spoken else None
+        for name in classes:
+            labelled = [episode for episode in episodes if episode.label == name]
+            row[f"peak_start({name})"], row[f"peak_end({name})"] = _peak_times(evidence[name] + labelled)
     return row
 
 
-def _strongest(results: list[Result], neutral: str | None) -> Row:
+def _evidence(result: Result, name: str, neutral: str | None) -> Episode:
+    """Score a unit by a class's probability, lowered in proportion where another emotion is likelier."""
+    score = result["scores"][name]
+    rival = max((other for label, other in result["scores"].items() if label != neutral), default=0.0)
+    if rival > score:
+        score *= score / rival
+    return Episode(name, result["start"], result["end"], _seconds(result), _seconds(result) * score)
+
+
+def _peak(units: list[Episode]) -> float:
+    """Average the scores, strongest first, with weights that fade second by second.
+
+    The weights do not depend on how much speech there is. So more speech never lowers a peak, and the seconds that a
+    short clip lacks count as 0.
+    """
+    peak = before = 0.0
+    for unit in sorted(units, key=lambda unit: unit.score, reverse=True):
+        peak += unit.score * (_weight(before + unit.seconds) - _weight(before))
+        before += unit.seconds
+    return round(peak, 6)
+
+
+def _weight(seconds: float) -> float:
+    """Return the share of a peak's weight that its strongest seconds have."""
+    return 1 - math.exp(-seconds / PEAK_SECONDS)
+
+
+def _peak_times(spans: list[Episode]) -> tuple[float | None, float | None]:
+    """Find the span that alone would have the highest peak."""
+    best = max(spans, key=lambda span: span.score * _weight(span.seconds), default=None)
+    return (best.start, best.end) if best and best.score else (None, None)
+
+
+def _strongest(episodes: list[Episode], neutral: str | None) -> Row:
     """Describe the episode, not neutral, whose label is the most probable. Of equals, the longest counts."""
-    emotional = [episode for episode in _episodes(results) if episode.label != neutral]
+    emotional = [episode for episode in episodes if episode.label != neutral]
     if not emotional:
         return dict.fromkeys(STRONGEST)
     best = max(emotional, key=lambda episode: (episode.score, episode.seconds))
     return dict(zip(STRONGEST, (best.label, best.start, best.end, best.score)))
 
 
-def _episodes(results: list[Result]) -> list[Episode]:
+def join_episodes(results: list[Result]) -> list[Episode]:
     """Join one speaker's neighbouring units that have the same label."""
     episodes: list[Episode] = []
     for result in sorted(results, key=lambda result: result["start"]):
