@@ -10,7 +10,7 @@ from ememe.errors import EmemeError, unknown
 from ememe.evaluation import result_tables
 from ememe.evaluation.metrics import Threshold
 from ememe.evaluation.protocol_info import ProtocolInfo, copies_note
-from ememe.evaluation.scores import Dimensions, Result, Scored, grouped
+from ememe.evaluation.scores import Dimensions, Result, Scored, gain_notes, grouped
 from ememe.evaluation.typesetting import Table, as_text
 from ememe.features.registry import feature_set
 from ememe.models import AS_IS
@@ -172,8 +172,7 @@ def make_card(
     for part, licence in start_licences.items():
         if part not in licences or part == "data":
             licences[f"{part} of {first.start}"] = licence
-    gains = [each.gain_note for each in of_classes if each.start_as_is and each.is_main_level]
-    notes = [*gains, CAUTION, *info["notes"]]
+    notes = [*gain_notes(of_classes), CAUTION, *info["notes"]]
     if info["synthetic"]:
         notes.insert(0, "Trained on SYNTHETIC data: it is of no use on real speech.")
     if copies := about.get("copies"):

@@ -206,20 +206,6 @@ class Result(Scored):
         p_text = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
         return f"{verdict} ({p_text})"
 
-    @property
-    def gain_note(self) -> str:
-        """What training gained over its start, and what to do if that is nothing. Empty if there is none to compare."""
-        if not (start := self.start_as_is):
-            return ""
-        gain = round(self.uar, 1) - round(start.uar, 1)
-        scores = f"a UAR of {self.uar:.1f} on {self.tested_on} units, against {start.uar:.1f} for {start.system}"
-        if gain > 0:
-            return f"Training gained {gain:.1f} points, which is {self.significance(start)}: {scores}."
-        return (
-            f"Training did not help: {scores}. Label more clips, of more speakers, and train again. Or use"
-            f" {self.start} itself, with --priors that add up to 1 over the classes that you want."
-        )
-
     def row(self) -> dict[str, Any]:
         """Return its row of results.csv."""
         scores = dict(zip(("uar", "uar_low", "uar_high", "wa"), (self.uar, *self.interval, self.wa)))
@@ -290,6 +276,26 @@ def read_dimensions(folder: Path, exp: Path) -> Dimensions | None:
         each["predictions"] = os.path.relpath(folder / each["predictions"], exp)
     dev = read_dimensions(folder / "dev", exp)
     return Dimensions(**stored["about"], level=stored["level"], folder=folder, targets=stored["targets"], dev=dev)
+
+
+def gain_notes(results: list[Result]) -> list[str]:
+    """Say what the best system of each test gained over its start, at the test's first level."""
+    notes = []
+    for same_items in grouped((each for each in results if each.start_as_is), lambda each: each.items).values():
+        rivals = [each for each in same_items if each.level == same_items[0].level]
+        best = max(rivals, key=lambda each: (each.norm == "train", each.uar))
+        start = best.start_as_is
+        assert start
+        gain = round(best.uar, 1) - round(start.uar, 1)
+        scores = f"a UAR of {best.uar:.1f} on {best.tested_on} units, against {start.uar:.1f} for {start.system}"
+        if gain > 0:
+            notes.append(f"Training gained {gain:.1f} points, which is {best.significance(start)}: {scores}.")
+        else:
+            notes.append(
+                f"Training did not help: {scores}. Label more clips, of more speakers, and train again. Or use"
+                f" {best.start} itself, with --priors that add up to 1 over the classes that you want."
+            )
+    return notes
 
 
 def grouped(results: Iterable[AnyScored], key: Callable[[AnyScored], Key]) -> dict[Key, list[AnyScored]]:

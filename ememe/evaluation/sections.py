@@ -7,7 +7,7 @@ from ememe.evaluation.census import UnitCounts
 from ememe.evaluation.importance import FeatureImportance
 from ememe.evaluation.protocol_info import ProtocolInfo, copies_note, read_protocol_info
 from ememe.evaluation.published import Published
-from ememe.evaluation.scores import Dimensions, Result, Scored, grouped
+from ememe.evaluation.scores import Dimensions, Result, Scored, gain_notes, grouped
 from ememe.files import read_json
 
 
@@ -42,8 +42,7 @@ class Section:
         notes += dict.fromkeys(result.start_note for result in (*self.results, *self.dimensions) if result.start)
         if copies := self.about.get("copies"):
             notes.append(copies_note(copies))
-        gains = [best.gain_note for best, *_ in self.rankings() if best.start_as_is]
-        return notes + self.about["info"]["notes"] + gains
+        return notes + self.about["info"]["notes"] + gain_notes(self.results)
 
     def at(self, level: str) -> list[Result]:
         """Return the results that were scored at one level."""
