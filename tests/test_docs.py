@@ -80,7 +80,7 @@ def test_the_guide_leads_from_calls_to_a_service(tmp_path):
     assert len(labels) == clip_count and "unknown:calls/a.wav:ch0" in set(labels["speaker"])
 
     shell(train)
-    assert results(tmp_path / "my_run").query("level == 'unit'")["n"].tolist() == [clip_count]
+    assert results(tmp_path / "my_run").query("level == 'unit'")["n"].tolist() == [clip_count] * 2  # and its start
     for name in ("report.html", "final/README.md"):
         assert "optimistic" in (tmp_path / "my_run/exp" / name).read_text("utf-8")
 
@@ -97,7 +97,7 @@ def test_the_guide_leads_from_calls_to_a_service(tmp_path):
     table.loc[0, "label"] = ""  # as if it had not been checked
     table.to_csv(tmp_path / "checked.csv", index=False)
     shell(train_on_table)
-    assert results(tmp_path / "checked_run").query("level == 'unit'")["n"].tolist() == [len(table) - 1]
+    assert results(tmp_path / "checked_run").query("level == 'unit'")["n"].tolist() == [len(table) - 1] * 2
     assert "optimistic" in (tmp_path / "checked_run/exp/final/README.md").read_text("utf-8")
 
 
