@@ -17,7 +17,7 @@ from ememe.features.for_training import adopt
 from ememe.files import write_text
 from ememe.recipe.config import DEFAULTS
 from ememe.recipe.outputs import Output
-from ememe.recipe.ready.calibration import best_sharpness, tune_decoder
+from ememe.recipe.ready.calibration import calibrate, tune_decoder
 from ememe.recipe.ready.heads import ReadyHead, fit, grouped_by_corpus
 from ememe.recipe.ready.pieces import Pieces
 from ememe.recipe.ready.stages import FEATURES, ReadyPlan, make, read_plan
@@ -60,17 +60,18 @@ def write_model(plan: ReadyPlan, name: str, pooled: list[Output], folder: Path) 
     known = pieces.table[is_known]
     is_unseen = ~is_known & pieces.table["label"].isin(known["label"]).to_numpy()
     unseen = pieces.take(is_unseen)
+    new_head = partial(ReadyHead, plan.settings["shrinkage"], plan.corpus_weights)
     scores = []
-    for own in features:
-        classifier = fit(ReadyHead(plan.settings["shrinkage"], plan.corpus_weights), known, [own[is_known]])
+    for encoder, own in zip(encoders, features):
+        classifier = fit(new_head([encoder]), known, [own[is_known]])
         scores.append(classifier.log_probabilities(grouped_by_corpus(unseen.table, [own[is_unseen, 0]])))
-    sharpness = best_sharpness(scores, unseen.table, classifier.classes).tolist()
-    head = ReadyHead(plan.settings["shrinkage"], plan.corpus_weights, sharpness, plan.settings["neutral_prior"])
+    calibration = calibrate(scores, unseen.table, classifier.classes)
+    head = new_head(encoders, calibration, plan.settings["neutral_prior"])
     if name == "ready":
         decoder = tune_decoder(recognizer_of(encoders, fit(head, known, [features[0][is_known]])), unseen)
     else:  # it is calibrated alike, and too slow to label all those turns
         decoder = load(plan.exp / "ready").decoder
-    say(f"{name}: sharpness {np.round(sharpness, 2)}, decoder {decoder}")
+    say(f"{name}: sharpness {np.round(calibration.sharpness, 2)}, decoder {decoder}")
 
     recognizer = recognizer_of(encoders, fit(head, pieces.table, features))
     card = make_card(plan, name, all_pieces, encoders)

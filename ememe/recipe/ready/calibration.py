@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from ememe.audio import RATE, AudioArray
 from ememe.models.arrays import log_softmax
-from ememe.recipe.ready.heads import piece_weights
+from ememe.recipe.ready.heads import Calibration, piece_weights
 from ememe.recipe.ready.pieces import Pieces
 from ememe.recognition.episodes import Reference, labelled_turns
 from ememe.recognition.recognizer import Recognizer
@@ -17,21 +17,25 @@ from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.units.registry import unit_named
 
+OFFSET_PENALTY = 0.1  # a few corpora say little about how a class leans in all others
 TURNS = 120  # that the decoder is tuned on
 RUNS = 4  # of one speaker in one emotion, in a turn
 LONGEST_RUN = 3  # pieces
 PAUSES = (0.0, 0.0, 0.2, 0.4, 0.7)  # seconds after a piece
 
 
-def best_sharpness(scores: Sequence[np.ndarray], pieces: pd.DataFrame, classes: list[str]) -> np.ndarray:
-    """Find the factor for each encoder's scores at which their sum has the least log loss."""
+def calibrate(scores: Sequence[np.ndarray], pieces: pd.DataFrame, classes: list[str]) -> Calibration:
+    """Find the calibration at which the sum of the encoders' scores has the least log loss."""
     weights = piece_weights(pieces, dict.fromkeys(pieces["corpus"], 1.0))
     wanted = (pieces[["label"]].to_numpy() == classes) * weights[:, None]
 
-    def log_loss(factors: np.ndarray) -> float:
-        return -np.sum(wanted * log_softmax(np.tensordot(factors, np.array(scores), 1)))
+    def loss(values: np.ndarray) -> float:
+        sharpness, offsets = np.split(values, [len(scores)])
+        log_probabilities = log_softmax(np.tensordot(sharpness, np.array(scores), 1) + offsets)
+        return OFFSET_PENALTY * offsets @ offsets - np.sum(wanted * log_probabilities)
 
-    return minimize(log_loss, np.ones(len(scores)), bounds=[(0.01, None)] * len(scores)).x
+    start = np.append(np.ones(len(scores)), np.zeros(len(classes)))
+    return Calibration(*np.split(minimize(loss, start).x, [len(scores)]))
 
 
 def tune_decoder(recognizer: Recognizer, pieces: Pieces) -> dict[str, float]:

@@ -4,12 +4,14 @@ It is a model like any other, and a `Classifier` fits it. Its `groups` are corpo
 """
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import solve
 from sklearn.linear_model import LinearRegression
 
+from ememe.features.encoders.encoder import Encoder
 from ememe.features.featurizer import Features
 from ememe.models.linear import USUAL_SHARPNESS, Cautious, familiar_distance
 from ememe.models.ridge import Regressor
@@ -59,44 +61,61 @@ def discriminant(X: np.ndarray, pieces: pd.DataFrame, weights: np.ndarray, shrin
     origin = weights.astype(X.dtype) @ noise
     noise -= origin
     noise *= np.sqrt(weights[:, None]).astype(X.dtype)
-    # By Woodbury's identity, since the large encoder has too many features for a covariance matrix.
-    gram = noise @ noise.T
-    gram[np.diag_indices_from(gram)] += shrinkage
-    coef = (means.T - noise.T @ solve(gram, noise @ means.T, assume_a="pos", overwrite_a=True)) / shrinkage
+    covariance = noise.T @ noise
+    covariance[np.diag_indices_from(covariance)] += shrinkage
+    coef = solve(covariance, means.T, assume_a="pos", overwrite_a=True)
     return np.vstack([coef, -np.einsum("kf,fk->k", origin + means / 2, coef)])
 
 
+class Calibration(NamedTuple):
+    """What turns the encoders' discriminants into log probabilities."""
+
+    sharpness: np.ndarray | float = 1.0  # a factor for each encoder
+    offsets: np.ndarray | float = 0.0  # for each class
+
+
+UNCALIBRATED = Calibration()
+
+
+def used_columns(encoder: Encoder) -> np.ndarray:
+    """Tell which features are the means of the upper half of the layers. The others carry over less to new corpora."""
+    layers, statistics, _ = np.array([name.removeprefix("layer").split(".") for name in encoder.columns()]).T
+    return (statistics == "mean") & (layers.astype(int) > layers.astype(int).max() / 2)
+
+
 class ReadyHead(Cautious):
-    """A `discriminant` on each encoder, each times its sharpness. It is stored and loaded as a `Cautious`.
+    """The sum of a `discriminant` on each encoder. It is stored and loaded as a `Cautious`.
 
     One discriminant on all features would lean on the tuned encoder alone, which has learned these very pieces.
     """
-
-    needs_feature_types = True  # `widths` count each encoder's columns
 
     def __init__(
         self,
         alpha: float,
         corpus_weights: Mapping[str, float],
-        sharpness: Sequence[float] = (1.0,),
+        encoders: Sequence[Encoder],
+        calibration: Calibration = UNCALIBRATED,
         neutral_prior: float | None = None,
-        widths: Sequence[int] = (),
     ) -> None:
         super().__init__(alpha)
         self.corpus_weights = corpus_weights
-        self.sharpness = sharpness
+        self.encoders = encoders
+        self.calibration = calibration
         self.neutral_prior = neutral_prior  # without one, all classes are equally likely
-        self.widths = widths
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> None:
         pieces = pd.DataFrame({"corpus": groups, "label": self.classes_[targets]})
         weights = piece_weights(pieces, self.corpus_weights)
-        encoders = np.split(X, np.cumsum(self.widths)[:-1], axis=1)
-        fits = [
-            factor * discriminant(own, pieces, weights, self.alpha) for factor, own in zip(self.sharpness, encoders)
-        ]
-        intercept = np.sum([fit[-1] for fit in fits], axis=0, dtype=np.float64)
-        self.coef_ = np.vstack([fit[:-1] for fit in fits], dtype=np.float16)  # to keep the package small
+        self.coef_ = np.zeros((X.shape[1], len(self.classes_)), np.float16)  # to keep the package small
+        intercept = np.zeros(len(self.classes_)) + self.calibration.offsets
+        first = 0
+        for encoder, factor in zip(self.encoders, np.atleast_1d(self.calibration.sharpness)):
+            is_used = used_columns(encoder)
+            columns = first + np.flatnonzero(is_used)
+            fit = factor * discriminant(X[:, columns], pieces, weights, self.alpha)
+            self.coef_[columns] = fit[:-1]
+            intercept += fit[-1]
+            first += len(is_used)
         # Their sum changes no probability, and `softening` reads it.
         self.intercept_ = intercept - intercept.mean() + USUAL_SHARPNESS / SOFTENING / len(intercept)
         self.familiar_ = familiar_distance(X)
@@ -120,11 +139,11 @@ class ReadyHead(Cautious):
         return np.where(self.classes_ == "neutral", neutral, (1 - neutral) / (len(self.classes_) - 1))
 
 
-def fit(head: ReadyHead, pieces: pd.DataFrame, encoders: Sequence[np.ndarray]) -> Classifier:
-    """Fit a classifier to both spans of the pieces. `encoders` has what `pool_layers` gave for each."""
+def fit(head: ReadyHead, pieces: pd.DataFrame, pooled: Sequence[np.ndarray]) -> Classifier:
+    """Fit a classifier to both spans of the pieces. `pooled` has what `pool_layers` gave for each encoder."""
     spans = pieces.loc[pieces.index.repeat(2)]
-    features = grouped_by_corpus(spans, [each.reshape(len(spans), -1) for each in encoders])
+    features = grouped_by_corpus(spans, [each.reshape(len(spans), -1) for each in pooled])
     classifier = Classifier(head, None, "train")
-    classifier.fit(features, spans["label"].to_numpy(), [each.shape[2] for each in encoders])
+    classifier.fit(features, spans["label"].to_numpy(), [])
     classifier.regressor = head.regressor
     return classifier
