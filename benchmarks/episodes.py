@@ -11,7 +11,7 @@ from benchmarks.common import RATE
 
 TIMED = False
 UNITS = ("episode", "vad")
-HEADER = ["Pauses between turns", *(f"`{unit}`: UAR over time; time right" for unit in UNITS)]
+HEADER = ["Turns", *(f"`{unit}`: UAR over time" for unit in UNITS)]
 CALLS = 30  # of each corpus
 STEP = 0.05
 
@@ -41,9 +41,8 @@ def against_vad():
             found = {unit: labels_at(times, recognizer.predict(samples, unit, rate=RATE)) for unit in UNITS}
             tables.append(pd.DataFrame(found, labels_at(times, turns.to_dict("records"))))
         table = pd.concat(tables).drop("", errors="ignore")
-        is_right = 100 * table.eq(table.index, axis=0)
-        uars = is_right.groupby(level=0).mean().mean()
-        yield ["0.15 to 0.9 s" if has_pauses else "None", *(f"{uars[u]:.1f}; {is_right[u].mean():.1f}" for u in UNITS)]
+        uars = 100 * table.eq(table.index, axis=0).groupby(level=0).mean().mean()
+        yield ["with pauses" if has_pauses else "without pauses", *(f"{uar:.1f}" for uar in uars)]
 
 
 PARTS = (against_vad,)

@@ -97,7 +97,7 @@ def walk(clips, known_speakers, new_speakers, work):
 
     new = spliced_calls.write(spliced_calls.calls(clips, NEW_CALLS, 1, new_speakers), work / "new")
     shares = (new["end"] - new["start"]).groupby(new["label"]).sum()[CLASSES].to_numpy()
-    priors = {"equal": 1, "neutral=0.6": [3, 1, 1], "neutral=0.8": [8, 1, 1], "true": shares}
+    priors = {"equal": 1, "neutral=0.8": [8, 1, 1], "true": shares}
     for name, model in {"The start": START, "Trained": work / "my_run/exp/final"}.items():
         rows = predicted(model, new, work / "new")
         yield from ((name, kind, *scores(rows, new, each)) for kind, each in priors.items())

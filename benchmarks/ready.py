@@ -1,13 +1,14 @@
 """Measure the ready models on unseen corpora, as `ememe predict` runs them, and update their cards."""
 
 import time
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import ememe
-from benchmarks import unseen
+from benchmarks import episodes, guide, unseen, upset
 from benchmarks.common import RATE, fluent_talk, hardware, smile
 from ememe.evaluation import metrics
 from ememe.evaluation.export import card_text
@@ -21,7 +22,7 @@ Each clip is one `utterance`, and the model chooses among all seven classes; the
 RAVDESS is English, EmoTale Danish and English, and AESDD Greek, all acted. The spontaneous clips are Portuguese, from
 CORAA SER. None took part in training or calibration, but the design and the prior of neutral were chosen on them (see
 egs/ready/README.md), so expect somewhat less on other speech. Only JL-Corpus, acted in New Zealand English, took part
-in no decision.
+in no decision. Only `ready` is measured on spliced calls, which docs/results.md describes.
 """
 
 
@@ -92,7 +93,7 @@ def on_clips(recognizer):
         low, high = metrics.interval(each)
         yield f"UAR on {corpus}, equal priors", f"{metrics.uar(each.sum(0)):.1f} [{low:.1f}, {high:.1f}]"
     yield "Mean UAR; mean confidence, equal priors", uar_and_confidence(clean)
-    telephone = answers(recognizer, clean.sample(frac=1 / 3, random_state=0), telephone=True)
+    telephone = answers(recognizer, unseen.clips().loc[clean.index].sample(frac=1 / 3, random_state=0), telephone=True)
     yield "A third of the clips, through a telephone at 20 dB SNR", uar_and_confidence(telephone)
     yield "Mean UAR with the default priors", uar_by_default(clean)
     for sex in ("women", "men"):
@@ -123,10 +124,25 @@ def on_clips(recognizer):
     yield "Episodes of fluent speech: times real time; times openSMILE's ComParE", speed(recognizer)
 
 
-def measure(name):
+def on_calls():
+    ranking = pd.DataFrame(upset.ranking(), columns=upset.HEADER)
+    for condition, rows in ranking.groupby("Calls", sort=False):
+        *corpora, mean = rows.itertuples(index=False)
+        by_corpus = ", ".join(f"{corpus} {peak}" for corpus, _, peak, *_ in corpora)
+        _, _, peak, share, _, found = mean
+        yield f"Angry calls, {condition}: AUC by peak; by share; turns found", f"{peak} ({by_corpus}); {share}; {found}"
+    for pauses, *by_unit in episodes.against_vad():
+        yield f"Mono calls, {pauses}: UAR over time of `episode`; of `vad`", "; ".join(by_unit)
+    walks = pd.DataFrame(guide.guide(), columns=guide.HEADER).set_index(list(guide.HEADER[:3])).loc["Mean"]
+    for (model, priors), (uar, neutral, anger, _, auc) in walks.iterrows():
+        result = f"{uar:.1f}; {neutral:.0f}; {anger:.0f}; {auc:.2f}"
+        yield f"The guide, {model.lower()}, priors {priors}: UAR; neutral kept; anger found; AUC of calls", result
+
+
+def measure(name, *more_rows):
     recognizer = ememe.load(name)
     lines = ["| Measure | Result |", "|---|---|"]
-    for what, result in on_clips(recognizer):
+    for what, result in chain(on_clips(recognizer), *more_rows):
         lines.append(f"| {what} | {result} |")
         yield [f"`{name}`", what, result]
     parts = [card_text(recognizer.card), METHOD.format(hardware=hardware()), "\n".join(lines) + "\n"]
@@ -134,7 +150,7 @@ def measure(name):
 
 
 def small():
-    return measure("ready")
+    return measure("ready", on_calls())
 
 
 def large():
