@@ -18,7 +18,7 @@ from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.units.registry import unit_named
 
 OFFSET_PENALTY = 0.1  # a few corpora say little about how a class leans in all others
-TURNS = 120  # that the decoder is tuned on
+TURNS = 450  # that the decoder is tuned on
 RUNS = 4  # of one speaker in one emotion, in a turn
 LONGEST_RUN = 3  # pieces
 PAUSES = (0.0, 0.0, 0.2, 0.4, 0.7)  # seconds after a piece
