@@ -46,6 +46,8 @@ class Model(ABC):
     tunable: ClassVar[dict[str, tuple[float, float] | None]] = {}
 
     classes_: np.ndarray
+    # Each class's mean scores under equal priors, if speech of a class also moves the scores of others. For adaptation.
+    class_scores_: np.ndarray | None = None
 
     # Speakers are asked for by default, since inner folds that mix them would choose badly, and in silence.
     _groups_request: Request = True

@@ -208,6 +208,7 @@ class Transfer(Linear):
         weights = _most_probable(X, shares / self.repeats, start, spreads)
         self.coef_ = weights[:-1].astype(np.float32)
         self.intercept_ = weights[-1] - log_priors if self.balanced else weights[-1]
+        self.class_scores_ = (shares / shares.sum(axis=0)).T @ (X @ self.coef_ + weights[-1] - log_priors)
 
     def _mapped_scores(self, scores: np.ndarray, shares: np.ndarray) -> dict[int, int]:
         """Return the score that each class starts from, or none if on the whole they speak against their classes."""

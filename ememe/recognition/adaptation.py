@@ -27,6 +27,7 @@ class Adapter:
 
     priors: np.ndarray  # that the model's probabilities assume
     softening: float = 1.0  # see `Model.softening`; it is undone while the offset is estimated
+    class_scores: np.ndarray | None = None  # see `Model.class_scores_`
     seconds: float = 0.0
     # Sums over the units so far, weighted by their seconds.
     scores: np.ndarray | float = 0.0
@@ -52,9 +53,9 @@ class Adapter:
     def learn_neutral(self, log_probabilities: np.ndarray, seconds: np.ndarray, neutral: int) -> None:
         """Learn from units that are known to be of the class `neutral`."""
         mean = np.average(self._comparable(log_probabilities), axis=0, weights=seconds)
-        offset = mean - np.delete(mean, neutral).mean()
-        excess = offset[neutral] - NEUTRAL_LEAD
-        offset[neutral] = min(excess, excess / 2)  # a large lead is as often a good model as an offset
+        offset = mean - self._expected_scores(NEUTRAL_LEAD)[neutral]
+        offset -= np.delete(offset, neutral).mean()
+        offset[neutral] = min(offset[neutral], offset[neutral] / 2)  # a lead is as often a good model as an offset
         self.neutral_offset = NEUTRAL_TRUST * offset * seconds.sum() / (seconds.sum() + NEUTRAL_HALF_SECONDS)
 
     def _learn_unit(self, scores: np.ndarray, seconds: float) -> None:
@@ -66,8 +67,12 @@ class Adapter:
         # The variety is the mutual information of unit and class, as a share of the most that it can be.
         information = _entropy(self.probabilities / self.seconds) - self.entropies / self.seconds
         trust = np.clip((information / np.log(len(scores)) - SAME) / (MIXED - SAME), 0, 1)
-        unexplained = self.scores - CLASS_LEAD * self.shares
+        unexplained = self.scores - self.shares @ self._expected_scores(CLASS_LEAD)
         self.mixed_offset = trust * (unexplained - unexplained.mean()) / (self.seconds + HALF_SECONDS)
+
+    def _expected_scores(self, lead: float) -> np.ndarray:
+        """Return a row of scores for speech of each class. A ridge only raises that class's own, by about `lead`."""
+        return lead * np.eye(len(self.priors)) if self.class_scores is None else self.softening * self.class_scores
 
     def _comparable(self, log_probabilities: np.ndarray) -> np.ndarray:
         """Return the log probabilities that the model would give with even priors and no softening."""

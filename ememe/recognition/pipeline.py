@@ -80,7 +80,8 @@ class Pipeline:
         return replace(self, adapter=copy(self.adapter))
 
     def new_adapter(self) -> Adapter:
-        return Adapter(self.classifier.priors, self.classifier.model.softening())
+        model = self.classifier.model
+        return Adapter(self.classifier.priors, model.softening(), model.class_scores_)
 
     def enrol(self, spans: Spans, neutral: int | None = None) -> None:
         """Adapt to the speaker of these spans. If they are known to be neutral, `neutral` is that class's column."""

@@ -27,7 +27,7 @@ PLACES = {
     "sadness": (-0.6, -0.7),
     "surprise": (0.7, 0.3),
 }
-SOFTENING = 2.0  # about how much less sure it must be of a new corpus than a model is of its own
+SOFTENING = 1.5  # about how much less sure it must be of a new corpus than a model is of its own
 
 
 def piece_weights(pieces: pd.DataFrame, corpus_weights: Mapping[str, float]) -> np.ndarray:
@@ -120,6 +120,8 @@ class ReadyHead(Cautious):
         self.intercept_ = intercept - intercept.mean() + USUAL_SHARPNESS / SOFTENING / len(intercept)
         self.familiar_ = familiar_distance(X)
         self.log_priors_ = np.log(self._priors())
+        shares = one_hot(pieces["label"]) * weights[:, None]
+        self.class_scores_ = (shares / shares.sum(axis=0)).T @ (self.log_scores(X) - self.log_priors_)
         self.regressor = self._regressor(X, pieces["label"], weights)
 
     def assumed_priors(self, counts: np.ndarray) -> np.ndarray:
