@@ -51,6 +51,20 @@ def test_neutral_speech_shows_the_offset():
     assert np.mean(adapter.apply(scores).argmax(1) == labels) > np.mean(scores.argmax(1) == labels) + 0.1
 
 
+def test_a_models_own_pattern_of_scores_is_no_offset():
+    class_scores = 3 * np.eye(CLASSES) + OFFSET  # as if the model gave these to every speaker
+    scores = log_softmax(class_scores[np.tile(np.arange(CLASSES), 50)])
+    moved = []
+    for pattern in (class_scores, None):
+        adapter = Adapter(np.ones(CLASSES), softening=1.5, class_scores=pattern)
+        adapter.learn(scores, np.full(len(scores), 2.0))
+        moved.append(np.ptp(adapter.mixed_offset))
+    assert moved[0] < moved[1] / 3
+    adapter = Adapter(np.ones(CLASSES), class_scores=class_scores)
+    adapter.learn_neutral(scores[1::CLASSES], np.full(50, 2.0), neutral=1)
+    np.testing.assert_allclose(adapter.apply(scores), scores, atol=1e-6)
+
+
 def test_overlapping_windows_count_once():
     assert new_seconds(5 + sliding_windows(7.3, 1.0, 0.25)).sum() == pytest.approx(7.3)
 
