@@ -52,7 +52,8 @@ def test_neutral_speech_shows_the_offset():
 
 
 def test_a_models_own_pattern_of_scores_is_no_offset():
-    class_scores = 3 * np.eye(CLASSES) + OFFSET  # as if the model gave these to every speaker
+    places = np.diag(np.linspace(2, 4, CLASSES))  # a discriminant scores a class by how near it lies
+    class_scores = -np.square(places[:, None] - places).sum(axis=2) / 4
     scores = log_softmax(class_scores[np.tile(np.arange(CLASSES), 50)])
     moved = []
     for pattern in (class_scores, None):
