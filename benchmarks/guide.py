@@ -18,6 +18,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 from benchmarks import spliced_calls, unseen
 from benchmarks.common import EMEME, RATE, fresh, process, recipe
+from ememe.recognition.summary import summarise
 
 TIMED = False
 HEADER = "Corpus", "Model", "Priors", "UAR", "Recall of neutral", "Anger", "Joy", "Angry calls, AUC"
@@ -80,12 +81,14 @@ def predicted(model, turns, calls):
 
 
 def scores(rows, turns, priors):
-    """Return the UAR over time, each class's recall, and the AUC of the calls' highest probability of anger."""
+    """Return the UAR over time, each class's recall, and the AUC of the calls' peak of anger."""
     odds = rows[[f"p({name})" for name in CLASSES]] * priors
     answers = np.array(CLASSES)[odds.to_numpy().argmax(axis=1)]
     seconds = rows["end"] - rows["start"]
     recalls = 100 * recall_score(rows["truth"], answers, labels=CLASSES, average=None, sample_weight=seconds)
-    peaks = (odds["p(anger)"] / odds.sum(axis=1)).groupby(rows["file"]).max()
+    probabilities = odds.div(odds.sum(axis=1), axis=0).set_axis(CLASSES, axis=1).to_dict("records")
+    summary = pd.DataFrame(summarise(rows.assign(label=answers, scores=probabilities).fillna("").to_dict("records")))
+    peaks = summary.groupby("file")["peak(anger)"].max()
     is_angry = turns.groupby("file")["mood"].first() == "anger"
     return recalls.mean(), *recalls, roc_auc_score(is_angry, peaks.reindex(is_angry.index, fill_value=0))
 

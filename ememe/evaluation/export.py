@@ -67,7 +67,7 @@ def choose_named(results: list[Scored], name: str) -> Choice:
         raise unknown("experiment", name, experiments)
     result = experiments[matches[0]][0]
     if result.model == AS_IS:
-        raise EmemeError(f"{name} is the start as it is, so there is nothing to export; use {result.start} itself")
+        raise EmemeError(f"{name} is the start as it is, so there is nothing to export; give predict the start itself")
     if result.is_baseline or not result.featurizer.from_audio:
         raise EmemeError(f"{name} did not learn from audio, so it cannot label any; export another")
     return Choice(matches[0], "named by the user", matches)

@@ -288,12 +288,14 @@ def gain_notes(results: list[Result]) -> list[str]:
         assert start
         gain = round(best.uar, 1) - round(start.uar, 1)
         scores = f"a UAR of {best.uar:.1f} on {best.tested_on} units, against {start.uar:.1f} for {start.system}"
+        if len(rivals) > 1:
+            scores += f". That is {best.system}, the best of {len(rivals)} on this test, which flatters it"
         if gain > 0:
             notes.append(f"Training gained {gain:.1f} points, which is {best.significance(start)}: {scores}.")
         else:
             notes.append(
                 f"Training did not help: {scores}. Label more clips, of more speakers, and train again. Or use"
-                f" {best.start} itself, with --priors that add up to 1 over the classes that you want."
+                " the model that you started from, with --priors that add up to 1 over the classes that you want."
             )
     return notes
 

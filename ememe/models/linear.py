@@ -98,6 +98,8 @@ class Cautious(Linear):
         self.log_priors_ = np.zeros(len(self.classes_))  # beyond those that the intercept holds
 
     def softening(self) -> float:
+        if hasattr(self, "softening_"):  # a ready model, which is no ridge
+            return self.softening_
         sharpness = float(self.intercept_.sum())  # a ridge's outputs for the classes add up to 1
         return max(1.0, USUAL_SHARPNESS / sharpness)
 

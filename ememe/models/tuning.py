@@ -216,27 +216,25 @@ class Tuner:
         self.schedule = schedule
         self.checkpoint = checkpoint
         self.step = 0
-        self.mean_loss = math.nan  # of the steps that were last reported
         groups = [{"params": self.network.encoder.parameters()}, {"params": self.network.head.parameters()}]
         self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
         self.average = {name: values.clone() for name, values in self.network.encoder.state_dict().items()}
         if checkpoint and checkpoint.exists():
             self._resume(checkpoint)
 
-    def run(self, examples: Examples, until: int | None = None) -> None:
-        """Train to the end of the schedule, or `until` an earlier step."""
-        last_step = self.schedule.steps if until is None else until
+    def run(self, examples: Examples) -> None:
+        """Train to the end of the schedule."""
+        last_step = self.schedule.steps
         losses = []
         started = time.monotonic()
         while self.step < last_step:
             losses.append(self._train_step(examples))
             self.step += 1
-            if self.step % AVERAGE_EVERY == 0 or self.step == self.schedule.steps:
+            if self.step % AVERAGE_EVERY == 0 or self.step == last_step:
                 self._update_average()
             if self.step % SAVE_EVERY == 0 or self.step == last_step:
                 seconds = time.monotonic() - started
-                self.mean_loss = float(np.mean(losses))
-                say(f"step {self.step} of {self.schedule.steps}: loss {self.mean_loss:.3f}, {seconds:.0f} s")
+                say(f"step {self.step} of {last_step}: loss {np.mean(losses):.3f}, {seconds:.0f} s")
                 losses.clear()
                 self._save()
 

@@ -30,7 +30,7 @@ from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings, within
 
 if TYPE_CHECKING:
-    from ememe.evaluation.scores import Scored
+    from ememe.evaluation.scores import Result, Scored
 
 _PROTOCOL_SECTIONS = ("split", "labels", "words", "speech")
 _SPAN_TABLES = ("segments", "wav.scp", "reco2channel", "feats.scp")
@@ -323,10 +323,15 @@ def read_scores(plan: Plan, scores: list[Output]) -> "list[Scored]":
         shared = set.intersection(*(set(system.settings.items()) for system in trained))
         for system in systems:
             system.own_settings = dict(system.settings.items() - shared)
-    as_is = {(each.start, each.items, each.level): each for each in of_classes if each.model == AS_IS}
+
+    def test_of(result: "Result") -> tuple:
+        """A start is known by its digest, since another model may since have taken its name."""
+        return Output.stored(plan.exp / result.experiment / "model").settings["start"], result.items, result.level
+
+    as_is = {test_of(result): result for result in of_classes if result.model == AS_IS}
     for result in of_classes:
-        if result.is_trained:
-            result.start_as_is = as_is.get((result.start, result.items, result.level))
+        if result.is_trained and result.start:
+            result.start_as_is = as_is.get(test_of(result))
     return results
 
 

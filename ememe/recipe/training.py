@@ -78,13 +78,13 @@ def train(training: Training) -> None:
 
 def _as_it_is(training: Training, start: Start, classes: list[str]) -> Recognizer:
     """Make a recogniser that chooses among those of the classes that the start has, by its scores with equal priors."""
-    own = start.recognizer.classifier
-    columns = _start_columns(classes, own)
+    general = start.recognizer.classifier
+    columns = _start_columns(classes, general)
     picked = list(columns.values())
-    coef = np.vstack([np.zeros((own.width, len(picked))), np.eye(len(own.classes))[:, picked]])
-    state = {"classes_": np.array(list(columns)), "coef_": coef, "intercept_": -np.log(own.priors[picked])}
+    coef = np.vstack([np.zeros((general.width, len(picked))), np.eye(len(general.classes))[:, picked]])
+    state = {"classes_": np.array(list(columns)), "coef_": coef, "intercept_": -np.log(general.priors[picked])}
     classifier = Classifier(
-        Linear().set_state(state | {"n_features_in_": np.array(len(coef))}), None, "train", start=own
+        Linear().set_state(state | {"n_features_in_": np.array(len(coef))}), None, "train", start=general
     )
     classifier.center, classifier.scale = np.zeros(len(coef), np.float32), np.ones(len(coef), np.float32)
     classifier.priors = np.full(len(picked), 1 / len(picked))

@@ -157,10 +157,13 @@ def as_mp3(audio: Audio) -> bytes:
 
 
 def _with_true_delay(mp3: bytes) -> bytes:
-    """Write the encoder's delay into the header. At 16 kHz, PyAV 19's FFmpeg gives too little, so all is 33 ms late."""
+    """Write the encoder's delay into the header. At 16 kHz, PyAV 19's FFmpeg gives too little, so all is 33 ms late.
+
+    This can go once the test that a page's sound is in time passes without it, on the newest PyAV.
+    """
     at = mp3.index(b"Info") + MP3_DELAY_OFFSET
-    field = MP3_DELAY << 4 | mp3[at + 1] & 0x0F  # the delay has 12 bits
-    return mp3[:at] + field.to_bytes(2) + mp3[at + 2 :]
+    packed = MP3_DELAY << 4 | mp3[at + 1] & 0x0F  # the delay has 12 bits
+    return mp3[:at] + packed.to_bytes(2) + mp3[at + 2 :]
 
 
 @dataclass

@@ -1,9 +1,12 @@
 """Augmented copies and fine-tuning, on tiny networks."""
 
+import re
 import shutil
 import sys
+from unittest.mock import Mock
 
 import numpy as np
+import pytest
 
 import ememe
 from ememe.features.encoders.spec import describe
@@ -57,7 +60,7 @@ def test_tuning_learns_no_class_from_what_sets_corpora_apart(tmp_path):
     assert not tuner.network.head.weight.any()
 
 
-def test_tuning_learns_and_goes_on_from_its_checkpoint_to_the_same_weights(tmp_path):
+def test_tuning_learns_and_goes_on_from_its_checkpoint_to_the_same_weights(tmp_path, monkeypatch, capsys):
     from ememe.models.tuning import Schedule, Tuner
 
     source = small_encoder("Whisper", tmp_path / "encoder").removeprefix("hf:")
@@ -66,9 +69,14 @@ def test_tuning_learns_and_goes_on_from_its_checkpoint_to_the_same_weights(tmp_p
     schedule = Schedule(steps=12, batch=4, effects=["noise"])
     straight = Tuner(source, 1, 2, schedule)
     straight.run(examples)
-    Tuner(source, 1, 2, schedule, tmp_path / "checkpoint").run(examples, until=5)
+    assert float(re.findall(r"loss ([\d.]+)", "".join(capsys.readouterr()))[-1]) < np.log(2) - 0.01
+
+    monkeypatch.setattr("ememe.models.tuning.SAVE_EVERY", 5)
+    stopped = Tuner(source, 1, 2, schedule, tmp_path / "checkpoint")
+    stopped.optimizer.register_step_pre_hook(Mock(side_effect=[None] * 7 + [KeyboardInterrupt]))
+    with pytest.raises(KeyboardInterrupt):
+        stopped.run(examples)
     resumed = Tuner(source, 1, 2, schedule, tmp_path / "checkpoint")
     assert resumed.step == 5
     resumed.run(examples)
     assert all((straight.average[name] == values).all() for name, values in resumed.average.items())
-    assert resumed.mean_loss < np.log(2) - 0.01

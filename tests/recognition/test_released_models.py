@@ -39,9 +39,10 @@ def check(recognizer, model):
             (r["start"], r["end"], r["label"], r.get("text")) for r in wanted
         ], options
         for ours, theirs in zip(found, wanted):
-            # Those releases gave all rows of an episode the scores of the whole.
-            episode = [row for row, old in zip(found, wanted) if old["scores"] == theirs["scores"]]
-            assert pooled_scores(episode) == pytest.approx(theirs["scores"], abs=0.005), options
+            rows = [ours]
+            if options.get("unit", recognizer.unit) == "episode":  # those releases gave all its rows the same scores
+                rows = [row for row, old in zip(found, wanted) if old["scores"] == theirs["scores"]]
+            assert pooled_scores(rows) == pytest.approx(theirs["scores"], abs=0.005), options
             assert ours.get("values", {}) == pytest.approx(theirs.get("values", {}), abs=0.005), options
 
 

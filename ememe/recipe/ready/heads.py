@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression
 
 from ememe.features.encoders.encoder import Encoder
 from ememe.features.featurizer import Features
-from ememe.models.linear import USUAL_SHARPNESS, Cautious, familiar_distance
+from ememe.models.linear import Cautious, familiar_distance
 from ememe.models.ridge import Regressor
 from ememe.recognition.classifier import Classifier
 
@@ -107,17 +107,16 @@ class ReadyHead(Cautious):
         pieces = pd.DataFrame({"corpus": groups, "label": self.classes_[targets]})
         weights = piece_weights(pieces, self.corpus_weights)
         self.coef_ = np.zeros((X.shape[1], len(self.classes_)), np.float16)  # to keep the package small
-        intercept = np.zeros(len(self.classes_)) + self.calibration.offsets
+        self.intercept_ = np.zeros(len(self.classes_)) + self.calibration.offsets
         first = 0
         for encoder, factor in zip(self.encoders, np.atleast_1d(self.calibration.sharpness)):
             is_used = used_columns(encoder)
             columns = first + np.flatnonzero(is_used)
             fit = factor * discriminant(X[:, columns], pieces, weights, self.alpha)
             self.coef_[columns] = fit[:-1]
-            intercept += fit[-1]
+            self.intercept_ += fit[-1]
             first += len(is_used)
-        # Their sum changes no probability, and `softening` reads it.
-        self.intercept_ = intercept - intercept.mean() + USUAL_SHARPNESS / SOFTENING / len(intercept)
+        self.softening_ = SOFTENING
         self.familiar_ = familiar_distance(X)
         self.log_priors_ = np.log(self._priors())
         shares = one_hot(pieces["label"]) * weights[:, None]

@@ -122,7 +122,7 @@ class Episode(Unit):
     Episodes are known only after decoding, so its spans are sliding windows. A corpus also gives its true episodes.
     """
 
-    version = 5
+    version = 6
     settings = {
         "episode.window": Setting(0.6, (0.2, 10)),
         "episode.hop": Setting(0.2, (0.05, 10)),
