@@ -100,6 +100,11 @@ class Corpus:
         everyone = pd.DataFrame({"id": sorted(self.utterances["speaker"].unique())}, dtype=str)
         self.speakers = table("speakers", everyone.merge(self.speakers, "left", on="id"))
 
+    @property
+    def hours(self) -> float:
+        """The length of its utterances. Its recordings may hold far more."""
+        return float((self.utterances["end"] - self.utterances["start"]).sum()) / 3600
+
     @cached_property
     def turns(self) -> pd.DataFrame:
         """The recording, speaker, fold, start and end of each turn, indexed by its id."""

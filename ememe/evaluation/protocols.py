@@ -83,7 +83,7 @@ def write_protocol(corpus: Corpus, sides: Sides, settings: Settings, folder: Pat
     about = ProtocolInfo(
         **sides,
         speakers=len(corpus.speakers),
-        hours=round(corpus.recordings["duration"].sum() / 3600, 3),
+        hours=round(corpus.hours, 3),
         info=asdict(corpus.info),
         classes=labeller.classes,
         has_words=len(corpus.words) > 0,

@@ -288,6 +288,8 @@ def gain_notes(results: list[Result]) -> list[str]:
         assert start
         gain = round(best.uar, 1) - round(start.uar, 1)
         scores = f"a UAR of {best.uar:.1f} on {best.tested_on} units, against {start.uar:.1f} for {start.system}"
+        if unnamed := [name for name, times in zip(start.classes, start.pooled.sum(0)) if not times]:
+            scores += f", which never answered {' or '.join(unnamed)}"
         if len(rivals) > 1:
             scores += f". That is {best.system}, the best of {len(rivals)} on this test, which flatters it"
         if gain > 0:

@@ -92,8 +92,8 @@ def _read_into(output: Output, roots: list[Path], read: Reader, plan: Plan) -> N
         if output.path == plan.corpus().path:
             _protect_results(plan, folder)
         _watch_sources(corpus, folder, names, plan)
-    hours = corpus.recordings["duration"].sum() / 3600
-    say(f"{corpus.info.name}: {len(corpus.utterances)} utterances, {len(corpus.speakers)} speakers, {hours:.2f} h")
+    size = f"{len(corpus.utterances)} utterances, {len(corpus.speakers)} speakers, {corpus.hours:.2f} h"
+    say(f"{corpus.info.name}: {size}")
 
 
 def _is_up_to_date(output: Output, names: str, plan: Plan) -> bool:

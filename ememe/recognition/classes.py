@@ -7,10 +7,10 @@ import numpy as np
 
 from ememe.errors import EmemeError, unknown
 
-# Each line is one emotion: English, its usual abbreviation, and then other languages.
+# Each line is one emotion, the best name first: English, its abbreviation, other languages, and near words.
 _SAME = (
     "anger angry ang mad wut wütend ärger colère ira enojo enfado rabbia raiva boos vrede ilska złość гнев злость"
-    " θυμός öfke marah غضب 愤怒 生气 怒り 분노",
+    " θυμός öfke marah غضب 愤怒 生气 怒り 분노 upset annoyed frustrated",
     "boredom bored bor langeweile ennui aburrimiento noia tédio verveling kedsomhed nuda скука 无聊 退屈",
     "disgust disgusted dis ekel dégoût asco disgusto nojo walging afsky wstręt отвращение αηδία jijik 厌恶 嫌悪 혐오",
     "fear fearful afraid scared fea angst furcht peur miedo paura medo frygt rädsla strach страх φόβος korku takut"
@@ -18,14 +18,14 @@ _SAME = (
     "joy joyful happy happiness hap freude glück joie alegría felicidad feliz gioia felicità felicidade blij glæde"
     " glädje radość радость счастье χαρά mutlu senang فرح 高兴 开心 快乐 喜び 기쁨",
     "neutral neutrality neu neutre neutro neutrale neutraal neutralny нейтральный ουδέτερο nötr netral محايد 中性 中立"
-    " 중립",
+    " 중립 calm ok normal",
     "sadness sad trauer traurig tristesse triste tristeza tristezza verdriet sorg smutek грусть печаль λύπη üzgün sedih"
     " حزن 悲伤 伤心 悲しみ 슬픔",
     "surprise surprised sur überraschung sorpresa surpresa verrassing overraskelse zaskoczenie удивление έκπληξη"
     " terkejut 惊讶 驚き 놀람",
 )
 
-NEUTRAL_NAMES = ("neutral", "neu", "n", "idl")  # as corpora spell it; N and IDL are Aibo's
+NEUTRAL_NAMES = ("neutral", "N", "IDL")  # N and IDL are Aibo's
 ANGER_NAMES = ("anger", "W", "A", "negative", "NEG")  # the best first: beside EmoDB's W, A is fear and not Aibo's anger
 SLACK = 0.01  # by which rounded shares may miss 1
 
@@ -34,7 +34,7 @@ def class_mapping(classes: list[str], others: list[str]) -> dict[str, str]:
     """Give each class the one of `others` that has its name, or else a name for the same emotion, if there is one."""
     emotion_of = {_plain(name): number for number, line in enumerate(_SAME) for name in line.split()}
     by_name = {_plain(other): other for other in others}
-    by_emotion = {emotion_of[name]: other for name, other in by_name.items() if name in emotion_of}
+    by_emotion = {emotion: by_name[name] for name, emotion in reversed(emotion_of.items()) if name in by_name}
     found = {name: by_name.get(_plain(name)) or by_emotion.get(emotion_of.get(_plain(name), -1)) for name in classes}
     return {name: other for name, other in found.items() if other}
 
@@ -61,10 +61,13 @@ def prior_bias(given: Mapping[str, float], classes: list[str], assumed: np.ndarr
 
 def neutral_class(classes: Iterable[str]) -> str | None:
     """Return the class that stands for no emotion, if there is one."""
-    by_name = {name.casefold(): name for name in classes}
-    return next((by_name[name] for name in NEUTRAL_NAMES if name in by_name), None)
+    return _first_of(NEUTRAL_NAMES, classes)
 
 
 def anger_class(classes: list[str]) -> str | None:
     """Return the class that angry speech belongs to, if there is one."""
-    return next(iter(class_mapping(list(ANGER_NAMES), classes).values()), None)
+    return _first_of(ANGER_NAMES, classes)
+
+
+def _first_of(names: Iterable[str], classes: Iterable[str]) -> str | None:
+    return next(iter(class_mapping(list(names), list(classes)).values()), None)

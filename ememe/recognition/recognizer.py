@@ -253,7 +253,7 @@ class Recognizer:
     def _note_if_unmeasured(self, unit: str) -> None:
         scores = self.card.get("scores") or self.card.get("dimensions", [])
         measured = sorted({score["test_unit"] for score in scores})
-        if measured and unit_name(unit) not in measured:
+        if measured and unit_name(unit) not in (self.unit, *measured):
             say(f"note: this model was not measured on {unit} units; its card's scores are for {', '.join(measured)}")
 
 

@@ -66,7 +66,8 @@ def write_model(plan: ReadyPlan, name: str, pooled: list[Output], folder: Path) 
         classifier = fit(new_head([encoder]), known, [own[is_known]])
         scores.append(classifier.log_probabilities(grouped_by_corpus(unseen.table, [own[is_unseen, 0]])))
     calibration = calibrate(scores, unseen.table, classifier.classes)
-    head = new_head(encoders, calibration, plan.settings["neutral_prior"])
+    neutral_prior = plan.settings["neutral_prior" if name == "ready" else "large_neutral_prior"]
+    head = new_head(encoders, calibration, neutral_prior)
     if name == "ready":
         decoder = tune_decoder(recognizer_of(encoders, fit(head, known, [features[0][is_known]])), unseen)
     else:  # it is calibrated alike, and too slow to label all those turns
@@ -74,7 +75,7 @@ def write_model(plan: ReadyPlan, name: str, pooled: list[Output], folder: Path) 
     say(f"{name}: sharpness {np.round(calibration.sharpness, 2)}, decoder {decoder}")
 
     recognizer = recognizer_of(encoders, fit(head, pieces.table, features))
-    card = make_card(plan, name, all_pieces, encoders)
+    card = make_card(plan, name, all_pieces, encoders, neutral_prior)
     recognizer.decoder, recognizer.card = decoder, dict(card)
     write_text(folder / "README.md", card_text(card))
     shutil.copyfile(plan.speech().path / LEARNED_FROM, folder / LEARNED_FROM)
@@ -86,7 +87,7 @@ def recognizer_of(encoders: list[Encoder], classifier: Classifier) -> Recognizer
     return Recognizer("episode", "cautious", "", featurizer, classifier, DEFAULTS)
 
 
-def make_card(plan: ReadyPlan, name: str, pieces: Pieces, encoders: list[Encoder]) -> Card:
+def make_card(plan: ReadyPlan, name: str, pieces: Pieces, encoders: list[Encoder], neutral_prior: float) -> Card:
     """Describe a model, as far as that is possible before it is measured."""
     corpora = list(plan.corpus_weights)
     hours = len(pieces.samples) / RATE / 3600
@@ -94,7 +95,7 @@ def make_card(plan: ReadyPlan, name: str, pieces: Pieces, encoders: list[Encoder
     for encoder in (plan.encoder("small"), *encoders[1:]):
         licences |= encoder.licences()
     probabilities = (
-        f"Its probabilities assume that {plan.settings['neutral_prior']:.0%} of speech is neutral; `--priors` changes"
+        f"Its probabilities assume that {neutral_prior:.0%} of speech is neutral; `--priors` changes"
         f" that. They are calibrated on corpora that the encoder never met ({', '.join(plan.settings['left_out'])}),"
         " before the head learned from those. They fade to the priors for audio that is unlike all that it knows."
     )

@@ -83,6 +83,14 @@ def test_labels_that_only_resemble_gaps_or_ties_stay(folder, labels):
     assert classes(table(folder, with_labels(labels.split()))) == set(labels.split())
 
 
+@pytest.mark.parametrize("slip", ["angr", "angry", "Agner"])
+def test_a_slip_is_no_class_unless_the_user_says_so(folder, slip):
+    text = with_labels(["anger"] * 5 + ["joy", slip])
+    message, as_label = suggestions(lambda: table(folder, text))
+    assert f":8: the label '{slip}' may be a slip for 'anger'" in message
+    assert classes(table(folder, text, **as_label)) == {"anger", "joy", slip}
+
+
 def test_the_option_for_ties_spares_a_class_that_is_spelled_like_one(folder):
     text = with_labels(["sad", "fear", "sad/fear", "happy/excited"])
     _, as_gap, _ = suggestions(lambda: table(folder, text))

@@ -12,7 +12,7 @@ from ememe.audio import AudioArray, write_wav
 from ememe.cli.picture import picture
 from ememe.formats import timelines
 from ememe.formats.textgrid import read_textgrid
-from ememe.recognition.classes import anger_class
+from ememe.recognition.classes import anger_class, neutral_class
 from ememe.recognition.summary import summarise
 from tests.helpers import EMEME, RATE, run, speech
 
@@ -116,11 +116,18 @@ def test_a_peaks_moment_is_a_whole_episode_of_short_units_and_not_a_blip():
         ("A E N P R", "A"),  # Aibo
         ("A E F L N T W", "W"),  # EmoDB
         ("IDL NEG", "NEG"),
+        ("ok upset", "upset"),
+        ("anger frustrated", "anger"),
         ("joy neutral", None),
     ],
 )
 def test_anger_is_found_under_its_other_names(classes, expected):
     assert anger_class(classes.split()) == expected
+
+
+@pytest.mark.parametrize(("classes", "expected"), [("calm neutral", "neutral"), ("OK upset", "OK"), ("a n", "n")])
+def test_neutral_is_found_under_its_other_names(classes, expected):
+    assert neutral_class(classes.split()) == expected
 
 
 @pytest.mark.parametrize("results", [CALL, NUMBERS_ONLY])

@@ -7,7 +7,9 @@ run, until `corpus.gaps` or `corpus.not_gaps` lists it.
 import json
 import re
 import shlex
+from collections import Counter
 from collections.abc import Collection, Sequence
+from difflib import get_close_matches
 
 from ememe.corpora.custom.labelled_spans import no_speakers
 from ememe.corpora.custom.layout import decoded
@@ -20,6 +22,8 @@ from ememe.settings import Settings
 _LIST_OF_ONE = re.compile(r"""\[+ *(['"])([^'"\\]*)\1 *\]+""")  # as JSON or Python writes it
 _FIRST_NAMES = {"Nan", "Nat", "nat"}  # pandas writes NaN, nan and NaT
 SHOWN_VALUES = 6
+MOST_TYPOS = 2  # of one spelling
+TYPO_RATIO = 5  # the right spelling is at least so many times as common
 
 
 def read_labels(
@@ -38,7 +42,9 @@ def read_labels(
     spelled = iter(
         one_spelling([labels[cell] for cell in cells if labels[cell] not in gaps], f"{source}: label", label_key)
     )
-    return ["" if labels[cell] in gaps else next(spelled) for cell in cells]
+    read = ["" if labels[cell] in gaps else next(spelled) for cell in cells]
+    _refuse_typos(read, places, certain, settings)
+    return read
 
 
 def read_ratings(cells: Sequence[str], places: Sequence[str], settings: Settings, target: str) -> list[float | None]:
@@ -204,6 +210,20 @@ def _refuse_doubts(
         f"{place}: the {name} {shown} may stand for {meaning}, in {len(rows)} of {len(cells)} cells. To leave those"
         f" out, add {as_gaps}; to learn them, {_option('corpus.not_gaps', entries, settings)}"
     )
+
+
+def _refuse_typos(labels: list[str], places: Sequence[str], certain: Collection[str], settings: Settings) -> None:
+    """Stop at a rare word that is nearly a common label. As a class of its own, it would take that one's answers."""
+    counts = Counter(label for label in labels if label.isalpha())
+    for label, count in counts.items():
+        if count > MOST_TYPOS or label in certain:
+            continue
+        common = [other for other in counts if counts[other] >= TYPO_RATIO * count]
+        for meant in get_close_matches(label, common, n=1, cutoff=0.8):
+            raise EmemeError(
+                f"{places[labels.index(label)]}: the label {label!r} may be a slip for {meant!r}, with {count} against"
+                f" {counts[meant]}. Correct it; or to learn it, {_option('corpus.not_gaps', [label], settings)}"
+            )
 
 
 def _option(setting: str, more: list[str], settings: Settings) -> str:

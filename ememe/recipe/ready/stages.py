@@ -32,7 +32,8 @@ _TUNING = {
 # and stage 4 on these.
 _HEADS = {
     "shrinkage": Setting(3.5, (1e-3, 1e6)),
-    "neutral_prior": Setting(0.45, (0.01, 0.99)),
+    "neutral_prior": Setting(0.4, (0.01, 0.99)),
+    "large_neutral_prior": Setting(0.45, (0.01, 0.99)),
 }
 SETTINGS = {
     "small": Setting("hf:openai/whisper-base@3"),
