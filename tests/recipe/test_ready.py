@@ -86,8 +86,8 @@ def test_ready_is_small_and_finds_episodes_without_a_network(emodb_wavs, tmp_pat
     lines = run(*EMEME, "predict", tmp_path / "talk.wav", env=bare).stdout.splitlines()
     first, *others, last = map(json.loads, lines)
     assert (first["label"], last["label"]) == ("sadness", "anger")
-    first_angry = next(result for result in (*others, last) if result["label"] == "anger")
-    assert first_angry["start"] == pytest.approx(len(sad) / RATE, abs=0.5)
+    first_aroused = next(result for result in (first, *others, last) if result["values"]["arousal"] > 0)
+    assert first_aroused["start"] == pytest.approx(len(sad) / RATE, abs=0.5)
     assert first["values"]["arousal"] < 0 < last["values"]["arousal"]
 
 

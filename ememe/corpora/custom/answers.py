@@ -218,8 +218,9 @@ def _refuse_typos(labels: list[str], places: Sequence[str], certain: Collection[
     for label, count in counts.items():
         if count > MOST_TYPOS or label in certain:
             continue
-        common = [other for other in counts if counts[other] >= TYPO_RATIO * count]
-        for meant in get_close_matches(label, common, n=1, cutoff=0.8):
+        common = {other.casefold(): other for other in counts if counts[other] >= TYPO_RATIO * count}
+        if close := get_close_matches(label.casefold(), common, cutoff=0.8):
+            meant = common[close[0]]
             raise EmemeError(
                 f"{places[labels.index(label)]}: the label {label!r} may be a slip for {meant!r}, with {count} against"
                 f" {counts[meant]}. Correct it; or to learn it, {_option('corpus.not_gaps', [label], settings)}"
