@@ -23,6 +23,7 @@ RAVDESS is English, EmoTale Danish and English, and AESDD Greek, all acted. The 
 CORAA SER. None took part in training or calibration, but the design and the prior of neutral were chosen on them (see
 egs/ready/README.md), so expect somewhat less on other speech. Only JL-Corpus, acted in New Zealand English, took part
 in no decision. Only `ready` is measured on spliced calls, which docs/results.md describes.
+Recall differs far more by class: sadness is mostly missed, and with `ready-large` surprise does not work.
 """
 
 
