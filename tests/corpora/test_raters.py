@@ -133,7 +133,8 @@ def test_agreement_is_that_of_the_libraries():
     assert np.isnan(metrics.fleiss_kappa(np.array([[3, 0], [2, 0]])))
 
 
-def test_learning_shares_is_learning_each_vote():
+def test_learning_shares_is_learning_each_vote(monkeypatch):
+    monkeypatch.setattr("ememe.models.linear.SHARPNESS_PULL", 0)  # five times the examples would outweigh it more
     random = np.random.default_rng(0)
     X = random.normal(size=(40, 6))
     votes = (X[:, :1] + random.normal(size=(40, 5))).round().clip(-1, 1)
