@@ -8,6 +8,7 @@ import numpy as np
 import soxr
 
 from ememe.audio import RATE
+from ememe.audio.containers import with_true_delay
 
 # Container, encoder, sample rate and bits per second: a call on the internet, a podcast, and two kinds of telephone.
 CODECS = (
@@ -81,6 +82,8 @@ def pass_codec(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
         stream = container.add_stream(encoder, rate=rate, layout="mono", bit_rate=bit_rate)
         assert isinstance(stream, av.AudioStream)
         container.mux([*stream.encode(frame), *stream.encode(None)])
+    if container_name == "mp3":
+        encoded = io.BytesIO(with_true_delay(encoded.getvalue()))
     encoded.seek(0)
     resampler = av.AudioResampler("flt", "mono", RATE)
     with av.open(encoded, "r", container_name) as container:

@@ -212,3 +212,17 @@ def float_header(rate: int, channels: int, frames: int) -> bytes:
     riff = struct.pack("<4sI4s", b"RIFF", min(size + 36, 0xFFFFFFFF), b"WAVE")
     form = struct.pack("<4sIHHIIHH", b"fmt ", 16, 3, channels, rate, rate * frame_bytes, frame_bytes, 32)
     return riff + form + struct.pack("<4sI", b"data", min(size, 0xFFFFFFFF))
+
+
+MP3_DELAY = 576  # LAME's, in samples
+MP3_DELAY_OFFSET = 141  # its place in the header, in bytes
+
+
+def with_true_delay(mp3: bytes) -> bytes:
+    """Write the encoder's delay into the header. At 16 kHz, PyAV 19's FFmpeg gives too little, so all is 33 ms late.
+
+    This can go once the tests pass without it on the newest PyAV.
+    """
+    at = mp3.index(b"Info") + MP3_DELAY_OFFSET
+    packed = MP3_DELAY << 4 | mp3[at + 1] & 0x0F  # the delay has 12 bits
+    return mp3[:at] + packed.to_bytes(2) + mp3[at + 2 :]

@@ -20,6 +20,7 @@ from urllib.parse import quote
 import numpy as np
 
 from ememe.audio import RATE, Audio, read_blocks
+from ememe.audio.containers import with_true_delay
 from ememe.audio.recordings import View, peaks
 from ememe.formats.drawing import class_colours, ink_on, short_names
 from ememe.formats.tables import channel_of
@@ -30,7 +31,6 @@ from ememe.segmenters.speakers import Choice
 
 PEAK_RATE = 50  # points of a waveform, a second
 MP3_BIT_RATE = 32_000  # which is 14 MB an hour
-MP3_DELAY, MP3_DELAY_OFFSET = 576, 141  # LAME's, in samples; and its place in the header, in bytes
 FASTEST_ENCODING = "9"  # of MP3
 LOUDEST_PEAK = 0.9  # of the sound that is played
 MAX_GAIN = 30.0
@@ -153,17 +153,7 @@ def as_mp3(audio: Audio) -> bytes:
             frame.sample_rate = RATE
             container.mux(track.encode(frame))
         container.mux(track.encode(None))
-    return _with_true_delay(file.getvalue())
-
-
-def _with_true_delay(mp3: bytes) -> bytes:
-    """Write the encoder's delay into the header. At 16 kHz, PyAV 19's FFmpeg gives too little, so all is 33 ms late.
-
-    This can go once the test that a page's sound is in time passes without it, on the newest PyAV.
-    """
-    at = mp3.index(b"Info") + MP3_DELAY_OFFSET
-    packed = MP3_DELAY << 4 | mp3[at + 1] & 0x0F  # the delay has 12 bits
-    return mp3[:at] + packed.to_bytes(2) + mp3[at + 2 :]
+    return with_true_delay(file.getvalue())
 
 
 @dataclass
