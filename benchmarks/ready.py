@@ -22,7 +22,7 @@ Each clip is one `utterance`, and the model chooses among all seven classes; the
 RAVDESS is English, EmoTale Danish and English, and AESDD Greek, all acted. The spontaneous clips are Portuguese, from
 CORAA SER. None took part in training or calibration, but the design and the prior of neutral were chosen on them (see
 egs/ready/README.md), so expect somewhat less on other speech. Only JL-Corpus, acted in New Zealand English, took part
-in no decision. Only `ready` is measured on spliced calls, which docs/results.md describes.
+in no decision on `ready`. Only that model is measured on spliced calls, which docs/results.md describes.
 Recall differs far more by class: sadness is mostly missed, and with `ready-large` surprise does not work.
 """
 

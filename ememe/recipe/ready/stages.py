@@ -37,7 +37,7 @@ _HEADS = {
 }
 SETTINGS = {
     "small": Setting("hf:openai/whisper-base@3"),
-    "large": Setting("hf:openai/whisper-small@9"),
+    "large": Setting("hf:openai/whisper-large-v3-turbo@24"),
     "pretrained_share": Setting(0.5, SHARE),
     **_TUNING,
     **_HEADS,
