@@ -14,6 +14,7 @@ from ememe.corpora.corpus import Corpus, user_files
 from ememe.corpora.cremad import read_cremad
 from ememe.corpora.emodb import read_emodb
 from ememe.errors import EmemeError
+from ememe.formats.kaldi import read_table
 from ememe.formats.sheet import read_sheet
 
 
@@ -102,7 +103,7 @@ def _speechocean_clips(folder: Path) -> Iterator[Clip]:
     """Take reading as neutral. The speakers of its test set are kept for measuring."""
     for table in walk_files(folder):
         if table.parts[-2:] == ("train", "wav.scp"):
-            for name in table.read_text("utf-8").split()[1::2]:
+            for name in read_table(table).values():
                 yield Clip(table.parents[1] / name, Path(name).parent.name, "neutral")
 
 
