@@ -10,16 +10,26 @@ from pathlib import Path
 
 from ememe.errors import EmemeError, say
 from ememe.features.featurizer import Featurizer, Preparation
+from ememe.features.sets import TextualSet
 from ememe.formats.kaldi import DataDir, Table, read_table, write_table
 from ememe.formats.stamps import digest_of
+from ememe.formats.transcripts import split_words
 from ememe.recipe.arguments import Options, refuse_other_options, step_parser
 from ememe.recipe.config import DEFAULTS
 from ememe.recipe.jobs import run_tasks
 from ememe.recipe.outputs import signature
 from ememe.recipe.plan import Plan
-from ememe.recipe.shards import Shard, Target, extract_shard, finish_features, reuse_features, shard_tasks
+from ememe.recipe.shards import (
+    Shard,
+    Target,
+    extract_shard,
+    finish_features,
+    reuse_features,
+    shard_tasks,
+    store_vectors,
+)
 from ememe.recipe.step import begin, continue_plan, external_datadir, lock, run_step
-from ememe.recipe.store import AcousticOutput, FeatureOutput, LexicalOutput, write_shape
+from ememe.recipe.store import AcousticOutput, FeatureOutput, WordsOutput, write_shape
 
 
 def main() -> None:
@@ -47,8 +57,8 @@ def make_features(plan: Plan, protocol: str) -> None:
         if not output.flaw():
             continue
         units = output.inputs[0].output.path
-        if isinstance(output, LexicalOutput):
-            make_tokens(output, units, plan.about(protocol)["info"]["language"])
+        if isinstance(output, WordsOutput):
+            from_words(output, units, plan.about(protocol)["info"]["language"])
         elif other := reuse_features(output, plan.data):
             say(f"Wrote {output.path / 'feats.scp'}, from the same features in {other}")
         else:
@@ -99,12 +109,19 @@ def extract(targets: list[Target], dirs: dict[Path, DataDir], reco2dur: Table, o
         say(f"Wrote {target.output.path / 'feats.scp'}")
 
 
-def make_tokens(output: LexicalOutput, units: Path, language: str) -> None:
-    """Store each unit's tokens. The vocabulary and its weights are fitted inside each fold."""
-    tokens = {key: output.feature_set.tokens(text, language) for key, text in read_table(units / "text").items()}
-    if not any(tokens.values()):
-        name = output.settings["set"]
-        raise EmemeError(f"{name} needs the words of each unit, and {units} has none; see docs/predict.md")
+def from_words(output: WordsOutput, units: Path, language: str) -> None:
+    """Store each unit's vector, or its tokens, whose vocabulary and weights are fitted inside each fold."""
+    texts, feature_set = read_table(units / "text"), output.feature_set
+    if not any(map(split_words, texts.values())):
+        raise EmemeError(
+            f"{output.settings['set']} needs the words of each unit, and {units} has none; give the table a column"
+            " named text, or have the audio transcribed with --set words.source=transcribe"
+        )
+    if isinstance(feature_set, TextualSet):
+        store_vectors(output, dict(zip(texts, feature_set.vectors(list(texts.values())))))
+        say(f"Wrote {output.path / 'feats.scp'}")
+        return
+    tokens = {key: feature_set.tokens(text, language) for key, text in texts.items()}
     with output.building() as folder:
         write_table(folder / "tokens", tokens)
         write_shape(folder, len(tokens), len(set(" ".join(tokens.values()).split())))

@@ -173,6 +173,7 @@ def make_card(
         if part not in licences or part == "data":
             licences[f"{part} of {first.start}"] = licence
     notes = [*gain_notes(of_classes), CAUTION, *info["notes"]]
+    notes += [note for each in first.featurizer.sets.values() for note in each.notes()]
     if info["synthetic"]:
         notes.insert(0, "Trained on SYNTHETIC data: it is of no use on real speech.")
     if copies := about.get("copies"):

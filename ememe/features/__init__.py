@@ -1,5 +1,5 @@
 """Feature sets: acoustic, pretrained and lexical. A new one is a subclass from `sets` and a line in `registry`.
 
 Others use `featurizer` (the chain's part), `extraction` (`ememe.extract`), `registry`, `sets`, `clips` and
-`for_training`. The sets themselves are in `acoustic`, which computes with `frontend`, in `encoders`, and in `bow`.
+`for_training`. The sets are in `acoustic`, which computes with `frontend`, and in `encoders`, `bow` and `meaning`.
 """

@@ -12,7 +12,7 @@ from ememe.audio.samples import SPEECH_DB
 from ememe.errors import EmemeError
 from ememe.features.clips import Clips, batches
 from ememe.features.registry import feature_sets
-from ememe.features.sets import AcousticSet, FeatureSet, LexicalSet, Spec
+from ememe.features.sets import AcousticSet, FeatureSet, LexicalSet, Spec, TextualSet
 from ememe.segmenters.detectors import NeuralDetector, detector_of
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speech import SpokenAudio
@@ -109,7 +109,7 @@ def _window_batches(parts: list[_Part]) -> Iterator[tuple[np.ndarray, Clips]]:
 class Features:
     """What a classifier is given of some units. Nothing in it was fitted."""
 
-    acoustic: np.ndarray  # a row for each unit, or, with `frame_counts`, for each frame
+    acoustic: np.ndarray  # a row for each unit, ending in any textual sets; or, with `frame_counts`, for each frame
     tokens: np.ndarray  # of each unit, for a lexical set
     durations: np.ndarray
     offsets: np.ndarray  # from the start of the turn
@@ -136,12 +136,13 @@ class Features:
 
 
 class Featurizer:
-    """One feature set, or several side by side, as in `a+b`. Acoustic columns come before lexical ones."""
+    """One feature set, or several side by side, as in `a+b`. Acoustic columns come first, then textual and lexical."""
 
     def __init__(self, sets: dict[str, FeatureSet], preparation: Preparation | None = None) -> None:
         self.sets = sets
         self.preparation = preparation or Preparation()
         self.acoustic = {name: each for name, each in sets.items() if isinstance(each, AcousticSet)}
+        self.textual = {name: each for name, each in sets.items() if isinstance(each, TextualSet)}
         lexical = [each for each in sets.values() if isinstance(each, LexicalSet)]
         if len(lexical) > 1:
             raise EmemeError(f"{self.name} has {len(lexical)} lexical sets; fuse at most one")
@@ -158,7 +159,11 @@ class Featurizer:
 
     @property
     def needs_words(self) -> bool:
-        return self.lexical is not None
+        return bool(self.textual) or self.lexical is not None
+
+    @property
+    def textual_width(self) -> int:
+        return sum(len(each.columns()) for each in self.textual.values())
 
     @property
     def from_audio(self) -> bool:
@@ -221,6 +226,8 @@ class Featurizer:
             else:
                 acoustic, frame_counts = self.vectors(clips), None
             tokens = spans.texts[rows]
+            for each in self.textual.values():
+                acoustic = np.hstack([acoustic, each.vectors(tokens.tolist())])
             if self.lexical:
                 tokens = np.array([self.lexical.tokens(text, language) for text in tokens], object)
             features = Features(

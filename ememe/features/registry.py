@@ -6,6 +6,7 @@ from ememe.errors import EmemeError, unknown
 from ememe.features.acoustic import TYPES, Batliner, EmoVoice, EmoVoiceType, Given, Mfcc
 from ememe.features.bow import BagOfWords
 from ememe.features.encoders.encoder import PREFIX, Encoder
+from ememe.features.meaning import Meaning
 from ememe.features.sets import FeatureSet
 from ememe.settings import Setting
 
@@ -17,6 +18,7 @@ FEATURE_SETS: dict[str, FeatureSet] = {
     "emovoice": EmoVoice(),
     **EMOVOICE_TYPES,
     "bow": BagOfWords(),
+    "meaning": Meaning(),
     "whisper-tiny": Encoder("openai/whisper-tiny", depth=2),  # half the work for the same score on EmoDB
     "whisper-base": Encoder("openai/whisper-base"),
     "whisper-small": Encoder("openai/whisper-small"),

@@ -16,7 +16,7 @@ FORMAT_1_SPEC: Spec = {"version": 1}  # all that is known of the features in a m
 
 
 class FeatureSet:
-    """A kind of features that `--feats` can name. Subclass `AcousticSet` or `LexicalSet`.
+    """A kind of features that `--feats` can name. Subclass `AcousticSet`, `TextualSet` or `LexicalSet`.
 
     Plans import every set, so import slow libraries where they are used.
     """
@@ -63,6 +63,10 @@ class FeatureSet:
         """Return the licence of each outside part, by its name, for the model's card."""
         return {}
 
+    def notes(self) -> list[str]:
+        """Return whatever else the model's card should say of it."""
+        return []
+
 
 class AcousticSet(FeatureSet, ABC):
     """Features that each unit has by its own samples alone."""
@@ -102,6 +106,18 @@ class AcousticSet(FeatureSet, ABC):
     def type_widths(self) -> list[int]:
         """Return the number of columns of each type of feature, if it has several types."""
         return []
+
+
+class TextualSet(FeatureSet, ABC):
+    """Features that each unit has by its own text alone, so that nothing is fitted."""
+
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """Name the columns of `vectors`."""
+
+    @abstractmethod
+    def vectors(self, texts: Sequence[str]) -> np.ndarray:
+        """Compute a float32 row for each text, which may be empty."""
 
 
 class LexicalSet(FeatureSet, ABC):

@@ -50,7 +50,7 @@ class Experiment:
         if model.needs_feature_types and not featurizer.has_several_types:
             return f"{self.model} needs several types of features: emovoice, or a+b"
         if model.tunes_encoder and (featurizer.needs_words or not featurizer.from_audio):
-            return f"{self.model} learns from audio alone, so it takes neither bow nor a feats.scp"
+            return f"{self.model} learns from audio alone, so it takes no bow, meaning or feats.scp"
         for unit in self.units:
             if obstacle := method_of(unit).obstacle(featurizer, self.norm):
                 return obstacle
@@ -137,7 +137,7 @@ class OverTime:
 
     def obstacle(self, featurizer: Featurizer, norm: str) -> str | None:
         if featurizer.needs_words or norm != "train":
-            return "episodes are found from audio alone, so they take neither bow nor a norm other than train"
+            return "episodes are found from audio alone, so they take no bow, meaning or norm other than train"
         return None
 
     def decoder_settings(self, unit: Unit, settings: Settings) -> Settings:

@@ -12,6 +12,7 @@ from ememe.features.encoders.spec import EncoderSpec
 from ememe.features.featurizer import Featurizer
 from ememe.features.for_training import UNCHANGED, Copy
 from ememe.features.registry import feature_set
+from ememe.features.sets import LexicalSet, TextualSet
 from ememe.files import content_digest, read_json
 from ememe.formats.gaps import resembles_gap
 from ememe.formats.sheet import read_sheet
@@ -23,7 +24,7 @@ from ememe.recipe.config import DEFAULTS, Conf, as_typed, read_conf
 from ememe.recipe.experiments import Experiment, list_experiments, method_of
 from ememe.recipe.outputs import AUDIO_RECORD, LONGEST_NAME, Input, Output, folder_name
 from ememe.recipe.start import check_test_is_new, open_start
-from ememe.recipe.store import AcousticOutput, FeatureOutput, LexicalOutput
+from ememe.recipe.store import AcousticOutput, FeatureOutput, WordsOutput
 from ememe.recognition.classes import class_mapping
 from ememe.segmenters.detectors import detector_of
 from ememe.segmenters.units.registry import unit_named
@@ -234,9 +235,9 @@ class Plan:
         tables = (*_SPAN_TABLES, *detector_of(self.settings(experiment.protocol)).tables)
         outputs: list[FeatureOutput] = []
         for name, each in featurizer.sets.items():
-            if each is featurizer.lexical:
+            if isinstance(each, TextualSet | LexicalSet):
                 inputs = [Input(units, ("text",)), Input(corpus, ("corpus.json",))]
-                outputs.append(LexicalOutput.of(name, featurizer.lexical, home, inputs))
+                outputs.append(WordsOutput.of(name, each, home, inputs))
                 continue
             inputs = [Input(units, tables), Input(corpus, (AUDIO_RECORD, "reco2dur"))]
             if not featurizer.acoustic[name].from_audio:

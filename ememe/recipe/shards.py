@@ -24,7 +24,7 @@ from ememe.files import read_json, replacing, write_json, write_text
 from ememe.formats.ark import write_record
 from ememe.formats.kaldi import DataDir
 from ememe.recipe.jobs import Task
-from ememe.recipe.store import AcousticOutput, write_shape
+from ememe.recipe.store import AcousticOutput, FeatureOutput, write_shape
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speech import SPEECH_TABLE, Speech
 from ememe.segmenters.units.base import CONTEXT
@@ -212,7 +212,16 @@ def _distinct_spans(spans: list[tuple[str, Span]]) -> tuple[Spans, list[list[tup
     return distinct, [units[key] for key in keys]
 
 
-def finish_features(output: AcousticOutput) -> None:
+def store_vectors(output: FeatureOutput, vectors: Mapping[str, np.ndarray]) -> None:
+    """Make an output of one shard from the units' vectors."""
+    index = output.start(resume=False) / "feats.1.json"
+    with index.with_suffix(".ark").open("wb") as ark:
+        places = {key: (write_record(ark, key, values), len(values)) for key, values in vectors.items()}
+    write_json(index, places, indent=None)
+    finish_features(output)
+
+
+def finish_features(output: FeatureOutput) -> None:
     """Join the shards' indexes into feats.scp, and move the output into place."""
     lines = {}
     rows = 0

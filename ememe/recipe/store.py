@@ -12,7 +12,7 @@ import numpy as np
 from ememe.features.featurizer import Features, Featurizer, Preparation
 from ememe.features.for_training import UNCHANGED, Copy
 from ememe.features.registry import name_of
-from ememe.features.sets import AcousticSet, FeatureSet, LexicalSet
+from ememe.features.sets import AcousticSet, FeatureSet, LexicalSet, TextualSet
 from ememe.files import read_json, write_json
 from ememe.formats.ark import read_floats
 from ememe.formats.kaldi import read_table
@@ -54,18 +54,18 @@ class AcousticOutput(Output):
 
 
 @dataclass(kw_only=True)
-class LexicalOutput(Output):
-    """The tokens of each unit, for a lexical set."""
+class WordsOutput(Output):
+    """What a set makes of each unit's text: the ark of a textual set, or the tokens of a lexical one."""
 
-    feature_set: LexicalSet
+    feature_set: TextualSet | LexicalSet
 
     @classmethod
-    def of(cls, name: str, wanted: LexicalSet, home: Path, inputs: list[Input]) -> Self:
+    def of(cls, name: str, wanted: TextualSet | LexicalSet, home: Path, inputs: list[Input]) -> Self:
         settings = {"set": name, "spec": wanted.spec()}
         return cls(home / _with_variant(name, wanted), 3, settings, inputs, feature_set=wanted)
 
 
-FeatureOutput = AcousticOutput | LexicalOutput
+FeatureOutput = AcousticOutput | WordsOutput
 
 
 def _with_variant(name: str, feature_set: FeatureSet) -> str:
@@ -98,10 +98,11 @@ class FeatureStore:
         self.as_frames = as_frames
         count = len(featurizer.sets)
         self.copies = [dict(zip(featurizer.sets, folders[i : i + count])) for i in range(0, len(folders), count)]
-        self._columns = {}  # each acoustic set's, among those that are stored for it
+        self._columns = {}  # of each acoustic and then each textual set, among those that are stored for it
         for name, each in featurizer.acoustic.items():
             _, stored_width = _read_shape(self.copies[0][name])
             self._columns[name] = range(stored_width)[each.stored()[1]]
+        self._columns |= {name: range(len(each.columns())) for name, each in featurizer.textual.items()}
 
     def originals(self) -> "FeatureStore":
         """Return it without the training copies."""
@@ -117,21 +118,21 @@ class FeatureStore:
         return rows * len(self.copies), columns
 
     def width(self, name: str) -> int:
-        """Count the columns of one acoustic set."""
+        """Count the columns of one acoustic or textual set."""
         return len(self._columns[name])
 
     def type_widths(self) -> list[int]:
-        """Count the columns of each type of acoustic feature. A set is one type unless it says otherwise."""
+        """Count the columns of each type of stored feature. A set is one type unless it says otherwise."""
         widths = []
         for name, each in self.featurizer.acoustic.items():
             widths += each.type_widths() or [self.width(name)]
-        return widths
+        return widths + [self.width(name) for name in self.featurizer.textual]
 
     def column_names(self) -> list[str]:
         names = []
         for name, each in self.featurizer.acoustic.items():
             names += each.columns() or [f"{name}.{number}" for number in self._columns[name]]
-        return names
+        return names + [column for each in self.featurizer.textual.values() for column in each.columns()]
 
     def read(self, units: "pd.DataFrame") -> Features:
         """Read these units alone, into one matrix. Each copy of them follows the one before."""

@@ -96,7 +96,7 @@ def training_task(name: str, training: Training, options: Options) -> Task[Train
         )
     rows, columns = store.size()
     memory = model.bytes_needed(rows, columns)
-    if store.featurizer.needs_words or method_of(training.unit).tunes_decoder:
+    if store.featurizer.lexical or method_of(training.unit).tunes_decoder:
         memory += 4 * rows * columns  # a second copy of the features
     if training.start:
         memory += 4 * rows * columns  # a copy with the start's scores

@@ -58,7 +58,7 @@ def train(training: Training) -> None:
         store = tune_encoder(training, store, units[units["is_example"]])
     classifier = _fit(training, store, examples, values)
     language = training.language
-    if store.featurizer.needs_words and not language:
+    if store.featurizer.lexical and not language:
         language = ASSUMED_LANGUAGE  # that of its stems
     own_unit = training.unit if training.held_out else _unit_for_new_audio(training.unit, examples)
     recognizer = Recognizer(own_unit, training.model, language, store.featurizer, classifier, training.settings)
@@ -130,7 +130,9 @@ def _fit(
     training: Training, store: FeatureStore, examples: pd.DataFrame, values: pd.DataFrame | None = None
 ) -> Classifier:
     model = make_model(training.model, training.settings, random_state=training.seed)
-    classifier = Classifier(model, store.featurizer.lexical, training.norm)
+    classifier = Classifier(
+        model, store.featurizer.lexical, training.norm, textual_width=store.featurizer.textual_width
+    )
     copies = len(store.copies)
     if training.start:
         build_on(classifier, training.start.recognizer.classifier, list(examples["label"].unique()), copies)

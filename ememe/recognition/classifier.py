@@ -35,6 +35,7 @@ class Classifier:
     lexical: LexicalSet | None
     norm: str
     vocabulary: dict[str, float] = field(default_factory=dict, repr=False)
+    textual_width: int = 0  # so many of the last columns of `Features.acoustic` are those of textual sets
     regressor: Regressor | None = field(default=None, repr=False)
     # A classifier of the first acoustic columns, whose scores follow the features as further columns.
     start: "Classifier | None" = field(default=None, repr=False)
@@ -84,6 +85,7 @@ class Classifier:
         self.center = (shares @ means).astype(np.float32)
         self.scale = _deviation(shares @ variances, shares @ means, if_constant=1.0)
         self._standardise(matrix, groups, means, variances)
+        self._weigh_text(matrix, features)
         if values:
             alpha = self.model.get_params()["alpha"] if self.model.learns_numbers else 0
             self.regressor = Regressor.train(_vectors(matrix, features), values, features.speakers, labels, alpha)
@@ -119,6 +121,7 @@ class Classifier:
         else:
             matrix -= self.center
             matrix /= self.scale
+        self._weigh_text(matrix, features)
         scores = values = np.zeros((len(features), 0))
         if self.classes:
             scores = log_softmax(self.model.log_scores(_examples(matrix, features)).astype(np.float64))
@@ -165,6 +168,13 @@ class Classifier:
             group = groups[rows] if len(centers) > 1 else 0
             matrix[rows] -= centers[group]
             matrix[rows] /= scales[group]
+
+    def _weigh_text(self, matrix: np.ndarray, features: Features) -> None:
+        """Give the textual columns as much variance in all as the sound's, or a ridge would hardly use so few."""
+        stop = features.acoustic.shape[1]
+        sound_width = stop - self.textual_width
+        if 0 < self.textual_width < sound_width:
+            matrix[:, sound_width:stop] *= (sound_width / self.textual_width) ** 0.5
 
 
 def _deviation(variance: np.ndarray, mean: np.ndarray, if_constant: np.ndarray | float) -> np.ndarray:

@@ -119,7 +119,9 @@ def _restore(description: dict[str, Any], arrays: dict[str, np.ndarray], folder:
     settings = {key: setting.default for key, setting in PART_SETTINGS.items()} | description["settings"]
     featurizer = Featurizer.named(description["feats"], settings).restored(description["specs"], folder)
     model = make_model(description["model_name"], settings).set_state(_with_prefix(arrays, _MODEL_PREFIX))
-    classifier = Classifier(model, featurizer.lexical, description["norm"], description["vocabulary"])
+    classifier = Classifier(
+        model, featurizer.lexical, description["norm"], description["vocabulary"], featurizer.textual_width
+    )
     for name in _CLASSIFIER_ARRAYS:
         setattr(classifier, name, arrays[name])
     if state := _with_prefix(arrays, _REGRESSOR_PREFIX):

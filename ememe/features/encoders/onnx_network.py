@@ -41,7 +41,7 @@ class OnnxFiles(NamedTuple):
 class OnnxNetwork:
     def __init__(self, files: OnnxFiles, name: str) -> None:
         try:
-            self._session = Session(files.graph, _external_tensors(files))
+            self._session = Session(files.graph, external_tensors(files))
         except Exception as error:  # its errors share no base class
             reason = str(error).strip().split("\n")[0]
             raise EmemeError(f"{name}: ONNX Runtime refuses the network ({reason}); export it again") from None
@@ -53,7 +53,7 @@ class OnnxNetwork:
         return self._session.run([STATES], {INPUT: samples.astype(np.float32, copy=False)})[0]
 
 
-def _external_tensors(files: OnnxFiles) -> dict[str, np.ndarray]:
+def external_tensors(files: OnnxFiles) -> dict[str, np.ndarray]:
     """Return the graph's tensors that lie in the weights' file. The package onnx is too slow to import."""
     tensors = {}
     (graph,) = _fields(files.graph)[_GRAPH]

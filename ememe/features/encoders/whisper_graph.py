@@ -25,7 +25,7 @@ Value = str  # the name of a tensor in the graph
 Operand = Value | np.ndarray | float | list[int]
 
 
-class _Graph:
+class Graph:
     """An ONNX graph that is written one operation at a time, with linear layers in float32 or int8."""
 
     def __init__(self, precision: str) -> None:
@@ -67,10 +67,13 @@ class _Graph:
         product = self.op("DynamicQuantizeMatMul", scaled, integers.T, scales, domain=RUNTIME_DOMAIN)
         return self.op("Add", self.op("Mul", product, peaks), bias)
 
-    def finish(self, results: dict[str, Value]) -> OnnxFiles:
-        """Return the network that takes samples and gives `results`, each of three axes, by their names."""
+    def attention(self, query: Value, key: Value, value: Value, heads: int) -> Value:
+        return self.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=RUNTIME_DOMAIN)
+
+    def finish(self, shapes: dict[str, list[int | str]], results: dict[str, Value]) -> OnnxFiles:
+        """Return the network that takes inputs of these `shapes` and gives `results` of three axes, by their names."""
         nodes = [*self._nodes, *(helper.make_node("Identity", [value], [name]) for name, value in results.items())]
-        inputs = [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["length"])]
+        inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in shapes.items()]
         outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 3) for name in results]
         model = helper.make_model(
             helper.make_graph(nodes, "encoder", inputs, outputs, self._constants),
@@ -129,17 +132,18 @@ def build_whisper(weights: Weights, config: dict[str, Any], depth: int, precisio
 
     `weights` are float32, and named as in the state dict of transformers' WhisperEncoder.
     """
-    graph = _Graph(precision)
+    graph = Graph(precision)
     states = [_embedding(graph, weights, _log_mel(graph, config["num_mel_bins"]))]
     for layer in range(depth):
         state = _attention(graph, weights, f"layers.{layer}", states[-1], config["encoder_attention_heads"])
         states.append(_feed_forward(graph, weights, f"layers.{layer}", state))
     if depth == config["encoder_layers"]:
         states[-1] = _layer_norm(graph, weights, "layer_norm", states[-1])
-    return graph.finish({OUTPUT: _moments(graph, states), STATES: graph.op("Concat", *states, axis=0)})
+    results = {OUTPUT: _moments(graph, states), STATES: graph.op("Concat", *states, axis=0)}
+    return graph.finish({INPUT: ["length"]}, results)
 
 
-def _log_mel(graph: _Graph, bands: int) -> Value:
+def _log_mel(graph: Graph, bands: int) -> Value:
     """Compute (1, frames, bands). The transform is a convolution, since ONNX Runtime's is slow for this size."""
     padding = [FFT_SIZE // 2, FFT_SIZE // 2 - HOP]  # frames are centred, and Whisper drops the last
     signal = graph.op("Reshape", graph.op("Pad", INPUT, padding, mode="reflect"), [1, 1, -1])
@@ -170,7 +174,7 @@ def _mel_filters(bands: int) -> np.ndarray:
     return np.column_stack(filters)
 
 
-def _embedding(graph: _Graph, weights: Weights, log_mel: Value) -> Value:
+def _embedding(graph: Graph, weights: Weights, log_mel: Value) -> Value:
     """Apply the two convolutions and add the positions. As linear layers over windows, they can run in int8."""
     windows = _windows(graph, log_mel, stride=1)
     state = graph.op("Gelu", graph.linear(windows, _flat_kernel(weights["conv1.weight"]), weights["conv1.bias"]))
@@ -182,7 +186,7 @@ def _embedding(graph: _Graph, weights: Weights, log_mel: Value) -> Value:
     return graph.op("Add", state, positions)
 
 
-def _windows(graph: _Graph, state: Value, stride: int) -> Value:
+def _windows(graph: Graph, state: Value, stride: int) -> Value:
     """Put the step before, the step itself and the one after side by side."""
     padded = graph.op("Pad", state, [0, 1, 0, 0, 1, 0])
     time_axis = [1]
@@ -197,30 +201,30 @@ def _flat_kernel(kernel: np.ndarray) -> np.ndarray:
     return kernel.transpose(0, 2, 1).reshape(len(kernel), -1)
 
 
-def _attention(graph: _Graph, weights: Weights, layer: str, state: Value, heads: int) -> Value:
+def _attention(graph: Graph, weights: Weights, layer: str, state: Value, heads: int) -> Value:
     module = f"{layer}.self_attn"
     weight = np.vstack([weights[f"{module}.{projection}.weight"] for projection in ("q_proj", "k_proj", "v_proj")])
     query_bias = weights[f"{module}.q_proj.bias"]
     bias = np.concatenate([query_bias, np.zeros_like(query_bias), weights[f"{module}.v_proj.bias"]])
     normed = _layer_norm(graph, weights, f"{layer}.self_attn_layer_norm", state)
     query, key, value = graph.split(graph.linear(normed, weight, bias), parts=3, axis=2)
-    attended = graph.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=RUNTIME_DOMAIN)
+    attended = graph.attention(query, key, value, heads)
     merged = graph.linear(attended, weights[f"{module}.out_proj.weight"], weights[f"{module}.out_proj.bias"])
     return graph.op("Add", state, merged)
 
 
-def _feed_forward(graph: _Graph, weights: Weights, layer: str, state: Value) -> Value:
+def _feed_forward(graph: Graph, weights: Weights, layer: str, state: Value) -> Value:
     normed = _layer_norm(graph, weights, f"{layer}.final_layer_norm", state)
     expanded = graph.op("Gelu", graph.linear(normed, weights[f"{layer}.fc1.weight"], weights[f"{layer}.fc1.bias"]))
     reduced = graph.linear_after_gelu(expanded, weights[f"{layer}.fc2.weight"], weights[f"{layer}.fc2.bias"])
     return graph.op("Add", state, reduced)
 
 
-def _layer_norm(graph: _Graph, weights: Weights, module: str, state: Value) -> Value:
+def _layer_norm(graph: Graph, weights: Weights, module: str, state: Value) -> Value:
     return graph.op("LayerNormalization", state, weights[f"{module}.weight"], weights[f"{module}.bias"])
 
 
-def _moments(graph: _Graph, states: list[Value]) -> Value:
+def _moments(graph: Graph, states: list[Value]) -> Value:
     """Compute (states, 2, width).
 
     A mean is a product with a row of 1 / steps, since ReduceMean chooses its order of adding by the number of threads.
