@@ -46,13 +46,15 @@ def _define_predict(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _add_files(parser)
     _add_recognition(parser, "episode, vad, fixedN, utterance, turn, word, word3, pause or chunk")
-    _add_output(parser, ("jsonl", "csv", "rttm", "textgrid", "html"), "a file, or a folder for TextGrids or pages")
+    formats = ("jsonl", "csv", "rttm", "speakers", "textgrid", "srt", "vtt", "html")
+    _add_output(parser, formats, "a file, or a folder for TextGrids, subtitles or pages")
     add("--plot", type=Path, metavar="PICTURE", help="draw over the waveform: a .png, .svg or .pdf, or a folder")
     _add_speakers(parser)
     add("--summary", type=Path, metavar="FILE.csv", help="also write a row for each file and speaker")
     words = parser.add_mutually_exclusive_group()
+    words.add_argument("--transcribe", action="store_true", help="give each row its words, from Whisper")
     words.add_argument("--text", help="the transcript of one recording, to be aligned")
-    words.add_argument("--words", type=Path, metavar="FILE", help="timed words, as CTM or TextGrid")
+    words.add_argument("--words", type=Path, metavar="FILE|FOLDER", help="SRT, WebVTT, Whisper's JSON, CTM or TextGrid")
     add("--language", help="of speech that is transcribed, such as english (default: the model's if it uses words)")
     add("--aligner", metavar="MODEL", help="a CTC model's id or folder, for the language spoken")
 

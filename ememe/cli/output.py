@@ -12,6 +12,8 @@ from ememe.errors import EmemeError, say
 from ememe.files import copy_permissions, is_stream, link_target, move_over, shortened, temporary_for, unused_name
 from ememe.formats import stamps
 
+BORROWED_SUFFIXES = {"speakers": "rttm"}  # of the formats whose files end as another's do
+
 
 class Outputs:
     """The files that one command writes. Each is whole or absent, and gets a stamp.
@@ -130,12 +132,11 @@ def choose_format(named: str | None, output: Path, formats: tuple[str, ...]) -> 
     suffix = ""
     if not output.is_dir() and not is_stream(output):
         suffix = output.suffix.lower().removeprefix(".")
-    if named and suffix in formats and suffix != named:
+    if named and suffix in formats and suffix not in (named, BORROWED_SUFFIXES.get(named)):
         raise EmemeError(f"--output {output}: ends in .{suffix}, but --format is {named}; make them agree")
     if not named and suffix and suffix not in formats:
-        raise EmemeError(
-            f"--output {output}: .{suffix} is no format; end it in .{', .'.join(formats)}, or add --format"
-        )
+        suffixes = ", ".join(f".{kind}" for kind in formats if kind not in BORROWED_SUFFIXES)
+        raise EmemeError(f"--output {output}: .{suffix} is no format; end it in {suffixes}, or add --format")
     return named or suffix or formats[0]
 
 

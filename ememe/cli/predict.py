@@ -26,6 +26,7 @@ from ememe.segmenters.speakers import Choice, SpeakerFinder, checked_choice
 
 PICTURES = (".png", ".svg", ".pdf")
 INDEX_NAME = "index.html"
+ONE_RECORDING_SUFFIXES = {"textgrid": ".TextGrid", "srt": ".srt", "vtt": ".vtt"}  # a file of these holds no more
 
 Write = Callable[[str, Audio, list[Result]], None]  # takes a recording's name, audio and results
 
@@ -40,14 +41,16 @@ def run(arguments: argparse.Namespace) -> int:
 
     recognizer = load(arguments.model)
     scoring = ScoringOptions(arguments.priors, arguments.adapt, arguments.enrol, arguments.enrol_neutral)
-    word_source = WordSource(arguments.text, arguments.words, arguments.language, arguments.aligner)
+    word_source = WordSource(
+        arguments.text, arguments.words, arguments.language, arguments.aligner, arguments.transcribe
+    )
     speaker_finder = SpeakerFinder(arguments.channels, arguments.speakers)
     predictor = recognizer.predictor(arguments.unit, scoring, word_source, arguments.min_score, speaker_finder)
     predictor.check_count(len(batch))
     timeline = _timeline_output(kind, arguments, ids, predictor)
     outputs = Outputs(arguments.force)
     summaries = [arguments.summary] if arguments.summary else []
-    outputs.check([*timeline.paths, *pictures.values(), *summaries], _inputs(arguments, batch))
+    outputs.check([*timeline.paths, *pictures.values(), *summaries], _inputs(arguments, batch, predictor))
 
     summary = []
     with ExitStack() as stack:
@@ -82,8 +85,8 @@ def _timeline_output(
         return HtmlOutput(arguments.output, ids, classifier.classes, classifier.targets, arguments.channels)
     if kind == "csv":
         return CsvFile(arguments.output, CsvTimeline(classifier.classes, classifier.targets, predictor.gives_text))
-    if kind == "textgrid" and (len(ids) > 1 or arguments.output.is_dir()):
-        return TextGridFolder(arguments.output, ids)
+    if kind in ONE_RECORDING_SUFFIXES and (len(ids) > 1 or arguments.output.is_dir()):
+        return TextFolder(arguments.output, kind, ids)
     return TextFile(arguments.output, kind, ids)
 
 
@@ -99,9 +102,11 @@ def _picture_paths(plot: Path, ids: dict[str, str]) -> dict[str, Path]:
     return dict.fromkeys(ids, plot)
 
 
-def _inputs(arguments: argparse.Namespace, batch: Batch) -> Iterator[Path]:
+def _inputs(arguments: argparse.Namespace, batch: Batch, predictor: Predictor) -> Iterator[Path]:
     yield from batch.input_files()
-    yield from filter(None, (arguments.words, arguments.speakers))
+    yield from predictor.words.paths
+    if arguments.speakers:
+        yield arguments.speakers
     for recordings in filter(None, (arguments.enrol, arguments.enrol_neutral)):
         yield from map(existing_path, recordings.values())
 
@@ -121,7 +126,7 @@ class TimelineOutput(ABC):
 
 
 class TextFile(TimelineOutput):
-    """JSON lines, RTTM, or the TextGrid of one recording."""
+    """JSON lines, RTTM, or the TextGrid or subtitles of one recording."""
 
     def __init__(self, path: Path, kind: str, ids: dict[str, str]) -> None:
         self.paths = [path]
@@ -174,19 +179,21 @@ def _saved_as(path: Path) -> Path | None:
     return Path(os.path.realpath("/dev/stdout"))
 
 
-class TextGridFolder(TimelineOutput):
-    """A TextGrid for each recording."""
+class TextFolder(TimelineOutput):
+    """A TextGrid or subtitles for each recording."""
 
-    def __init__(self, folder: Path, ids: dict[str, str]) -> None:
-        if is_standard_output(folder) or folder.is_file() or folder.suffix.lower() == ".textgrid":
-            raise EmemeError("a TextGrid holds one recording; for several, give --output a folder")
-        self._paths = {name: folder / f"{short}.TextGrid" for name, short in ids.items()}
+    def __init__(self, folder: Path, kind: str, ids: dict[str, str]) -> None:
+        suffix = ONE_RECORDING_SUFFIXES[kind]
+        if is_standard_output(folder) or folder.is_file() or folder.suffix.lower() == suffix.lower():
+            raise EmemeError(f"a {suffix} file holds one recording; for several, give --output a folder")
+        self._kind = kind
+        self._paths = {name: folder / f"{short}{suffix}" for name, short in ids.items()}
         self.paths = list(self._paths.values())
 
     @contextmanager
     def open(self, outputs: Outputs) -> Iterator[Write]:
         def write(name: str, audio: Audio, results: list[Result]) -> None:
-            outputs.write(self._paths[name], [encoded(as_text("textgrid", results, name, len(audio) / RATE))])
+            outputs.write(self._paths[name], [encoded(as_text(self._kind, results, name, len(audio) / RATE))])
 
         yield write
 

@@ -32,15 +32,17 @@ class Word(NamedTuple):
 
 
 def key_for(name: str | None, keys: Collection[str]) -> str | None:
-    """Find a recording among a file's ids: by its path, its name or its stem, also with `_` for spaces."""
+    """Find a recording among a file's ids."""
     if name is None:  # an array
         return next(iter(keys)) if len(keys) == 1 else None
+    return next((key for key in spellings(name) if key in keys), None)
+
+
+def spellings(name: str) -> list[str]:
+    """Return what others may call a recording: its path, its name or its stem, also with `_` for spaces."""
     path = Path(name)
-    for spelling in (name, path.name, path.stem, "_".join(path.stem.split())):
-        for form in ("NFC", "NFD"):
-            if (key := unicodedata.normalize(form, spelling)) in keys:
-                return key
-    return None
+    names = (name, path.name, path.stem, "_".join(path.stem.split()))
+    return [unicodedata.normalize(form, each) for each in names for form in ("NFC", "NFD")]
 
 
 # CTM: `file channel start duration word`, and perhaps a confidence.

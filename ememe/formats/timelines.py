@@ -1,16 +1,19 @@
-"""Writing a recording's results as JSON lines, CSV, RTTM or TextGrid."""
+"""Writing a recording's results as JSON lines, CSV, RTTM, TextGrid or subtitles."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ememe.formats.subtitles import subtitles_text
 from ememe.formats.tables import LABEL_COLUMNS, channel_of, csv_rows
 from ememe.formats.textgrid import Interval, tiers_text
 
 Result = Mapping[str, Any]  # as a line of `ememe predict` has it
 Results = Sequence[Result]
 TIER = "emotion"
+ONLY_SPEAKER = "spk0"
+UNNAMED_SPEAKER = "unknown"  # beside others who have names
 
 
 def by_speaker(results: Results) -> dict[str, list[Result]]:
@@ -22,11 +25,15 @@ def by_speaker(results: Results) -> dict[str, list[Result]]:
 
 
 def as_text(kind: str, results: Results, recording: str, duration: float) -> str:
-    """Write results as jsonl, textgrid or rttm. Where the recogniser abstained, RTTM and TextGrid have a gap."""
+    """Write results in any format but CSV. Where the recogniser abstained, rttm and textgrid have a gap."""
     if kind == "jsonl":
         return json_lines(results)
     if kind == "textgrid":
         return tiers_text(_tiers(results), duration)
+    if kind in ("srt", "vtt"):
+        return subtitles_text(kind, map(_subtitle_row, results))
+    if kind == "speakers":
+        return _speaker_turns(results, recording)
     return "".join(_rttm_line(result, recording) for result in results if result["label"] or not result["scores"])
 
 
@@ -93,6 +100,31 @@ def _tiers(results: Results) -> list[tuple[str, list[Interval]]]:
             numbers = [(result["start"], result["end"], f"{result['values'][target]:.3f}") for result in own]
             tiers.append((f"{speaker} {target}".strip(), numbers))
     return tiers or [(TIER, [])]
+
+
+def _subtitle_row(result: Result) -> tuple[float, float, str, str, str]:
+    if result["scores"]:
+        emotion = result["label"] or "no label"
+    else:
+        emotion = ", ".join(f"{target} {value:.2f}" for target, value in result["values"].items())
+    return result["start"], result["end"], result.get("speaker", ""), emotion, result.get("text", "")
+
+
+def _speaker_turns(results: Results, recording: str) -> str:
+    """Write who speaks when, as a diariser's RTTM does. A speaker's results that touch are one turn."""
+    groups = by_speaker(results)
+    turns: list[Interval] = []
+    for speaker, own in groups.items():
+        name = _one_word(speaker) or (ONLY_SPEAKER if len(groups) == 1 else UNNAMED_SPEAKER)
+        for start, end in sorted((round(result["start"], 3), round(result["end"], 3)) for result in own):
+            if turns and turns[-1][2] == name and start <= turns[-1][1]:
+                start, earlier_end, _ = turns.pop()
+                end = max(end, earlier_end)
+            turns.append((start, end, name))
+    return "".join(
+        f"SPEAKER {recording} 1 {start:.3f} {end - start:.3f} <NA> <NA> {name} <NA> <NA>\n"
+        for start, end, name in sorted(turns)
+    )
 
 
 def _rttm_line(result: Result, recording: str) -> str:

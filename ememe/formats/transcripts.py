@@ -38,11 +38,15 @@ def split_words(text: str) -> list[tuple[str, str]]:
     return list(zip(words, boundaries))
 
 
+def is_pause(token: str) -> bool:
+    return token in PAUSE_TOKENS or token.startswith(("<", "["))
+
+
 def spoken_words(tokens: list[Interval]) -> list[Word]:
     """Sort the tokens, drop the pauses, and turn punctuation into the boundary after its word."""
     words = []
     for start, end, token in sorted(tokens):
-        if token in PAUSE_TOKENS or token[0] in "<[":
+        if is_pause(token):
             continue
         if parts := split_words(token):
             text = "_".join(part for part, _ in parts)

@@ -1,4 +1,4 @@
-"""The timeline of a whole recording: audio -> speakers -> spans -> the pipeline -> results."""
+"""The timeline of a whole recording: audio -> speakers -> spans -> the pipeline -> results -> their words."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from ememe.errors import EmemeError
 from ememe.formats.kaldi import Utterance
 from ememe.recognition.pipeline import Pipelines
 from ememe.recognition.results import Reporter, Result, placed
-from ememe.recognition.words import WordSource
+from ememe.recognition.words import WordSource, add_texts
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speakers import Speaker, SpeakerFinder
 from ememe.segmenters.units.base import Unit
@@ -33,49 +33,55 @@ class Predictor:
             raise EmemeError("this unit is cut with reference labels; use the unit episode to find such spans in audio")
         if takes_words and not unit.has_text:
             raise EmemeError("episodes need a model that takes no words; use the unit chunk or pause")
-        self.gives_text = takes_words or unit.needs_words
+        self._needs_words = takes_words or unit.needs_words
         self._unit = unit
         self._settings = settings
         self._pipelines = pipelines
         self._speaker_finder = speaker_finder
         language = self.pipeline.language if takes_words else ""  # a vocabulary is in its corpus's language
-        self._words = word_source.choose(unit, self.gives_text, language, settings)
+        self.words = word_source.choose(unit, self._needs_words, language, settings)
+        self.gives_text = self._needs_words or self.words.gives_text
         classifier = self.pipeline.classifier
         self._reporter = Reporter(classifier.classes, min_score, self.gives_text, classifier.targets)
 
     def check_count(self, recordings: int) -> None:
         """Say how many recordings will come, since what is given for one cannot serve several."""
         self._speaker_finder.is_for_one_recording = recordings == 1
-        if recordings > 1 and self._words.is_for_one_recording:
-            raise EmemeError("a transcript or a TextGrid belongs to one recording; for several, give --words a CTM")
+        if recordings > 1 and self.words.is_for_one_recording:
+            raise EmemeError("a transcript belongs to one recording; for several, give --words a folder or a CTM")
 
     def timeline(self, audio: Audio, name: str | None, utterances: Sequence[Utterance] = ()) -> list[Result]:
         """Label each speaker of a recording. A Kaldi directory gives its `utterances`."""
         return self.label(self.speakers(audio, name, utterances), name)
 
     def speakers(self, audio: Audio, name: str | None, utterances: Sequence[Utterance] = ()) -> list[Speaker]:
-        """Find a recording's speakers, each with their share of any words that the user gave."""
-        listed = self._speaker_finder.on_chosen_channels(self._words.listed(audio, name))
-        speakers = self._speaker_finder.find(audio, name, utterances, listed)
-        speakers = self._words.of_speakers(audio, speakers, listed)
+        """Find a recording's speakers, each with their share of any words."""
+        listing = self.words.listed(audio, name, self._speaker_finder.channels)
+        speakers = self._speaker_finder.find(audio, name, utterances, listing.cues)
+        speakers = self.words.of_speakers(audio, speakers, listing)
         # A CTM's channels tell whose the words are, also where the audio has them mixed.
         return [replace(speaker, channel=-1) if speaker.audio is audio else speaker for speaker in speakers]
 
     def label(self, speakers: list[Speaker], name: str | None) -> list[Result]:
-        """Cut and label each stretch of each speaker."""
-        results = []
-        for speaker in speakers:
-            pipeline = self._pipelines.for_speaker(speaker.name, speaker.is_global)
-            for start, recording in speaker.recordings():
-                for spans in self._segment(self._words.of_stretch(recording)):
-                    decisions = pipeline.label_speech(spans)
-                    results += placed(self._reporter.results(decisions), speaker.name, start, speaker.channel)
+        """Label each speaker, and give the results their words."""
+        timelines = [self._label_speaker(speaker) for speaker in speakers]
+        add_texts(speakers, timelines)
+        results = [result for own in timelines for result in own]
         if len(speakers) > 1:
             results.sort(key=lambda result: result["start"])
         return [Result({"file": name, **result}) for result in results] if name else results
 
+    def _label_speaker(self, speaker: Speaker) -> list[Result]:
+        pipeline = self._pipelines.for_speaker(speaker.name, speaker.is_global)
+        results = []
+        for start, recording in speaker.recordings():
+            for spans in self._segment(recording):
+                decisions = pipeline.label_speech(spans)
+                results += placed(self._reporter.results(decisions), speaker.name, start, speaker.channel)
+        return results
+
     def _segment(self, recording: Recording) -> Iterator[Spans]:
-        if not self.gives_text:
+        if not self._needs_words:
             return self._unit.segment(recording, self._settings)
         from ememe.segmenters.units.cutting import segment_with_text  # brings pandas
 

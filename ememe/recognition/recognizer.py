@@ -87,6 +87,7 @@ class Recognizer:
         enrol: Enrolment | None = None,
         enrol_neutral: Enrolment | None = None,
         enrol_rate: float | None = None,
+        transcribe: bool = False,
         text: str | None = None,
         words: str | os.PathLike | None = None,
         language: str | None = None,
@@ -108,14 +109,15 @@ class Recognizer:
             enrol: A recording of the speaker in mixed emotions, to adapt to; or one for each, such as {"ch0": "a.wav"}.
             enrol_neutral: Likewise, but of speech that is known to be neutral.
             enrol_rate: The sample rate of arrays that are enrolled.
+            transcribe: Give each result its `text`, from Whisper. It needs the extra `words`.
             text: The transcript of one recording, to be aligned.
-            words: A CTM or a TextGrid of timed words.
+            words: SRT, WebVTT, the JSON of Whisper or WhisperX, a CTM or a TextGrid; or a folder of them.
             language: Of speech that is transcribed, such as "english".
             aligner: The name or folder of a CTC model, for the language spoken.
             allow_pipes: Run the commands in a wav.scp.
         """
         scoring = ScoringOptions(priors, adapt, enrol, enrol_neutral, enrol_rate)
-        word_source = WordSource(text, Path(words) if words else None, language, aligner)
+        word_source = WordSource(text, Path(words) if words else None, language, aligner, transcribe)
         speaker_finder = SpeakerFinder(channels, Path(speakers) if speakers else None)
         predictor = self.predictor(unit, scoring, word_source, min_score, speaker_finder)
         items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]

@@ -1,75 +1,103 @@
-"""Where the words of a new recording come from: a file of timed words, a transcript that is aligned, or Whisper."""
+"""The words of a new recording: where they come from, whose they are, and to which result each belongs.
 
+They come from the user's files, from a transcript that is aligned, or from Whisper. Units and models take them bare,
+as a speaker's `words`. Users read them as they were written, which a speaker's `tokens` keep.
+"""
+
+import heapq
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain
+from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
-from ememe.audio import RATE, Audio
+import numpy as np
+
+from ememe.audio import RATE, SUFFIXES, Audio
+from ememe.audio.recordings import View
 from ememe.errors import EmemeError
-from ememe.formats.annotations import Word, key_for, read_ctm
-from ememe.formats.textgrid import Interval, read_textgrid
-from ememe.formats.transcripts import Turn, WordsByChannel, spoken_words, words_by_owner
+from ememe.formats.annotations import Word
+from ememe.formats.cues import Cue, text_of, timed_words, written_words
+from ememe.formats.transcripts import Turn, is_pause, spoken_words, words_by_owner
+from ememe.formats.word_files import WordFile, WordFolder
+from ememe.recognition.results import Result
+from ememe.segmenters.neural import find_speech
 from ememe.segmenters.spans import Recording
-from ememe.segmenters.speakers import Speaker
-from ememe.segmenters.transcription import find_words
+from ememe.segmenters.speakers import Choice, Speaker
+from ememe.segmenters.speech import Speech
+from ememe.segmenters.transcription import align, load_transcriber, transcribe
 from ememe.segmenters.units.base import Unit
 from ememe.settings import Settings
 
-WORD_TIERS = ("words", "word")
 MARGIN = 0.5  # seconds by which a word may lie outside the time in which its speaker talks
+LATEST_START = 1.0  # seconds after the recording's end at which a cue may start
+LATEST_END = 30.0  # and at which it may end, since Whisper's last one may fill its window
+
+
+class Listing(NamedTuple):
+    """What is known of a recording's words before its speakers are."""
+
+    cues: Sequence[Cue] = ()  # their names or channels may tell the speakers apart
+    speech: Speech | None = None  # of the mix; an aligner's list of words is taken without it
 
 
 class Words:
-    """A source of words. This base gives none; a subclass adds them at these three points of the chain, in order."""
+    """A source of words. This base gives none; a subclass adds them at these two points of the chain, in order."""
 
     is_for_one_recording = False
+    gives_text = False  # to results of any unit
+    paths: Sequence[Path] = ()  # that it may read
 
-    def listed(self, audio: Audio, name: str | None) -> WordsByChannel:
-        """Return the timed words that are known beforehand. Their channels may tell the speakers apart."""
-        return {}
+    def listed(self, audio: Audio, name: str | None, channels: Choice) -> Listing:
+        """Return the cues that are known beforehand. If the user chose a channel, those of the others are left out."""
+        return Listing()
 
-    def of_speakers(self, audio: Audio, speakers: list[Speaker], listed: WordsByChannel) -> list[Speaker]:
+    def of_speakers(self, audio: Audio, speakers: list[Speaker], listing: Listing) -> list[Speaker]:
         """Return the speakers, each with their own words."""
         return speakers
 
-    def of_stretch(self, recording: Recording) -> Recording:
-        """Return a stretch of one speaker's speech, with its words."""
-        return recording
-
 
 @dataclass
-class TimedWords(Words):
-    """The words of a CTM or a TextGrid."""
+class GivenWords(Words):
+    """The words in the user's files."""
 
-    path: Path
+    files: WordFile | WordFolder
+    are_needed: bool  # by the unit or the model
+    gives_text = True
 
     def __post_init__(self) -> None:
-        self._is_textgrid = self.path.suffix.lower() == ".textgrid"
-        self.is_for_one_recording = self._is_textgrid
+        self.is_for_one_recording = self.files.is_for_one_recording
+        self.paths = self.files.paths
 
-    def listed(self, audio: Audio, name: str | None) -> WordsByChannel:
-        if self._is_textgrid:
-            key = next((tier for tier in WORD_TIERS if tier in self._tokens), None)
-        else:
-            key = key_for(name, self._tokens)
-        if key is None:
-            wanted = WORD_TIERS[-1] if self._is_textgrid else Path(name or "this recording").stem
-            raise EmemeError(f"{self.path}: has {', '.join(list(self._tokens)[:5])}, but no words for {wanted}")
-        for start, _, token in chain.from_iterable(self._tokens[key].values()):
-            if start >= len(audio) / RATE:
-                raise EmemeError(f"{self.path}: {token!r} at {start} s lies after the end of {audio.name}")
-        return {channel: spoken_words(tokens) for channel, tokens in self._tokens[key].items()}
+    def listed(self, audio: Audio, name: str | None, channels: Choice) -> Listing:
+        file = self.files.file_for(name)
+        cues = file.cues(name)
+        _check_end(file, cues, audio)
+        is_chosen = isinstance(channels, int)
+        if not file.is_prose:
+            return Listing([cue for cue in cues if not is_chosen or cue.channel in (-1, channels)])
+        speech = find_speech(audio)
+        if is_chosen and audio.channels > 1:
+            own = find_speech(View(audio, int(channels)))
+            is_others = own.seconds_in(_times(cues)) < speech.seconds_in(_times(cues)) / 2
+            cues, speech = [cue for cue, other in zip(cues, is_others) if not other], own
+        _check_speech(file.path, cues, speech, audio.name)
+        return Listing(cues, speech)
 
-    def of_speakers(self, audio: Audio, speakers: list[Speaker], listed: WordsByChannel) -> list[Speaker]:
-        return _share_out(listed, speakers)
-
-    @cached_property
-    def _tokens(self) -> dict[str, dict[int, list[Interval]]]:
-        """The file's tokens, by tier or by recording, and then by channel."""
-        if self._is_textgrid:
-            return {tier: {-1: tokens} for tier, tokens in read_textgrid(self.path).items()}
-        return read_ctm(self.path)
+    def of_speakers(self, audio: Audio, speakers: list[Speaker], listing: Listing) -> list[Speaker]:
+        cues, speech = listing
+        tokens = [token for cue in cues for token in _spread(cue, speech)] if speech else cues
+        return [
+            replace(
+                speaker,
+                # Episodes would move their boundaries to times that are only guessed.
+                words=_bare(own) if self.are_needed or all(token.is_timed_word for token in own) else (),
+                tokens=own if speech or not self.are_needed else None,
+                known_speech=speech if speaker.audio is audio and audio.channels == 1 else None,
+            )
+            for speaker, own in zip(speakers, _share_out(tokens, speakers))
+        ]
 
 
 @dataclass
@@ -81,23 +109,50 @@ class Transcript(Words):
     needs_times: bool
     is_for_one_recording = True
 
-    def of_speakers(self, audio: Audio, speakers: list[Speaker], listed: WordsByChannel) -> list[Speaker]:
-        if len(speakers) != 1 or not speakers[0].is_throughout:
-            return _share_out({-1: _find(audio, self.text, "", self.settings)}, speakers)
-        (only,) = speakers
-        words = _find(only.audio, self.text, "", self.settings) if self.needs_times else []
-        return [replace(only, words=words, text=self.text)]
+    def of_speakers(self, audio: Audio, speakers: list[Speaker], listing: Listing) -> list[Speaker]:
+        if len(speakers) == 1 and speakers[0].is_throughout:
+            words = _bare(self._aligned(speakers[0].audio)) if self.needs_times else []
+            return [replace(speakers[0], words=words, text=self.text)]
+        shares = _share_out(self._aligned(audio), speakers)
+        return [replace(speaker, words=_bare(own)) for speaker, own in zip(speakers, shares)]
+
+    def _aligned(self, audio: Audio) -> list[Cue]:
+        return timed_words(align(audio, 0, len(audio) / RATE, self.text, self.settings))
 
 
 @dataclass
 class Transcription(Words):
-    """What Whisper makes of each stretch."""
+    """What Whisper makes of the mix, or of each side of a call. It hears each of those once, as a whole."""
 
     language: str  # if it is empty, Whisper finds out which is spoken
     settings: Settings
+    are_needed: bool  # by the unit or the model; otherwise they move no boundary
+    gives_text: bool = True
 
-    def of_stretch(self, recording: Recording) -> Recording:
-        return replace(recording, words=_find(recording.audio, None, self.language, self.settings))
+    def of_speakers(self, audio: Audio, speakers: list[Speaker], listing: Listing) -> list[Speaker]:
+        if any(speaker.audio is audio for speaker in speakers):  # the mix has the words of the sides too
+            return self._of_one_audio(audio, speakers)
+        by_channel = {}
+        for channel in dict.fromkeys(speaker.channel for speaker in speakers):
+            own = [speaker for speaker in speakers if speaker.channel == channel]
+            by_channel[channel] = iter(self._of_one_audio(own[0].audio, own))
+        return [next(by_channel[speaker.channel]) for speaker in speakers]
+
+    def _of_one_audio(self, audio: Audio, speakers: list[Speaker]) -> list[Speaker]:
+        known = (speaker.known_speech for speaker in speakers if speaker.audio is audio)
+        heard = speech = next(known, None) or find_speech(audio)
+        if all(speaker.is_excerpt for speaker in speakers):
+            heard = Speech.union(np.vstack([speech.within(*s).stretches for each in speakers for s in each.stretches]))
+        tokens = timed_words(transcribe(Recording(audio, known_speech=heard), self.language, self.settings))
+        return [
+            replace(
+                speaker,
+                words=_bare(own) if self.are_needed else (),
+                tokens=own if self.gives_text else None,
+                known_speech=speech if speaker.audio is audio else None,
+            )
+            for speaker, own in zip(speakers, _share_out(tokens, speakers))
+        ]
 
 
 @dataclass
@@ -105,52 +160,166 @@ class WordSource:
     """What the user says of the words."""
 
     text: str | None = None  # the transcript
-    path: Path | None = None  # a CTM or a TextGrid
+    path: Path | None = None  # a file of words, or a folder of them
     language: str | None = None  # of what is transcribed
     aligner: str | None = None  # a CTC model, in place of the recogniser's
+    transcribe: bool = False  # also where neither the unit nor the model needs words
 
     def __post_init__(self) -> None:
-        if self.text is not None and self.path:
-            raise EmemeError("give the text or the timed words, not both")
+        if sum([self.text is not None, self.path is not None, self.transcribe]) > 1:
+            raise EmemeError("the words come from one of --text, --words and --transcribe; leave the others out")
         if self.path and not self.path.exists():
-            raise EmemeError(f"{self.path}: no such file of timed words")
+            raise EmemeError(f"{self.path}: no such file or folder of words")
 
     def choose(self, unit: Unit, needs_words: bool, usual_language: str, settings: Settings) -> Words:
         """Decide where words come from, and refuse the options that would then have no effect."""
         if self.aligner:
+            if self.text is None or unit.is_utterance:
+                raise EmemeError("--aligner has no effect, since nothing is aligned; leave it out")
             settings = settings | {"words.aligner": self.aligner}
-        if (self.path or self.text is not None) and not (needs_words or unit.gains_from_words):
-            raise EmemeError(
-                f"{'--words' if self.path else '--text'} has no effect, since neither this unit nor this model uses"
-                " words; leave it out, or choose a unit such as word, chunk or episode"
-            )
-        if needs_words and self.path is None and self.text is None:
-            return Transcription(self.language or usual_language, settings)
+        if self.transcribe or (needs_words and self.path is None and self.text is None):
+            load_transcriber(settings["words.transcriber"])  # what is missing is named once, before a batch
+            return Transcription(self.language or usual_language, settings, needs_words, self.transcribe)
         if self.language:
-            raise EmemeError("--language has no effect, since nothing is transcribed; leave it out")
-        if self.aligner and (self.text is None or unit.is_utterance):
-            raise EmemeError("--aligner has no effect, since nothing is aligned; leave it out")
-        if self.text is not None:
-            return Transcript(self.text, settings, needs_times=not unit.is_utterance)
-        return TimedWords(self.path) if self.path else Words()
+            raise EmemeError(
+                "--language has no effect, since nothing is transcribed; leave it out, or add --transcribe"
+            )
+        if self.path:
+            files = WordFolder(self.path, SUFFIXES) if self.path.is_dir() else WordFile(self.path)
+            return GivenWords(files, needs_words)
+        if self.text is None:
+            return Words()
+        if not (needs_words or unit.gains_from_words):
+            raise EmemeError(
+                "--text has no effect, since neither this unit nor this model uses words; leave it out, or choose a"
+                " unit such as word, chunk or episode"
+            )
+        return Transcript(self.text, settings, needs_times=not unit.is_utterance)
 
 
-def _find(audio: Audio, text: str | None, language: str, settings: Settings) -> list[Word]:
-    return spoken_words(find_words(audio, 0, len(audio) / RATE, text, language, settings))
+# Whether a file's words can be those of this recording.
 
 
-def _share_out(words: WordsByChannel, speakers: list[Speaker]) -> list[Speaker]:
-    """Give each word to its speaker: the only one, or that of its channel, or else the one who talks at its time."""
-    if len(speakers) == 1 and speakers[0].is_throughout:
-        return [replace(speakers[0], words=sorted(chain.from_iterable(words.values())))]
+def _check_end(file: WordFile, cues: Sequence[Cue], audio: Audio) -> None:
+    duration = len(audio) / RATE
+    if file.is_prose:
+        late = [cue for cue in cues if cue.start >= duration + LATEST_START or cue.end >= duration + LATEST_END]
+    else:
+        late = [cue for cue in cues if cue.start >= duration]
+    if late:
+        may_be_milliseconds = 100 * duration < late[-1].end < 1000 * (duration + LATEST_END)
+        cause = "its times seem to be milliseconds, and must be seconds"
+        raise EmemeError(
+            f"{file.path}: {text_of(late[:1])[:40]!r} from {late[0].start} to {late[0].end} s lies after the end of"
+            f" {audio.name}, which lasts {duration:.1f} s;"
+            f" {cause if may_be_milliseconds else 'it may be of another recording, or of a longer cut'}"
+        )
+
+
+def _check_speech(path: Path, cues: Sequence[Cue], speech: Speech, name: str) -> None:
+    spoken = [cue for cue in cues if any(map(_is_spoken, written_words(cue.text)))]  # unlike [Music]
+    times = _times(spoken) + [-MARGIN, MARGIN]
+    silent = np.count_nonzero(speech.seconds_in(times) == 0)
+    missed = speech.seconds - speech.seconds_in(Speech.union(times).stretches).sum()
+    if 2 * silent > len(spoken):
+        problem = f"{silent} of its {len(spoken)} cues lie where nobody speaks in {name}"
+    elif missed > max(speech.seconds / 2, 2 * MARGIN):
+        problem = f"has no words for {missed:.0f} of the {speech.seconds:.0f} s of speech in {name}"
+    else:
+        return
+    raise EmemeError(f"{path}: {problem}; it may be of another recording, or of another cut")
+
+
+def _is_spoken(token: str) -> bool:
+    return not is_pause(token.strip()) and re.search(r"\w", token) is not None
+
+
+# From cues to tokens, to speakers, and to results.
+
+
+def _spread(cue: Cue, speech: Speech) -> list[Cue]:
+    """Guess the times of a cue's words: they share the speech in it by their letters, and none spans a pause."""
+    if cue.is_timed_word:
+        return [cue]
+    words = written_words(cue.text)
+    speech = speech.within(cue.start, cue.end)
+    if not speech.seconds:
+        speech = Speech([cue.start, cue.end])
+    edges = np.cumsum([0, *map(len, words)]) / len(cue.text) * speech.seconds
+    spans = np.column_stack([edges[:-1], edges[1:]])
+    holders = np.searchsorted(speech.to_spoken(speech.stretches[1:, 0]), spans.mean(axis=1))
+    bounds = speech.stretches[holders]
+    times = speech.to_recorded(spans).clip(bounds[:, :1], bounds[:, 1:])
+    return [cue._replace(start=start, end=end, text=word) for (start, end), word in zip(times.tolist(), words)]
+
+
+def _bare(tokens: Sequence[Cue]) -> list[Word]:
+    return spoken_words([(token.start, token.end, token.text.strip()) for token in tokens])
+
+
+def _share_out(tokens: Sequence[Cue], speakers: list[Speaker]) -> list[list[Cue]]:
+    """Return each speaker's tokens: those of their name, or of their channel, or else those of their time."""
     channels = [speaker.channel for speaker in speakers]
-    if -1 not in words and -1 not in channels and len(set(channels)) == len(channels):
-        return [replace(speaker, words=words.get(speaker.channel, ())) for speaker in speakers]
+    if any(speaker.is_named_by_words for speaker in speakers):
+        return [[token for token in tokens if token.speaker == (speaker.name or "")] for speaker in speakers]
+    if len(speakers) == 1 and speakers[0].is_throughout:
+        return [list(tokens)]
+    if -1 not in channels and len(set(channels)) == len(channels) and all(token.channel >= 0 for token in tokens):
+        return [[token for token in tokens if token.channel == channel] for channel in channels]
+    shares: list[list[Cue]] = [[] for _ in speakers]
+    for token, owner in zip(tokens, _owners(tokens, speakers)):
+        if owner >= 0:
+            shares[owner].append(token)
+    return shares
+
+
+def _owners(tokens: Sequence[Cue], speakers: list[Speaker]) -> list[int]:
+    """Number for each token the speaker who talks at its time, or else nearest to it. Outside excerpts it is -1."""
+    # A name stands in for a channel: where several talk, the word is then of the one who mostly has that name's words.
+    names = {name: number for number, name in enumerate(dict.fromkeys(t.speaker for t in tokens if t.speaker))}
     turns = [
-        Turn(str(number), start, end, str(number), speaker.channel)
+        Turn(str(number), start, end, str(number), -1 if names else speaker.channel)
         for number, speaker in enumerate(speakers)
         for start, end in speaker.presence
     ]
+    words = [Word(token.start, token.end, token.text) for token in tokens]
+    by_channel: dict[int, list[Word]] = {}
+    for token, word in zip(tokens, words):
+        by_channel.setdefault(names.get(token.speaker, token.channel), []).append(word)
     wider = [turn._replace(start=turn.start - MARGIN, end=turn.end + MARGIN) for turn in turns]
-    owned = words_by_owner(words, turns, wider)
-    return [replace(speaker, words=owned.get(str(number), ())) for number, speaker in enumerate(speakers)]
+    are_excerpts = all(speaker.is_excerpt for speaker in speakers)
+    owned = words_by_owner(by_channel, turns, wider if are_excerpts else [])
+    owners = {id(word): int(owner) for owner, own in owned.items() for word in own}  # two words may be equal
+    if are_excerpts or not turns:
+        return [owners.get(id(word), -1) for word in words]
+    nearest = _nearest(_times(turns), tokens)
+    return [owners.get(id(word), int(turns[near].owner)) for word, near in zip(words, nearest)]
+
+
+def add_texts(speakers: list[Speaker], timelines: list[list[Result]]) -> None:
+    """Put each speaker's tokens into their nearest results. Those of a speaker without any go to the others'."""
+    everyones = [result for own in timelines for result in own]
+    if not everyones or all(speaker.tokens is None for speaker in speakers):
+        return
+    shares: dict[int, list[list[Cue]]] = {id(result): [] for result in everyones}
+    for speaker, own in zip(speakers, timelines):
+        results, tokens = own or everyones, speaker.tokens or ()
+        by_result: dict[int, list[Cue]] = {}
+        for token, number in zip(tokens, _nearest(np.array([(r["start"], r["end"]) for r in results]), tokens)):
+            by_result.setdefault(number, []).append(token)
+        for number, share in by_result.items():
+            shares[id(results[number])].append(share)
+    for result in everyones:
+        result["text"] = text_of(heapq.merge(*shares[id(result)], key=attrgetter("start")))
+
+
+def _nearest(spans: np.ndarray, tokens: Sequence[Cue]) -> list[int]:
+    """Number for each token the span that holds its middle, or else the one that is nearest to that."""
+    order = np.argsort(spans[:, 0], kind="stable")
+    order = order[spans[order, 1] >= np.maximum.accumulate(spans[order, 1])]  # none that lies inside another
+    borders = (spans[order[:-1], 1] + spans[order[1:], 0]) / 2
+    return order[np.searchsorted(borders, _times(tokens).mean(axis=1), "right")].tolist()
+
+
+def _times(spans: Sequence[Cue | Turn]) -> np.ndarray:
+    return np.array([(span.start, span.end) for span in spans], float).reshape(-1, 2)

@@ -1,9 +1,12 @@
-"""The speakers of a recording: those of an RTTM, of a Kaldi directory, of a CTM's channels, or the sides of a call."""
+"""The speakers of a recording: those of an RTTM, of a Kaldi directory, of a transcript, or the sides of a call."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from numbers import Integral
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +15,15 @@ from ememe.audio import RATE, Audio
 from ememe.audio.recordings import View
 from ememe.errors import EmemeError, say
 from ememe.formats.annotations import TURN_PAUSE, Word, key_for, read_rttm
+from ememe.formats.cues import Cue
 from ememe.formats.kaldi import Utterance
 from ememe.formats.tables import channel_name
 from ememe.formats.textgrid import Interval
-from ememe.formats.transcripts import WordsByChannel
 from ememe.segmenters.calls import MOST_SIDES, Channels, frames_within
 from ememe.segmenters.channel import FRAMES_PER_SECOND
 from ememe.segmenters.neural import find_speech
 from ememe.segmenters.spans import Recording
+from ememe.segmenters.speech import Speech
 
 Choice = str | int  # what a user asks of the channels: one of these three, or a channel's number
 AUTO = "auto"  # each side of a call on its own, and any other recording as one
@@ -51,7 +55,11 @@ class Speaker:
     channel: int = -1  # that `audio` is, or -1 for the mix
     is_global: bool = False  # the name means the same person in other recordings
     presence: list[Stretch] = field(default_factory=list)  # when they may be talking; by default, the stretches
-    words: Sequence[Word] = ()
+    is_excerpt: bool = False  # what is said outside the stretches is not wanted
+    is_named_by_words: bool = False  # the transcript says which words are theirs
+    known_speech: Speech | None = None  # in all of `audio`, whoever speaks
+    words: Sequence[Word] = ()  # as units and models take them
+    tokens: Sequence[Cue] | None = None  # the words as they were written, if results are to show those
     text: str | None = None  # all that they say
 
     def __post_init__(self) -> None:
@@ -64,12 +72,13 @@ class Speaker:
     def recordings(self) -> Iterator[tuple[float, Recording]]:
         """Yield the start of each stretch, and the stretch as a recording of its own."""
         if self.is_throughout:
-            yield 0.0, Recording(self.audio, self.words, self.text)
+            yield 0.0, Recording(self.audio, self.words, self.text, self.known_speech)
             return
+        words = sorted(self.words, key=_middle)
         for start, end in self.stretches:
             audio = View(self.audio, -1, start, end)
             if len(audio) >= SHORTEST_STRETCH:
-                yield start, Recording(audio, _words_within(self.words, start, end))
+                yield start, Recording(audio, _words_within(words, start, end))
 
 
 @dataclass
@@ -88,26 +97,23 @@ class SpeakerFinder:
         self._names_by_id: dict[str, str | None] = {}
 
     def find(
-        self, audio: Audio, name: str | None, utterances: Sequence[Utterance], words: WordsByChannel
+        self, audio: Audio, name: str | None, utterances: Sequence[Utterance], cues: Sequence[Cue]
     ) -> list[Speaker]:
-        """Take the speakers from the first that has any: the RTTM, the `utterances`, the `words`, the channels."""
+        """Take the speakers from the first that has any: the RTTM, the `utterances`, the `cues`, the channels."""
         voices = _Voices(audio, self.channels)
         if self.rttm:
             return [voices.named(speaker, own) for speaker, own in self._rttm_stretches(audio, name).items()]
         if utterances:
             return _kaldi_speakers(voices, utterances)
-        if self.channels in (AUTO, EACH) and max(words, default=0) > 0:
-            if audio.channels > max(words):
+        if any(cue.speaker for cue in cues):
+            return _speakers_of_names(voices, cues)
+        channels = {cue.channel for cue in cues}
+        if self.channels in (AUTO, EACH) and max(channels, default=0) > 0:
+            if audio.channels > max(channels):
                 return _Voices(audio, EACH).by_channel()
-            if len(words) > 1:
-                return _speakers_of_words(audio, words)
+            if len(channels) > 1:
+                return _speakers_of_channels(audio, cues)
         return voices.by_channel()
-
-    def on_chosen_channels(self, words: WordsByChannel) -> WordsByChannel:
-        """Drop the words of the other channels, if the user chose one."""
-        if not isinstance(self.channels, int):
-            return words
-        return {channel: own for channel, own in words.items() if channel in (-1, self.channels)}
 
     def _rttm_stretches(self, audio: Audio, name: str | None) -> dict[str, list[Stretch]]:
         duration = len(audio) / RATE
@@ -150,11 +156,11 @@ class _Voices:
 
     def by_channel(self) -> list[Speaker]:
         whole = [(0.0, len(self.audio) / RATE)]
-        if len(self._sides) < 2:
+        if len(self.sides) < 2:
             return [self._on_one_channel(None, whole)]
         alone, is_own = self._alone, self._channels.is_own
         speakers = [
-            Speaker(channel_name(side), alone[side], whole, side, presence=_runs(is_own[side])) for side in self._sides
+            Speaker(channel_name(side), alone[side], whole, side, presence=_runs(is_own[side])) for side in self.sides
         ]
         if alone is self._channels.alone and self._channels.is_shared_speech.any():  # such as an announcement
             speakers.append(
@@ -166,13 +172,13 @@ class _Voices:
         """Give a speaker the channel that is named, or their own side of a call, or else what a lone speaker gets."""
         if channel >= 0 and self.choice in (AUTO, EACH):
             return Speaker(name, View(self.audio, channel), stretches, channel)
-        if len(self._sides) < 2:
+        if len(self.sides) < 2:
             return self._on_one_channel(name, stretches)
         is_theirs = frames_within(np.array(stretches), len(self._channels.is_shared_speech))
-        is_own = self._channels.is_own[self._sides]
+        is_own = self._channels.is_own[self.sides]
         counts = (is_theirs & is_own).sum(axis=1)
         if counts.max() > OWN_SHARE * (is_theirs & (is_own.any(axis=0) | self._channels.is_shared_speech)).sum():
-            side = self._sides[counts.argmax()]
+            side = self.sides[counts.argmax()]
             return Speaker(name, self._alone[side], stretches, side)
         return Speaker(name, self.audio, stretches)
 
@@ -199,7 +205,7 @@ class _Voices:
         return Channels(self.audio)
 
     @cached_property
-    def _sides(self) -> list[int]:
+    def sides(self) -> list[int]:
         if self.choice == EACH and self.audio.channels > 1:
             return list(range(self.audio.channels))
         return self._channels.sides() if self._compares_channels else []
@@ -211,25 +217,42 @@ def _kaldi_speakers(voices: _Voices, utterances: Sequence[Utterance]) -> list[Sp
         times = utterance.times(len(voices.audio) / RATE)
         stretches.setdefault((utterance.speaker, utterance.segment.channel), []).append(times)
     speakers = [voices.named(name, sorted(own), channel) for (name, channel), own in stretches.items()]
-    return [replace(speaker, is_global=speaker.name is not None) for speaker in speakers]
+    return [replace(speaker, is_global=speaker.name is not None, is_excerpt=True) for speaker in speakers]
 
 
-def _speakers_of_words(audio: Audio, words: WordsByChannel) -> list[Speaker]:
+def _speakers_of_names(voices: _Voices, cues: Sequence[Cue]) -> list[Speaker]:
+    """Take the speakers that a transcript names. If those of a call do not keep to its sides, the sides are right."""
+    duration = len(voices.audio) / RATE
+    turns: dict[str, list[Stretch]] = {}
+    for name, run in groupby(cues, attrgetter("speaker")):  # a turn goes on across a pause, unless another speaks
+        stretches = [(min(cue.start, duration), min(cue.end, duration)) for cue in run]
+        turns.setdefault(name, []).extend(_joined(stretches, TURN_PAUSE))
+    speakers = [voices.named(name or None, _joined(own, SHORTEST_GAP)) for name, own in turns.items()]
+    if len(voices.sides) > 1 and {speaker.channel for speaker in speakers if speaker.name} != set(voices.sides):
+        return voices.by_channel()
+    return [replace(speaker, is_named_by_words=True) for speaker in speakers]
+
+
+def _speakers_of_channels(audio: Audio, cues: Sequence[Cue]) -> list[Speaker]:
     """Make a speaker of each channel that a CTM has, for audio in which the channels are mixed."""
     speakers = []
-    for channel, own in sorted(words.items()):
-        stretches = _joined([(word.start, word.end) for word in own], TURN_PAUSE)
+    for channel in sorted({cue.channel for cue in cues}):
+        stretches = _joined([(cue.start, cue.end) for cue in cues if cue.channel == channel], TURN_PAUSE)
         speakers.append(Speaker(channel_name(channel), audio, stretches, channel))
     return speakers
 
 
 def _words_within(words: Sequence[Word], start: float, end: float) -> list[Word]:
-    """Return the words whose middle lies between two times. Their own times then count from the first."""
+    """Return the words, of some sorted by their middle, that have it between two times. Times count from the first."""
+    first, stop = (bisect_left(words, time, key=_middle) for time in (start, end))
     return [
         word._replace(start=round(max(word.start - start, 0.0), 7), end=round(min(word.end, end) - start, 7))
-        for word in words
-        if start <= (word.start + word.end) / 2 < end
+        for word in sorted(words[first:stop])
     ]
+
+
+def _middle(word: Word) -> float:
+    return (word.start + word.end) / 2
 
 
 def _joined(stretches: Sequence[Stretch], shortest_gap: float) -> list[Stretch]:

@@ -27,7 +27,7 @@ from ememe.version import __version__
 from ememe.web.limits import IDLE_SECONDS, Limits, Refusal
 from ememe.web.pages import SERVICE, describe_classes
 from ememe.web.responses import application, body_pieces, refusals
-from ememe.web.service_jobs import Jobs, Prediction, StreamOptions, UploadOptions
+from ememe.web.service_jobs import MEDIA_TYPES, Jobs, Prediction, StreamOptions, UploadOptions
 from ememe.web.service_workers import CANNOT_START, Worker, least_busy
 
 # For the OpenAPI description.
@@ -40,6 +40,7 @@ NOTES_SCHEMA = {
     "description": "A JSON list of the command's notes, such as that some seconds are damaged.",
     "schema": {"type": "string"},
 }
+SUBTITLES_SCHEMA = {MEDIA_TYPES[kind]: {"schema": {"type": "string"}} for kind in ("srt", "vtt")}
 
 NOTES_HEADER = "Ememe-Notes"
 MAX_NOTES = 5
@@ -106,7 +107,7 @@ def service_app(
     @routes.post(
         "/predict",
         response_model=_prediction_model(recognizer.classes, recognizer.targets),
-        responses={200: {"headers": {NOTES_HEADER: NOTES_SCHEMA}}, **upload_refusals},
+        responses={200: {"headers": {NOTES_HEADER: NOTES_SCHEMA}, "content": SUBTITLES_SCHEMA}, **upload_refusals},
         openapi_extra={"requestBody": BODY_SCHEMA},
     )
     async def predict(request: Request, options: Annotated[UploadOptions, Query()]) -> Response:
@@ -174,7 +175,7 @@ class Uploads:
             self.count -= 1
         notes = [note[:MAX_NOTE_LENGTH] for note in prediction.notes[:MAX_NOTES]]
         headers = {NOTES_HEADER: json.dumps(notes)} if notes else None
-        return Response(prediction.body, headers=headers, media_type="application/json")
+        return Response(prediction.body, headers=headers, media_type=MEDIA_TYPES[options.format])
 
     async def _receive(self, request: Request, file: IO[bytes]) -> None:
         megabytes = self._limits.megabytes

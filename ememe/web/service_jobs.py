@@ -7,13 +7,14 @@ import io
 import json
 from contextlib import redirect_stderr
 from dataclasses import dataclass, field
-from typing import IO, Annotated, Any, NamedTuple
+from typing import IO, Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, WithJsonSchema, model_validator
 
 from ememe.audio import RATE, AudioFile, TooLong
 from ememe.errors import EmemeError, unknown
+from ememe.formats.timelines import as_text
 from ememe.recognition.recognizer import Recognizer, ScoringOptions
 from ememe.recognition.results import Result
 from ememe.recognition.stream import Stream
@@ -24,6 +25,8 @@ from ememe.segmenters.units.registry import unit_named
 from ememe.settings import parse_priors
 from ememe.web.limits import MAX_LIVE_UNIT_SECONDS, MIN_PROVISIONAL_SECONDS, MIN_UNIT_SECONDS, Refusal
 from ememe.web.pages import as_base64, as_mp3, chosen_channel, describe_recording
+
+MEDIA_TYPES = {"json": "application/json", "srt": "application/x-subrip; charset=utf-8", "vtt": "text/vtt"}
 
 
 def _long_enough(unit: str) -> str:
@@ -81,10 +84,12 @@ class Options(BaseModel):
 
 class UploadOptions(Options):
     unit: Unit | None = Field(None, description="Such as episode, vad, fixed2 or utterance. Default: the model's.")
+    transcribe: Switch = Field(False, description="Give each result its words as `text`, from Whisper.")
     text: str | None = Field(None, description="The transcript, for units and models that use words.")
     language: str | None = Field(None, description="Of speech that is transcribed, such as english.")
     name: str | None = Field(None, description="Comes back as `file`. Audio without a header needs its suffix.")
     timeline: Switch = Field(False, description="Also answer with the waveform and the MP3 that the page uses.")
+    format: Literal["json", "srt", "vtt"] = Field("json", description="srt and vtt answer with subtitles.")
 
 
 class StreamOptions(Options):
@@ -96,7 +101,7 @@ class StreamOptions(Options):
 
 
 class Prediction(NamedTuple):
-    body: bytes  # JSON, which the worker writes so that a long one holds up no other caller
+    body: bytes  # which the worker writes, so that a long one holds up no other caller
     notes: list[str]  # what the command would have said on standard error
 
 
@@ -123,22 +128,26 @@ class Jobs:
             except TooLong as error:
                 raise Refusal(413, f"{error}; send it in parts") from None
         notes = [line.removeprefix("note: ") for line in said.getvalue().splitlines() if line.startswith("note: ")]
-        return Prediction(json.dumps(answer).encode(), notes)
+        return Prediction(answer.encode(), notes)
 
-    def _answer(self, options: UploadOptions, audio: AudioFile) -> dict[str, object]:
+    def _answer(self, options: UploadOptions, audio: AudioFile) -> str:
+        if options.timeline and options.format != "json":
+            raise EmemeError(f"timeline has no effect with format={options.format}; leave it out")
         classes, targets = self.recognizer.classes, self.recognizer.targets
         scoring = ScoringOptions(options.priors, options.adapt)
-        word_source = WordSource(options.text, language=options.language)
+        word_source = WordSource(options.text, language=options.language, transcribe=options.transcribe)
         speaker_finder = SpeakerFinder(options.channels)
         predictor = self.recognizer.predictor(options.unit, scoring, word_source, options.min_score, speaker_finder)
         results = predictor.timeline(audio, options.name)
+        if options.format != "json":
+            return as_text(options.format, results, audio.name, len(audio) / RATE)
         files = [options.name] if options.name else []
         answer: dict[str, object] = {"results": results, "summary": summarise(results, files, classes, targets)}
         if options.timeline:
             played = chosen_channel(audio, options.channels)
             sound = as_base64(as_mp3(played))
             answer["timeline"] = describe_recording(played, results, classes, targets) | {"sound": sound}
-        return answer
+        return json.dumps(answer)
 
     def open_stream(self, key: int, options: StreamOptions) -> None:
         with redirect_stderr(io.StringIO()):

@@ -32,7 +32,7 @@ async function send(file) {
   report(`Listening to ${file.name}…`);
   upload = new AbortController();
   try {
-    const query = new URLSearchParams({ name: file.name, timeline: true });
+    const query = new URLSearchParams({ name: file.name, timeline: true, transcribe: byId("transcribe").checked });
     const response = await request(`predict?${query}`, { method: "POST", body: file, signal: upload.signal });
     const { results, summary, timeline } = await response.json();
     report(file.name, "", JSON.parse(response.headers.get("Ememe-Notes") ?? "[]"));

@@ -134,21 +134,22 @@ class Viewer {
 
   /** Return the list's columns, each with its heading and what makes its cell. Narrow screens drop the wide ones. */
   columns() {
-    const playButton = (result) =>
-      element("button.link", { onclick: () => this.timeline.playResult(result) }, clock(result.start, 1));
+    const playButton = (name, result, text) => element(name, { onclick: () => this.timeline.playResult(result) }, text);
+    const hasWords = this.recording.results.some((result) => result.text);
     const hasClasses = this.palette.classes.length > 0;
-    const columns = [{ heading: "Start", cell: playButton }];
+    const columns = [{ heading: "Start", cell: (result) => playButton("button.link", result, clock(result.start, 1)) }];
     columns.push({ heading: "Length", cell: (result) => `${(result.end - result.start).toFixed(1)} s`, isWide: true });
     if (this.hasSpeakers) columns.push({ heading: "Speaker", cell: (result) => result.speaker });
     if (hasClasses) {
       columns.push({ heading: "Label", cell: (result) => this.palette.chip(result.label) });
-      columns.push({ heading: "Probability", cell: (result) => percent(Math.max(...Object.values(result.scores))) });
+      const probability = (result) => percent(Math.max(...Object.values(result.scores)));
+      columns.push({ heading: "Probability", cell: probability, isWide: hasWords });
     }
     for (const target of this.recording.targets) {
       columns.push({ heading: target, cell: (result) => decimal(result.values[target]), isWide: hasClasses });
     }
-    if (this.recording.results.some((result) => result.text))
-      columns.push({ heading: "Words", cell: (result) => result.text });
+    const words = (result) => (result.text ? playButton("button.link.words", result, result.text) : "");
+    if (hasWords) columns.push({ heading: "Words", cell: words });
     return columns;
   }
 
