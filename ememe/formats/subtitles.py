@@ -4,7 +4,7 @@ import html
 import io
 import re
 import textwrap
-from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -18,7 +18,7 @@ JOINER = "\u2060"  # it is invisible, and keeps the signs around it from being m
 LONGEST_LINE = 1000  # characters; FFmpeg breaks a line of SRT after 4 kB, even inside a letter
 SCROLL_SECONDS = 0.02  # YouTube shows a line for 10 ms while it moves up
 
-_TIMES_AND_TEXT = rb"(?m)^[-\d:., ]+->.*\n.*\S"
+_TIMES_AND_TEXT = r"(?m)^([-\d:., ]+->.*)\n(.*\S)"
 _VOICE = r"<v(?:\.[^\s<>]*)?\s+([^<>]*)>"
 _TAG = r"<rt>[^<]*|</?[A-Za-z][^<>]*>|<[\d:.]+>"  # ruby text only spells the word before it
 _POSITION = r"\{\\[^{}]*\}"  # such as {\an8}, which players of SRT obey
@@ -68,32 +68,32 @@ def _demux(path: Path, kind: str) -> list[Cue]:
     """Return the cues in the order of time, with their markup."""
     import av
 
-    data = re.sub(r"\r\n?", "\n", read_text(path)).encode()
-    with av.open(io.BytesIO(data), "r", format=DEMUXERS[kind]) as container:
-        packets = [packet for packet in container.demux() if packet.pts is not None]
-    _check_all_read(path, kind, data, sorted(packet.pos or 0 for packet in packets))
+    text = re.sub(r"\r\n?", "\n", read_text(path))
     cues = []
-    for packet in packets:
-        start, length = max(packet.pts or 0, 0), max(packet.duration or 0, 0)
-        cues.append(Cue(start / 1000, (start + length) / 1000, bytes(packet).decode(errors="replace")))
+    with av.open(io.BytesIO(text.encode()), "r", format=DEMUXERS[kind]) as container:
+        for packet in container.demux():
+            if packet.pts is not None:
+                start, length = max(packet.pts, 0), max(packet.duration or 0, 0)
+                cues.append(Cue(start / 1000, (start + length) / 1000, bytes(packet).decode(errors="replace")))
+    _check_all_read(path, kind, text, cues)
     return cues
 
 
-def _check_all_read(path: Path, kind: str, data: bytes, positions: list[int]) -> None:
+def _check_all_read(path: Path, kind: str, text: str, cues: list[Cue]) -> None:
     """Refuse a file with a cue that FFmpeg missed. At a broken one it stops, or takes it for text, and says nothing."""
     example = f"{_clock(62.5, kind)} --> {_clock(64, kind)}"
-    count, previous = 0, b""
-    for match in re.finditer(_TIMES_AND_TEXT, data):
-        count, before = bisect_right(positions, match.start()), count
-        if count == before and match[0] != previous:  # it drops the second of two cues that are alike
-            number = data.count(b"\n", 0, match.start()) + 1
-            times = match[0].decode().partition("\n")[0]
+    first_lines = Counter(cue.text.partition("\n")[0][:LONGEST_LINE].strip() for cue in cues)
+    written = {match.groups(): match.start() for match in re.finditer(_TIMES_AND_TEXT, text)}  # it drops copies
+    for (times, line), position in written.items():
+        line = line[:LONGEST_LINE].strip()
+        first_lines[line] -= 1
+        if first_lines[line] < 0:
+            number = text.count("\n", 0, position) + 1
             raise EmemeError(
                 f"{path}:{number}: the cue {times[:80]!r} cannot be read. Its times should be like {example}, and a"
                 " blank line belongs before each cue and nowhere in one"
             )
-        previous = match[0]
-    if not positions and data.strip() and not data.startswith(b"WEBVTT"):
+    if not cues and text.strip() and not text.startswith("WEBVTT"):
         raise EmemeError(f"{path}: holds no subtitles; a cue starts with times like {example}")
 
 

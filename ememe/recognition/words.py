@@ -77,6 +77,8 @@ class GivenWords(Words):
         is_chosen = isinstance(channels, int)
         if not file.is_prose:
             return Listing([cue for cue in cues if not is_chosen or cue.channel in (-1, channels)])
+        duration = len(audio) / RATE
+        cues = [cue._replace(start=min(cue.start, duration), end=min(cue.end, duration)) for cue in cues]
         speech = find_speech(audio)
         if is_chosen and audio.channels > 1:
             own = find_speech(View(audio, int(channels)))
@@ -221,13 +223,13 @@ def _check_speech(path: Path, cues: Sequence[Cue], speech: Speech, name: str) ->
     times = _times(spoken) + [-MARGIN, MARGIN]
     silent = np.count_nonzero(speech.seconds_in(times) == 0)
     missed = speech.seconds - speech.seconds_in(Speech.union(times).stretches).sum()
+    cause = "it may be of another recording, or of another cut" if spoken else "it holds no words at all"
     if 2 * silent > len(spoken):
-        problem = f"{silent} of its {len(spoken)} cues lie where nobody speaks in {name}"
-    elif missed > max(speech.seconds / 2, 2 * MARGIN):
-        problem = f"has no words for {missed:.0f} of the {speech.seconds:.0f} s of speech in {name}"
-    else:
-        return
-    raise EmemeError(f"{path}: {problem}; it may be of another recording, or of another cut")
+        raise EmemeError(f"{path}: {silent} of its {len(spoken)} cues lie where nobody speaks in {name}; {cause}")
+    if missed > max(speech.seconds / 2, 2 * MARGIN):
+        raise EmemeError(
+            f"{path}: has no words for {missed:.0f} of the {speech.seconds:.0f} s of speech in {name}; {cause}"
+        )
 
 
 def _is_spoken(token: str) -> bool:

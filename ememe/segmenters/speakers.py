@@ -222,11 +222,9 @@ def _kaldi_speakers(voices: _Voices, utterances: Sequence[Utterance]) -> list[Sp
 
 def _speakers_of_names(voices: _Voices, cues: Sequence[Cue]) -> list[Speaker]:
     """Take the speakers that a transcript names. If those of a call do not keep to its sides, the sides are right."""
-    duration = len(voices.audio) / RATE
     turns: dict[str, list[Stretch]] = {}
     for name, run in groupby(cues, attrgetter("speaker")):  # a turn goes on across a pause, unless another speaks
-        stretches = [(min(cue.start, duration), min(cue.end, duration)) for cue in run]
-        turns.setdefault(name, []).extend(_joined(stretches, TURN_PAUSE))
+        turns.setdefault(name, []).extend(_joined([(cue.start, cue.end) for cue in run], TURN_PAUSE))
     speakers = [voices.named(name or None, _joined(own, SHORTEST_GAP)) for name, own in turns.items()]
     if len(voices.sides) > 1 and {speaker.channel for speaker in speakers if speaker.name} != set(voices.sides):
         return voices.by_channel()

@@ -293,7 +293,7 @@ def test_a_failed_run_leaves_a_links_target_and_a_good_one_fills_it(command, fol
     ("line", "message"),
     [
         ("predict --unit vad --words missing.ctm a.wav", "missing.ctm: no such file"),
-        ("predict --unit vad --words a.wav a.wav", "--words has no effect"),
+        ("predict --unit vad --words a.wav a.wav", "a.wav: is no text"),
         ("predict --unit fixed1 --text hello a.wav", "--text has no effect"),
         ("predict --language german a.wav", "--language has no effect"),
         ("predict --unit episode --aligner mine a.wav", "--aligner has no effect"),

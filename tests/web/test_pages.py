@@ -14,7 +14,9 @@ import soundfile
 import ememe
 from ememe.audio import AudioArray, open_audio
 from ememe.formats.drawing import class_colours
+from ememe.formats.timelines import as_text
 from ememe.web.pages import SavedPages
+from tests.formats.test_subtitles import AWKWARD, ROWS, row
 from tests.helpers import EMEME, RATE, run
 from tests.recognition.test_predict import EMOTIONS, TALK
 from tests.web.servers import MARKUP, fits_a_phone, is_playing, wait_until
@@ -63,6 +65,32 @@ def test_a_click_or_a_key_plays_an_episode(page, saved, two_class_model, recordi
     assert not is_playing(page) and results[1]["start"] <= played_time(page) + 0.001 < results[2]["start"]
     page.get_by_role("group").get_by_text("sadness").click()
     assert listed_labels(page) == ["sadness"] and fits_a_phone(page)
+
+
+def test_a_click_on_words_plays_them(page):
+    audio = AudioArray(TALK, RATE)
+    rows = [row(0.5, 2, speaker="Ann", text=MARKUP), row(3, 4, speaker="Bob", text="Not again!")]
+    page.set_content(b"".join(SavedPages(["anger"], [], "auto").recording(audio, rows, "talk", False)).decode())
+    assert page.locator("#episodes .words").all_inner_texts() == [MARKUP, "Not again!"]
+    page.get_by_text("Not again!").click()
+    wait_until(lambda: played_time(page) > 3.1)
+    assert played_time(page) < 4.5 and page.inner_text("#details").startswith("anger Bob") and fits_a_phone(page)
+
+
+def test_a_browser_shows_the_words_of_subtitles_as_text(page):
+    cues = page.evaluate(
+        """async (text) => {
+          document.body.innerHTML = "<video><track></video>";
+          const track = document.querySelector("track");
+          track.src = URL.createObjectURL(new Blob([text], { type: "text/vtt" }));
+          track.track.mode = "hidden";
+          await new Promise((loaded, failed) => Object.assign(track, { onload: loaded, onerror: failed }));
+          return [...track.track.cues].map((cue) => [cue.startTime, cue.endTime, cue.getCueAsHTML().textContent]);
+        }""",
+        as_text("vtt", ROWS, "a", 4000),
+    )
+    words = " ".join(AWKWARD.split())
+    assert cues == [[0.5, 2, f"Ann <A> (anger): {words}"], [1.5, 60, "Bob (no label)"], [3600, 3601, "(anger)"]]
 
 
 def test_the_index_ranks_the_recordings_and_names_stay_text(page, saved):

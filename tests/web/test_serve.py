@@ -71,6 +71,13 @@ def test_an_upload_gets_the_commands_answers(service, two_class_model, recording
     assert labels_of(service.call("/predict", encoded(TALK, "webm", "libopus"))) == EMOTIONS
 
 
+def test_an_upload_may_get_subtitles(service, two_class_model, recordings, talk):
+    printed = run(*EMEME, "predict", "--model", two_class_model, "--format", "vtt", recordings / "talk.wav").stdout
+    answer = service.call("/predict?format=vtt", talk)
+    assert answer.body == printed and b"(anger)" in printed and answer.headers.get_content_type() == "text/vtt"
+    assert "one of --text, --words and --transcribe" in service.call("/predict?transcribe&text=a", talk).body["error"]
+
+
 def test_a_stream_gets_the_answers_of_the_python_interface(service, two_class_model):
     own = ememe.load(two_class_model).stream(RATE)
     samples = TALK[: -round(0.7 * RATE)].tobytes()
