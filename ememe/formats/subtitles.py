@@ -22,8 +22,8 @@ _TIMES_AND_TEXT = r"(?m)^([-\d:., ]+->.*)\n(.*\S)"
 _VOICE = r"<v(?:\.[^\s<>]*)?\s+([^<>]*)>"
 _TAG = r"<rt>[^<]*|</?[A-Za-z][^<>]*>|<[\d:.]+>"  # ruby text only spells the word before it
 _POSITION = r"\{\\[^{}]*\}"  # such as {\an8}, which players of SRT obey
-_WHISPERX_SPEAKER = r"\[([^\[\]]+)\]: "
-_OWN_HEADING = r"(?:(.*?) )??\([^()]*\)(?::\s|$)"
+_WHISPERX_SPEAKER = r"\[([^\[\]]+)\]:\s"
+_OWN_HEADING = r"(?:(.*?)\s)??\([^()]*\)(?::\s|$)"
 
 
 def subtitles_text(kind: str, rows: Iterable[tuple[float, float, str, str, str]]) -> str:
@@ -55,7 +55,7 @@ def read_subtitles(path: Path) -> list[Cue]:
     """Read the cues of an SRT or WebVTT file as plain text, with the speakers that it names."""
     kind = path.suffix.lower()[1:]
     cues = [part for cue in _without_repeats(_demux(path, kind)) for part in _by_voice(cue, kind)]
-    is_own = all(re.match(_OWN_HEADING, cue.text) for cue in cues)
+    is_own = 2 * sum(bool(re.match(_OWN_HEADING, cue.text)) for cue in cues) > len(cues)  # some may be edited
     spoken = []
     for cue in cues:
         if heading := re.match(_OWN_HEADING if is_own else _WHISPERX_SPEAKER, cue.text):
