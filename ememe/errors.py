@@ -24,10 +24,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> EmemeError:
     return EmemeError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}")
 
 
-def require_extra(module: str, purpose: str) -> None:
-    """Refuse `purpose` if `module`, which only the extra `recipes` brings, is not installed."""
+def require_extra(module: str, purpose: str, extra: str = "recipes") -> None:
+    """Refuse `purpose` if `module`, which only an `extra` brings, is not installed."""
     if importlib.util.find_spec(module) is None:
-        raise EmemeError(f"{purpose} needs {module}; install it with pip install '.[recipes]' in ememe's folder")
+        raise EmemeError(f"{purpose} needs {module}; install it with pip install '.[{extra}]' in ememe's folder")
 
 
 def say(message: str) -> None:

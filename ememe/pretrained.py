@@ -222,7 +222,7 @@ def load_model(auto_class: str, folder: Path, files: Iterable[str] | None = None
     """
     transformers = _quiet_transformers()
     cut = {} if depth is None else {"num_hidden_layers": depth}
-    with _reporting_failure(folder):
+    with reporting_failure(folder):
         model, report = getattr(transformers, auto_class).from_pretrained(
             folder,
             dtype="float32",
@@ -246,7 +246,7 @@ def load_model(auto_class: str, folder: Path, files: Iterable[str] | None = None
 def load_processor(auto_class: str, folder: Path) -> Any:
     """Load a feature extractor, a tokenizer or both with the transformers class of that name."""
     transformers = _quiet_transformers()
-    with _reporting_failure(folder):
+    with reporting_failure(folder):
         return getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=False)
 
 
@@ -255,7 +255,7 @@ def load_pickled(path: Path) -> "dict[str, torch.Tensor]":
     require_extra("torch", f"reading {path}")
     import torch
 
-    with _reporting_failure(path):
+    with reporting_failure(path):
         stored = torch.load(path, map_location="cpu", weights_only=True)
         return {name: value for name, value in stored.items() if isinstance(value, torch.Tensor)}
 
@@ -269,7 +269,7 @@ def _quiet_transformers() -> ModuleType:
 
 
 @contextmanager
-def _reporting_failure(path: Path) -> Iterator[None]:
+def reporting_failure(path: Path) -> Iterator[None]:
     try:
         yield
     except UnpicklingError:  # torch's own message advises turning the protection off

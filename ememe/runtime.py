@@ -14,7 +14,7 @@ class Session:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or _thread_count()
+        options.intra_op_num_threads = threads or thread_count()
         options.enable_mem_pattern = False  # it would keep a plan for every length of input
         options.log_severity_level = 4  # errors are raised, and need not be printed too
         options.add_session_config_entry("session.force_spinning_stop", "1")  # threads sleep between units
@@ -30,7 +30,7 @@ class Session:
         return self._session.run(outputs, inputs)
 
 
-def _thread_count() -> int:
+def thread_count() -> int:
     """Follow OMP_NUM_THREADS, as numpy and torch do, or else take the cores that this process may use."""
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     if wanted.isdecimal() and int(wanted) > 0:

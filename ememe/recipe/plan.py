@@ -26,6 +26,7 @@ from ememe.recipe.start import check_test_is_new, open_start
 from ememe.recipe.store import AcousticOutput, FeatureOutput, LexicalOutput
 from ememe.recognition.classes import class_mapping
 from ememe.segmenters.detectors import detector_of
+from ememe.segmenters.transcription import TRANSCRIBER_VERSION
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings, within
 
@@ -210,6 +211,8 @@ class Plan:
         """Describe the corpus as the protocol sees it: selected, with folds, and perhaps with found words."""
         settings = within(self.settings(protocol), *_PROTOCOL_SECTIONS)
         settings |= {key: self.settings()[key] for key in ("corpus.encoding", "corpus.numbers_are_classes")}
+        if settings["words.source"] == "transcribe":
+            settings["version"] = TRANSCRIBER_VERSION
         for option, path in {"--folds": self.options.folds, "--class-map": self.options.class_map}.items():
             if path and not os.path.isfile(path):
                 raise EmemeError(f"{option} {path}: no such file")

@@ -1,6 +1,7 @@
 """The jobs of stage 2: aligning or transcribing a corpus's words."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +11,11 @@ from ememe.files import read_json, write_json
 from ememe.formats.annotations import ASSUMED_LANGUAGE, Word
 from ememe.formats.transcripts import spoken_words
 from ememe.recipe.jobs import Task
-from ememe.segmenters.transcription import fetch_models, find_phrases, words_in
+from ememe.segmenters.alignment import fetch_aligner
+from ememe.segmenters.neural import find_speech
+from ememe.segmenters.spans import Recording
+from ememe.segmenters.speech import Speech
+from ememe.segmenters.transcription import align, load_transcriber, transcribe
 from ememe.settings import Settings, within
 
 if TYPE_CHECKING:
@@ -18,9 +23,10 @@ if TYPE_CHECKING:
 
 BATCH_SECONDS = 30  # of audio in one task, which is what a killed run loses at most
 MOST_BATCHES = 2000
-ALIGNING_COST = 0.1  # seconds of work per second of audio, roughly
-TRANSCRIBING_COST = 0.5
-MODEL_BYTES = 1.5e9
+COST = 0.1  # seconds of work per second of audio, roughly
+ALIGNER_BYTES = 1.5e9
+TRANSCRIBER_BYTES = 0.6e9
+PHRASE_SECONDS = 60  # a longer turn is shared out, at its pauses
 
 
 class Phrase(NamedTuple):
@@ -29,7 +35,8 @@ class Phrase(NamedTuple):
     channel: int
     start: float
     end: float
-    text: str | None  # None if it is to be transcribed
+    text: str = ""  # that is aligned
+    speech: str = ""  # or else the stretches that are transcribed, as `Speech.to_text` writes them
 
 
 @dataclass
@@ -43,21 +50,24 @@ class WordBatch:
 def word_tasks(corpus: "Corpus", settings: Settings, folder: Path) -> list[Task[WordBatch]]:
     """Share out the corpus's phrases, also those of one long recording. The results go into `folder`."""
     is_aligning = settings["words.source"] == "align"
-    phrases = _transcribed_phrases(corpus) if is_aligning else _spoken_phrases(corpus)
-    fetch_models(settings, with_transcriber=not is_aligning)  # here, since a cluster's nodes may be offline
+    language = corpus.info.language or ASSUMED_LANGUAGE
+    # The models are fetched here, since a cluster's nodes may be offline.
+    if is_aligning:
+        phrases, memory = _transcribed_phrases(corpus), ALIGNER_BYTES
+        fetch_aligner(settings["words.aligner"])
+    else:
+        language = load_transcriber(settings["words.transcriber"]).language_code(language)
+        phrases, memory = _spoken_phrases(corpus), TRANSCRIBER_BYTES
     size = max(BATCH_SECONDS, sum(phrase.end - phrase.start for phrase in phrases) / MOST_BATCHES)
     batches: dict[int, list[Phrase]] = {}
     seconds_before = 0.0
     for phrase in phrases:
         batches.setdefault(int(seconds_before / size) + 1, []).append(phrase)
         seconds_before += phrase.end - phrase.start
-    seconds = size * (ALIGNING_COST if is_aligning else TRANSCRIBING_COST)
     tasks = []
     for number, batch in batches.items():
-        work = WordBatch(
-            batch, corpus.info.language or ASSUMED_LANGUAGE, within(settings, "words"), folder / f"{number}.json"
-        )
-        tasks.append(Task(f"words {number}", work, [work.target], seconds, MODEL_BYTES, takes_gpu=True))
+        work = WordBatch(batch, language, within(settings, "words"), folder / f"{number}.json")
+        tasks.append(Task(f"words {number}", work, [work.target], size * COST, memory, takes_gpu=is_aligning))
     return tasks
 
 
@@ -65,16 +75,28 @@ def _transcribed_phrases(corpus: "Corpus") -> list[Phrase]:
     if (corpus.utterances["text"] == "").all():
         raise EmemeError(f"{corpus.info.name} has no transcripts to align; add them, or --set words.source=transcribe")
     spans = corpus.utterances.join(corpus.recordings.set_index("id")[["path", "channel"]], on="recording")
-    return [Phrase(*row) for row in spans[list(Phrase._fields)].to_numpy(object).tolist()]
+    return [
+        Phrase(*row) for row in spans[["turn", "path", "channel", "start", "end", "text"]].to_numpy(object).tolist()
+    ]
 
 
 def _spoken_phrases(corpus: "Corpus") -> list[Phrase]:
     turns = corpus.turns.join(corpus.recordings.set_index("id")[["path", "channel"]], on="recording")
-    return [
-        Phrase(turn.Index, turn.path, int(turn.channel), start, end, None)
-        for turn in turns.itertuples()
-        for start, end in find_phrases(corpus.audio(turn.recording), turn.start, turn.end)
-    ]
+    phrases = []
+    for recording, own_turns in turns.groupby("recording", sort=False):
+        speech = find_speech(corpus.audio(recording))
+        for turn in own_turns.itertuples():
+            for part in _parts(speech.within(turn.start, turn.end)):
+                start, end = float(part.stretches[0, 0]), float(part.stretches[-1, 1])
+                phrases.append(Phrase(turn.Index, turn.path, int(turn.channel), start, end, speech=part.to_text()))
+    return phrases
+
+
+def _parts(speech: Speech) -> list[Speech]:
+    """Cut speech at a pause about every `PHRASE_SECONDS`."""
+    stretches = speech.stretches.tolist()
+    minutes = groupby(stretches, lambda stretch: (stretch[0] - stretches[0][0]) // PHRASE_SECONDS)
+    return [Speech(list(group)) for _, group in minutes]
 
 
 def find_batch(batch: WordBatch) -> None:
@@ -82,7 +104,11 @@ def find_batch(batch: WordBatch) -> None:
     rows = []
     for phrase in batch.phrases:
         audio = AudioFile(phrase.path, phrase.channel)
-        tokens = words_in(audio, phrase.start, phrase.end, phrase.text, batch.language, batch.settings)
+        if phrase.speech:
+            recording = Recording(audio, known_speech=Speech.from_text(phrase.speech))
+            tokens = transcribe(recording, batch.language, batch.settings)
+        else:
+            tokens = align(audio, phrase.start, phrase.end, phrase.text, batch.settings)
         rows += [(phrase.turn, *word) for word in spoken_words(tokens)]
     write_json(batch.target, rows, indent=None)
 

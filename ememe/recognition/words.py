@@ -12,7 +12,7 @@ from ememe.formats.textgrid import Interval, read_textgrid
 from ememe.formats.transcripts import Turn, WordsByChannel, spoken_words, words_by_owner
 from ememe.segmenters.spans import Recording
 from ememe.segmenters.speakers import Speaker
-from ememe.segmenters.transcription import find_words
+from ememe.segmenters.transcription import align, transcribe
 from ememe.segmenters.units.base import Unit
 from ememe.settings import Settings
 
@@ -136,7 +136,9 @@ class WordSource:
 
 
 def _find(audio: Audio, text: str | None, language: str, settings: Settings) -> list[Word]:
-    return spoken_words(find_words(audio, 0, len(audio) / RATE, text, language, settings))
+    if text is None:
+        return spoken_words(transcribe(Recording(audio), language, settings))
+    return spoken_words(align(audio, 0, len(audio) / RATE, text, settings))
 
 
 def _share_out(words: WordsByChannel, speakers: list[Speaker]) -> list[Speaker]:

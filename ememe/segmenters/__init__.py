@@ -2,7 +2,7 @@
 
 speakers                        a recording's speakers; `calls` separates a call's sides, by `crosstalk` and `channel`
 detectors                       the two ways of finding speech: `neural` (on `silero`) and `energy`
-alignment, transcription        timed words, with a transcript or without
+alignment, transcription        timed words, with a transcript or without; `whisper_model` loads the transcriber
 units                           the ways of cutting speech, by name; `live` cuts streams, and `windows` serves episodes
 spans, speech                   what all of these hand on: `Recording`, `Spans` and `Speech`
 """

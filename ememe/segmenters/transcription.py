@@ -1,73 +1,133 @@
-"""Timed words for a stretch of audio: Whisper transcribes what has no transcript, and the aligner places the words."""
+"""Timed words for audio: Whisper transcribes what has no transcript, and the aligner places a given one.
 
+Whisper hears only the detected speech, with its pauses shortened, in windows that end at pauses. Each is decoded
+greedily and on its own. Where Whisper loops or leaves speech out, the window is cut in two and tried again.
+"""
+
+import math
+import re
+from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ememe.audio import RATE, Audio
-from ememe.errors import EmemeError
+from ememe.audio import HOP, RATE, Audio
+from ememe.errors import EmemeError, unknown
 from ememe.formats.textgrid import Interval
-from ememe.pretrained import (
-    PREPROCESSOR,
-    Need,
-    load_model,
-    load_processor,
-    model_folder,
-    on_device,
-    require_transformers,
-)
-from ememe.segmenters.alignment import MAX_SECONDS, fetch_aligner, load_aligner
-from ememe.segmenters.energy import detect_speech
+from ememe.segmenters.alignment import MAX_SECONDS, load_aligner
+from ememe.segmenters.spans import Recording
+from ememe.segmenters.speech import Speech, SpokenAudio
+from ememe.segmenters.whisper_model import LANGUAGE_CODES, load_whisper
 from ememe.settings import Setting, Settings
 
 SETTINGS = {
     "words.aligner": Setting("facebook/wav2vec2-base-960h"),
     "words.transcriber": Setting("openai/whisper-base"),
 }
-TOKENS_PER_SECOND = 10  # above any speech, and a stop to Whisper's repeating itself
-SPARE_TOKENS = 8
-# Without these, transformers makes up an empty tokenizer and forgets the languages, and says nothing.
-_NEEDS: list[Need] = [
-    PREPROCESSOR,
-    ("generation_config.json",),
-    ("tokenizer_config.json",),
-    ("tokenizer.json", "vocab.json"),
-    ("tokenizer.json", "merges.txt"),
-]
+TRANSCRIBER_VERSION = 2  # a recipe transcribes again when this is raised
 
-MARGIN = 0.1  # seconds that are kept around detected speech, for soft onsets
-MIN_PAUSE = 0.6  # seconds that end a phrase
-MAX_LENGTH = 25  # seconds of a phrase; Whisper takes 30
+# In seconds:
+MARGIN = 0.1  # of a pause, that is kept on each side of speech
+LONGEST_WINDOW = 20  # Whisper takes 30, which is slower and no more accurate
+SHORTEST_WINDOW = 4  # that is worth cutting in two
+LONGEST_GAP = 2.5  # from one word's start to the next; any more, and Whisper has left speech out
+SHORTEST_WORD = 0.02
+LEAD = 0.04  # by which Whisper's attention runs ahead of a word
+# Whisper learned from 30 s, but its small sizes do as well on less, in a quarter of the time.
+FULL_INPUT, LEAST_INPUT, LEAST_PADDING = 30, 10, 2
+MOST_SMALL_LAYERS = 12
+
+TOKENS_PER_SECOND = 40  # scripts such as Tamil's take several for a letter
+MOST_TOKENS = 224  # Whisper's own limit
+SURE = 0.8  # the probability at which a window may change the language that was found
+# Barks and sneezes may pass the speech detector. They give a few unlikely tokens, and a high chance of no speech.
+LEAST_EVIDENCE = 4  # the tokens' summed probability over that chance
+UNSPACED = ("zh", "yue", "ja", "th", "lo", "my")  # languages whose words faster-whisper takes to be its tokens
+
+
+class Window(NamedTuple):
+    """What Whisper made of some seconds."""
+
+    words: list[Interval]
+    is_whole: bool  # it has neither a loop nor a gap
+    language: str
+    confidence: float  # in that language
 
 
 class Transcriber:
     def __init__(self, source: str) -> None:
-        folder = fetch_transcriber(source)
-        self.model = load_model("AutoModelForSpeechSeq2Seq", folder)
-        self.processor = load_processor("AutoProcessor", folder)
+        self.source = source
+        self.model, config = load_whisper(source)
+        self.least_input = LEAST_INPUT if config["encoder_layers"] <= MOST_SMALL_LAYERS else FULL_INPUT
 
-    def transcribe(self, samples: np.ndarray, language: str) -> str:
-        """Transcribe up to 30 s. With an empty `language`, Whisper finds it."""
-        import torch
+    def language_code(self, language: str) -> str:
+        """Return Whisper's code for a language's English name or code. It is empty if the language is to be found."""
+        known = self.model.supported_languages
+        if not language:
+            return known[0] if len(known) == 1 else ""
+        code = LANGUAGE_CODES.get(language.strip().lower())
+        if code is None:
+            raise unknown("language", language, sorted(name for name in LANGUAGE_CODES if len(name) > 2))
+        if code not in known or self.model.hf_tokenizer.token_to_id(f"<|{code}|>") is None:
+            raise EmemeError(f"{self.source} cannot transcribe {language}; name another Whisper as words.transcriber")
+        return code
 
-        features = self.processor(samples, sampling_rate=RATE, return_tensors="np").input_features
-        task = {}
-        if getattr(self.model.generation_config, "is_multilingual", False):
-            task = {"language": language or None, "task": "transcribe"}
-        most_tokens = SPARE_TOKENS + int(TOKENS_PER_SECOND * len(samples) / RATE)
-        try:
-            with torch.inference_mode():
-                tokens = self.model.generate(on_device(features), max_new_tokens=most_tokens, num_beams=1, **task)
-        except ValueError as error:
-            raise EmemeError(f"cannot transcribe {language!r}: {str(error)[:200]}") from None
-        return self.processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
+    def decode(self, samples: np.ndarray, language: str, confidence: float) -> Window:
+        """Transcribe one window. Unless `confidence` is 1, a language that is likelier than that takes over."""
+        from faster_whisper.tokenizer import Tokenizer
+
+        model, seconds = self.model, len(samples) / RATE
+        length = max(self.least_input, math.ceil(seconds + LEAST_PADDING)) * RATE
+        states = model.encode(model.feature_extractor(np.pad(samples, (0, length - len(samples))), padding=0))
+        if confidence < 1:
+            token, probability = model.model.detect_language(states)[0][0]
+            if probability > confidence:
+                language, confidence = token.strip("<|>"), min(probability, SURE)
+        tokenizer = Tokenizer(model.hf_tokenizer, model.model.is_multilingual, "transcribe", language)
+        tokens, repeats = self._generate(states, tokenizer, seconds)
+        words = []
+        if tokens:
+            words = _joined(model.find_alignment(tokenizer, [tokens], states, len(samples) // HOP)[0], language)
+        longest_gap = np.diff([0, *(start for start, _, _ in words), seconds]).max()
+        return Window(words, not repeats and longest_gap <= LONGEST_GAP, language, confidence)
+
+    def _generate(self, states: Any, tokenizer: Any, seconds: float) -> tuple[list[int], bool]:
+        """Return the tokens, none if they are no speech, and whether Whisper may have repeated itself."""
+        from faster_whisper.transcribe import get_suppressed_tokens
+
+        limit = min(MOST_TOKENS, math.ceil(seconds) * TOKENS_PER_SECOND)
+        (result,) = self.model.model.generate(
+            states,
+            [[*tokenizer.sot_sequence, tokenizer.no_timestamps]],
+            beam_size=1,
+            max_length=2 * limit,  # CTranslate2 keeps half for a prompt
+            suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        is_endless = len(result.sequences_ids[0]) >= limit
+        tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
+        letters = "".join(map(chr, tokens))  # one for each token
+        repeats = is_endless or bool(re.search(r"(?s)(.{8,})\1", letters))
+        if is_endless and (loop := re.search(r"(?s)(.+?)\1{2,}\Z", letters)):
+            tokens = tokens[: loop.end(1)]
+        is_speech = len(tokens) * math.exp(result.scores[0]) >= LEAST_EVIDENCE * result.no_speech_prob
+        return tokens if is_speech else [], repeats
 
 
-def fetch_transcriber(source: str) -> Path:
-    """Return the folder of a whole transcriber, fetching what is missing."""
-    require_transformers("transcribing speech")
-    return model_folder(source, _NEEDS)
+def _joined(pieces: list[dict[str, Any]], language: str) -> list[Interval]:
+    """Give punctuation to its word, and join what faster-whisper parts there, such as "well-known" and "3.5"."""
+    words: list[Interval] = []
+    for piece in pieces:
+        text = piece["word"].replace("\ufffd", "")  # Whisper writes bytes, which may be no UTF-8
+        start, end = piece["start"] + LEAD, piece["end"] + LEAD
+        if any(map(str.isalnum, text)) and (not words or text[0].isspace() or language in UNSPACED):
+            words.append((start, end, text.strip()))
+        elif words:
+            words[-1] = (words[-1][0], end, words[-1][2] + text.strip())
+    return words
 
 
 @cache
@@ -75,36 +135,79 @@ def load_transcriber(source: str) -> Transcriber:
     return Transcriber(source)
 
 
-def find_words(
-    audio: Audio, start: float, end: float, text: str | None, language: str, settings: Settings
-) -> list[Interval]:
-    """Align `text`. Without one, transcribe the speech between pauses and align that."""
-    if text is not None:
-        return words_in(audio, start, end, text, language, settings)
-    fetch_models(settings, with_transcriber=True)  # so that what is missing is named, speech or no speech
-    phrases = find_phrases(audio, start, end)
-    return [word for first, last in phrases for word in words_in(audio, first, last, None, language, settings)]
+class ShortenedAudio(SpokenAudio):
+    """What Whisper hears: a recording's speech, with only a margin of each pause. It has a time of its own."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._stretches = recording.speech.stretches
+        kept = Speech.union((self._stretches + [-MARGIN, MARGIN]).clip(0, len(recording.audio) / RATE))
+        super().__init__(recording.audio, kept)
+        own_times = kept.to_spoken(self._stretches)
+        self._shifts = self._stretches[:, 0] - own_times[:, 0]
+        self._pause_times = (own_times[:-1, 1] + own_times[1:, 0]) / 2
+        self._pause_lengths = self._stretches[1:, 0] - self._stretches[:-1, 1]
+
+    def windows(self) -> Iterator[tuple[float, float]]:
+        start, total = 0.0, len(self) / RATE
+        while total - start > LONGEST_WINDOW:
+            end = self.best_cut(start + LONGEST_WINDOW / 2, min(start + LONGEST_WINDOW, total - SHORTEST_WINDOW))
+            yield start, end
+            start = end
+        yield start, total
+
+    def best_cut(self, earliest: float, latest: float) -> float:
+        """Find the longest pause between two times, or else the quietest tenth of a second."""
+        first, stop = np.searchsorted(self._pause_times, [earliest, latest])
+        if first < stop:
+            return float(self._pause_times[first + self._pause_lengths[first:stop].argmax()])
+        tenths = int((latest - earliest) * 10)
+        power = self.between(earliest, latest)[: tenths * RATE // 10] ** 2
+        return earliest + (int(np.add.reduceat(power, np.arange(tenths) * RATE // 10).argmin()) + 0.5) / 10
+
+    def between(self, start: float, end: float) -> np.ndarray:
+        return self.read(round(start * RATE), round(end * RATE))
+
+    def to_recorded(self, words: list[Interval]) -> Iterator[Interval]:
+        """Put each word inside the stretch of speech that has most of it, with a duration and after the word before."""
+        for number, group in groupby(words, lambda word: np.searchsorted(self._pause_times, (word[0] + word[1]) / 2)):
+            *times, texts = zip(*group)
+            first, last = self._stretches[number]
+            starts, ends = (np.array(times) + self._shifts[number]).clip(first, last)
+            least = min(SHORTEST_WORD, (last - first) / len(texts))
+            before = least * np.arange(len(texts))
+            starts = np.maximum.accumulate(starts - before).clip(max=last - least * len(texts)) + before
+            ends = ends.clip(starts + least, np.append(starts[1:], last))
+            yield from zip(starts.round(3).tolist(), ends.round(3).tolist(), texts)
 
 
-def fetch_models(settings: Settings, with_transcriber: bool) -> None:
-    fetch_aligner(settings["words.aligner"])
-    if with_transcriber:
-        fetch_transcriber(settings["words.transcriber"])
+def transcribe(recording: Recording, language: str, settings: Settings) -> list[Interval]:
+    """Return the words of a recording's speech in order, with Whisper's case and punctuation.
+
+    `language` is an English name or a code. If it is empty, Whisper finds it, and follows any clear change.
+    """
+    transcriber = load_transcriber(settings["words.transcriber"])
+    language = transcriber.language_code(language)
+    confidence = 1.0 if language else 0.0
+    if not recording.speech.seconds:
+        return []
+    audio = ShortenedAudio(recording)
+    words: list[Interval] = []
+    waiting = list(audio.windows())[::-1]
+    while waiting:
+        start, end = waiting.pop()
+        window = transcriber.decode(audio.between(start, end), language, confidence)
+        if window.is_whole or end - start < SHORTEST_WINDOW:
+            words += [(start + first, start + last, word) for first, last, word in window.words]
+        else:
+            cut = audio.best_cut(start + (end - start) / 4, end - (end - start) / 4)
+            waiting += [(cut, end), (start, cut)]
+        if window.words:
+            language, confidence = window.language, window.confidence
+    return list(audio.to_recorded(words))
 
 
-def find_phrases(audio: Audio, start: float, end: float) -> list[tuple[float, float]]:
-    """Find the stretches of speech that are transcribed one by one. Their margins never overlap."""
-    speech = detect_speech(audio, start, end, MIN_PAUSE, MAX_LENGTH).tolist()
-    previous_ends = [start, *(last for _, last in speech)]
-    starts = [max(first - MARGIN, previous) for (first, _), previous in zip(speech, previous_ends)]
-    ends = [min(last + MARGIN, following) for (_, last), following in zip(speech, [*starts[1:], end])]
-    return list(zip(starts, ends))
-
-
-def words_in(
-    audio: Audio, start: float, end: float, text: str | None, language: str, settings: Settings
-) -> list[Interval]:
-    """Align one stretch with its text, which is transcribed first if it is None."""
+def align(audio: Audio, start: float, end: float, text: str, settings: Settings) -> list[Interval]:
+    """Return the times of the words of `text`, which is what is said from `start` to `end`."""
     if end - start > MAX_SECONDS:
         raise EmemeError(
             f"{audio.name}: a transcript is aligned to at most {MAX_SECONDS} s at once, not {end - start:.0f} s;"
@@ -113,6 +216,4 @@ def words_in(
     aligner = load_aligner(settings["words.aligner"])
     first_sample = round(start * RATE)
     samples = audio.read(first_sample, max(round(end * RATE), first_sample + 1))
-    if text is None:
-        text = load_transcriber(settings["words.transcriber"]).transcribe(samples, language)
     return [(start + first, start + last, word) for first, last, word in aligner.align(samples, text, audio.name)]

@@ -18,14 +18,14 @@ from ememe.features.clips import Clips
 from ememe.features.encoders.encoder import Encoder
 from ememe.pretrained import model_folder
 from ememe.segmenters.alignment import Aligner, fetch_aligner
-from ememe.segmenters.transcription import fetch_transcriber
+from ememe.segmenters.whisper_model import fetch_transcriber
 from tests.helpers import small_encoder, speech
 
 CLIPS = Clips.of(speech("joy", pause=0.1))
 NAME = "lab/encoder"
 FIRST = "1" * 40
 SECOND = "2" * 40
-WORD_FILES = ["tokenizer_config.json", "vocab.json", "merges.txt", "generation_config.json"]
+WORD_FILES = ["added_tokens.json", "vocab.json", "merges.txt", "generation_config.json"]
 
 
 class Hub:
@@ -114,7 +114,7 @@ def make_pickled(folder):
 def test_a_partly_filled_cache_is_refused_offline_and_completed_at_its_own_revision(hub, lost):
     small_encoder("Wav2Vec2", hub.commit(FIRST))
     make_shards(hub.commit(FIRST))
-    for name in WORD_FILES:
+    for name in ["tokenizer_config.json", *WORD_FILES]:
         (hub.commit(FIRST) / name).write_text("{}")
     assert fetch_transcriber(NAME) == fetch_aligner(NAME) == model_folder(NAME) == hub.snapshot(FIRST)
     assert hub.calls == 1

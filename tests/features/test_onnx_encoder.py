@@ -215,13 +215,12 @@ def test_what_needs_torch_says_so_in_one_line(tmp_path):
     code = """
 from ememe import EmemeError
 from ememe.segmenters.alignment import load_aligner
-from ememe.segmenters.transcription import load_transcriber
-for work in (load_aligner, load_transcriber, lambda s: Encoder(s).prepare(), lambda s: Encoder(s).vectors(clips)):
+for work in (load_aligner, lambda s: Encoder(s).prepare(), lambda s: Encoder(s).vectors(clips)):
     try:
         work("encoder")
     except EmemeError as error:
         print(error)
 """
     lines = in_new_process(code, tmp_path, HEAVY).splitlines()
-    assert len(lines) == 4
+    assert len(lines) == 3
     assert all("needs torch" in line and "[recipes]" in line for line in lines)

@@ -9,7 +9,7 @@ import pytest
 import ememe
 from ememe.corpora.emodb import read_emodb
 from ememe.recipe.config import DEFAULTS
-from ememe.segmenters.transcription import find_words
+from ememe.segmenters.transcription import align
 from tests.helpers import EMEME, need_hub, recipe, results, run
 
 
@@ -42,7 +42,7 @@ def test_whisper_tiny_finds_episodes_in_real_speech(emodb_wavs, tmp_path):
 def test_aligned_words_lie_near_emodbs_own(emodb):
     corpus, errors = read_emodb(emodb), []
     for span in corpus.utterances[::30].itertuples():
-        found = find_words(corpus.audio(span.recording), 0, span.end, span.text, "german", DEFAULTS)
+        found = align(corpus.audio(span.recording), 0, span.end, span.text, DEFAULTS)
         true = corpus.words[corpus.words["turn"] == span.turn][["start", "end"]].to_numpy()
         errors += list(np.abs(np.array([word[:2] for word in found]) - true).ravel())
     assert np.median(errors) < 0.06
