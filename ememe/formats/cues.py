@@ -30,10 +30,8 @@ class Cue(NamedTuple):
 
 
 def timed_words(tokens: Iterable[Interval], channel: int = -1) -> list[Cue]:
-    """Make a cue of each token. Unless they bring their spaces, as Whisper's do, each is a word of its own."""
-    tokens = list(tokens)
-    separator = "" if any(text.startswith(" ") for _, _, text in tokens) else "\n"
-    return [Cue(start, end, separator + text, "", channel, True) for start, end, text in tokens if text.strip()]
+    """Make a cue of each token, which is a whole word."""
+    return [Cue(start, end, "\n" + text, channel=channel, is_timed_word=True) for start, end, text in tokens]
 
 
 def written_words(text: str) -> list[str]:
