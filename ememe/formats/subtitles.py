@@ -1,6 +1,5 @@
 """Reading and writing subtitles, as SRT and WebVTT. FFmpeg finds the cues, and their text is handled here."""
 
-import html
 import io
 import re
 import textwrap
@@ -28,6 +27,8 @@ _OWN_HEADING = r"(?:(.*?)\s)??\([^()]*\)(?::\s|$)"
 
 def subtitles_text(kind: str, rows: Iterable[tuple[float, float, str, str, str]]) -> str:
     """Write rows of start, end, speaker, emotion and words, each as `speaker (emotion): words`."""
+    import html  # only subtitles pay for its table of entities
+
     blocks = ["WEBVTT\n\n"] if kind == "vtt" else []
     for number, (start, end, speaker, emotion, words) in enumerate(rows, 1):
         line = " ".join(f"{speaker} ({emotion}){': ' if words else ''}{words}".split())
@@ -124,6 +125,8 @@ def _by_voice(cue: Cue, kind: str) -> Iterator[Cue]:
 
 
 def _plain(markup: str) -> str:
+    import html
+
     text = re.sub(_TAG, "", re.sub(r"(?i)<br ?/?>", "\n", markup))
     text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)  # else the `&not` of `&nothing` is one
     return "\n".join(filter(None, map(str.strip, text.replace(JOINER, "").splitlines())))

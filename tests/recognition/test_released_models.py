@@ -27,6 +27,11 @@ def pooled_scores(rows):
     return {name: mean / sum(means.values()) for name, mean in means.items()}
 
 
+def words_within(row, ctm):
+    words = [line.split()[2:] for line in ctm.read_text().splitlines()]
+    return " ".join(word for at, length, word in words if row["start"] <= float(at) + float(length) / 2 < row["end"])
+
+
 def check(recognizer, model):
     for call in ANSWERS[model]:
         options, wanted = call["options"], call["results"]
@@ -34,6 +39,8 @@ def check(recognizer, model):
             options = options | {"words": TALK.with_name(options["words"])}
         if model.startswith("format1"):  # the first release also labelled a unit that held no speech
             wanted = [r for r in wanted if not PAUSE[0] <= r["start"] < r["end"] <= PAUSE[1]]
+        if "words" in options and "text" not in wanted[0]:  # those releases gave episodes no text
+            wanted = [row | {"text": words_within(row, options["words"])} for row in wanted]
         found = recognizer.predict(TALK, **options)
         assert [(r["start"], r["end"], r["label"], r.get("text")) for r in found] == [
             (r["start"], r["end"], r["label"], r.get("text")) for r in wanted
