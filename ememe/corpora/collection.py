@@ -31,6 +31,7 @@ class Source:
     title: str
     licence: str
     find_clips: Callable[[Path], Iterator[Clip]]  # in the corpus's folder
+    names_speakers: bool = True
 
     def clips(self, folder: Path) -> list[Clip]:
         clips = sorted(self.find_clips(folder), key=lambda clip: clip.path.name)
@@ -111,10 +112,10 @@ _SECOND_HAND = "as stated by a copy, not by its makers"
 SOURCES = {
     "cremad": Source("CREMA-D (Cao et al. 2014)", "ODbL 1.0", _cremad_clips),
     "banglaser": Source("BanglaSER (Das et al. 2022)", f"CC BY 4.0, {_SECOND_HAND}", _banglaser_clips),
-    "resd": Source("RESD (Aniemore)", f"MIT, {_SECOND_HAND}", _resd_clips),
+    "resd": Source("RESD (Aniemore)", f"MIT, {_SECOND_HAND}", _resd_clips, names_speakers=False),
     "emodb": Source("EmoDB (Burkhardt et al. 2005)", "CC BY 4.0", _emodb_clips),
     "librispeech": Source("LibriSpeech (Panayotov et al. 2015)", "CC BY 4.0", _librispeech_clips),
     "indowave": Source("IndoWaveSentiment (Bustamin et al. 2024)", f"CC BY 4.0, {_SECOND_HAND}", _indowave_clips),
-    "mesd": Source("MESD (Duville et al. 2021)", f"CC BY 4.0, {_SECOND_HAND}", _mesd_clips),
+    "mesd": Source("MESD (Duville et al. 2021)", f"CC BY 4.0, {_SECOND_HAND}", _mesd_clips, names_speakers=False),
     "speechocean": Source("speechocean762 (Zhang et al. 2021)", "free for commercial use", _speechocean_clips),
 }

@@ -1,7 +1,7 @@
 """Classifiers and the regressor. They see arrays, never paths. A new one is a `Model` and a line in `MODELS`.
 
 Others use the names here, `estimator` (the base class), `linear` and `ridge` (the regressor), `cfs`, `arrays`,
-and `tuning`, which imports torch.
+and those that import torch: `tuning` (Whisper) and `voice_tuning`, on the loop of `training`.
 """
 
 from typing import Any

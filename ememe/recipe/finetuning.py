@@ -46,7 +46,8 @@ class TunedStore(FeatureStore):
 
 def tune_encoder(training: Training, frozen: FeatureStore, examples: pd.DataFrame) -> TunedStore:
     """Tune the encoder, and put it into the model's folder in int8."""
-    from ememe.models.tuning import Examples, Schedule, Tuner  # brings torch
+    from ememe.models.training import Schedule  # brings torch
+    from ememe.models.tuning import Examples, Tuner
 
     model = make_model(training.model, training.settings, random_state=training.seed)
     assert isinstance(model, FineTuned)

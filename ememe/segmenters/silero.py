@@ -83,9 +83,9 @@ def _graph_weights(tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     weights = {
         "cosines": fourier.real,
         "sines": fourier.imag,
-        "input_weight": _in_onnx_order(tensors["decoder.rnn.weight_ih"]),
-        "hidden_weight": _in_onnx_order(tensors["decoder.rnn.weight_hh"]),
-        "gate_bias": np.hstack([_in_onnx_order(tensors[f"decoder.rnn.bias_{part}"]) for part in ("ih", "hh")]),
+        "input_weight": in_onnx_order(tensors["decoder.rnn.weight_ih"]),
+        "hidden_weight": in_onnx_order(tensors["decoder.rnn.weight_hh"]),
+        "gate_bias": np.hstack([in_onnx_order(tensors[f"decoder.rnn.bias_{part}"]) for part in ("ih", "hh")]),
         "output_weight": tensors["decoder.decoder.2.weight"][:, None],
         "output_bias": tensors["decoder.decoder.2.bias"].reshape(1),
     }
@@ -98,7 +98,7 @@ def _graph_weights(tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return weights
 
 
-def _in_onnx_order(gates: np.ndarray) -> np.ndarray:
+def in_onnx_order(gates: np.ndarray) -> np.ndarray:
     """Reorder an LSTM's gates from torch's order to ONNX's, and add the axis of its one direction."""
     input_gate, forget_gate, cell_gate, output_gate = np.split(gates, 4)
     return np.concatenate([input_gate, output_gate, forget_gate, cell_gate])[None]

@@ -24,7 +24,8 @@ def main() -> None:
 
 def tune(plan: ReadyPlan, folder: Path) -> None:
     """Tune on the corpora that have several classes, but for those that are left out."""
-    from ememe.models.tuning import Examples, Schedule, Tuner  # brings torch
+    from ememe.models.training import Schedule  # brings torch
+    from ememe.models.tuning import Examples, Tuner
 
     settings = plan.settings
     pieces = Pieces.read(plan.speech().path)

@@ -50,7 +50,8 @@ def test_a_tuned_encoder_is_scored_and_travels_with_its_model(small_corpus, tmp_
 
 
 def test_tuning_learns_no_class_from_what_sets_corpora_apart(tmp_path):
-    from ememe.models.tuning import Schedule, Tuner
+    from ememe.models.training import Schedule
+    from ememe.models.tuning import Tuner
 
     source = small_encoder("Whisper", tmp_path / "encoder").removeprefix("hf:")
     tones = [0.1 * np.sin(np.arange(4 * RATE) * step) for step in (0.1, 1.0)]
@@ -61,7 +62,8 @@ def test_tuning_learns_no_class_from_what_sets_corpora_apart(tmp_path):
 
 
 def test_tuning_learns_and_goes_on_from_its_checkpoint_to_the_same_weights(tmp_path, monkeypatch, capsys):
-    from ememe.models.tuning import Schedule, Tuner
+    from ememe.models.training import Schedule
+    from ememe.models.tuning import Tuner
 
     source = small_encoder("Whisper", tmp_path / "encoder").removeprefix("hf:")
     tones = [0.1 * np.sin(np.arange(4 * RATE) * step) for step in (0.1, 1.0)]

@@ -149,7 +149,7 @@ def _log_mel(graph: Graph, bands: int) -> Value:
     signal = graph.op("Reshape", graph.op("Pad", INPUT, padding, mode="reflect"), [1, 1, -1])
     spectrum = graph.op("Conv", signal, _fourier_kernels(), strides=[HOP])
     power = graph.op("Add", *graph.split(graph.op("Mul", spectrum, spectrum), parts=2, axis=1))
-    mel = graph.op("MatMul", graph.op("Transpose", power, perm=[0, 2, 1]), _mel_filters(bands))
+    mel = graph.op("MatMul", graph.op("Transpose", power, perm=[0, 2, 1]), mel_filters(bands))
     bels = graph.op("Div", graph.op("Log", graph.op("Max", mel, 1e-10)), math.log(10))
     floor = graph.op("Sub", graph.op("ReduceMax", bels, keepdims=0), 8.0)
     return graph.op("Div", graph.op("Add", graph.op("Max", bels, floor), 4.0), 4.0)
@@ -162,7 +162,7 @@ def _fourier_kernels() -> np.ndarray:
     return (np.vstack([np.cos(angles), np.sin(angles)]) * window)[:, None]
 
 
-def _mel_filters(bands: int) -> np.ndarray:
+def mel_filters(bands: int) -> np.ndarray:
     """Return (bins, bands) triangles of equal area on Slaney's scale, which is linear to 15 mel at 1 kHz."""
     log_step = math.log(6.4) / 27
     mels = np.linspace(0, 15 + math.log(RATE / 2 / 1000) / log_step, bands + 2)

@@ -29,11 +29,17 @@ _TUNING = {
     "left_out": Setting([], choices=tuple(SOURCES)),
     **{f"weights.{name}": Setting(0.0, (0, 1e6)) for name in SOURCES},
 }
-# and stage 4 on these.
+# stage 4 on these,
 _HEADS = {
     "shrinkage": Setting(3.5, (1e-3, 1e6)),
     "neutral_prior": Setting(0.4, (0.01, 0.99)),
     "large_neutral_prior": Setting(0.45, (0.01, 0.99)),
+}
+# and stage 5 on these, the seed and the weights.
+_VOICES = {
+    "voices.steps": Setting(6000, (2, 1e8)),
+    "voices.batch": Setting(48, (8, 4096)),
+    "voices.learning_rate": Setting(1.5e-4, (1e-7, 0.1)),
 }
 SETTINGS = {
     "small": Setting("hf:openai/whisper-base@3"),
@@ -41,6 +47,7 @@ SETTINGS = {
     "pretrained_share": Setting(0.5, SHARE),
     **_TUNING,
     **_HEADS,
+    **_VOICES,
 }
 
 
@@ -85,6 +92,11 @@ class ReadyPlan:
 
     def model(self, name: str, pooled: list[Output]) -> Output:
         return Output(self.exp / name, 4, within(self.settings, *_HEADS), list(map(Input, pooled)))
+
+    def voices(self) -> Output:
+        return Output(
+            self.exp / "voices", 5, within(self.settings, "voices", "seed", "weights"), [Input(self.speech())]
+        )
 
 
 def read_plan(description: str | None) -> ReadyPlan:
