@@ -75,9 +75,8 @@ def _transcribed_phrases(corpus: "Corpus") -> list[Phrase]:
     if (corpus.utterances["text"] == "").all():
         raise EmemeError(f"{corpus.info.name} has no transcripts to align; add them, or --set words.source=transcribe")
     spans = corpus.utterances.join(corpus.recordings.set_index("id")[["path", "channel"]], on="recording")
-    return [
-        Phrase(*row) for row in spans[["turn", "path", "channel", "start", "end", "text"]].to_numpy(object).tolist()
-    ]
+    columns = ["turn", "path", "channel", "start", "end", "text"]
+    return [Phrase(*row) for row in spans[columns].to_numpy(object).tolist()]
 
 
 def _spoken_phrases(corpus: "Corpus") -> list[Phrase]:

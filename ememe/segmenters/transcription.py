@@ -7,7 +7,7 @@ greedily and on its own. Where Whisper loops or leaves speech out, the window is
 import math
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -33,11 +33,14 @@ MARGIN = 0.1  # of a pause, that is kept on each side of speech
 LONGEST_WINDOW = 20  # Whisper takes 30, which is slower and no more accurate
 SHORTEST_WINDOW = 4  # that is worth cutting in two
 LONGEST_GAP = 2.5  # from one word's start to the next; any more, and Whisper has left speech out
+LONGEST_WORDLESS = 0.8  # of a stretch between pauses that may have no word
 SHORTEST_WORD = 0.02
 LEAD = 0.04  # by which Whisper's attention runs ahead of a word
-# Whisper learned from 30 s, but its small sizes do as well on less, in a quarter of the time.
-FULL_INPUT, LEAST_INPUT, LEAST_PADDING = 30, 10, 2
-MOST_SMALL_LAYERS = 12
+# Whisper learned from inputs that were padded to 30 s. base does as well on less, at up to four times the speed.
+# Others may not: tiny then repeats itself.
+FULL_INPUT = 30
+LEAST_INPUTS = {"openai/whisper-base": 10}
+LEAST_PADDING = 2
 
 TOKENS_PER_SECOND = 40  # scripts such as Tamil's take several for a letter
 MOST_TOKENS = 224  # Whisper's own limit
@@ -51,7 +54,7 @@ class Window(NamedTuple):
     """What Whisper made of some seconds."""
 
     words: list[Interval]
-    is_whole: bool  # it has neither a loop nor a gap
+    repeats: bool  # which the speaker may have done too
     language: str
     confidence: float  # in that language
 
@@ -59,8 +62,8 @@ class Window(NamedTuple):
 class Transcriber:
     def __init__(self, source: str) -> None:
         self.source = source
-        self.model, config = load_whisper(source)
-        self.least_input = LEAST_INPUT if config["encoder_layers"] <= MOST_SMALL_LAYERS else FULL_INPUT
+        self.model = load_whisper(source)
+        self.least_input = LEAST_INPUTS.get(source, FULL_INPUT)
 
     def language_code(self, language: str) -> str:
         """Return Whisper's code for a language's English name or code. It is empty if the language is to be found."""
@@ -90,8 +93,7 @@ class Transcriber:
         words = []
         if tokens:
             words = _joined(model.find_alignment(tokenizer, [tokens], states, len(samples) // HOP)[0], language)
-        longest_gap = np.diff([0, *(start for start, _, _ in words), seconds]).max()
-        return Window(words, not repeats and longest_gap <= LONGEST_GAP, language, confidence)
+        return Window(words, repeats, language, confidence)
 
     def _generate(self, states: Any, tokenizer: Any, seconds: float) -> tuple[list[int], bool]:
         """Return the tokens, none if they are no speech, and whether Whisper may have repeated itself."""
@@ -142,7 +144,7 @@ class ShortenedAudio(SpokenAudio):
         self._stretches = recording.speech.stretches
         kept = Speech.union((self._stretches + [-MARGIN, MARGIN]).clip(0, len(recording.audio) / RATE))
         super().__init__(recording.audio, kept)
-        own_times = kept.to_spoken(self._stretches)
+        self._own_speech = Speech(own_times := kept.to_spoken(self._stretches))
         self._shifts = self._stretches[:, 0] - own_times[:, 0]
         self._pause_times = (own_times[:-1, 1] + own_times[1:, 0]) / 2
         self._pause_lengths = self._stretches[1:, 0] - self._stretches[:-1, 1]
@@ -166,6 +168,14 @@ class ShortenedAudio(SpokenAudio):
 
     def between(self, start: float, end: float) -> np.ndarray:
         return self.read(round(start * RATE), round(end * RATE))
+
+    def has_gap(self, words: list[Interval], start: float, end: float) -> bool:
+        """Tell whether the words of a window leave any of its speech out."""
+        starts, ends = np.reshape([word[:2] for word in words], (-1, 2)).T
+        stretches = self._own_speech.within(start, end).stretches
+        counts = np.diff(np.searchsorted((starts + ends) / 2, stretches))
+        has_wordless = ((counts == 0) & (np.diff(stretches) > LONGEST_WORDLESS)).any()
+        return bool(has_wordless or np.diff([start, *starts, end]).max() > LONGEST_GAP)
 
     def to_recorded(self, words: list[Interval]) -> Iterator[Interval]:
         """Put each word inside the stretch of speech that has most of it, with a duration and after the word before."""
@@ -196,11 +206,14 @@ def transcribe(recording: Recording, language: str, settings: Settings) -> list[
     while waiting:
         start, end = waiting.pop()
         window = transcriber.decode(audio.between(start, end), language, confidence)
-        if window.is_whole or end - start < SHORTEST_WINDOW:
-            words += [(start + first, start + last, word) for first, last, word in window.words]
-        else:
+        # A word on the window's very edge could be put beyond the pause there.
+        inside = partial(np.clip, min=start + 0.001, max=end - 0.001)
+        found = [(inside(start + first), inside(start + last), word) for first, last, word in window.words]
+        if end - start >= SHORTEST_WINDOW and (window.repeats or audio.has_gap(found, start, end)):
             cut = audio.best_cut(start + (end - start) / 4, end - (end - start) / 4)
             waiting += [(cut, end), (start, cut)]
+        else:
+            words += found
         if window.words:
             language, confidence = window.language, window.confidence
     return list(audio.to_recorded(words))

@@ -48,17 +48,16 @@ def fetch_transcriber(source: str) -> Path:
     return model_folder(source, _NEEDS)
 
 
-def load_whisper(source: str) -> tuple[Any, dict[str, Any]]:
-    """Return a hub id or a folder as a `faster_whisper.WhisperModel`, in int8 on the CPU, and its configuration."""
+def load_whisper(source: str) -> Any:
+    """Return a hub id or a folder as a `faster_whisper.WhisperModel`, in int8 on the CPU."""
     folder = fetch_transcriber(source)
-    config = read_config(folder / "config.json")
-    if (kind := config.get("model_type")) != "whisper":
+    if (kind := read_config(folder / "config.json").get("model_type")) != "whisper":
         raise EmemeError(f"{source}: is a model of the type {kind!r}; words.transcriber must name a Whisper")
     from faster_whisper import WhisperModel
 
     with reporting_failure(folder):
         files = _converted(folder)
-        return WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=thread_count(), files=files), config
+        return WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=thread_count(), files=files)
 
 
 def _converted(folder: Path) -> dict[str, bytes]:
