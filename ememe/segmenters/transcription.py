@@ -31,7 +31,8 @@ TRANSCRIBER_VERSION = 2  # a recipe transcribes again when this is raised
 # In seconds:
 MARGIN = 0.1  # of a pause, that is kept on each side of speech
 LONGEST_WINDOW = 20  # Whisper takes 30, which is slower and no more accurate
-SHORTEST_WINDOW = 4  # that is worth cutting in two
+SHORTEST_WINDOW = 4  # that is left over at the end
+SHORTEST_RETRY = 2  # a shorter window holds no two sentences, and is not cut in two
 LONGEST_GAP = 2.5  # from one word's start to the next; any more, and Whisper has left speech out
 LONGEST_WORDLESS = 0.8  # of a stretch between pauses that may have no word
 SHORTEST_WORD = 0.02
@@ -209,7 +210,7 @@ def transcribe(recording: Recording, language: str, settings: Settings) -> list[
         # A word on the window's very edge could be put beyond the pause there.
         inside = partial(np.clip, min=start + 0.001, max=end - 0.001)
         found = [(inside(start + first), inside(start + last), word) for first, last, word in window.words]
-        if end - start >= SHORTEST_WINDOW and (window.repeats or audio.has_gap(found, start, end)):
+        if end - start >= SHORTEST_RETRY and (window.repeats or audio.has_gap(found, start, end)):
             cut = audio.best_cut(start + (end - start) / 4, end - (end - start) / 4)
             waiting += [(cut, end), (start, cut)]
         else:
