@@ -31,7 +31,7 @@ TRANSCRIBER_VERSION = 2  # a recipe transcribes again when this is raised
 # In seconds:
 MARGIN = 0.1  # of a pause, that is kept on each side of speech
 LONGEST_WINDOW = 20  # Whisper takes 30, which is slower and no more accurate
-SHORTEST_WINDOW = 4  # that is left over at the end
+SHORTEST_WINDOW = 4  # that is left over at the end, or may change the language
 SHORTEST_RETRY = 2  # a shorter window holds no two sentences, and is not cut in two
 LONGEST_GAP = 2.5  # from one word's start to the next; any more, and Whisper has left speech out
 LONGEST_WORDLESS = 0.8  # of a stretch between pauses that may have no word
@@ -85,7 +85,7 @@ class Transcriber:
         model, seconds = self.model, len(samples) / RATE
         length = max(self.least_input, math.ceil(seconds + LEAST_PADDING)) * RATE
         states = model.encode(model.feature_extractor(np.pad(samples, (0, length - len(samples))), padding=0))
-        if confidence < 1:
+        if not language or (confidence < 1 and seconds >= SHORTEST_WINDOW):
             token, probability = model.model.detect_language(states)[0][0]
             if probability > confidence:
                 language, confidence = token.strip("<|>"), min(probability, SURE)

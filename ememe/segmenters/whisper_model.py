@@ -121,7 +121,7 @@ def _read_weights(folder: Path) -> Callable[[str], np.ndarray]:
     import ml_dtypes  # noqa: F401 (it gives numpy the bfloat16 that safetensors asks for)
     from safetensors.numpy import load_file
 
-    weights = {}
+    weights: dict[str, np.ndarray] = {}
     for name in weight_files(folder):
         if is_pickled(name):
             weights |= {key: tensor.float().numpy() for key, tensor in load_pickled(folder / name).items()}

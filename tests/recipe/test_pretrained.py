@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import ememe
+from ememe.audio import RATE, AudioFile, write_wav
+from ememe.corpora.corpus import Corpus
 from ememe.corpora.emodb import read_emodb
 from ememe.recipe.config import DEFAULTS
 from ememe.segmenters.transcription import align
@@ -63,3 +65,17 @@ def test_words_are_found_for_a_recipe_and_for_prediction(ravdess, tmp_path):
         *EMEME, "predict", "--unit", "word", "--text", "Dogs are sitting by the door.", unseen
     ).stdout.splitlines()
     assert [json.loads(line)["text"] for line in lines] == ["Dogs", "are", "sitting", "by", "the", "door"]
+
+
+def test_a_long_turn_is_transcribed_in_parts_with_each_word_once(ravdess, tmp_path):
+    for actor in ("01", "02"):
+        kids, dogs = (ravdess / f"Actor_{actor}/03-01-01-01-0{number}-01-{actor}.flac" for number in (1, 2))
+        pause = np.zeros(65 * RATE, np.float32)
+        write_wav(tmp_path / f"{actor}.wav", [AudioFile(str(kids)).read(), pause, AudioFile(str(dogs)).read()])
+    (tmp_path / "t.csv").write_text("file,speaker,label\n01.wav,a,joy\n02.wav,b,anger\n")
+    options = ("--units", "word", "--set", "words.source=transcribe", "--set", "split.folds=2", "--stop-stage", 2)
+    recipe("custom", tmp_path, "--corpus", tmp_path / "t.csv", "--feats", "mfcc", *options)
+    (folder,) = tmp_path.glob("data/*transcribe*/corpus")
+    words = Corpus.read(folder).words
+    assert list(words["word"].str.lower()) == 2 * "kids are talking by the door dogs are sitting by the door".split()
+    assert list(words["start"] > 68) == 2 * (6 * [False] + 6 * [True])
