@@ -11,7 +11,7 @@ from ememe.errors import say
 from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.storage import load
 from ememe.recognition.words import WordSource
-from ememe.segmenters.speakers import SpeakerFinder
+from ememe.segmenters.speakers import SpeakerFinder, checked_speakers
 from ememe.segmenters.units.registry import LIVE_DEFAULT
 from ememe.web.hosting import Listener
 from ememe.web.label_app import Session, class_name, labelling_app
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     listener = Listener.open(arguments.host, arguments.port)
     recognizer = load(arguments.model)
     recognizer.settings = recognizer.settings | {"vad.max_length": LONGEST_CLIP}
-    speaker_finder = SpeakerFinder(arguments.channels, arguments.speakers)
+    speaker_finder = SpeakerFinder(arguments.channels, checked_speakers(arguments.speakers))
     predictor = recognizer.predictor(
         arguments.unit or LIVE_DEFAULT, ScoringOptions(), WordSource(), 0.0, speaker_finder
     )

@@ -148,7 +148,11 @@ def _add_channels(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_speakers(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--speakers", type=Path, metavar="RTTM", help="who speaks when, from a diariser")
+    parser.add_argument(
+        "--speakers",
+        metavar="N|auto|RTTM",
+        help="tell so many speakers apart by voice, or find how many, or take them from a diariser",
+    )
 
 
 def _add_address(parser: argparse.ArgumentParser, port: int) -> None:

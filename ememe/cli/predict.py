@@ -22,7 +22,7 @@ from ememe.recognition.results import Result
 from ememe.recognition.storage import load
 from ememe.recognition.summary import summarise
 from ememe.recognition.words import WordSource
-from ememe.segmenters.speakers import Choice, SpeakerFinder, checked_choice
+from ememe.segmenters.speakers import Choice, SpeakerFinder, checked_choice, checked_speakers
 
 PICTURES = (".png", ".svg", ".pdf")
 INDEX_NAME = "index.html"
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     word_source = WordSource(
         arguments.text, arguments.words, arguments.language, arguments.aligner, arguments.transcribe
     )
-    speaker_finder = SpeakerFinder(arguments.channels, arguments.speakers)
+    speaker_finder = SpeakerFinder(arguments.channels, checked_speakers(arguments.speakers))
     predictor = recognizer.predictor(arguments.unit, scoring, word_source, arguments.min_score, speaker_finder)
     predictor.check_count(len(batch))
     timeline = _timeline_output(kind, arguments, ids, predictor)
@@ -105,8 +105,8 @@ def _picture_paths(plot: Path, ids: dict[str, str]) -> dict[str, Path]:
 def _inputs(arguments: argparse.Namespace, batch: Batch, predictor: Predictor) -> Iterator[Path]:
     yield from batch.input_files()
     yield from predictor.words.paths
-    if arguments.speakers:
-        yield arguments.speakers
+    if isinstance(speakers := checked_speakers(arguments.speakers), Path):
+        yield speakers
     for recordings in filter(None, (arguments.enrol, arguments.enrol_neutral)):
         yield from map(existing_path, recordings.values())
 

@@ -48,7 +48,7 @@ class Meaning(TextualSet):
 
 @cache
 def _encoder() -> "SentenceEncoder":
-    require_extra("tokenizers", "the feature set meaning")
+    require_extra("tokenizers", "the feature set meaning", "words")
     from ememe.features.encoders.sentences import SentenceEncoder
 
     return SentenceEncoder(_verified_file("model.safetensors"), _verified_file("tokenizer.json"), LAYERS, HEADS)

@@ -45,10 +45,10 @@ def draw_crops(voices: Voices, size: int, effects: Collection[str], random: np.r
     shared_effects = set(effects) - {"speed"} if random.random() < SHARED_CHANCE else ()
     recording_seed = random.integers(2**31)
     crops = []
-    for speaker in random.permutation(len(corpus))[: size // CROPS_PER_SPEAKER]:
+    for speaker in random.permutation(len(corpus))[: size // CROPS_PER_SPEAKER].tolist():
         clips = corpus[speaker]
         speed_seed = random.integers(2**31)  # each speed of a voice is a new speaker
-        for number in np.resize(random.permutation(len(clips)), CROPS_PER_SPEAKER):
+        for number in np.resize(random.permutation(len(clips)), CROPS_PER_SPEAKER).tolist():
             start = random.integers(max(len(clips[number]) - spare_length, 0) + 1)
             samples = np.resize(clips[number][start : start + spare_length], spare_length).astype(np.float32)
             samples = change_speed(samples, np.random.default_rng(speed_seed))[:length]
@@ -93,6 +93,15 @@ class VoiceTuner(Trainer[Voices]):
 
     def __init__(self, start: Mapping[str, torch.Tensor], schedule: Schedule, checkpoint: Path | None = None) -> None:
         super().__init__(_VoiceNetwork(start), schedule, checkpoint)
+        self._start = start
+
+    def blended_weights(self, pretrained_share: float) -> dict[str, np.ndarray]:
+        """Return the weights, with the LSTM's moved back towards the start, which knew ten times as many voices."""
+        weights = self.averaged_weights()
+        for name, tuned in weights.items():
+            if name.startswith("lstm"):
+                weights[name] = tuned + pretrained_share * (self._start[name].numpy() - tuned)
+        return weights
 
     def loss(self, examples: Voices, progress: float, random: np.random.Generator) -> torch.Tensor:
         """Ask that a speaker's crops be nearer to each other than to others', and that one threshold parts them.

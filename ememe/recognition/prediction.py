@@ -47,6 +47,8 @@ class Predictor:
     def check_count(self, recordings: int) -> None:
         """Say how many recordings will come, since what is given for one cannot serve several."""
         self._speaker_finder.is_for_one_recording = recordings == 1
+        if recordings > 1 and isinstance(self._speaker_finder.speakers, list):
+            raise EmemeError("a list of turns belongs to one recording; for several, give speakers an RTTM")
         if recordings > 1 and self.words.is_for_one_recording:
             raise EmemeError("a transcript belongs to one recording; for several, give --words a folder or a CTM")
 

@@ -25,7 +25,7 @@ from ememe.recognition.stream import Stream, Voice
 from ememe.recognition.words import WordSource
 from ememe.segmenters.detectors import EnergyDetector, detector_of
 from ememe.segmenters.spans import Recording, Spans
-from ememe.segmenters.speakers import AUTO, SpeakerFinder
+from ememe.segmenters.speakers import AUTO, SpeakerFinder, Speakers, checked_speakers
 from ememe.segmenters.units.base import LiveUnit, Unit
 from ememe.segmenters.units.registry import LIVE_DEFAULT, unit_name, unit_named
 from ememe.segmenters.units.signal import Episode
@@ -80,7 +80,7 @@ class Recognizer:
         *,
         rate: float | None = None,
         channels: str | int = AUTO,
-        speakers: str | os.PathLike | None = None,
+        speakers: Speakers | None = None,
         priors: Mapping[str, float] | None = None,
         min_score: float = 0.0,
         adapt: bool = False,
@@ -102,7 +102,8 @@ class Recognizer:
             rate: The sample rate of arrays.
             channels: "auto" labels each side of a call on its own, and any other recording as one. "each" and "mix"
                 force one or the other, and a number takes that channel, counted from 0.
-            speakers: An RTTM that says who speaks when.
+            speakers: How many speak, or "auto", to tell them apart by voice. Or who speaks when: an RTTM, or one
+                recording's turns as (start, end, speaker).
             priors: How common classes are, such as {"neutral": 0.8}. The others share the rest.
             min_score: The label is None where the best probability is lower.
             adapt: Adapt to each speaker as their speech goes on.
@@ -118,7 +119,7 @@ class Recognizer:
         """
         scoring = ScoringOptions(priors, adapt, enrol, enrol_neutral, enrol_rate)
         word_source = WordSource(text, Path(words) if words else None, language, aligner, transcribe)
-        speaker_finder = SpeakerFinder(channels, Path(speakers) if speakers else None)
+        speaker_finder = SpeakerFinder(channels, checked_speakers(speakers))
         predictor = self.predictor(unit, scoring, word_source, min_score, speaker_finder)
         items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]
         recordings = list(inputs(items, rate, allow_pipes))
@@ -155,7 +156,9 @@ class Recognizer:
             unit = self.unit if isinstance(unit_named(self.unit), LiveUnit) else LIVE_DEFAULT
         live_unit = unit_named(unit)
         if not isinstance(live_unit, LiveUnit) or self.featurizer.needs_words:
-            raise EmemeError("a stream takes vad or fixed units and a model without bow; for others use predict")
+            raise EmemeError(
+                "a stream takes vad or fixed units and a model without words; for others use predict"
+            )
         self._note_if_unmeasured(unit)
         pipelines = self._pipelines(unit, ScoringOptions(priors, adapt, enrol, enrol_neutral, enrol_rate))
         reporter = Reporter(self.classes, min_score, targets=self.targets)

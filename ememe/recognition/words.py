@@ -96,7 +96,7 @@ class GivenWords(Words):
                 # Episodes would move their boundaries to times that are only guessed.
                 words=_bare(own) if self.are_needed or all(token.is_timed_word for token in own) else (),
                 tokens=own if speech or not self.are_needed else None,
-                known_speech=speech if speaker.audio is audio and audio.channels == 1 else None,
+                known_speech=_known_speech(speaker, audio, speech if audio.channels == 1 else None),
             )
             for speaker, own in zip(speakers, _share_out(tokens, speakers))
         ]
@@ -151,10 +151,15 @@ class Transcription(Words):
                 speaker,
                 words=_bare(own) if self.are_needed else (),
                 tokens=own if self.gives_text else None,
-                known_speech=speech if speaker.audio is audio else None,
+                known_speech=_known_speech(speaker, audio, speech),
             )
             for speaker, own in zip(speakers, _share_out(tokens, speakers))
         ]
+
+
+def _known_speech(speaker: Speaker, audio: Audio, speech: Speech | None) -> Speech | None:
+    """Hand on the speech of `audio` to a speaker for whom the detector would find just that, so that no span moves."""
+    return speaker.known_speech or (speech if speaker.audio is audio and speaker.is_throughout else None)
 
 
 @dataclass
@@ -180,8 +185,10 @@ class WordSource:
                 raise EmemeError("--aligner has no effect, since nothing is aligned; leave it out")
             settings = settings | {"words.aligner": self.aligner}
         if self.transcribe or (needs_words and self.path is None and self.text is None):
-            load_transcriber(settings["words.transcriber"])  # what is missing is named once, before a batch
-            return Transcription(self.language or usual_language, settings, needs_words, self.transcribe)
+            language = self.language or usual_language
+            # What is missing or misspelt is named once, before a batch.
+            load_transcriber(settings["words.transcriber"]).language_code(language)
+            return Transcription(language, settings, needs_words, self.transcribe)
         if self.language:
             raise EmemeError(
                 "--language has no effect, since nothing is transcribed; leave it out, or add --transcribe"

@@ -1,12 +1,15 @@
-"""The speakers of a recording: those of an RTTM, of a Kaldi directory, of a transcript, or the sides of a call."""
+"""The speakers of a recording: told by their voices, by the sides of a call, or by what the user has listed."""
 
+import math
+import os
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from numbers import Integral
-from operator import attrgetter
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +24,7 @@ from ememe.formats.tables import channel_name
 from ememe.formats.textgrid import Interval
 from ememe.segmenters.calls import MOST_SIDES, Channels, frames_within
 from ememe.segmenters.channel import FRAMES_PER_SECOND
+from ememe.segmenters.diarization import diarize
 from ememe.segmenters.neural import find_speech
 from ememe.segmenters.spans import Recording
 from ememe.segmenters.speech import Speech
@@ -29,6 +33,9 @@ Choice = str | int  # what a user asks of the channels: one of these three, or a
 AUTO = "auto"  # each side of a call on its own, and any other recording as one
 EACH = "each"
 MIX = "mix"
+
+# What a user says of the speakers: how many there are, auto, an RTTM, or one recording's start, end and speaker.
+Speakers = int | str | os.PathLike | Sequence[tuple[float, float, str]]
 
 Stretch = tuple[float, float]
 SHORTEST_GAP = 0.25  # seconds; diarisers cut one turn into pieces that lie closer than this
@@ -43,6 +50,38 @@ def checked_choice(choice: Choice) -> Choice:
     if isinstance(choice, str | Integral) and str(choice).isdecimal():
         return int(choice)
     raise EmemeError(f"channels is auto, each, mix, or one channel's number counted from 0, not {choice!r}")
+
+
+def checked_count(count: object) -> int | str:
+    """Return auto or a number of speakers, which may have been given as text."""
+    if count == AUTO:
+        return AUTO
+    if isinstance(count, str | Integral) and str(count).isdecimal() and int(count) > 0:
+        return int(count)
+    raise EmemeError(f"speakers is auto, or their number from 1, not {count!r}")
+
+
+def checked_speakers(speakers: Speakers | None) -> int | str | Path | list[Interval] | None:
+    """Tell the kinds of `Speakers` apart. A file is an RTTM, even if it is named like a number."""
+    if speakers is None:
+        return None
+    if isinstance(speakers, str | os.PathLike):
+        path = Path(speakers)
+        if path.exists() and not path.is_dir():
+            return path
+        if not isinstance(speakers, str) or not (speakers == AUTO or speakers.isdecimal()):
+            raise EmemeError(f"{path}: no such RTTM file; speakers is one of those, their number, or auto")
+    elif isinstance(speakers, Iterable):
+        return [_checked_turn(turn) for turn in speakers]
+    return checked_count(speakers)
+
+
+def _checked_turn(turn: tuple[float, float, str]) -> Interval:
+    with suppress(TypeError, ValueError):
+        start, end, speaker = turn
+        if 0 <= start <= end < math.inf and str(speaker):
+            return float(start), float(end), str(speaker)
+    raise EmemeError(f"a turn in speakers is (start, end, speaker), in seconds with the start first, not {turn!r}")
 
 
 @dataclass
@@ -77,8 +116,9 @@ class Speaker:
         words = sorted(self.words, key=_middle)
         for start, end in self.stretches:
             audio = View(self.audio, -1, start, end)
+            speech = self.known_speech and Speech((self.known_speech.within(start, end).stretches - start).round(7))
             if len(audio) >= SHORTEST_STRETCH:
-                yield start, Recording(audio, _words_within(words, start, end))
+                yield start, Recording(audio, _words_within(words, start, end), known_speech=speech)
 
 
 @dataclass
@@ -86,23 +126,25 @@ class SpeakerFinder:
     """What the user says of the speakers."""
 
     channels: Choice = AUTO
-    rttm: Path | None = None
+    speakers: int | str | Path | list[Interval] | None = None  # as `checked_speakers` gives them
     is_for_one_recording: bool = False  # then the RTTM's only id is that recording's, however it is spelt
 
     def __post_init__(self) -> None:
         self.channels = checked_choice(self.channels)
-        if self.rttm and not self.rttm.exists():
-            raise EmemeError(f"{self.rttm}: no such RTTM file")
+        self.rttm = self.speakers if isinstance(self.speakers, Path) else None
         self._turns = read_rttm(self.rttm) if self.rttm else {}
         self._names_by_id: dict[str, str | None] = {}
 
     def find(
         self, audio: Audio, name: str | None, utterances: Sequence[Utterance], cues: Sequence[Cue]
     ) -> list[Speaker]:
-        """Take the speakers from the first that has any: the RTTM, the `utterances`, the `cues`, the channels."""
+        """Take the speakers from the first that has any: `speakers`, the `utterances`, the `cues`, the channels."""
         voices = _Voices(audio, self.channels)
-        if self.rttm:
-            return [voices.named(speaker, own) for speaker, own in self._rttm_stretches(audio, name).items()]
+        if isinstance(self.speakers, int | str):
+            return _speakers_of_voices(voices, self.speakers if isinstance(self.speakers, int) else None)
+        if self.speakers is not None:
+            turns = self.speakers if isinstance(self.speakers, list) else self._rttm_turns(audio, name)
+            return [voices.named(speaker, own) for speaker, own in self._stretches(turns, audio).items()]
         if utterances:
             return _kaldi_speakers(voices, utterances)
         if any(cue.speaker for cue in cues):
@@ -115,11 +157,10 @@ class SpeakerFinder:
                 return _speakers_of_channels(audio, cues)
         return voices.by_channel()
 
-    def _rttm_stretches(self, audio: Audio, name: str | None) -> dict[str, list[Stretch]]:
+    def _stretches(self, turns: list[Interval], audio: Audio) -> dict[str, list[Stretch]]:
         duration = len(audio) / RATE
-        turns = self._rttm_turns(audio, name)
         if late := sum(start >= duration for start, _, _ in turns):
-            problem = f"{self.rttm}: {late} of {len(turns)} turns start after the end of {audio.name}"
+            problem = f"{self.rttm or 'speakers'}: {late} of {len(turns)} turns start after the end of {audio.name}"
             if 2 * late > len(turns):
                 raise EmemeError(f"{problem}; it must be of the same recording, with times in seconds")
             say(f"note: {problem}")
@@ -211,6 +252,36 @@ class _Voices:
         return self._channels.sides() if self._compares_channels else []
 
 
+def _speakers_of_voices(voices: _Voices, count: int | None) -> list[Speaker]:
+    """Tell speakers apart by voice, and name them by first appearance. The sides of a call are never confused."""
+    sources = voices.by_channel()
+    sides = len(voices.sides)
+    if sides > 1 and count not in (None, sides):  # nothing says how many are on each
+        sources = [Speaker(None, voices.audio, [])]
+    if len(sources) == 1:
+        found = _diarized(sources[0], count)
+    else:
+        found = [speaker for side in sources if side.name for speaker in _diarized(side, 1 if count else None)]
+    found.sort(key=lambda speaker: speaker.stretches[0])
+    named = [replace(speaker, name=f"spk{number}") for number, speaker in enumerate(found)]
+    return named + [shared for shared in sources[1:] if not shared.name]
+
+
+def _diarized(source: Speaker, count: int | None) -> list[Speaker]:
+    speech = find_speech(source.audio)
+    times, numbers = diarize(source.audio, speech, count)
+    turns = _turns_by_speaker(zip(*times.T.tolist(), map(str, numbers)))
+    return [Speaker(None, source.audio, own, source.channel, known_speech=speech) for own in turns.values()]
+
+
+def _turns_by_speaker(spans: Iterable[Interval]) -> dict[str, list[Stretch]]:
+    """Join spans, in the order of time, into turns. A turn goes on across a pause, unless another speaks."""
+    turns: dict[str, list[Stretch]] = {}
+    for name, run in groupby(spans, itemgetter(2)):
+        turns.setdefault(name, []).extend(_joined([(start, end) for start, end, _ in run], TURN_PAUSE))
+    return turns
+
+
 def _kaldi_speakers(voices: _Voices, utterances: Sequence[Utterance]) -> list[Speaker]:
     stretches: dict[tuple[str | None, int], list[Stretch]] = {}
     for utterance in utterances:
@@ -222,9 +293,7 @@ def _kaldi_speakers(voices: _Voices, utterances: Sequence[Utterance]) -> list[Sp
 
 def _speakers_of_names(voices: _Voices, cues: Sequence[Cue]) -> list[Speaker]:
     """Take the speakers that a transcript names. If those of a call do not keep to its sides, the sides are right."""
-    turns: dict[str, list[Stretch]] = {}
-    for name, run in groupby(cues, attrgetter("speaker")):  # a turn goes on across a pause, unless another speaks
-        turns.setdefault(name, []).extend(_joined([(cue.start, cue.end) for cue in run], TURN_PAUSE))
+    turns = _turns_by_speaker((cue.start, cue.end, cue.speaker) for cue in cues)
     speakers = [voices.named(name or None, _joined(own, SHORTEST_GAP)) for name, own in turns.items()]
     if len(voices.sides) > 1 and {speaker.channel for speaker in speakers if speaker.name} != set(voices.sides):
         return voices.by_channel()

@@ -20,7 +20,7 @@ from ememe.recognition.results import Result
 from ememe.recognition.stream import Stream
 from ememe.recognition.summary import summarise
 from ememe.recognition.words import WordSource
-from ememe.segmenters.speakers import AUTO, Choice, SpeakerFinder, checked_choice
+from ememe.segmenters.speakers import AUTO, Choice, SpeakerFinder, checked_choice, checked_count
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import parse_priors
 from ememe.web.limits import MAX_LIVE_UNIT_SECONDS, MIN_PROVISIONAL_SECONDS, MIN_UNIT_SECONDS, Refusal
@@ -53,6 +53,7 @@ AS_TEXT = WithJsonSchema({"type": "string"})
 Unit = Annotated[str, AfterValidator(_long_enough)]
 LiveUnit = Annotated[Unit, AfterValidator(_short_enough)]
 Channels = Annotated[Choice, BeforeValidator(checked_choice), AS_TEXT]
+SpeakerCount = Annotated[int | str, BeforeValidator(checked_count), AS_TEXT]
 Priors = Annotated[dict[str, float], BeforeValidator(parse_priors), AS_TEXT]
 Interval = Annotated[FiniteFloat, AfterValidator(_seldom_enough)]
 Switch = Annotated[bool, BeforeValidator(lambda text: True if text == "" else text)]  # `?adapt` alone turns it on
@@ -84,6 +85,7 @@ class Options(BaseModel):
 
 class UploadOptions(Options):
     unit: Unit | None = Field(None, description="Such as episode, vad, fixed2 or utterance. Default: the model's.")
+    speakers: SpeakerCount | None = Field(None, description="How many speak, or auto, to tell them apart by voice.")
     transcribe: Switch = Field(False, description="Give each result its words as `text`, from Whisper.")
     text: str | None = Field(None, description="The transcript, for units and models that use words.")
     language: str | None = Field(None, description="Of speech that is transcribed, such as english.")
@@ -136,7 +138,7 @@ class Jobs:
         classes, targets = self.recognizer.classes, self.recognizer.targets
         scoring = ScoringOptions(options.priors, options.adapt)
         word_source = WordSource(options.text, language=options.language, transcribe=options.transcribe)
-        speaker_finder = SpeakerFinder(options.channels)
+        speaker_finder = SpeakerFinder(options.channels, options.speakers)
         predictor = self.recognizer.predictor(options.unit, scoring, word_source, options.min_score, speaker_finder)
         results = predictor.timeline(audio, options.name)
         if options.format != "json":

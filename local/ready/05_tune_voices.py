@@ -45,7 +45,7 @@ def tune(plan: ReadyPlan, folder: Path) -> None:
     steps, batch, learning_rate = (settings[f"voices.{key}"] for key in ("steps", "batch", "learning_rate"))
     tuner = VoiceTuner(start, Schedule(steps, batch, learning_rate, seed=settings["seed"]), folder / "checkpoint.pt")
     tuner.run(Voices(corpora, np.array(list(weights.values()))))
-    write_network(tuner.averaged_weights(), folder / NETWORK.name)
+    write_network(tuner.blended_weights(settings["pretrained_share"]), folder / NETWORK.name)
 
 
 def read_start(corpora: Path) -> io.BytesIO:

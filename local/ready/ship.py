@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Put the models of egs/ready into the package, in place of those that `ready` and `ready-large` name."""
+"""Put what egs/ready built into the package, in place of `ready`, `ready-large` and the voice network."""
 
 import argparse
 import shutil
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ememe.errors import run_program
 from ememe.recognition.storage import READY_MODELS, load
+from ememe.segmenters.voices import NETWORK
 
 
 def main() -> None:
@@ -15,6 +16,7 @@ def main() -> None:
     exp = parser.parse_args().exp
     for name in READY_MODELS:
         load(exp / name)  # nothing is removed unless both are whole
+    shutil.copyfile(exp / "voices" / NETWORK.name, NETWORK)
     shutil.rmtree(READY_MODELS["ready"])
     shutil.copytree(exp / "ready", READY_MODELS["ready"], ignore=shutil.ignore_patterns(".*"))
     # In the package the two share one copy of the small encoder.

@@ -35,7 +35,7 @@ _HEADS = {
     "neutral_prior": Setting(0.4, (0.01, 0.99)),
     "large_neutral_prior": Setting(0.45, (0.01, 0.99)),
 }
-# and stage 5 on these, the seed and the weights.
+# and stage 5 on these, the seed, the weights and the pretrained share.
 _VOICES = {
     "voices.steps": Setting(6000, (2, 1e8)),
     "voices.batch": Setting(48, (8, 4096)),
@@ -94,9 +94,8 @@ class ReadyPlan:
         return Output(self.exp / name, 4, within(self.settings, *_HEADS), list(map(Input, pooled)))
 
     def voices(self) -> Output:
-        return Output(
-            self.exp / "voices", 5, within(self.settings, "voices", "seed", "weights"), [Input(self.speech())]
-        )
+        settings = within(self.settings, "voices", "seed", "weights", "pretrained_share")
+        return Output(self.exp / "voices", 5, settings, [Input(self.speech())])
 
 
 def read_plan(description: str | None) -> ReadyPlan:

@@ -33,6 +33,7 @@ async function send(file) {
   upload = new AbortController();
   try {
     const query = new URLSearchParams({ name: file.name, timeline: true, transcribe: byId("transcribe").checked });
+    if (byId("speakers").checked) query.set("speakers", "auto");
     const response = await request(`predict?${query}`, { method: "POST", body: file, signal: upload.signal });
     const { results, summary, timeline } = await response.json();
     report(file.name, "", JSON.parse(response.headers.get("Ememe-Notes") ?? "[]"));
