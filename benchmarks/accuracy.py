@@ -142,9 +142,6 @@ def found_words():
     for source in ("corpus", "align", "transcribe"):
         options = ("--units", "word word3", "--feats", "batliner", "--set", f"words.source={source}")
         name = "vogt" if source == "corpus" else f"vogt+words.source={source}"
-        if source == "transcribe":
-            options += ("--set", "words.transcriber=openai/whisper-tiny")
-            name += "+words.transcriber=whisper-tiny"
         work = run("EmoDB", *options, protocol="vogt")
         name = next(path.name for path in sorted(work.glob(f"data/{name}*")))
         for row in results(work, protocol=name, feats="batliner").itertuples():

@@ -1,15 +1,14 @@
 """The transcriber's speed and word errors. EMEME_LARGE_CORPORA names the folder of librispeech and resd."""
 
 import csv
-import os
 import re
 import resource
 import time
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import EMODB, RATE
+from benchmarks.unseen import large
 from ememe.audio import AudioArray, AudioFile
 from ememe.corpora.emodb import read_emodb
 from ememe.recipe.config import DEFAULTS
@@ -18,10 +17,6 @@ from ememe.segmenters.transcription import load_transcriber, transcribe
 
 TIMED, HEADER = True, ["Audio", "Seconds", "Times real time", "Result"]
 CORPORA = EMODB.parent
-
-
-def large(name):
-    return Path(os.environ["EMEME_LARGE_CORPORA"], name)
 
 
 def transcribed(audios, language):

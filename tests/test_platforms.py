@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import soundfile
 
 import ememe
 from ememe.audio import AudioFile
-from tests.helpers import RATE, ROOT, build_wheel, example, need, need_module, need_program, run
+from tests.helpers import RATE, ROOT, build_wheel, example, need, need_hub, need_module, need_program, run
 from tests.web.servers import running, wait_until
 
 NATIVE_RUNTIME = "ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b"  # Wine's own lacks functions that numpy calls
@@ -65,10 +66,10 @@ def install_on_windows(wheel, folder):
 
 @pytest.fixture(scope="module", params=["newest", "lowest", "windows"])
 def python(request, wheel, tmp_path_factory):
-    """The command for a Python that has the wheel and nothing else."""
+    """The command for a Python that has the wheel and nothing else. The newest also has the extra `words`."""
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "newest":
-        command = install_on_linux(named_python("EMEME_NEWEST_PYTHON"), wheel, folder)
+        command = install_on_linux(named_python("EMEME_NEWEST_PYTHON"), f"{wheel}[words]", folder)
     elif request.param == "lowest":
         oldest = named_python("EMEME_OLDEST_PYTHON")
         # The wheel's requirements count as direct ones only if they are named too.
@@ -144,6 +145,19 @@ def test_predict_writes_every_format_and_keeps_an_edit(call, reference, tmp_path
     assert pd.read_csv(table)["label"].tolist() == ["neutral", "anger"] * 2 and b"\r" not in table.read_bytes()
     table.write_bytes(edited := table.read_bytes().replace(b",anger,", b",joy,"))
     assert "--force" in call(*line, ok=False).said and table.read_bytes() == edited
+
+
+def test_who_said_what(call, request, ravdess, tmp_path):
+    meeting = ravdess.with_name("meetings") / "dev00.flac"
+    line = ("predict", "--speakers", "auto", meeting, "-o", "meeting.vtt")
+    call(*line)
+    assert "<v spk1>spk1 (neutral)" in (tmp_path / "meeting.vtt").read_text("utf-8")
+    if request.node.callspec.params["python"] == "newest":
+        need_hub()
+        call(*line, "--transcribe")
+        assert re.search(r"<v spk1>.*marketing expert", (tmp_path / "meeting.vtt").read_text("utf-8"))
+    else:
+        assert "[words]" in call(*line, "--transcribe", ok=False).said
 
 
 def test_a_longer_recording(call):

@@ -156,9 +156,7 @@ class Recognizer:
             unit = self.unit if isinstance(unit_named(self.unit), LiveUnit) else LIVE_DEFAULT
         live_unit = unit_named(unit)
         if not isinstance(live_unit, LiveUnit) or self.featurizer.needs_words:
-            raise EmemeError(
-                "a stream takes vad or fixed units and a model without words; for others use predict"
-            )
+            raise EmemeError("a stream takes vad or fixed units and a model without words; for others use predict")
         self._note_if_unmeasured(unit)
         pipelines = self._pipelines(unit, ScoringOptions(priors, adapt, enrol, enrol_neutral, enrol_rate))
         reporter = Reporter(self.classes, min_score, targets=self.targets)

@@ -24,8 +24,8 @@ CLEAR_SECONDS = 0.8  # a shorter segment has too vague a vector to found a clust
 CHANGE_COST = 0.04  # of a change of speaker without a pause, in cosine times seconds
 
 # docs/results.md says what these were chosen on.
-LEAST_DISTANCE = 0.16  # between two speakers
-DOUBT = 0.8  # times the root of all seconds of speech: the seconds at which two clusters' distance counts half
+LEAST_DISTANCE = 0.2  # between two speakers, as 1 less the cosine of their mean vectors
+DOUBT = 3.2  # times the fourth root of all speech's seconds: the seconds at which two clusters' distance counts half
 
 
 class Segments(NamedTuple):
@@ -127,7 +127,7 @@ def _merged(segments: Segments, labels: np.ndarray, count: int | None) -> np.nda
     A small cluster lies far from its own speaker by chance, or as one laugh or shout does, so its distance counts less.
     """
     sums, seconds = segments.sums(labels), np.bincount(labels, segments.seconds)
-    doubt = DOUBT * math.sqrt(seconds.sum())
+    doubt = DOUBT * seconds.sum() ** 0.25  # a longer recording has more such sounds
     while len(seconds) > (count or 1):
         directions = _directions(sums)
         evidence = 2 / (1 / seconds + 1 / seconds[:, None])

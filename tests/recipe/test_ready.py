@@ -1,7 +1,11 @@
 """The recipe of the ready models, and the models that are shipped."""
 
+import io
 import json
 import shutil
+import subprocess
+import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -15,10 +19,41 @@ from ememe.models.arrays import log_softmax
 from ememe.recipe.ready.heads import PLACES, discriminant, one_hot, piece_weights
 from ememe.recognition.storage import READY
 from ememe.segmenters.neural import without_pauses
-from tests.helpers import EMEME, RATE, need_hub, recipe, run, small_encoder, speech
+from ememe.segmenters.voices import NETWORK, embed
+from tests.helpers import EMEME, RATE, need, need_hub, recipe, run, small_encoder, speech
 
 
-def test_the_ready_recipe_builds_both_models(emodb, emodb_wavs, tmp_path):
+@pytest.fixture(scope="module")
+def resemblyzer(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("resemblyzer")
+    subprocess.run([sys.executable, "-m", "pip", "download", "--no-deps", "resemblyzer==0.1.4"], cwd=folder)
+    need("Resemblyzer's wheel", any(folder.iterdir()))
+    return next(folder.iterdir())
+
+
+def test_the_voice_network_computes_what_resemblyzer_does(resemblyzer, ravdess, tmp_path):
+    """Untuned, against torch's LSTM on transformers' copy of librosa's mel spectrogram."""
+    import torch
+    from transformers.audio_utils import mel_filter_bank, spectrogram, window_function
+
+    from ememe.models.training import Schedule
+    from ememe.models.voice_tuning import VoiceTuner, write_network
+
+    start = torch.load(io.BytesIO(zipfile.ZipFile(resemblyzer).read("resemblyzer/pretrained.pt")), "cpu")["model_state"]
+    tuner = VoiceTuner(start, Schedule(1))
+    write_network(tuner.blended_weights(0.5), tmp_path / "voices.onnx")
+    clips = [without_pauses(AudioFile(str(path)).read()) for path in sorted(ravdess.glob("*/03-01-05-01-01-01-*"))[:4]]
+    filters = mel_filter_bank(201, 40, 0, 8000, RATE, "slaney", "slaney")
+    for clip, ours in zip(clips, embed(clips, tmp_path / "voices.onnx")):
+        clip = clip * 10 ** (-26 / 20) / clip.std()
+        mels = spectrogram(clip, window_function(400), 400, 160, power=2, pad_mode="constant", mel_filters=filters)
+        _, (hidden, _) = tuner.network.encoder.cpu().lstm(torch.tensor(mels.T))
+        theirs = (start["linear.weight"] @ hidden[-1] + start["linear.bias"]).relu().detach().numpy()
+        assert ours @ theirs / np.linalg.norm(theirs) > 0.99
+    assert NETWORK.stat().st_size < 4e6
+
+
+def test_the_ready_recipe_builds_its_networks(emodb, emodb_wavs, resemblyzer, tmp_path):
     corpora = tmp_path / "corpora"
     samples = {"emodb": emodb_wavs[::12], "cremad": sorted(emodb.with_name("cremad-sample").rglob("*.wav"))[::5]}
     for name, paths in samples.items():
@@ -32,7 +67,12 @@ def test_the_ready_recipe_builds_both_models(emodb, emodb_wavs, tmp_path):
     settings += [
         f"weights.{name}=0" for name in ("banglaser", "resd", "indowave", "librispeech", "mesd", "speechocean")
     ]
-    recipe("ready", tmp_path, "--corpus", corpora, *(word for setting in settings for word in ("--set", setting)))
+    settings += ["voices.steps=2", "voices.batch=8"]
+    options = (word for setting in settings for word in ("--set", setting))
+    assert "pip download --no-deps resemblyzer" in recipe("ready", tmp_path, "--corpus", corpora, *options, ok=False)
+    shutil.copy(resemblyzer, corpora)
+    recipe("ready", tmp_path, "--stage", 5)
+    assert embed([speech("joy")], tmp_path / "exp/voices/voices.onnx").shape == (1, 256)
     assert set(pd.read_csv(tmp_path / "data/speech/pieces.csv")["corpus"]) == set(samples)
     for name in ("ready", "ready-large"):
         (result,) = ememe.load(tmp_path / "exp" / name).predict(speech("joy"), "utterance", rate=RATE)

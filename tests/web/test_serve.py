@@ -161,8 +161,9 @@ def test_any_other_address_takes_a_token(two_class_model, talk, monkeypatch):
 
 def test_no_request_names_a_file(service, recordings, talk):
     path = recordings / "call.flac"
-    for option in ("words", "enrol", "enrol-neutral", "speakers", "aligner", "model", "output", "plot", "summary"):
+    for option in ("words", "enrol", "enrol-neutral", "aligner", "model", "output", "plot", "summary"):
         assert "unknown option" in service.call(f"/predict?{option}={path}", talk).body["error"]
+    assert "their number" in service.call(f"/predict?speakers={path}", talk).body["error"]
     assert service.call(f"/predict?file={path}", talk).status == 400
     assert labels_of(service.call(f"/predict?name={path}", talk)) == EMOTIONS
     for body in (b"", str(path).encode(), f"a {path}\n".encode()):
