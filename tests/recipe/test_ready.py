@@ -47,7 +47,7 @@ def test_the_voice_network_computes_what_resemblyzer_does(resemblyzer, ravdess, 
     for clip, ours in zip(clips, embed(clips, tmp_path / "voices.onnx")):
         clip = clip * 10 ** (-26 / 20) / clip.std()
         mels = spectrogram(clip, window_function(400), 400, 160, power=2, pad_mode="constant", mel_filters=filters)
-        _, (hidden, _) = tuner.network.encoder.cpu().lstm(torch.tensor(mels.T))
+        _, (hidden, _) = tuner.network.encoder.cpu().lstm(torch.tensor(mels.T).float())
         theirs = (start["linear.weight"] @ hidden[-1] + start["linear.bias"]).relu().detach().numpy()
         assert ours @ theirs / np.linalg.norm(theirs) > 0.99
     assert NETWORK.stat().st_size < 4e6

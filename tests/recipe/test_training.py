@@ -73,7 +73,7 @@ def test_tuning_learns_and_goes_on_from_its_checkpoint_to_the_same_weights(tmp_p
     straight.run(examples)
     assert float(re.findall(r"loss ([\d.]+)", "".join(capsys.readouterr()))[-1]) < np.log(2) - 0.01
 
-    monkeypatch.setattr("ememe.models.tuning.SAVE_EVERY", 5)
+    monkeypatch.setattr("ememe.models.training.SAVE_EVERY", 5)
     stopped = Tuner(source, 1, 2, schedule, tmp_path / "checkpoint")
     stopped.optimizer.register_step_pre_hook(Mock(side_effect=[None] * 7 + [KeyboardInterrupt]))
     with pytest.raises(KeyboardInterrupt):

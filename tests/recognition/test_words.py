@@ -1,6 +1,7 @@
 """The words beside the emotion: transcribed, or from the user's files."""
 
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -56,7 +57,7 @@ def heard(monkeypatch):
         return tokens
 
     monkeypatch.setattr(words, "transcribe", transcribe)
-    monkeypatch.setattr(words, "load_transcriber", lambda source: None)
+    monkeypatch.setattr(words, "load_transcriber", Mock())
     return recordings
 
 
