@@ -73,17 +73,18 @@ def emotional_clips():
     """JL-Corpus's copy names no speakers for anger."""
     paths = sorted(unseen.large("jl").rglob("*male*.wav"))
     jl = pd.DataFrame([("JL-Corpus", path, *path.name.split("_")[:2]) for path in paths])
-    return pd.concat([unseen.clips(), jl.set_axis(["corpus", "path", "speaker", "label"], axis=1)])
+    return pd.concat([unseen.clips(), jl.set_axis(["corpus", "path", "speaker", "label"], axis=1)], ignore_index=True)
 
 
 def emotional_calls(corpus):
     """An agent who is as calm as the corpus has them, and a customer in any emotions. No clip comes twice."""
     clips = emotional_clips().query("corpus == @corpus")
+    is_calm = clips["label"].isin(["neutral", "sadness", "sad"])
     for number in range(CALLS):
         random = np.random.default_rng([1, number])
-        names = random.choice(clips["speaker"].unique(), 2, replace=False)
+        names = random.choice(clips.loc[is_calm, "speaker"].unique(), 2, replace=False)
         agent, customer = (clips[clips["speaker"] == name].sample(frac=1, random_state=random) for name in names)
-        agent = agent[agent["label"].isin(["neutral", "sadness", "sad"])].head(TURNS[number % len(TURNS)])
+        agent = agent[is_calm[agent.index]].head(TURNS[number % len(TURNS)])
         said = [clip for pair in zip(agent.itertuples(), customer.itertuples()) for clip in pair]
         yield Call(number, corpus, "any", *spliced(said, random))
 
