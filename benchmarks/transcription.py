@@ -32,7 +32,7 @@ def error_rate(found, texts):
     """Word errors, without case and punctuation. A number in digits counts as wrong."""
     errors = total = 0
     for words, text in zip(found, texts):
-        written = " ".join(word for _, _, word in words)
+        written = "".join(word for _, _, word in words)
         ours, true = (re.findall(r"[\w']+", each.lower().replace("ё", "е")) for each in (written, text))
         row = steps = np.arange(len(true) + 1)
         for word in ours:

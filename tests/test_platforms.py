@@ -151,7 +151,7 @@ def test_who_said_what(call, request, ravdess, tmp_path):
     meeting = ravdess.with_name("meetings") / "dev00.flac"
     line = ("predict", "--speakers", "auto", meeting, "-o", "meeting.vtt")
     call(*line)
-    assert "<v spk1>spk1 (neutral)" in (tmp_path / "meeting.vtt").read_text("utf-8")
+    assert "<v spk1>spk1 (neutral):" in (tmp_path / "meeting.vtt").read_text("utf-8")
     if request.node.callspec.params["python"] == "newest":
         need_hub()
         call(*line, "--transcribe")

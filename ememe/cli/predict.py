@@ -105,8 +105,8 @@ def _picture_paths(plot: Path, ids: dict[str, str]) -> dict[str, Path]:
 def _inputs(arguments: argparse.Namespace, batch: Batch, predictor: Predictor) -> Iterator[Path]:
     yield from batch.input_files()
     yield from predictor.words.paths
-    if isinstance(speakers := checked_speakers(arguments.speakers), Path):
-        yield speakers
+    if rttm := predictor.speaker_finder.rttm:
+        yield rttm
     for recordings in filter(None, (arguments.enrol, arguments.enrol_neutral)):
         yield from map(existing_path, recordings.values())
 

@@ -92,8 +92,8 @@ _OTHER_RTTM_TYPES = {
     *("SPKR-INFO", "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH"),
     *("FILLER", "EDIT", "IP", "SU", "CB", "A/P"),
 }
-
-
+_RTTM_SUBTYPES = ("<NA>", "NA", "ADULT_MALE", "ADULT_FEMALE", "CHILD", "UNKNOWN")
+_END_OF_OWN_LINE = r"[01]\.\d{3} <NA>"
 _AFTER_NAME = re.compile(r"<(NA|na)>|NA|[+-]?\d*[.,]\d+(e[+-]?\d+)?|\de-\d+|;;.*")  # a confidence, or none
 _IN_LAST_FIELDS = re.compile(r"[+-]?\d+|None|nan|NaN|null|NULL|N/A|-")  # before those, it is part of a name
 
@@ -135,7 +135,7 @@ def _parse_turn(fields: list[str]) -> _RttmTurn:
     """Split a line whose file and speaker may have spaces in their names."""
     after_times = fields.index("<NA>", 5) if "<NA>" in fields[5:-2] else 5
     kind, *file, _channel, start, duration = fields[:after_times]
-    _words, _subtype, first_word, *rest = fields[after_times:]
+    _words, subtype, first_word, *rest = fields[after_times:]
     if (
         kind.upper() != "SPEAKER"
         or first_word == "<NA>"
@@ -148,6 +148,8 @@ def _parse_turn(fields: list[str]) -> _RttmTurn:
         word = words.pop()
         number = word if word.isdecimal() else ""
     end = round(float(start) + float(duration), 7)
+    if subtype.upper() not in _RTTM_SUBTYPES and re.fullmatch(_END_OF_OWN_LINE, " ".join(rest)):
+        first_word = subtype  # `--format rttm` has the speaker there, and an emotion as the name
     return _RttmTurn(" ".join(file), max(float(start), 0.0), end, " ".join([first_word, *words]), number)
 
 
@@ -178,3 +180,18 @@ def read_label_track(path: Path, name: str) -> list[Tier]:
             tier = points if start == end else regions
             tier.intervals.append((start, end, label))
     return [regions, points]
+
+
+def join_turns(spans: Iterable[Interval]) -> list[Interval]:
+    """Sort spans of start, end and speaker into turns. A turn goes on across a pause, unless another starts in it."""
+    turns: list[Interval] = []
+    latest: dict[str, int] = {}
+    for start, end, speaker in sorted(spans):
+        if (number := latest.get(speaker)) is not None:
+            first, last, _ = turns[number]
+            if start <= last or (number == len(turns) - 1 and start - last < TURN_PAUSE):
+                turns[number] = (first, max(last, end), speaker)
+                continue
+        latest[speaker] = len(turns)
+        turns.append((start, end, speaker))
+    return turns

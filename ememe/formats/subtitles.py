@@ -22,7 +22,8 @@ _VOICE = r"<v(?:\.[^\s<>]*)?\s+([^<>]*)>"
 _TAG = r"<rt>[^<]*|</?[A-Za-z][^<>]*>|<[\d:.]+>"  # ruby text only spells the word before it
 _POSITION = r"\{\\[^{}]*\}"  # such as {\an8}, which players of SRT obey
 _WHISPERX_SPEAKER = r"\[([^\[\]]+)\]:\s"
-_OWN_HEADING = r"(?:(.*?)\s)??\([^()]*\)(?::\s|$)"
+_ZOOM_SPEAKER = r"\[?([^\[\]:!?\n]{1,60})\]?:\s"
+_OWN_HEADING = r"(?:(.*?)\s)??\([^()]*\):(?:\s|$)"
 
 
 def subtitles_text(kind: str, rows: Iterable[tuple[float, float, str, str, str]]) -> str:
@@ -31,7 +32,7 @@ def subtitles_text(kind: str, rows: Iterable[tuple[float, float, str, str, str]]
 
     blocks = ["WEBVTT\n\n"] if kind == "vtt" else []
     for number, (start, end, speaker, emotion, words) in enumerate(rows, 1):
-        line = " ".join(f"{speaker} ({emotion}){': ' if words else ''}{words}".split())
+        line = " ".join(f"{speaker} ({emotion}): {words}".split())
         if kind == "srt":
             text = textwrap.fill(_without_srt_markup(line), LONGEST_LINE)
         else:  # players do not show a voice, but a page can style it
@@ -56,13 +57,21 @@ def read_subtitles(path: Path) -> list[Cue]:
     """Read the cues of an SRT or WebVTT file as plain text, with the speakers that it names."""
     kind = path.suffix.lower()[1:]
     cues = [part for cue in _without_repeats(_demux(path, kind)) for part in _by_voice(cue, kind)]
-    is_own = 2 * sum(bool(re.match(_OWN_HEADING, cue.text)) for cue in cues) > len(cues)  # some may be edited
-    spoken = []
+    pattern, spoken = _heading_pattern(cues), []
     for cue in cues:
-        if heading := re.match(_OWN_HEADING if is_own else _WHISPERX_SPEAKER, cue.text):
+        if heading := re.match(pattern, cue.text):
             cue = cue._replace(speaker=cue.speaker or heading[1] or "", text=cue.text[heading.end() :])
         spoken.append(cue._replace(text="\n" + cue.text))
     return spoken
+
+
+def _heading_pattern(cues: list[Cue]) -> str:
+    """Choose how speakers are named. Words can look like a heading too, so most cues must have it."""
+    for pattern, least in ((_OWN_HEADING, 1), (_ZOOM_SPEAKER, 2)):
+        count = sum(bool(re.match(pattern, cue.text)) for cue in cues)
+        if count >= least and 2 * count > len(cues):
+            return pattern
+    return _WHISPERX_SPEAKER
 
 
 def _demux(path: Path, kind: str) -> list[Cue]:
@@ -104,9 +113,10 @@ def _without_repeats(cues: list[Cue]) -> list[Cue]:
     for before, cue in zip([Cue(0, 0, ""), *cues], cues):
         shown, lines = _plain(before.text).splitlines(), _plain(cue.text).splitlines()
         scrolls = min(before.end - before.start, cue.end - cue.start) <= SCROLL_SECONDS
-        if kept and lines == shown and "<u>" in before.text + cue.text:
+        follows = bool(kept) and cue.start <= before.end
+        if follows and lines == shown and "<u>" in before.text + cue.text:
             kept[-1] = kept[-1]._replace(end=cue.end)
-        elif scrolls and cue.start <= before.end and lines[:1] == shown[-1:]:
+        elif follows and scrolls and lines[:1] == shown[-1:]:
             kept.append(cue._replace(text=cue.text.strip().partition("\n")[2]))
         else:
             kept.append(cue)

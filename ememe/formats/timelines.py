@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ememe.formats.annotations import TURN_PAUSE
+from ememe.formats.annotations import join_turns
 from ememe.formats.subtitles import subtitles_text
 from ememe.formats.tables import LABEL_COLUMNS, channel_of, csv_rows
 from ememe.formats.textgrid import Interval, tiers_text
@@ -112,20 +112,11 @@ def _subtitle_row(result: Result) -> tuple[float, float, str, str, str]:
 
 
 def _speaker_turns(results: Results, recording: str) -> str:
-    """Write who speaks when, as a diariser's RTTM does. A turn goes on across a pause, unless another speaks in it."""
+    """Write who speaks when, as a diariser's RTTM does."""
     unnamed = UNNAMED_SPEAKER if any("speaker" in result for result in results) else ONLY_SPEAKER
-    turns: list[list] = []
-    latest: dict[str, list] = {}
-    for result in sorted(results, key=lambda result: result["start"]):
-        name, start, end = _one_word(result.get("speaker", unnamed)), round(result["start"], 3), round(result["end"], 3)
-        turn = latest.get(name)
-        if turn and (start <= turn[1] or (turn is turns[-1] and start - turn[1] < TURN_PAUSE)):
-            turn[1] = max(turn[1], end)
-        else:
-            latest[name] = [start, end, name]
-            turns.append(latest[name])
+    turns = join_turns((round(row["start"], 3), round(row["end"], 3), row.get("speaker", unnamed)) for row in results)
     return "".join(
-        f"SPEAKER {recording} 1 {start:.3f} {end - start:.3f} <NA> <NA> {name} <NA> <NA>\n"
+        f"SPEAKER {recording} 1 {start:.3f} {end - start:.3f} <NA> <NA> {_one_word(name)} <NA> <NA>\n"
         for start, end, name in turns
     )
 

@@ -45,7 +45,8 @@ def is_pause(token: str) -> bool:
 def spoken_words(tokens: list[Interval]) -> list[Word]:
     """Sort the tokens, drop the pauses, and turn punctuation into the boundary after its word."""
     words = []
-    for start, end, token in sorted(tokens):
+    for start, end, written in sorted(tokens):
+        token = written.strip()
         if is_pause(token):
             continue
         if parts := split_words(token):

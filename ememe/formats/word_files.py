@@ -10,6 +10,7 @@ from ememe.errors import EmemeError
 from ememe.formats.annotations import key_for, read_ctm, spellings
 from ememe.formats.cues import Cue, timed_words
 from ememe.formats.subtitles import read_subtitles
+from ememe.formats.text import read_text
 from ememe.formats.textgrid import Interval, read_textgrid
 from ememe.formats.transcripts import is_pause
 from ememe.formats.whisper import read_whisper
@@ -87,7 +88,9 @@ class WordFolder:
             for path in self._by_name.get(key, ()):
                 folders = path.relative_to(self.path).parts[-2::-1]
                 shared = len(os.path.commonprefix([folders, recording.parts[-2::-1]]))
-                ranks[path] = (-shared, len(folders), path.stem != key, SUFFIXES.index(path.suffix.lower()))
+                suffix = path.suffix.lower()
+                is_wordless = suffix == ".json" and '"text"' not in read_text(path)  # such as a recorder's notes
+                ranks[path] = (is_wordless, -shared, len(folders), path.stem != key, SUFFIXES.index(suffix))
         if not ranks:
             raise EmemeError(f"{self.path}: has no words for {name}, in a file such as {recording.stem}.srt")
         lowest = min(ranks.values())

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from ememe.audio import AudioFile
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_json
-from ememe.formats.annotations import ASSUMED_LANGUAGE, Word
+from ememe.formats.annotations import Word
 from ememe.formats.transcripts import spoken_words
 from ememe.recipe.jobs import Task
-from ememe.segmenters.alignment import fetch_aligner
+from ememe.segmenters.alignment import align, fetch_aligner
 from ememe.segmenters.neural import find_speech
 from ememe.segmenters.spans import Recording
 from ememe.segmenters.speech import Speech
-from ememe.segmenters.transcription import align, load_transcriber, transcribe
+from ememe.segmenters.transcription import load_transcriber, transcribe
 from ememe.settings import Settings, within
 
 if TYPE_CHECKING:
@@ -50,10 +50,10 @@ class WordBatch:
 def word_tasks(corpus: "Corpus", settings: Settings, folder: Path) -> list[Task[WordBatch]]:
     """Share out the corpus's phrases, also those of one long recording. The results go into `folder`."""
     is_aligning = settings["words.source"] == "align"
-    language = corpus.info.language or ASSUMED_LANGUAGE
+    language = corpus.info.language if corpus.info.has_one_language else ""  # Whisper finds an empty one
     # The models are fetched here, since a cluster's nodes may be offline.
     if is_aligning:
-        phrases, memory = _transcribed_phrases(corpus), ALIGNER_BYTES
+        phrases, memory = _phrases_to_align(corpus), ALIGNER_BYTES
         fetch_aligner(settings["words.aligner"])
     else:
         language = load_transcriber(settings["words.transcriber"]).language_code(language)
@@ -71,7 +71,7 @@ def word_tasks(corpus: "Corpus", settings: Settings, folder: Path) -> list[Task[
     return tasks
 
 
-def _transcribed_phrases(corpus: "Corpus") -> list[Phrase]:
+def _phrases_to_align(corpus: "Corpus") -> list[Phrase]:
     if (corpus.utterances["text"] == "").all():
         raise EmemeError(f"{corpus.info.name} has no transcripts to align; add them, or --set words.source=transcribe")
     spans = corpus.utterances.join(corpus.recordings.set_index("id")[["path", "channel"]], on="recording")

@@ -6,9 +6,10 @@ from dataclasses import replace
 from ememe.audio import Audio
 from ememe.errors import EmemeError
 from ememe.formats.kaldi import Utterance
+from ememe.recognition.attribution import add_texts
 from ememe.recognition.pipeline import Pipelines
 from ememe.recognition.results import Reporter, Result, placed
-from ememe.recognition.words import WordSource, add_texts
+from ememe.recognition.words import WordSource
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speakers import Speaker, SpeakerFinder
 from ememe.segmenters.units.base import Unit
@@ -37,7 +38,7 @@ class Predictor:
         self._unit = unit
         self._settings = settings
         self._pipelines = pipelines
-        self._speaker_finder = speaker_finder
+        self.speaker_finder = speaker_finder
         language = self.pipeline.language if takes_words else ""  # a vocabulary is in its corpus's language
         self.words = word_source.choose(unit, self._needs_words, language, settings)
         self.gives_text = self._needs_words or self.words.gives_text
@@ -46,8 +47,8 @@ class Predictor:
 
     def check_count(self, recordings: int) -> None:
         """Say how many recordings will come, since what is given for one cannot serve several."""
-        self._speaker_finder.is_for_one_recording = recordings == 1
-        if recordings > 1 and isinstance(self._speaker_finder.speakers, list):
+        self.speaker_finder.is_for_one_recording = recordings == 1
+        if recordings > 1 and isinstance(self.speaker_finder.speakers, list):
             raise EmemeError("a list of turns belongs to one recording; for several, give speakers an RTTM")
         if recordings > 1 and self.words.is_for_one_recording:
             raise EmemeError("a transcript belongs to one recording; for several, give --words a folder or a CTM")
@@ -58,8 +59,8 @@ class Predictor:
 
     def speakers(self, audio: Audio, name: str | None, utterances: Sequence[Utterance] = ()) -> list[Speaker]:
         """Find a recording's speakers, each with their share of any words."""
-        listing = self.words.listed(audio, name, self._speaker_finder.channels)
-        speakers = self._speaker_finder.find(audio, name, utterances, listing.cues)
+        listing = self.words.listed(audio, name, self.speaker_finder.channels)
+        speakers = self.speaker_finder.find(audio, name, utterances, [*listing.cues, *listing.gaps])
         speakers = self.words.of_speakers(audio, speakers, listing)
         # A CTM's channels tell whose the words are, also where the audio has them mixed.
         return [replace(speaker, channel=-1) if speaker.audio is audio else speaker for speaker in speakers]

@@ -20,12 +20,13 @@ from ememe.models import make_model, model_settings
 from ememe.models.ridge import Regressor
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
-from ememe.segmenters import detectors, transcription
+from ememe.segmenters import alignment, detectors, transcription
 from ememe.segmenters.units.registry import unit_settings
 from ememe.version import __version__
 
 FORMAT = 2
-PART_SETTINGS = detectors.SETTINGS | transcription.SETTINGS | unit_settings() | feature_settings() | model_settings()
+_WORD_SETTINGS = alignment.SETTINGS | transcription.SETTINGS
+PART_SETTINGS = detectors.SETTINGS | _WORD_SETTINGS | unit_settings() | feature_settings() | model_settings()
 READY = Path(__file__).parents[1] / "ready"
 READY_MODELS = {"ready": READY, "ready-large": READY / "large"}
 _START = "start"  # the subfolder of the model that one started from

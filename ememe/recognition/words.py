@@ -1,14 +1,12 @@
-"""The words of a new recording: where they come from, whose they are, and to which result each belongs.
+"""The words of a new recording: where they come from, and whether they can be its own.
 
 They come from the user's files, from a transcript that is aligned, or from Whisper. Units and models take them bare,
 as a speaker's `words`. Users read them as they were written, which a speaker's `tokens` keep.
 """
 
-import heapq
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,18 +17,18 @@ from ememe.audio.recordings import View
 from ememe.errors import EmemeError
 from ememe.formats.annotations import Word
 from ememe.formats.cues import Cue, text_of, timed_words, written_words
-from ememe.formats.transcripts import Turn, is_pause, spoken_words, words_by_owner
+from ememe.formats.transcripts import is_pause, spoken_words
 from ememe.formats.word_files import WordFile, WordFolder
-from ememe.recognition.results import Result
+from ememe.recognition.attribution import MARGIN, share_out, spread, times_of
+from ememe.segmenters.alignment import align
 from ememe.segmenters.neural import find_speech
 from ememe.segmenters.spans import Recording
 from ememe.segmenters.speakers import Choice, Speaker
 from ememe.segmenters.speech import Speech
-from ememe.segmenters.transcription import align, load_transcriber, transcribe
+from ememe.segmenters.transcription import load_transcriber, transcribe
 from ememe.segmenters.units.base import Unit
 from ememe.settings import Settings
 
-MARGIN = 0.5  # seconds by which a word may lie outside the time in which its speaker talks
 LATEST_START = 1.0  # seconds after the recording's end at which a cue may start
 LATEST_END = 30.0  # and at which it may end, since Whisper's last one may fill its window
 
@@ -40,6 +38,7 @@ class Listing(NamedTuple):
 
     cues: Sequence[Cue] = ()  # their names or channels may tell the speakers apart
     speech: Speech | None = None  # of the mix; an aligner's list of words is taken without it
+    gaps: Sequence[Cue] = ()  # speech that has no cue, and is still to be labelled
 
 
 class Words:
@@ -82,14 +81,14 @@ class GivenWords(Words):
         speech = find_speech(audio)
         if is_chosen and audio.channels > 1:
             own = find_speech(View(audio, int(channels)))
-            is_others = own.seconds_in(_times(cues)) < speech.seconds_in(_times(cues)) / 2
+            is_others = own.seconds_in(times_of(cues)) < speech.seconds_in(times_of(cues)) / 2
             cues, speech = [cue for cue, other in zip(cues, is_others) if not other], own
         _check_speech(file.path, cues, speech, audio.name)
-        return Listing(cues, speech)
+        return Listing(cues, speech, _gaps(cues, speech, duration))
 
     def of_speakers(self, audio: Audio, speakers: list[Speaker], listing: Listing) -> list[Speaker]:
-        cues, speech = listing
-        tokens = [token for cue in cues for token in _spread(cue, speech)] if speech else cues
+        cues, speech, _ = listing
+        tokens = [token for cue in cues for token in spread(cue, speech)] if speech else cues
         return [
             replace(
                 speaker,
@@ -98,7 +97,7 @@ class GivenWords(Words):
                 tokens=own if speech or not self.are_needed else None,
                 known_speech=_known_speech(speaker, audio, speech if audio.channels == 1 else None),
             )
-            for speaker, own in zip(speakers, _share_out(tokens, speakers))
+            for speaker, own in zip(speakers, share_out(tokens, speakers))
         ]
 
 
@@ -115,7 +114,7 @@ class Transcript(Words):
         if len(speakers) == 1 and speakers[0].is_throughout:
             words = _bare(self._aligned(speakers[0].audio)) if self.needs_times else []
             return [replace(speakers[0], words=words, text=self.text)]
-        shares = _share_out(self._aligned(audio), speakers)
+        shares = share_out(self._aligned(audio), speakers)
         return [replace(speaker, words=_bare(own)) for speaker, own in zip(speakers, shares)]
 
     def _aligned(self, audio: Audio) -> list[Cue]:
@@ -142,10 +141,11 @@ class Transcription(Words):
 
     def _of_one_audio(self, audio: Audio, speakers: list[Speaker]) -> list[Speaker]:
         known = (speaker.known_speech for speaker in speakers if speaker.audio is audio)
-        heard = speech = next(known, None) or find_speech(audio)
-        if all(speaker.is_excerpt for speaker in speakers):
-            heard = Speech.union(np.vstack([speech.within(*s).stretches for each in speakers for s in each.stretches]))
-        tokens = timed_words(transcribe(Recording(audio, known_speech=heard), self.language, self.settings))
+        speech = next(known, None) or find_speech(audio)
+        # What is said outside all turns is someone else's.
+        heard = Speech.union(np.vstack([speech.within(*turn).stretches for own in speakers for turn in own.stretches]))
+        words = transcribe(Recording(audio, known_speech=heard), self.language, self.settings)
+        tokens = [Cue(start, end, text, is_timed_word=True) for start, end, text in words]
         return [
             replace(
                 speaker,
@@ -153,7 +153,7 @@ class Transcription(Words):
                 tokens=own if self.gives_text else None,
                 known_speech=_known_speech(speaker, audio, speech),
             )
-            for speaker, own in zip(speakers, _share_out(tokens, speakers))
+            for speaker, own in zip(speakers, share_out(tokens, speakers))
         ]
 
 
@@ -206,6 +206,18 @@ class WordSource:
         return Transcript(self.text, settings, needs_times=not unit.is_utterance)
 
 
+def _bare(tokens: Sequence[Cue]) -> list[Word]:
+    return spoken_words([(token.start, token.end, token.text) for token in tokens])
+
+
+def _gaps(cues: Sequence[Cue], speech: Speech, duration: float) -> list[Cue]:
+    """Make a cue without words or speaker of each phrase that the cues leave out."""
+    written = Speech.union(times_of(cues) + [-MARGIN, MARGIN]).stretches
+    between = np.concatenate([[0], written.ravel(), [duration]]).clip(0, duration).reshape(-1, 2)
+    phrases = np.vstack([speech.within(*times).between_pauses(MARGIN) for times in between])
+    return [Cue(start, end, "") for start, end in phrases.tolist() if end - start >= MARGIN]
+
+
 # Whether a file's words can be those of this recording.
 
 
@@ -227,7 +239,7 @@ def _check_end(file: WordFile, cues: Sequence[Cue], audio: Audio) -> None:
 
 def _check_speech(path: Path, cues: Sequence[Cue], speech: Speech, name: str) -> None:
     spoken = [cue for cue in cues if any(map(_is_spoken, written_words(cue.text)))]  # unlike [Music]
-    times = _times(spoken) + [-MARGIN, MARGIN]
+    times = times_of(spoken) + [-MARGIN, MARGIN]
     silent = np.count_nonzero(speech.seconds_in(times) == 0)
     missed = speech.seconds - speech.seconds_in(Speech.union(times).stretches).sum()
     cause = "it may be of another recording, or of another cut" if spoken else "it holds no words at all"
@@ -235,100 +247,10 @@ def _check_speech(path: Path, cues: Sequence[Cue], speech: Speech, name: str) ->
         raise EmemeError(f"{path}: {silent} of its {len(spoken)} cues lie where nobody speaks in {name}; {cause}")
     if missed > max(speech.seconds / 2, 2 * MARGIN):
         raise EmemeError(
-            f"{path}: has no words for {missed:.0f} of the {speech.seconds:.0f} s of speech in {name}; {cause}"
+            f"{path}: has no words for {missed:.0f} of the {speech.seconds:.0f} s of speech in {name}; {cause}."
+            " If it is of only a part, cut the audio to that, or use --transcribe"
         )
 
 
 def _is_spoken(token: str) -> bool:
     return not is_pause(token.strip()) and re.search(r"\w", token) is not None
-
-
-# From cues to tokens, to speakers, and to results.
-
-
-def _spread(cue: Cue, speech: Speech) -> list[Cue]:
-    """Guess the times of a cue's words: they share the speech in it by their letters, and none spans a pause."""
-    if cue.is_timed_word:
-        return [cue]
-    words = written_words(cue.text)
-    speech = speech.within(cue.start, cue.end)
-    if not speech.seconds:
-        speech = Speech([cue.start, cue.end])
-    edges = np.cumsum([0, *map(len, words)]) / len(cue.text) * speech.seconds
-    spans = np.column_stack([edges[:-1], edges[1:]])
-    holders = np.searchsorted(speech.to_spoken(speech.stretches[1:, 0]), spans.mean(axis=1))
-    bounds = speech.stretches[holders]
-    times = speech.to_recorded(spans).clip(bounds[:, :1], bounds[:, 1:])
-    return [cue._replace(start=start, end=end, text=word) for (start, end), word in zip(times.tolist(), words)]
-
-
-def _bare(tokens: Sequence[Cue]) -> list[Word]:
-    return spoken_words([(token.start, token.end, token.text.strip()) for token in tokens])
-
-
-def _share_out(tokens: Sequence[Cue], speakers: list[Speaker]) -> list[list[Cue]]:
-    """Return each speaker's tokens: those of their name, or of their channel, or else those of their time."""
-    channels = [speaker.channel for speaker in speakers]
-    if any(speaker.is_named_by_words for speaker in speakers):
-        return [[token for token in tokens if token.speaker == (speaker.name or "")] for speaker in speakers]
-    if len(speakers) == 1 and speakers[0].is_throughout:
-        return [list(tokens)]
-    if -1 not in channels and len(set(channels)) == len(channels) and all(token.channel >= 0 for token in tokens):
-        return [[token for token in tokens if token.channel == channel] for channel in channels]
-    shares: list[list[Cue]] = [[] for _ in speakers]
-    for token, owner in zip(tokens, _owners(tokens, speakers)):
-        if owner >= 0:
-            shares[owner].append(token)
-    return shares
-
-
-def _owners(tokens: Sequence[Cue], speakers: list[Speaker]) -> list[int]:
-    """Number for each token the speaker who talks at its time, or else nearest to it. Outside excerpts it is -1."""
-    # A name stands in for a channel: where several talk, the word is then of the one who mostly has that name's words.
-    names = {name: number for number, name in enumerate(dict.fromkeys(t.speaker for t in tokens if t.speaker))}
-    turns = [
-        Turn(str(number), start, end, str(number), -1 if names else speaker.channel)
-        for number, speaker in enumerate(speakers)
-        for start, end in speaker.presence
-    ]
-    words = [Word(token.start, token.end, token.text) for token in tokens]
-    by_channel: dict[int, list[Word]] = {}
-    for token, word in zip(tokens, words):
-        by_channel.setdefault(names.get(token.speaker, token.channel), []).append(word)
-    wider = [turn._replace(start=turn.start - MARGIN, end=turn.end + MARGIN) for turn in turns]
-    are_excerpts = all(speaker.is_excerpt for speaker in speakers)
-    owned = words_by_owner(by_channel, turns, wider if are_excerpts else [])
-    owners = {id(word): int(owner) for owner, own in owned.items() for word in own}  # two words may be equal
-    if are_excerpts or not turns:
-        return [owners.get(id(word), -1) for word in words]
-    nearest = _nearest(_times(turns), tokens)
-    return [owners.get(id(word), int(turns[near].owner)) for word, near in zip(words, nearest)]
-
-
-def add_texts(speakers: list[Speaker], timelines: list[list[Result]]) -> None:
-    """Put each speaker's tokens into their nearest results. Those of a speaker without any go to the others'."""
-    everyones = [result for own in timelines for result in own]
-    if not everyones or all(speaker.tokens is None for speaker in speakers):
-        return
-    shares: dict[int, list[list[Cue]]] = {id(result): [] for result in everyones}
-    for speaker, own in zip(speakers, timelines):
-        results, tokens = own or everyones, speaker.tokens or ()
-        by_result: dict[int, list[Cue]] = {}
-        for token, number in zip(tokens, _nearest(np.array([(r["start"], r["end"]) for r in results]), tokens)):
-            by_result.setdefault(number, []).append(token)
-        for number, share in by_result.items():
-            shares[id(results[number])].append(share)
-    for result in everyones:
-        result["text"] = text_of(heapq.merge(*shares[id(result)], key=attrgetter("start")))
-
-
-def _nearest(spans: np.ndarray, tokens: Sequence[Cue]) -> list[int]:
-    """Number for each token the span that holds its middle, or else the one that is nearest to that."""
-    order = np.argsort(spans[:, 0], kind="stable")
-    order = order[spans[order, 1] >= np.maximum.accumulate(spans[order, 1])]  # none that lies inside another
-    borders = (spans[order[:-1], 1] + spans[order[1:], 0]) / 2
-    return order[np.searchsorted(borders, _times(tokens).mean(axis=1), "right")].tolist()
-
-
-def _times(spans: Sequence[Cue | Turn]) -> np.ndarray:
-    return np.array([(span.start, span.end) for span in spans], float).reshape(-1, 2)

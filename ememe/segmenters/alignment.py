@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ememe.audio import RATE
+from ememe.audio import RATE, Audio
 from ememe.audio.samples import pad_short, split_evenly
 from ememe.errors import EmemeError, require_extra
 from ememe.formats.textgrid import Interval
 from ememe.pretrained import PREPROCESSOR, load_model, load_processor, model_folder, on_device, require_transformers
+from ememe.settings import Setting, Settings
 
 if TYPE_CHECKING:
     import torch
+
+SETTINGS = {"words.aligner": Setting("facebook/wav2vec2-base-960h")}
 
 MAX_SECONDS = 900  # the alignment's memory grows with audio times text
 LONGEST_PIECE = 20 * RATE
@@ -138,3 +141,16 @@ def fetch_aligner(source: str) -> Path:
 @cache
 def load_aligner(source: str) -> Aligner:
     return Aligner(source)
+
+
+def align(audio: Audio, start: float, end: float, text: str, settings: Settings) -> list[Interval]:
+    """Return the times of the words of `text`, which is what is said from `start` to `end`."""
+    if end - start > MAX_SECONDS:
+        raise EmemeError(
+            f"{audio.name}: a transcript is aligned to at most {MAX_SECONDS} s at once, not {end - start:.0f} s;"
+            " cut the audio, give timed words, or have it transcribed"
+        )
+    aligner = load_aligner(settings["words.aligner"])
+    first_sample = round(start * RATE)
+    samples = audio.read(first_sample, max(round(end * RATE), first_sample + 1))
+    return [(start + first, start + last, word) for first, last, word in aligner.align(samples, text, audio.name)]

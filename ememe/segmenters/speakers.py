@@ -7,9 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
 from numbers import Integral
-from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +15,7 @@ import numpy as np
 from ememe.audio import RATE, Audio
 from ememe.audio.recordings import View
 from ememe.errors import EmemeError, say
-from ememe.formats.annotations import TURN_PAUSE, Word, key_for, read_rttm
+from ememe.formats.annotations import TURN_PAUSE, Word, join_turns, key_for, read_rttm
 from ememe.formats.cues import Cue
 from ememe.formats.kaldi import Utterance
 from ememe.formats.tables import channel_name
@@ -70,7 +68,7 @@ def checked_speakers(speakers: Speakers | None) -> int | str | Path | list[Inter
         if path.exists() and not path.is_dir():
             return path
         if not isinstance(speakers, str) or not (speakers == AUTO or speakers.isdecimal()):
-            raise EmemeError(f"{path}: no such RTTM file; speakers is one of those, their number, or auto")
+            raise EmemeError(f"{path}: no such RTTM file. As speakers, give a number such as 2, auto, or an RTTM")
     elif isinstance(speakers, Iterable):
         return [_checked_turn(turn) for turn in speakers]
     return checked_count(speakers)
@@ -144,6 +142,8 @@ class SpeakerFinder:
             return _speakers_of_voices(voices, self.speakers if isinstance(self.speakers, int) else None)
         if self.speakers is not None:
             turns = self.speakers if isinstance(self.speakers, list) else self._rttm_turns(audio, name)
+            if not turns and find_speech(audio).seconds:
+                raise EmemeError(f"speakers: the list of turns is empty, but {audio.name} has speech")
             return [voices.named(speaker, own) for speaker, own in self._stretches(turns, audio).items()]
         if utterances:
             return _kaldi_speakers(voices, utterances)
@@ -164,10 +164,7 @@ class SpeakerFinder:
             if 2 * late > len(turns):
                 raise EmemeError(f"{problem}; it must be of the same recording, with times in seconds")
             say(f"note: {problem}")
-        by_speaker: dict[str, list[Stretch]] = {}
-        for start, end, speaker in turns:
-            if start < duration:
-                by_speaker.setdefault(speaker, []).append((start, min(end, duration)))
+        by_speaker = _by_speaker((start, min(end, duration), name) for start, end, name in turns if start < duration)
         return {speaker: _joined(own, SHORTEST_GAP) for speaker, own in by_speaker.items()}
 
     def _rttm_turns(self, audio: Audio, name: str | None) -> list[Interval]:
@@ -270,16 +267,15 @@ def _speakers_of_voices(voices: _Voices, count: int | None) -> list[Speaker]:
 def _diarized(source: Speaker, count: int | None) -> list[Speaker]:
     speech = find_speech(source.audio)
     times, numbers = diarize(source.audio, speech, count)
-    turns = _turns_by_speaker(zip(*times.T.tolist(), map(str, numbers)))
+    turns = _by_speaker(join_turns(zip(*times.T.tolist(), map(str, numbers))))
     return [Speaker(None, source.audio, own, source.channel, known_speech=speech) for own in turns.values()]
 
 
-def _turns_by_speaker(spans: Iterable[Interval]) -> dict[str, list[Stretch]]:
-    """Join spans, in the order of time, into turns. A turn goes on across a pause, unless another speaks."""
-    turns: dict[str, list[Stretch]] = {}
-    for name, run in groupby(spans, itemgetter(2)):
-        turns.setdefault(name, []).extend(_joined([(start, end) for start, end, _ in run], TURN_PAUSE))
-    return turns
+def _by_speaker(turns: Iterable[Interval]) -> dict[str, list[Stretch]]:
+    stretches: dict[str, list[Stretch]] = {}
+    for start, end, speaker in turns:
+        stretches.setdefault(speaker, []).append((start, end))
+    return stretches
 
 
 def _kaldi_speakers(voices: _Voices, utterances: Sequence[Utterance]) -> list[Speaker]:
@@ -293,7 +289,7 @@ def _kaldi_speakers(voices: _Voices, utterances: Sequence[Utterance]) -> list[Sp
 
 def _speakers_of_names(voices: _Voices, cues: Sequence[Cue]) -> list[Speaker]:
     """Take the speakers that a transcript names. If those of a call do not keep to its sides, the sides are right."""
-    turns = _turns_by_speaker((cue.start, cue.end, cue.speaker) for cue in cues)
+    turns = _by_speaker(join_turns((cue.start, cue.end, cue.speaker) for cue in cues))
     speakers = [voices.named(name or None, _joined(own, SHORTEST_GAP)) for name, own in turns.items()]
     if len(voices.sides) > 1 and {speaker.channel for speaker in speakers if speaker.name} != set(voices.sides):
         return voices.by_channel()

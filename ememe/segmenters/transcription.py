@@ -1,4 +1,4 @@
-"""Timed words for audio: Whisper transcribes what has no transcript, and the aligner places a given one.
+"""Timed words for audio that has no transcript, from Whisper.
 
 Whisper hears only the detected speech, with its pauses shortened, in windows that end at pauses. Each is decoded
 greedily and on its own. Where Whisper loops or leaves speech out, the window is cut in two and tried again.
@@ -13,19 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ememe.audio import HOP, RATE, Audio
+from ememe.audio import HOP, RATE
 from ememe.errors import EmemeError, unknown
 from ememe.formats.textgrid import Interval
-from ememe.segmenters.alignment import MAX_SECONDS, load_aligner
 from ememe.segmenters.spans import Recording
 from ememe.segmenters.speech import Speech, SpokenAudio
 from ememe.segmenters.whisper_model import LANGUAGE_CODES, load_whisper
 from ememe.settings import Setting, Settings
 
-SETTINGS = {
-    "words.aligner": Setting("facebook/wav2vec2-base-960h"),
-    "words.transcriber": Setting("openai/whisper-base"),
-}
+SETTINGS = {"words.transcriber": Setting("openai/whisper-base")}
 TRANSCRIBER_VERSION = 2  # a recipe transcribes again when this is raised
 
 # In seconds:
@@ -33,7 +29,7 @@ MARGIN = 0.1  # of a pause, that is kept on each side of speech
 LONGEST_WINDOW = 20  # Whisper takes 30, which is slower and no more accurate
 SHORTEST_WINDOW = 4  # that is left over at the end, or may change the language
 SHORTEST_RETRY = 2  # a shorter window holds no two sentences, and is not cut in two
-LONGEST_GAP = 2.5  # from one word's start to the next; any more, and Whisper has left speech out
+LONGEST_GAP = 1.5  # from one word's start to the next; any more, and Whisper may have left a sentence out
 LONGEST_WORDLESS = 0.8  # of a stretch between pauses that may have no word
 SHORTEST_WORD = 0.02
 LEAD = 0.04  # by which Whisper's attention runs ahead of a word
@@ -71,7 +67,7 @@ class Transcriber:
         known = self.model.supported_languages
         if not language:
             return known[0] if len(known) == 1 else ""
-        code = LANGUAGE_CODES.get(language.strip().lower())
+        code = LANGUAGE_CODES.get(re.split("[-_]", language.strip().lower())[0])  # without a region, as in pt-BR
         if code is None:
             raise unknown("language", language, sorted(name for name in LANGUAGE_CODES if len(name) > 2))
         if code not in known or self.model.hf_tokenizer.token_to_id(f"<|{code}|>") is None:
@@ -93,7 +89,7 @@ class Transcriber:
         tokens, repeats = self._generate(states, tokenizer, seconds)
         words = []
         if tokens:
-            words = _joined(model.find_alignment(tokenizer, [tokens], states, len(samples) // HOP)[0], language)
+            words = _whole_words(model.find_alignment(tokenizer, [tokens], states, len(samples) // HOP)[0], language)
         return Window(words, repeats, language, confidence)
 
     def _generate(self, states: Any, tokenizer: Any, seconds: float) -> tuple[list[int], bool]:
@@ -120,17 +116,29 @@ class Transcriber:
         return tokens if is_speech else [], repeats
 
 
-def _joined(pieces: list[dict[str, Any]], language: str) -> list[Interval]:
+def _whole_words(pieces: list[dict[str, Any]], language: str) -> list[Interval]:
     """Give punctuation to its word, and join what faster-whisper parts there, such as "well-known" and "3.5"."""
     words: list[Interval] = []
-    for piece in pieces:
-        text = piece["word"].replace("\ufffd", "")  # Whisper writes bytes, which may be no UTF-8
+    texts = [piece["word"].replace("\ufffd", "") for piece in pieces]  # Whisper writes bytes, which may be no UTF-8
+    for piece, text, following in zip(pieces, texts, [*texts[1:], " "]):
         start, end = piece["start"] + LEAD, piece["end"] + LEAD
-        if any(map(str.isalnum, text)) and (not words or text[0].isspace() or language in UNSPACED):
-            words.append((start, end, text.strip()))
-        elif words:
-            words[-1] = (words[-1][0], end, words[-1][2] + text.strip())
-    return words
+        if not words:
+            words.append((start, end, "\n" + text.lstrip()))  # Whisper may begin without a space
+            continue
+        follows_space = text.startswith(" ")
+        if _has_letters(text):
+            starts_word = follows_space or language in UNSPACED
+        else:
+            starts_word = follows_space and not following.startswith(" ")  # as an opening quotation mark does
+        if starts_word and _has_letters(words[-1][2]):
+            words.append((start, end, text))
+        else:
+            words[-1] = (words[-1][0], end, words[-1][2] + text)
+    return [word for word in words if _has_letters(word[2])]
+
+
+def _has_letters(text: str) -> bool:
+    return any(map(str.isalnum, text))
 
 
 @cache
@@ -192,7 +200,7 @@ class ShortenedAudio(SpokenAudio):
 
 
 def transcribe(recording: Recording, language: str, settings: Settings) -> list[Interval]:
-    """Return the words of a recording's speech in order, with Whisper's case and punctuation.
+    """Return the words of a recording's speech in order, as the texts of cues: with case, punctuation and spaces.
 
     `language` is an English name or a code. If it is empty, Whisper finds it, and follows any clear change.
     """
@@ -218,16 +226,3 @@ def transcribe(recording: Recording, language: str, settings: Settings) -> list[
         if window.words:
             language, confidence = window.language, window.confidence
     return list(audio.to_recorded(words))
-
-
-def align(audio: Audio, start: float, end: float, text: str, settings: Settings) -> list[Interval]:
-    """Return the times of the words of `text`, which is what is said from `start` to `end`."""
-    if end - start > MAX_SECONDS:
-        raise EmemeError(
-            f"{audio.name}: a transcript is aligned to at most {MAX_SECONDS} s at once, not {end - start:.0f} s;"
-            " cut the audio, give timed words, or have it transcribed"
-        )
-    aligner = load_aligner(settings["words.aligner"])
-    first_sample = round(start * RATE)
-    samples = audio.read(first_sample, max(round(end * RATE), first_sample + 1))
-    return [(start + first, start + last, word) for first, last, word in aligner.align(samples, text, audio.name)]

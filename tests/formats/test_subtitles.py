@@ -43,6 +43,7 @@ SRT = (
     "3\n00:00:03,000 --> 00:00:04,000\n[SPEAKER_01]: So 1 < 2, R&D&nothing\n42\n"
 )
 UNDERLINED = "1\n00:00:01,000 --> 00:00:02,000\n<u>Go</u> on\n\n2\n00:00:02,000 --> 00:00:03,000\nGo <u>on</u>\n"
+TWO_CUES = "1\n00:00:01,000 --> 00:00:02,000\n{}\n\n2\n00:00:08,000 --> 00:00:09,000\n{}\n"
 AWKWARD = "a <b>c</b> &amp; x < y --> z {\\an8} \\N\n\n00:00:09,000 --> 00:00:10,000 <v B>"
 
 
@@ -68,6 +69,23 @@ def read(folder, name, text, encoding="utf-8"):
 )
 def test_subtitles_give_their_words_and_speakers(tmp_path, name, text, cues, line_end, encoding):
     assert read(tmp_path, name, text.replace("\n", line_end), encoding) == cues
+
+
+@pytest.mark.parametrize(
+    ("written", "wanted"),
+    [
+        (["Ann (laughs)", "Oh (sighs)"], [("", "Ann (laughs)"), ("", "Oh (sighs)")]),
+        (["<u>No</u>", "<u>No</u>"], [("", "No"), ("", "No")]),
+        (["Listen: no.", "At 10:30 then."], [("", "Listen: no."), ("", "At 10:30 then.")]),
+        (
+            ["Dr. Lee: Listen: no.", "Bob (Sales): Why?"],
+            [("Dr. Lee", "Listen: no."), ("Bob (Sales)", "Why?")],
+        ),
+    ],
+    ids=["remarks", "said twice", "a colon", "zoom"],
+)
+def test_words_are_told_from_names_and_repeats(tmp_path, written, wanted):
+    assert [cue[2:] for cue in read(tmp_path, "a.srt", TWO_CUES.format(*written))] == wanted
 
 
 def test_whisperx_leaves_numbers_and_whole_segments_without_times(tmp_path):
@@ -131,11 +149,13 @@ def test_a_broken_file_is_named(tmp_path, name, text, message):
 
 def test_a_folder_gives_each_recording_its_richest_file(tmp_path):
     names = "a.srt a.vtt a.json a.txt b.en-GB.vtt b.1.srt c.wav.json c.srt d.mp3.srt e.en.srt e.de.srt x/f.srt y/f.srt"
-    for name in [*names.split(), "x/my_g.TextGrid"]:
+    for name in [*names.split(), "x/my_g.TextGrid", "h.srt"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
+        (tmp_path / name).write_text('{"text": ""}')
+    (tmp_path / "h.json").write_text('{"caller": "0123"}')
     folder = WordFolder(tmp_path, (".wav", ".mp3"))
     wanted = {"a": "a.json", "b": "b.en-GB.vtt", "c": "c.wav.json", "y/f": "y/f.srt", "my g": "x/my_g.TextGrid"}
+    wanted["h"] = "h.srt"
     assert {name: folder.file_for(f"calls/{name}.wav").path for name in wanted} == {
         name: tmp_path / file for name, file in wanted.items()
     }
@@ -161,8 +181,8 @@ def test_ffmpeg_shows_the_words_as_text_and_ememe_reads_them_back(tmp_path, kind
         words = words.replace("{", "｛").replace("}", "｝")
     assert [(start, length, line.replace("\u2060", "")) for start, length, line in shown] == [
         (500, 1500, f"Ann <A> (anger): {words}"),
-        (1500, 58500, "Bob (no label)"),
-        (3600_000, 1000, "(anger)"),
+        (1500, 58500, "Bob (no label):"),
+        (3600_000, 1000, "(anger):"),
     ]
     assert read(tmp_path, f"a.{kind}", text) == [(0.5, 2, "Ann <A>", words), (1.5, 60, "Bob", ""), (3600, 3601, "", "")]
 

@@ -11,7 +11,7 @@ from ememe.audio import RATE, AudioFile, write_wav
 from ememe.corpora.corpus import Corpus
 from ememe.corpora.emodb import read_emodb
 from ememe.recipe.config import DEFAULTS
-from ememe.segmenters.transcription import align
+from ememe.segmenters.alignment import align
 from tests.helpers import EMEME, need_hub, recipe, results, run
 
 

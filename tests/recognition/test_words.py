@@ -53,7 +53,7 @@ def heard(monkeypatch):
         tokens = []
         for start, end in recording.speech.between_pauses(0.5).tolist():
             edges = np.linspace(start, end, 4).tolist()
-            tokens += [*zip(edges, edges[1:], ["Oh,", "I", "See"]), (end + 0.3, end + 0.3, "now!")]
+            tokens += [*zip(edges, edges[1:], [" Oh,", " I", " See"]), (end + 0.3, end + 0.3, " now!")]
         return tokens
 
     monkeypatch.setattr(words, "transcribe", transcribe)
@@ -145,6 +145,19 @@ def test_a_transcript_names_the_speakers_unless_an_rttm_does(recognizer, talk, p
         assert [(row.get("speaker"), row["text"]) for row in rows] == list(zip(names, SAID))
 
 
+def test_speech_that_a_transcript_with_names_leaves_out_is_still_labelled(recognizer, talk, phrases, tmp_path):
+    path = whisper_json(tmp_path / "a.json", phrases[::2], SAID[::2], ["Ann", "Bob"])
+    rows = recognizer.predict(talk, "vad", words=path)
+    assert [(row.get("speaker"), row["text"]) for row in rows] == [("Ann", SAID[0]), (None, ""), ("Bob", SAID[2])]
+    assert (rows[1]["start"], rows[1]["end"]) == pytest.approx(phrases[1], abs=0.1)
+    assert texts(recognizer.predict(talk, "word", words=path)) == "Well, hello there. I see.".split()
+
+
+def test_speech_outside_given_turns_is_not_transcribed(recognizer, talk, phrases, heard):
+    rows = recognizer.predict(talk, "vad", speakers=[(*phrases[1], "Ann")], transcribe=True)
+    assert texts(rows) == ["Oh, I See now!"]
+
+
 def test_words_of_a_speaker_without_a_row_are_kept(recognizer, talk, phrases, tmp_path):
     (start, _), (_, end) = phrases[0], phrases[2]
     spans = [(start, end), (end + 0.1, end + 0.11)]
@@ -184,7 +197,9 @@ def test_a_folder_of_transcripts_becomes_subtitles_and_turns_that_read_back(reco
     rows = recognizer.predict(talk, "vad", words=tmp_path / "out")
     assert [(row["speaker"], row["text"]) for row in rows] == list(zip("ABA", SAID))
 
-    run(*EMEME, *options, "--format", "speakers", "-o", "who.rttm", talk, cwd=tmp_path)
-    assert [row["speaker"] for row in recognizer.predict(talk, "vad", speakers=tmp_path / "who.rttm")] == list("ABA")
+    for kind in ("speakers", "rttm"):
+        run(*EMEME, *options, "--format", kind, "-o", f"{kind}.rttm", talk, cwd=tmp_path)
+        rows = recognizer.predict(talk, "vad", speakers=tmp_path / f"{kind}.rttm")
+        assert [row["speaker"] for row in rows] == list("ABA")
     overwrite = ("predict", "--force", "--words", "out", "-o", "out/talk.srt", talk)
     assert "is an input" in run(*EMEME, *overwrite, cwd=tmp_path, ok=False).said

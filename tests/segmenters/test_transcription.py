@@ -13,6 +13,7 @@ import pytest
 from ememe import EmemeError
 from ememe.audio import RATE, AudioArray, AudioFile
 from ememe.corpora.emodb import read_emodb
+from ememe.formats.cues import Cue, text_of
 from ememe.segmenters import transcription, whisper_model
 from ememe.segmenters.spans import Recording
 from ememe.segmenters.speech import Speech
@@ -93,7 +94,8 @@ sys.modules.update(torch=None, transformers=None)
 from ememe.audio import AudioFile
 from ememe.segmenters.spans import Recording
 from ememe.segmenters.transcription import transcribe
-print(*(word for _, _, word in transcribe(Recording(AudioFile(sys.argv[1])), "", {"words.transcriber": sys.argv[2]})))
+words = transcribe(Recording(AudioFile(sys.argv[1])), "", {"words.transcriber": sys.argv[2]})
+print("".join(word for _, _, word in words))
 """
     path, cache = ravdess / "Actor_01/03-01-01-01-01-01-01.flac", {"EMEME_CACHE": str(folder.parent / "cache")}
     assert run(sys.executable, "-c", code, path, folder, env=cache).stdout.strip() == b"Kids are talking by the door."
@@ -128,10 +130,10 @@ def test_a_wrong_language_is_refused_even_without_speech(hub):
         transcribe(silence, "cantonese", SETTINGS)
 
 
-@pytest.mark.parametrize("language", ["German", "DE", ""])
+@pytest.mark.parametrize("language", ["German", "DE", "de-AT", ""])
 def test_german_is_written_as_german(hub, emodb, language):
     words = transcribe(Recording(AudioFile(str(emodb / "wav/03a07Nc.wav"))), language, SETTINGS)
-    assert [word for _, _, word in words] == "In sieben Stunden wird es soweit sein.".split()
+    assert [word.strip() for _, _, word in words] == "In sieben Stunden wird es soweit sein.".split()
 
 
 def test_words_lie_near_emodbs_own(hub, emodb):
@@ -173,11 +175,14 @@ def test_noise_that_passes_the_detector_gets_no_text(hub, emodb, name):
 @pytest.mark.parametrize(
     ("language", "text", "expected"),
     [
-        ("en", " A well-known 3.5, isn't it?", "A well-known 3.5, isn't it?"),
-        ("fr", " - C'est vrai ? Oui !", "C'est vrai? Oui!"),
-        ("es", " ¿Qué pasa?", "¿Qué pasa?"),
-        ("hi", " मैं ठीक हूँ।", "मैं ठीक हूँ।"),
-        ("zh", "你好，我很好。", "你好， 我 很好。"),
+        ("en", " A well-known 3.5, isn't it?", "A|well-known|3.5,|isn't|it?"),
+        ("en", ' Smith & Sons said "no".', 'Smith &|Sons|said|"no".'),
+        ("fr", " C'est vrai ? Oui !", "C'est|vrai ?|Oui !"),
+        ("es", " ¿Qué pasa?", "¿Qué|pasa?"),
+        ("hi", " मैं ठीक हूँ।", "मैं|ठीक|हूँ।"),
+        ("zh", "你好，我很好。", "你好，|我|很好。"),
+        ("ja", "2024年にiPhoneを12500円", None),
+        ("th", "สวัสดีครับ วันนี้", None),
     ],
 )
 def test_punctuation_stays_with_its_word(hub, language, text, expected):
@@ -187,7 +192,10 @@ def test_punctuation_stays_with_its_word(hub, language, text, expected):
     pieces = [
         {"word": word, "start": 0, "end": 1} for word in tokenizer.split_to_word_tokens(tokenizer.encode(text))[0]
     ]
-    assert [word for _, _, word in transcription._joined(pieces, language)] == expected.split()
+    words = transcription._whole_words(pieces, language)
+    assert text_of(Cue(*word) for word in words) == text.strip()
+    if expected:
+        assert [word.strip() for _, _, word in words] == expected.split("|")
 
 
 class Endless(AudioArray):
