@@ -44,7 +44,7 @@ def error_rate(found, texts):
 
 def english():
     audios, texts = [], []
-    for path in sorted(large("librispeech").rglob("*.trans.txt"))[8::32]:
+    for path in sorted(large("librispeech").rglob("test-clean/**/*.trans.txt"))[4::12]:
         names, lines = zip(*(line.split(" ", 1) for line in path.read_text().splitlines()[:9]))
         samples = np.concatenate([AudioFile(str(path.with_name(f"{name}.flac"))).read() for name in names])
         audios.append(AudioArray(samples, RATE))

@@ -32,6 +32,7 @@ SHORTEST_RETRY = 2  # a shorter window holds no two sentences, and is not cut in
 LONGEST_GAP = 1.5  # from one word's start to the next; any more, and Whisper may have left a sentence out
 LONGEST_WORDLESS = 0.8  # of a stretch between pauses that may have no word
 SHORTEST_WORD = 0.02
+FASTEST_WORDS = 0.1  # for each of several in a row
 LEAD = 0.04  # by which Whisper's attention runs ahead of a word
 # Whisper learned from inputs that were padded to 30 s. base does as well on less, at up to four times the speed.
 # Others may not: tiny then repeats itself.
@@ -90,7 +91,7 @@ class Transcriber:
         words = []
         if tokens:
             words = _whole_words(model.find_alignment(tokenizer, [tokens], states, len(samples) // HOP)[0], language)
-        return Window(words, repeats, language, confidence)
+        return Window(_without_echo(words, seconds), repeats, language, confidence)
 
     def _generate(self, states: Any, tokenizer: Any, seconds: float) -> tuple[list[int], bool]:
         """Return the tokens, none if they are no speech, and whether Whisper may have repeated itself."""
@@ -135,6 +136,16 @@ def _whole_words(pieces: list[dict[str, Any]], language: str) -> list[Interval]:
         else:
             words[-1] = (words[-1][0], end, words[-1][2] + text)
     return [word for word in words if _has_letters(word[2])]
+
+
+def _without_echo(words: list[Interval], seconds: float) -> list[Interval]:
+    """Drop a window's last words if they repeat earlier ones, and there is no time left to say them."""
+    texts = [text.strip() for _, _, text in words]
+    for first in range(1, len(words) - 1):
+        is_crammed = seconds - words[first][0] < FASTEST_WORDS * (len(words) - first)
+        if is_crammed and " ".join(texts[first:]) in " ".join(texts[:first]):
+            return words[:first]
+    return words
 
 
 def _has_letters(text: str) -> bool:
