@@ -90,7 +90,7 @@ def test_a_browser_shows_the_words_of_subtitles_as_text(page):
         as_text("vtt", ROWS, "a", 4000),
     )
     words = " ".join(AWKWARD.split())
-    assert cues == [[0.5, 2, f"Ann <A> (anger): {words}"], [1.5, 60, "Bob (no label)"], [3600, 3601, "(anger)"]]
+    assert cues == [[0.5, 2, f"Ann <A> (anger): {words}"], [1.5, 60, "Bob (no label):"], [3600, 3601, "(anger):"]]
 
 
 def test_the_index_ranks_the_recordings_and_names_stay_text(page, saved):
