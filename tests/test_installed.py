@@ -24,7 +24,7 @@ from tests.recognition.test_predict import EMOTIONS, TALK
 
 ALLOWED = re.compile(
     r"ememe-[\d.]+\.dist-info/.*|ememe/(?!checkout)[\w/]+\.py|ememe/evaluation/[\w.]+\.jinja|ememe/py\.typed"
-    r"|ememe/web/static/\w+\.(html|css|js)|ememe/segmenters/silero\.onnx(txt)?"
+    r"|ememe/web/static/\w+\.(html|css|js)|ememe/segmenters/(silero|voices)\.onnx(txt)?"
     r"|ememe/ready/(large/)?(model\.json|arrays\.npz|learned_from\.npy|README\.md)"
     r"|ememe/ready/encoders/\w+/(encoder\.json|network\.onnx|network\.onnx\.data)"
     r"|ememe/checkout/(cmd\.sh|(local|local/ready|steps|utils)/\w+\.(py|sh)|egs/\w+/(run\.sh|path\.sh|README\.md|conf/[\w-]+\.(toml|csv)))"

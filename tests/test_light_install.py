@@ -67,7 +67,7 @@ def test_acoustic_features_need_nothing_more_and_the_rest_names_the_extra(isolat
     assert isolated("python", "-c", code, emodb_wavs[0]).stdout == b"(1, 156)\n"
     model = ROOT / "tests/recognition/format1/svm-bow"
     said = isolated("ememe", "predict", "--model", model, emodb_wavs[0], ok=False).said
-    assert "pip install '.[recipes]'" in said and said.count("\n") == 1
+    assert "pip install '.[words]'" in said and said.count("\n") == 1
 
 
 def test_recipes_that_it_lays_out_install_the_extra(light, tmp_path):

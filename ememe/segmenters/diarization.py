@@ -106,19 +106,38 @@ def cluster(segments: Segments, count: int | None) -> np.ndarray:
 
 
 def _first_clusters(segments: Segments, least: int) -> np.ndarray:
-    """Find at least so many clusters, by Ward's method."""
-    from scipy.cluster.hierarchy import cut_tree, linkage  # is slow to import
-
+    """Find at least so many clusters."""
     seconds = segments.seconds
     wanted = max(least, min(int(seconds.sum() / CLUSTER_SECONDS) + 2, MOST_CLUSTERS))
     if len(seconds) <= wanted:
         return np.arange(len(seconds))
     is_clear = seconds >= min(CLEAR_SECONDS, np.sort(seconds)[-wanted - 1])
     clear = segments.take(is_clear)
-    clear_labels = cut_tree(linkage(clear.vectors, "ward"), wanted)[:, 0]
+    clear_labels = _ward(clear.vectors, wanted)
     labels = (segments.vectors @ clear.voices(clear_labels).T).argmax(axis=1)
     labels[is_clear] = clear_labels
     return _reassigned(segments, labels, least)
+
+
+def _ward(vectors: np.ndarray, count: int) -> np.ndarray:
+    """Cluster vectors of length 1 by Ward's method, as SciPy does. That would add 143 MB to the plain install."""
+    distances = 1 - vectors @ vectors.T
+    np.fill_diagonal(distances, np.inf)
+    rows, sizes = np.arange(len(vectors)), np.ones(len(vectors))
+    labels, nearest = rows.copy(), distances.argmin(axis=1)
+    for _ in range(len(vectors) - count):
+        kept = distances[rows, nearest].argmin()
+        gone = nearest[kept]
+        weighted = (sizes + sizes[kept]) * distances[kept] + (sizes + sizes[gone]) * distances[gone]
+        merged = (weighted - sizes * distances[kept, gone]) / (sizes + sizes[kept] + sizes[gone])
+        distances[kept] = distances[:, kept] = merged
+        distances[gone] = distances[:, gone] = np.inf
+        sizes[kept] += sizes[gone]
+        labels[labels == gone] = kept
+        is_stale = (nearest == kept) | (nearest == gone)  # no other cluster has come nearer to anything
+        nearest[is_stale] = distances[is_stale].argmin(axis=1)
+        nearest[gone] = gone
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def _merged(segments: Segments, labels: np.ndarray, count: int | None) -> np.ndarray:

@@ -136,7 +136,8 @@ def test_names_with_spaces_are_two_speakers_and_our_rttm_reads_back(tmp_path):
     run(*line, "-o", tmp_path / "out.rttm")
     turns = read_rttm(tmp_path / "out.rttm")["reference"]
     assert turns == [
-        (pytest.approx(r["start"], abs=1e-3), pytest.approx(r["end"], abs=2e-3), r["label"]) for r in results
+        (pytest.approx(r["start"], abs=1e-3), pytest.approx(r["end"], abs=2e-3), r["speaker"].replace(" ", "_"))
+        for r in results
     ]
 
 

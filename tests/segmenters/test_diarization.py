@@ -7,10 +7,11 @@ import tracemalloc
 import numpy as np
 import pytest
 import soundfile
+from scipy.cluster.hierarchy import cut_tree, linkage
 
 import ememe
 from ememe.audio import AudioFile
-from ememe.segmenters.diarization import CHANGE_COST, Segments, _best_path, cluster
+from ememe.segmenters.diarization import CHANGE_COST, Segments, _best_path, _ward, cluster
 from ememe.segmenters.neural import without_pauses
 from ememe.segmenters.voices import embed
 from tests.helpers import EMEME, RATE, need_module, run
@@ -191,6 +192,14 @@ def test_the_best_path_is_the_best_of_all():
             return segments.vectors[range(6), path].sum() - CHANGE_COST * segments.touches_next @ (np.diff(path) != 0)
 
         assert tuple(_best_path(segments, np.eye(3))) == max(itertools.product(range(3), repeat=6), key=score)
+
+
+@pytest.mark.parametrize(("rows", "count"), [(3, 2), (40, 2), (300, 7), (1000, 60)])
+def test_the_first_clusters_are_scipys(rows, count):
+    vectors = np.random.default_rng(rows).normal(size=(rows, 16))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    ours, theirs = _ward(vectors, count), cut_tree(linkage(vectors, "ward"), count)[:, 0]
+    assert len(set(ours)) == len(set(zip(ours, theirs))) == count
 
 
 def test_twenty_speakers_are_found_across_blocks_in_little_memory():
