@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -32,7 +32,7 @@ class Batch:
         return iter(tqdm(self._items, unit="file", leave=False, delay=2, disable=None))
 
     @contextmanager
-    def attempt(self) -> Iterator[None]:
+    def attempt(self, on_error: Callable[[EmemeError], None] | None = None) -> Iterator[None]:
         """Report an error in one recording, and go on with the next."""
         try:
             yield
@@ -41,6 +41,8 @@ class Batch:
             if self._failed == len(self):
                 raise  # with no result at all, an earlier output is left alone
             say(f"error: {error}")
+            if on_error:
+                on_error(error)
 
     def exit_status(self) -> int:
         if not self._failed:

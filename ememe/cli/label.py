@@ -14,7 +14,7 @@ from ememe.recognition.words import WordSource
 from ememe.segmenters.speakers import SpeakerFinder, checked_speakers
 from ememe.segmenters.units.registry import LIVE_DEFAULT
 from ememe.web.hosting import Listener
-from ememe.web.label_app import Session, class_name, labelling_app
+from ememe.web.label_app import Session, class_name, labelling_app, training_command
 from ememe.web.label_clips import LONGEST_CLIP, ClipFinder
 from ememe.web.label_table import LabelTable
 
@@ -22,7 +22,7 @@ HEAD_START_SECONDS = 3  # for finding clips, so that the first one is chosen amo
 
 
 def run(arguments: argparse.Namespace) -> int:
-    classes = [class_name(name) for name in arguments.classes.split(",")] if arguments.classes else None
+    classes = [class_name(name) for name in arguments.classes.split(",")] if arguments.classes else []
     table = LabelTable(arguments.output)
     recordings = list(inputs(arguments.files))
     listener = Listener.open(arguments.host, arguments.port)
@@ -35,12 +35,14 @@ def run(arguments: argparse.Namespace) -> int:
     predictor.check_count(len(recordings))
     finder = ClipFinder(predictor, recordings, keeps_short_files_whole=arguments.unit is None)
     finder.wait(HEAD_START_SECONDS)
-    session = Session(table, finder, classes or recognizer.classes)
+    session = Session(table, finder, classes, recognizer.classes)
     session.check_has_clips()
     say(f"Label at {listener.address} (each answer is saved at once; Ctrl-C stops)")
     if not arguments.no_browser and _has_screen():
         Thread(target=webbrowser.open, args=(listener.address,), daemon=True).start()
-    listener.serve(labelling_app(session))
+    listener.serve(labelling_app(session, table))
+    if table.rows:
+        say(f"To train on these labels: {training_command(table)}")
     return 0
 
 

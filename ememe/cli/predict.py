@@ -6,6 +6,7 @@ import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from ememe.audio import RATE, Audio, existing_path
@@ -57,8 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
         summary_file = stack.enter_context(outputs.open(arguments.summary))[0] if arguments.summary else None
         write_timeline = stack.enter_context(timeline.open(outputs))
         for item in batch:
-            with batch.attempt():
-                name = str(item.name)
+            name = str(item.name)
+            with batch.attempt(partial(timeline.note_failure, name)):
                 audio = item.open()
                 results = predictor.timeline(audio, name, item.utterances)
                 if not results:
@@ -123,6 +124,9 @@ class TimelineOutput(ABC):
     def file_name(self, name: str, audio: Audio) -> str:
         """Return what results call their recording."""
         return name
+
+    def note_failure(self, name: str, error: EmemeError) -> None:  # noqa: B027
+        """Take note of a recording that gave no results. Only an index has a place for it."""
 
 
 class TextFile(TimelineOutput):
@@ -204,9 +208,8 @@ class HtmlOutput(TimelineOutput):
     def __init__(
         self, output: Path, ids: dict[str, str], classes: list[str], targets: list[str], channels: Choice
     ) -> None:
-        from ememe.web.pages import SavedPages  # only this format pays for the import
-
-        self._pages = SavedPages(classes, targets, checked_choice(channels))
+        self._classes, self._targets, self._channels = classes, targets, checked_choice(channels)
+        self._errors: dict[str, str | None] = {}  # by title
         self._titles = _titles(ids)
         self._index: Path | None = None
         self._paths = dict.fromkeys(ids, output)
@@ -221,18 +224,23 @@ class HtmlOutput(TimelineOutput):
 
     @contextmanager
     def open(self, outputs: Outputs) -> Iterator[Write]:
+        from ememe.web.pages import RecordingPage  # only this format pays for the imports
+        from ememe.web.ranking import index_page
+
         def write(name: str, audio: Audio, results: list[Result]) -> None:
-            path, title = self._paths[name], self._titles[name]
-            outputs.write(path, self._pages.recording(audio, results, title, has_index=self._index is not None))
-            if self._index:
-                self._pages.add_to_index(audio, results, title, path.name)
-            else:
+            page = RecordingPage.make(self._titles[name], audio, results, self._classes, self._targets, self._channels)
+            outputs.write(self._paths[name], page.pieces())
+            self._errors[page.name] = None
+            if not self._index:
                 say("note: the audio is inside the page, so whoever gets it can listen to the whole recording")
 
         yield write
         if self._index:
-            outputs.write(self._index, [self._pages.index()])
+            outputs.write(self._index, [index_page(self._index, self._classes, self._targets, self._errors)])
             say(f"note: open {self._index}. Each page has its recording's audio inside")
+
+    def note_failure(self, name: str, error: EmemeError) -> None:
+        self._errors[self._titles[name]] = str(error).replace(name, self._titles[name])
 
 
 def _is_folder(output: Path) -> bool:

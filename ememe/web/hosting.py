@@ -17,10 +17,12 @@ from urllib.parse import urlsplit
 import uvicorn
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
+from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ememe.errors import EmemeError
 from ememe.web.limits import MAX_MESSAGE_BYTES, Refusal
+from ememe.web.pages import TOKEN
 from ememe.web.responses import refusal_response
 
 TOKEN_VARIABLE = "EMEME_TOKEN"  # not an option, since other users of a machine can read a command line
@@ -67,9 +69,7 @@ class Listener:
         if host in ("0.0.0.0", "::"):
             host = socket.gethostname()
         page = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
-        if self.token is None:
-            return page
-        return f"{page}?token=${TOKEN_VARIABLE}" if os.environ.get(TOKEN_VARIABLE) else f"{page}?token={self.token}"
+        return f"{page}?token={self.token}" if self.token and not os.environ.get(TOKEN_VARIABLE) else page
 
     def serve(self, app: ASGIApp) -> None:
         """Answer until Ctrl-C or SIGTERM."""
@@ -100,11 +100,11 @@ def token_for(host: str) -> str | None:
     token = os.environ.get(TOKEN_VARIABLE)
     if not token:
         return None if _is_loopback(host) else secrets.token_urlsafe(24)
-    if len(token) < MIN_TOKEN_LENGTH or not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
-        raise EmemeError(
-            f"{TOKEN_VARIABLE} needs at least {MIN_TOKEN_LENGTH} letters, digits or signs from ._~- ;"
-            " openssl rand -hex 24 makes one"
-        )
+    remedy = "openssl rand -hex 24 makes one"
+    if len(token) < MIN_TOKEN_LENGTH:
+        raise EmemeError(f"{TOKEN_VARIABLE} needs at least {MIN_TOKEN_LENGTH} characters; {remedy}")
+    if not re.fullmatch(r"[\w.~+/=-]+", token, re.ASCII):  # all that a header's Bearer may have
+        raise EmemeError(f"{TOKEN_VARIABLE} may hold only A to Z, digits and the signs ._~+/=- ; {remedy}")
     return token
 
 
@@ -136,10 +136,14 @@ class _Guard:
                 MutableHeaders(scope=message).update(RESPONSE_HEADERS)
             await send(message)
 
+        connection = HTTPConnection(scope)
         try:
-            self._check(HTTPConnection(scope))
+            self._check(connection)
         except Refusal as refusal:
-            await refusal_response(refusal)(scope, receive, send_with_headers)
+            response = refusal_response(refusal)
+            if refusal.status == 401 and "text/html" in connection.headers.get("accept", ""):  # a browser
+                response = HTMLResponse(TOKEN.html("ememe", {}), refusal.status, refusal.headers)
+            await response(scope, receive, send_with_headers)
         else:
             await self._app(scope, receive, send_with_headers)
 
@@ -180,4 +184,6 @@ def _has_loopback_name(connection: HTTPConnection) -> bool:
 def _given_token(connection: HTTPConnection) -> str:
     """Return the token in the header or the query. A browser can put no header on a link or a WebSocket."""
     scheme, _, credentials = connection.headers.get("authorization", "").partition(" ")
-    return credentials.strip() if scheme.lower() == "bearer" else connection.query_params.get("token", "")
+    if scheme.lower() == "bearer":
+        return credentials.strip()
+    return connection.query_params.get("token", "").replace(" ", "+")  # a query reads a typed + as a space

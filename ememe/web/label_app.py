@@ -1,29 +1,33 @@
-"""The server of `ememe label`: the session, which knows what is done and what can be undone, and then its routes.
+"""The server of `ememe label`: the session, which knows the clips and the classes, and then its routes.
 
-A request names a clip only by its id, never by a path.
+A request names a clip by its id, never by a path, and with the label that its page believes it to have.
 """
 
 import io
 import os
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import NamedTuple
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from typing import Annotated, TypeVar
 
 import numpy as np
 import soundfile
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from ememe.audio import RATE, AudioArray, AudioFile
 from ememe.errors import EmemeError
 from ememe.formats.cells import label_key, tidy
 from ememe.formats.drawing import class_colours
-from ememe.formats.tables import channel_name, channel_of, corpus_speaker, path_in_table
+from ememe.formats.tables import channel_name, corpus_speaker, path_in_table
 from ememe.web.label_clips import Clip, ClipFinder, Order
-from ememe.web.label_table import SKIPPED, LabelTable, Row
+from ememe.web.label_history import Change, Row, real_path
+from ememe.web.label_table import SKIPPED, LabelTable
 from ememe.web.limits import Refusal
 from ememe.web.pages import LABELLING, as_base64, describe_recording, listening_gain
 from ememe.web.responses import application, body_pieces, json_response
@@ -31,16 +35,10 @@ from ememe.web.responses import application, body_pieces, json_response
 MAX_ANSWER_BYTES = 4096
 MAX_CLASS_LENGTH = 60
 CLIP_PEAK_RATE = 400  # a clip is seen from close up
+LONGEST_PLAYED = 60  # seconds of a row in the user's own table
 OPEN_RECORDINGS = 8  # a compressed one is decoded whole when it is opened
 
 _open_recording = lru_cache(OPEN_RECORDINGS)(AudioFile)
-_real_path = cache(os.path.realpath)  # the table may reach a file by another name
-
-
-class Answer(NamedTuple):
-    clip: Clip
-    label: str | None  # None for a clip that was skipped
-    line: bytes  # in the table
 
 
 def class_name(typed: str) -> str:
@@ -51,23 +49,27 @@ def class_name(typed: str) -> str:
     return name
 
 
+def training_command(table: LabelTable) -> str:
+    return f"egs/custom/run.sh --corpus {shlex.quote(str(table.path))} --start-from ready --work-dir my_run"
+
+
 class Session:
-    """The state of labelling.
+    """The state of labelling. The table alone says what is done, also after a restart or an edit."""
 
-    The table alone says what is done, so a restart, an editor or a second session needs no other record.
-    """
-
-    def __init__(self, table: LabelTable, finder: ClipFinder, classes: Sequence[str]) -> None:
+    def __init__(self, table: LabelTable, finder: ClipFinder, given: list[str], usual: Sequence[str]) -> None:
+        """The classes keep their keys from the last run, unless others are `given`. At first they are the `usual`."""
         self._table = table
         self._finder = finder
-        self._classes: dict[str, str] = {}  # by their keys; none is ever removed, so that no key changes its meaning
         self._clips: list[Clip] = []
         self._numbers: dict[str, int] = {}  # of the clips, by their ids
         self._is_done = np.zeros(0, bool)
         self._order = Order()
-        self._current: int | None = None
-        self._answers: list[Answer] = []
-        for name in classes:
+        self._offers: dict[str, int] = {}  # the clip that each page was given
+        history = table.history
+        if given and given != history.given_classes:
+            history.classes, history.given_classes = [], given
+        self._classes = history.classes
+        for name in () if self._classes else given or usual:
             self._known_class(name)
 
     def check_has_clips(self) -> None:
@@ -76,60 +78,88 @@ class Session:
         if not self._clips and self._finder.files_read == self._finder.files:
             raise EmemeError("there is nothing to label: no speech was found in these recordings")
 
-    def clip(self, clip_id: str) -> Clip:
-        if clip_id not in self._numbers:
-            raise Refusal(404, "there is no such clip; reload the page")
-        return self._clips[self._numbers[clip_id]]
-
-    def state(self) -> dict[str, object]:
-        """Describe all that the page shows."""
+    def state(self, page: str = "", listed: int = 0) -> dict[str, object]:
+        """Describe all that a page shows: its next clip, the classes, and the `listed` latest answers."""
         self._catch_up()
-        if self._current is None or self._is_done[self._current]:
-            self._current = self._order.next(self._is_done)
+        number = self._offer(page)
         counts = self._table.counts()
         skipped = counts.pop(SKIPPED, 0)
         counts_by_class = {self._known_class(label): count for label, count in counts.items()}
+        latest = islice((row for row in reversed(self._table.rows) if row.label), listed)
         return {
-            "clip": None if self._current is None else _clip_state(self._clips[self._current]),
+            "clip": None if number is None else _described(self._row_of(self._clips[number])),
             "classes": [
-                {"name": name, "colour": colour, "count": counts_by_class.get(name, 0)}
-                for name, colour in class_colours(self._classes.values()).items()
+                {"name": name, "place": self._classes.index(name), "colour": colour, "count": counts_by_class.get(name, 0)}
+                for name, colour in class_colours(filter(None, self._classes)).items()
             ],
-            "last": {"label": self._answers[-1].label} if self._answers else None,
+            "answers": [_described(row) for row in latest],
             "skipped": skipped,
+            "restored": self._table.restored,
             "left": int(np.count_nonzero(~self._is_done)),
             "files": self._finder.files,
             "filesRead": self._finder.files_read,
             "filesFailed": self._finder.files_failed,
-            "table": str(self._table.path),
         }
 
-    def answer(self, clip_id: str, label: str | None) -> None:
-        """Label a clip, or with None skip it. A clip that is done keeps its first answer."""
+    def row(self, clip_id: str) -> Row:
+        """Return a clip's row in the table, or the one without a label that it would get."""
         self._catch_up()
-        clip = self.clip(clip_id)
-        if self._is_done[self._numbers[clip_id]]:
-            raise Refusal(409, "this clip has an answer already, perhaps from another page")
-        if label is not None:
-            label = self._known_class(class_name(label))
-        line = self._table.add(self._row(clip, label or SKIPPED))
-        self._is_done[self._numbers[clip_id]] = True
-        self._answers.append(Answer(clip, label, line))
+        if rows := self._table.labelled(clip_id):
+            return rows[0]
+        if clip_id in self._numbers:
+            return self._row_of(self._clips[self._numbers[clip_id]])
+        if self._finder.files_read < self._finder.files:
+            raise Refusal(404, "this clip has not been found again since the restart; try again in a moment")
+        raise Refusal(404, "this clip is neither in the recordings nor in the table any more")
 
-    def undo(self) -> None:
-        """Take back this session's last answer, and offer its clip again."""
-        if not self._answers:
-            raise Refusal(409, "there is nothing to undo; earlier answers can be changed in the table")
-        answer = self._answers[-1]
-        was_there = self._table.remove(answer.line)
-        self._answers.pop()  # only now, so that it can be tried again if the table was locked
-        if not was_there:
-            raise EmemeError(f"{self._table.path}: has been edited since that answer; remove its row there")
-        self._current = self._numbers[answer.clip.id]
+    def relabel(self, clip_id: str, was: str, label: str) -> str:
+        """Give a clip another label if it still has the label `was`. Either is empty for none. Return it as saved."""
+        row = self.row(clip_id)
+        if was not in [each.label for each in self._table.labelled(clip_id) or [row]]:
+            now = "was skipped" if row.label == SKIPPED else f"has the answer {row.label}" if row.label else "has none"
+            raise Refusal(409, f"another page or an editor changed this clip's answer, and it now {now}")
+        if not was and self._is_done[self._numbers[clip_id]]:
+            raise Refusal(409, "another row of the table now covers this clip")
+        if label == was:
+            return label
+        classes = list(self._classes)
+        if label not in ("", SKIPPED):
+            label = self._known_class(label)
+        try:
+            self._table.change(Change(replace(row, label=label), was))
+        except (EmemeError, OSError):
+            self._classes[:] = classes
+            raise
+        if not label:
+            self._is_done = self._are_done(self._clips)
+        elif clip_id in self._numbers:
+            self._is_done[self._numbers[clip_id]] = True
+        return label
+
+    def remove_class(self, name: str) -> None:
+        """Take an unused class away. Its key stays free, so that no other changes its meaning."""
+        self._catch_up()
+        if label_key(name) in map(label_key, self._table.counts()):
+            raise Refusal(409, f"the class {name} is in use; change its answers first")
+        self._classes[:] = [None if each == name else each for each in self._classes]
+        self._table.save_history()
 
     def _known_class(self, name: str) -> str:
         """Return a class as it was first spelled, and add it if it is new."""
-        return self._classes.setdefault(label_key(name), name)
+        for known in filter(None, self._classes):
+            if label_key(known) == label_key(name):
+                return known
+        self._classes.append(name)
+        return name
+
+    def _offer(self, page: str) -> int | None:
+        """Number a page's clip, which stays until it is done. While there are enough, no two pages get the same."""
+        self._offers = {owner: number for owner, number in self._offers.items() if not self._is_done[number]}
+        if page not in self._offers and not self._is_done.all():
+            is_taken = self._is_done.copy()
+            is_taken[list(self._offers.values())] = True
+            self._offers[page] = self._order.next(self._is_done if is_taken.all() else is_taken)
+        return self._offers.get(page)
 
     def _catch_up(self) -> None:
         """Take in what was changed in the table, and the clips that were found meanwhile."""
@@ -147,53 +177,65 @@ class Session:
         labelled = defaultdict(list)
         for row in self._table.rows:
             if row.label:
-                labelled[_real_path(row.file)].append(row)
-        return np.array([any(_covers(row, clip) for row in labelled[_real_path(clip.file)]) for clip in clips], bool)
+                labelled[real_path(row.file)].append(row)
 
-    def _row(self, clip: Clip, label: str) -> Row:
-        channel = _channel_name(clip)
-        if clip.is_whole_file:
-            return Row(clip.file, self._speaker_of(clip), channel, None, None, label)
-        return Row(clip.file, self._speaker_of(clip), channel, clip.start, clip.end, label)
+        def is_done(clip: Clip) -> bool:
+            return any(row.covers(clip.channel, clip.start, clip.end) for row in labelled[real_path(clip.file)])
 
-    def _speaker_of(self, clip: Clip) -> str:
-        """Name the clip's speaker. If the user has named the one person of this file or channel, that name holds."""
-        own = (row for row in self._table.rows if _real_path(row.file) == _real_path(clip.file))
-        named = {row.speaker for row in own if row.speaker and row.channel == _channel_name(clip)}
-        if len(named) == 1 and clip.speaker in ("", _channel_name(clip)):
-            return named.pop()
-        return corpus_speaker(path_in_table(clip.file, self._table.path), clip.speaker)
+        return np.array([is_done(clip) for clip in clips], bool)
 
-
-def _channel_name(clip: Clip) -> str:
-    return channel_name(clip.channel) if clip.channel >= 0 else ""
+    def _row_of(self, clip: Clip) -> Row:
+        """Make a clip's row. If the user has named the one person of its file or channel, that name holds."""
+        channel = channel_name(clip.channel) if clip.channel >= 0 else ""
+        own = (row for row in self._table.rows if real_path(row.file) == real_path(clip.file))
+        named = {row.speaker for row in own if row.speaker and row.channel == channel}
+        if len(named) == 1 and clip.speaker in ("", channel):
+            speaker = named.pop()
+        else:
+            speaker = corpus_speaker(path_in_table(clip.file, self._table.path), clip.speaker)
+        return Row(clip.file, speaker, channel, *clip.times, label="")
 
 
-def _covers(row: Row, clip: Clip) -> bool:
-    """Tell whether a row has half of a clip, or lies half inside it. Training refuses two labels for such spans."""
-    if row.start is not None and row.end is not None:
-        if row.end <= clip.start or clip.end <= row.start:  # nearly all pairs, so this comes first
-            return False
-        shared = min(row.end, clip.end) - max(row.start, clip.start)
-        if shared < min(row.end - row.start, clip.end - clip.start) / 2:
-            return False
-    channel = channel_of(row.channel or row.speaker)  # `ememe predict` names the channel as the speaker
-    return channel < 0 or clip.channel in (-1, channel)
+def _described(row: Row) -> dict[str, object]:
+    name, start, end = os.path.basename(row.file), row.start, row.end
+    return {"id": row.id, "name": name, "channel": row.channel, "start": start, "end": end, "label": row.label}
 
 
-def _clip_state(clip: Clip) -> dict[str, object]:
-    name = os.path.basename(clip.file)
-    return {"id": clip.id, "name": name, "speaker": clip.speaker, "start": clip.start, "end": clip.end}
+def _with_sound(row: Row) -> dict[str, object]:
+    recording = _open_recording(row.file)
+    start = round((row.start or 0) * RATE)
+    stop = min(len(recording), start + LONGEST_PLAYED * RATE, round(row.end * RATE) if row.end else len(recording))
+    if stop <= start or row.channel_number >= recording.channels:
+        raise EmemeError(f"{row.file}: has no audio at the time and on the channel that the table names")
+    audio = AudioArray(samples := recording.read(start, stop, row.channel_number), RATE, row.file)
+    wav = io.BytesIO()
+    soundfile.write(wav, listening_gain(audio) * samples, RATE, "PCM_16", format="WAV")
+    waveform = describe_recording(audio, peak_rate=CLIP_PEAK_RATE)
+    return {"clip": _described(row), "recording": waveform, "sound": as_base64(wav.getvalue())}
 
 
-class PostedAnswer(BaseModel):
+class View(BaseModel):
+    page: str = ""  # a name that the page has made up for itself
+    listed: NonNegativeInt = 0
+
+
+class PostedRemoval(BaseModel):
     clip: str  # its id
-    label: str | None  # None skips it
+    was: str = ""
 
 
-def labelling_app(session: Session) -> FastAPI:
+class PostedAnswer(PostedRemoval):
+    label: str | None  # None skips the clip
+
+
+class PostedClass(BaseModel):
+    name: str
+
+
+def labelling_app(session: Session, table: LabelTable) -> FastAPI:
     """Make the application. Its routes are all async, so that only one thread touches the session."""
-    html = LABELLING.html("ememe label", {})
+    data = {"table": str(table.path), "command": training_command(table), "skipped": SKIPPED}
+    html = LABELLING.html("ememe label", data)
     app = application("ememe label", "What the labelling page calls.")
 
     @app.get("/", include_in_schema=False)
@@ -201,40 +243,40 @@ def labelling_app(session: Session) -> FastAPI:
         return HTMLResponse(html)
 
     @app.get("/state")
-    async def state() -> Response:
-        return json_response(session.state())
+    async def state(view: Annotated[View, Query()]) -> Response:
+        return json_response(session.state(view.page, view.listed))
 
     @app.get("/clips/{clip_id}")
     async def clip(clip_id: str) -> Response:
-        return json_response(await run_in_threadpool(_waveform_and_sound, session.clip(clip_id)))
+        return json_response(await run_in_threadpool(_with_sound, session.row(clip_id)))
 
     @app.post("/answer")
-    async def answer(request: Request) -> Response:
-        given = await _read_answer(request)
-        session.answer(given.clip, given.label)
-        return json_response(session.state())
+    async def answer(request: Request, view: Annotated[View, Query()]) -> Response:
+        given = await _read(request, PostedAnswer)
+        saved = session.relabel(given.clip, given.was, SKIPPED if given.label is None else class_name(given.label))
+        return json_response(session.state(view.page, view.listed) | {"saved": saved})
 
-    @app.post("/undo")
-    async def undo() -> Response:
-        session.undo()
-        return json_response(session.state())
+    @app.post("/remove-answer")
+    async def remove_answer(request: Request, view: Annotated[View, Query()]) -> Response:
+        given = await _read(request, PostedRemoval)
+        saved = session.relabel(given.clip, given.was, "")
+        return json_response(session.state(view.page, view.listed) | {"saved": saved})
+
+    @app.post("/remove-class")
+    async def remove_class(request: Request, view: Annotated[View, Query()]) -> Response:
+        session.remove_class((await _read(request, PostedClass)).name)
+        return json_response(session.state(view.page, view.listed))
 
     return app
 
 
-async def _read_answer(request: Request) -> PostedAnswer:
+Posted = TypeVar("Posted", bound=BaseModel)
+
+
+async def _read(request: Request, shape: type[Posted]) -> Posted:
     """Read the request's JSON. FastAPI's own reading would wait for ever for a body that stalls."""
     pieces = [piece async for piece in body_pieces(request, MAX_ANSWER_BYTES, "the answer is too long")]
     try:
-        return PostedAnswer.model_validate_json(b"".join(pieces))
+        return shape.model_validate_json(b"".join(pieces))
     except ValidationError:
-        example = '{"clip": "ID", "label": "anger"}'
-        raise EmemeError(f"an answer is JSON such as {example}, with the label null to skip") from None
-
-
-def _waveform_and_sound(clip: Clip) -> dict[str, object]:
-    samples = _open_recording(clip.file).read(round(clip.start * RATE), round(clip.end * RATE), clip.channel)
-    audio = AudioArray(samples, RATE, clip.file)
-    wav = io.BytesIO()
-    soundfile.write(wav, listening_gain(audio) * samples, RATE, "PCM_16", format="WAV")
-    return describe_recording(audio, peak_rate=CLIP_PEAK_RATE) | {"sound": as_base64(wav.getvalue())}
+        raise EmemeError(f"the body should be JSON with {', '.join(shape.model_fields)}") from None

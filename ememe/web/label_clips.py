@@ -1,6 +1,5 @@
 """Finding the clips that can be labelled, and choosing which is offered next."""
 
-import hashlib
 import os
 import queue
 from collections.abc import Hashable, Iterator, Sequence
@@ -16,6 +15,7 @@ from ememe.errors import EmemeError, say
 from ememe.formats.tables import channel_of
 from ememe.formats.timelines import Results, by_speaker
 from ememe.recognition.prediction import Predictor
+from ememe.web.label_history import clip_id
 
 WHOLE_FILE_SECONDS = 10  # a recording of one speaker that is no longer is one clip
 LONGEST_CLIP = 8.0  # seconds of speech without a pause; more takes long to listen to, and seldom of one emotion
@@ -36,10 +36,12 @@ class Clip:
 
     @cached_property
     def id(self) -> str:
-        """The same in every run, so that a page left open over a restart cannot label another clip than it played."""
-        return hashlib.sha256(
-            ascii((self.file, self.speaker, self.channel, self.start, self.end)).encode()
-        ).hexdigest()[:16]
+        return clip_id(self.file, self.channel, *self.times)
+
+    @property
+    def times(self) -> tuple[float | None, float | None]:
+        """As a table has them."""
+        return (None, None) if self.is_whole_file else (self.start, self.end)
 
 
 class ClipFinder:
@@ -126,11 +128,9 @@ class Order:
         self._guesses = np.append(self._guesses, padded.argmax(axis=1))
         self._lots = np.append(self._lots, self._random.random(len(scores)))
 
-    def next(self, is_done: np.ndarray) -> int | None:
-        """Return the number of the next clip, or None if all are done."""
+    def next(self, is_done: np.ndarray) -> int:
+        """Return the number of the next clip. One must be left."""
         candidates = np.flatnonzero(~is_done)
-        if not len(candidates):
-            return None
         for groups in (self._guesses, self._speakers):
             done_in_group = np.bincount(groups, weights=is_done)[groups[candidates]]
             candidates = candidates[done_in_group == done_in_group.min()]

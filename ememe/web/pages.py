@@ -10,12 +10,14 @@ import io
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from operator import itemgetter
+from itertools import islice
+from pathlib import Path
 from string import Template
-from urllib.parse import quote
+from typing import Any
 
 import numpy as np
 
@@ -30,13 +32,13 @@ from ememe.recognition.summary import join_episodes, summarise
 from ememe.segmenters.speakers import Choice
 
 PEAK_RATE = 50  # points of a waveform, a second
-MP3_BIT_RATE = 32_000  # which is 14 MB an hour
+MP3_BIT_RATE = 32_000  # which is 14 MB an hour and side
 FASTEST_ENCODING = "9"  # of MP3
 LOUDEST_PEAK = 0.9  # of the sound that is played
-MAX_GAIN = 30.0
+MAX_GAIN = 100.0
 SOUND_PIECE_BYTES = 1 << 22  # a browser's strings have a greatest length
-
-Moments = dict[str, tuple]  # a speaker, a start and an end, by the text of the index's link to them
+DATA_START = b'<script type="application/json" id="data">'  # as in page.html
+DATA_WITHIN_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -72,11 +74,16 @@ class Page:
         return "; ".join(rules)
 
 
-_TIMELINE = ("common.js", "lanes.js", "timeline.js")
-RECORDING = Page(("recording.html", "viewer.html"), (*_TIMELINE, "viewer.js", "recording.js"))
-INDEX = Page(("index.html",), ("common.js", "index.js"))
-SERVICE = Page(("serve.html", "viewer.html"), (*_TIMELINE, "viewer.js", "microphone.js", "serve.js"), calls_server=True)
+_TIMELINE = ("common.js", "lanes.js", "player.js", "timeline.js")
+RECORDING = Page(("recording.html", "viewer.html", "footer.html"), (*_TIMELINE, "viewer.js", "recording.js"))
+INDEX = Page(("index.html", "ranking.html", "footer.html"), ("common.js", "ranking.js", "index.js"))
+SERVICE = Page(
+    ("serve.html", "ranking.html", "viewer.html", "footer.html"),
+    (*_TIMELINE, "viewer.js", "ranking.js", "microphone.js", "jobs.js", "serve.js"),
+    calls_server=True,
+)
 LABELLING = Page(("label.html",), (*_TIMELINE, "label.js"), calls_server=True)
+TOKEN = Page(("token.html",), ("common.js", "token.js"))
 
 
 def as_base64(data: bytes) -> str:
@@ -101,11 +108,6 @@ def describe_classes(classes: Sequence[str]) -> list[dict[str, str]]:
     ]
 
 
-def chosen_channel(audio: Audio, channels: Choice) -> Audio:
-    """Return the one channel that the user chose, so that a page gives no other away, or else the recording."""
-    return View(audio, channels) if isinstance(channels, int) else audio
-
-
 def describe_recording(
     audio: Audio,
     results: Sequence[Result] = (),
@@ -114,17 +116,23 @@ def describe_recording(
     peak_rate: int = PEAK_RATE,
 ) -> dict[str, object]:
     """Describe a recording as timeline.js takes it, with a lane for each speaker in `results`."""
-    speakers = sorted({result.get("speaker", "") for result in results}) or [""]
-    channels = [channel if channel < audio.channels else -1 for channel in map(channel_of, speakers)]
-    drawn = sorted(set(channels))
+    channels = {result.get("speaker", ""): _channel(audio, result) for result in results} or {"": -1}
+    drawn, sides = sorted(set(channels.values())), sides_of(audio, results)
     return {
         "duration": len(audio) / RATE,
         "classes": describe_classes(classes),
         "targets": list(targets),
-        "lanes": [{"speaker": speaker, "wave": drawn.index(channel)} for speaker, channel in zip(speakers, channels)],
+        "lanes": [
+            {"speaker": speaker, "channel": channel, "wave": drawn.index(channel), "side": _place(channel, sides)}
+            for speaker, channel in sorted(channels.items())
+        ],
         "waves": [_wave(View(audio, channel), peak_rate) for channel in drawn],
         "peakRate": peak_rate,
     }
+
+
+def _place(channel: int, sides: list[int]) -> int | None:
+    return sides.index(channel) if channel in sides else None
 
 
 def _wave(audio: Audio, peak_rate: int) -> str:
@@ -156,84 +164,52 @@ def as_mp3(audio: Audio) -> bytes:
     return with_true_delay(file.getvalue())
 
 
+def sides_of(audio: Audio, results: Sequence[Result]) -> list[int]:
+    """Return the channels that are played each on its own, as the sides of a call. Any other recording has only -1."""
+    channels = {_channel(audio, result) for result in results} - {-1}
+    return sorted(channels) if len(channels) > 1 else [-1]
+
+
+def _channel(audio: Audio, result: Result) -> int:
+    channel = channel_of(result.get("channel") or result.get("speaker", ""))
+    return channel if channel < audio.channels and audio.channels > 1 else -1
+
+
 @dataclass
-class SavedPages:
-    """Makes the pages that are saved as files: each recording's, with its audio inside, and their index."""
+class RecordingPage:
+    """A recording's own page. It holds `name`, but no path that would tell of the sender's disk."""
 
-    classes: list[str]
-    targets: list[str]
-    channels: Choice
-    _entries: list[dict[str, object]] = field(default_factory=list)
+    name: str
+    recording: dict[str, Any]  # as timeline.js takes it
+    sounds: list[bytes]  # an MP3 for each side
 
-    def recording(self, audio: Audio, results: list[Result], name: str, has_index: bool) -> list[bytes]:
-        """Return a recording's page in pieces. It holds `name`, but no path that would tell of the sender's disk."""
-        audio = chosen_channel(audio, self.channels)
-        results = _without(results, "file")
-        recording = describe_recording(audio, results, self.classes, self.targets)
-        recording |= {"results": results, "summary": summarise(results)}
-        head = RECORDING.html(name, {"name": name, "hasIndex": has_index, "recording": recording})
-        return [head, *_sound_elements(as_mp3(audio))]
+    @classmethod
+    def make(
+        cls, name: str, audio: Audio, results: list[Result], classes: list[str], targets: list[str], channels: Choice
+    ) -> "RecordingPage":
+        if isinstance(channels, int):  # so that the page gives no other channel away
+            audio = View(audio, channels)
+        rows: list = [{key: value for key, value in result.items() if key != "file"} for result in results]
+        recording = describe_recording(audio, rows, classes, targets) | {"results": rows, "summary": summarise(rows)}
+        return cls(name, recording, [as_mp3(View(audio, side)) for side in sides_of(audio, rows)])
 
-    def add_to_index(self, audio: Audio, results: list[Result], name: str, page_name: str) -> None:
-        by_speaker = summarise(results)
-        together = (summarise(_without(results, "speaker")) or [{"seconds": 0}])[0]
-        row = {key: value for key, value in together.items() if key.startswith(("seconds", "share(", "mean("))}
-        moments = _longest_episodes(results) | _extremes(results, self.targets)
-        for each in self.classes if by_speaker else ():
-            top = max(by_speaker, key=itemgetter(f"peak({each})"))  # a peak is one person's
-            row[f"peak({each})"] = top[f"peak({each})"]
-            if top[f"peak_end({each})"]:
-                moments[f"Peak of {each}"] = (top["speaker"], top[f"peak_start({each})"], top[f"peak_end({each})"])
-        self._entries.append(
-            {
-                "name": name,
-                "link": "./" + quote(os.fsencode(page_name)),
-                "duration": len(audio) / RATE,
-                "speakers": len(by_speaker),
-                "row": row,
-                "moments": moments,
-            }
-        )
+    def head(self) -> bytes:
+        """Return all but the audio, which comes last so that the timeline shows first."""
+        return RECORDING.html(self.name, {"name": self.name, "recording": self.recording})
 
-    def index(self) -> bytes:
-        data = {
-            "entries": self._entries,
-            "classes": describe_classes(self.classes),
-            "neutral": neutral_class(self.classes),
-            "anger": anger_class(self.classes),
-            "targets": self.targets,
-        }
-        return INDEX.html("Recordings", data)
+    def pieces(self) -> Iterator[bytes]:
+        yield self.head()
+        for side, sound in enumerate(self.sounds):
+            for start in range(0, len(sound), SOUND_PIECE_BYTES):
+                text = as_base64(sound[start : start + SOUND_PIECE_BYTES])
+                yield f'<script type="text/plain" class="sound" data-side="{side}">{text}</script>\n'.encode()
 
 
-def _longest_episodes(results: list[Result]) -> Moments:
-    """Find the episode that adds most to each class's share."""
-    episodes = [
-        (speaker, episode)
-        for speaker in dict.fromkeys(result.get("speaker") for result in results)
-        for episode in join_episodes([result for result in results if result.get("speaker") == speaker])
-    ]
-    episodes.sort(key=lambda pair: pair[1].seconds)
-    return {f"Longest {episode.label}": (speaker, episode.start, episode.end) for speaker, episode in episodes}
-
-
-def _extremes(results: list[Result], targets: list[str]) -> Moments:
-    """Find the units that raise and lower each number's mean the most."""
-    moments: Moments = {}
-    seconds = np.array([result["end"] - result["start"] for result in results])
-    for target in targets if seconds.any() else ():
-        values = np.array([result["values"][target] for result in results])
-        pulls = seconds * (values - np.average(values, weights=seconds))
-        for word, unit in (("High", results[pulls.argmax()]), ("Low", results[pulls.argmin()])):
-            moments[f"{word} {target}"] = (unit.get("speaker"), unit["start"], unit["end"])
-    return moments
-
-
-def _sound_elements(sound: bytes) -> Iterator[bytes]:
-    for start in range(0, len(sound), SOUND_PIECE_BYTES):
-        text = as_base64(sound[start : start + SOUND_PIECE_BYTES])
-        yield f'<script type="text/plain" class="sound">{text}</script>\n'.encode()
-
-
-def _without(records: list, key: str) -> list:
-    return [{name: value for name, value in record.items() if name != key} for record in records]
+def read_data(path: Path) -> dict[str, Any]:
+    """Return the DATA of a saved page, without reading its audio. Any other file has none."""
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        for line in islice(file, DATA_WITHIN_LINES):
+            if line.startswith(DATA_START):
+                data = json.loads(line.rstrip().removeprefix(DATA_START).removesuffix(b"</script>"))
+                return data if isinstance(data, dict) else {}
+    return {}

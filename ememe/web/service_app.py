@@ -19,13 +19,15 @@ from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 from typing_extensions import TypedDict  # before Python 3.12, pydantic takes no other
 
+from ememe.audio import SUFFIXES
 from ememe.errors import EmemeError
 from ememe.recognition.recognizer import Recognizer
 from ememe.recognition.results import Result
 from ememe.recognition.summary import summarise
 from ememe.version import __version__
 from ememe.web.limits import IDLE_SECONDS, Limits, Refusal
-from ememe.web.pages import SERVICE, describe_classes
+from ememe.web.pages import SERVICE
+from ememe.web.ranking import describe_model
 from ememe.web.responses import application, body_pieces, refusals
 from ememe.web.service_jobs import MEDIA_TYPES, Jobs, Prediction, StreamOptions, UploadOptions
 from ememe.web.service_workers import CANNOT_START, Worker, least_busy
@@ -66,8 +68,8 @@ class Health(BaseModel):
 def service_app(
     recognizer: Recognizer, uploads: "Uploads", streams: "Streams", limits: Limits, needs_token: bool
 ) -> FastAPI:
-    data = {"classes": describe_classes(recognizer.classes), "targets": recognizer.targets, "limits": limits._asdict()}
-    html = SERVICE.html("ememe", data)
+    data = {"limits": limits._asdict(), "cores": len(uploads.workers), "suffixes": sorted(SUFFIXES)}
+    html = SERVICE.html("ememe", describe_model(recognizer.classes, recognizer.targets) | data)
     app = application("ememe", "Emotion in speech: how it sounds to a model, not what a person feels.")
     token = Depends(HTTPBearer(scheme_name="token", auto_error=False))  # only describes it; the guard checks it
     routes = APIRouter(dependencies=[token] if needs_token else [])
@@ -226,8 +228,12 @@ class Streams:
             with least_busy(self.workers) as worker:
                 try:
                     await worker.call(Jobs.open_stream, key, options)
+                    analysed = 0
                     async for samples in _audio(socket):
                         await _send(socket, await worker.call(Jobs.feed, key, samples))
+                        analysed += len(samples)
+                        if options.progress:
+                            await _send(socket, [{"bytes": analysed}])
                     await _send(socket, await worker.call(Jobs.end_stream, key))
                 finally:
                     worker.submit(Jobs.forget_stream, key)

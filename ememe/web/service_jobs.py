@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFl
 
 from ememe.audio import RATE, AudioFile, TooLong
 from ememe.errors import EmemeError, unknown
-from ememe.formats.timelines import as_text
+from ememe.formats.timelines import CsvTimeline, as_text
 from ememe.recognition.recognizer import Recognizer, ScoringOptions
 from ememe.recognition.results import Result
 from ememe.recognition.stream import Stream
@@ -24,7 +24,8 @@ from ememe.segmenters.speakers import AUTO, Choice, SpeakerFinder, checked_choic
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import parse_priors
 from ememe.web.limits import MAX_LIVE_UNIT_SECONDS, MIN_PROVISIONAL_SECONDS, MIN_UNIT_SECONDS, Refusal
-from ememe.web.pages import as_base64, as_mp3, chosen_channel, describe_recording
+from ememe.web.pages import RecordingPage, as_base64
+from ememe.web.ranking import ranking_entry
 
 MEDIA_TYPES = {"json": "application/json", "srt": "application/x-subrip; charset=utf-8", "vtt": "text/vtt"}
 
@@ -90,16 +91,17 @@ class UploadOptions(Options):
     text: str | None = Field(None, description="The transcript, for units and models that use words.")
     language: str | None = Field(None, description="Of speech that is transcribed, such as english.")
     name: str | None = Field(None, description="Comes back as `file`. Audio without a header needs its suffix.")
-    timeline: Switch = Field(False, description="Also answer with the waveform and the MP3 that the page uses.")
+    timeline: Switch = Field(False, description="Also answer with all that the page shows, plays and saves.")
     format: Literal["json", "srt", "vtt"] = Field("json", description="srt and vtt answer with subtitles.")
 
 
 class StreamOptions(Options):
-    """Each is an argument of `Recognizer.stream`."""
+    """Each but `progress` is an argument of `Recognizer.stream`."""
 
     rate: FiniteFloat = Field(description="The sample rate, in Hz.")
     unit: LiveUnit | None = Field(None, description="vad, or a fixed length such as fixed2.")
     provisional: Interval | None = Field(None, description="Also label the open unit, every so many seconds.")
+    progress: Switch = Field(False, description='Also say how much has been analysed, as {"bytes": 3200}.')
 
 
 class Prediction(NamedTuple):
@@ -143,17 +145,24 @@ class Jobs:
         results = predictor.timeline(audio, options.name)
         if options.format != "json":
             return as_text(options.format, results, audio.name, len(audio) / RATE)
-        files = [options.name] if options.name else []
-        answer: dict[str, object] = {"results": results, "summary": summarise(results, files, classes, targets)}
+        names = [options.name] if options.name else []
+        answer: dict[str, object] = {"results": results, "summary": summarise(results, names, classes, targets)}
         if options.timeline:
-            played = chosen_channel(audio, options.channels)
-            sound = as_base64(as_mp3(played))
-            answer["timeline"] = describe_recording(played, results, classes, targets) | {"sound": sound}
+            page = RecordingPage.make(audio.name, audio, results, classes, targets, options.channels)
+            table = CsvTimeline(classes, targets, predictor.gives_text)
+            named = [Result({**result, "file": audio.name}) for result in results]
+            files = {kind: as_text(kind, results, audio.name, len(audio) / RATE) for kind in ("srt", "vtt")}
+            answer["timeline"] = {
+                "recording": page.recording,
+                "sounds": [as_base64(sound) for sound in page.sounds],
+                "entry": ranking_entry(page.name, page.recording),
+                "files": files | {"csv": table.add(named) + table.finish(), "html": page.head().decode()},
+            }
         return json.dumps(answer)
 
     def open_stream(self, key: int, options: StreamOptions) -> None:
         with redirect_stderr(io.StringIO()):
-            self._streams[key] = self.recognizer.stream(**dict(options))
+            self._streams[key] = self.recognizer.stream(**{name: value for name, value in options if name != "progress"})
 
     def feed(self, key: int, samples: bytes) -> list[Result]:
         return self._stream(key).feed(samples)

@@ -2,19 +2,98 @@
 "use strict";
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
-const TOKEN = new URLSearchParams(location.search).get("token");
+const TOKEN = new URLSearchParams(location.search).get("token")?.replaceAll(" ", "+"); // a query reads + as a space
+const ENDS = { arousal: ["calm", "excited"], valence: ["unpleasant", "pleasant"], dominance: ["yielding", "in control"] };
+const MEASURED = {
+  arousal: "how worked up a voice sounds",
+  valence: "how pleasant a feeling sounds",
+  dominance: "how much in control a speaker sounds",
+};
+
+/** What the reader has chosen. It lies in the address, after the #, so that a reload, Back and a link all keep it. */
+const address = {
+  watchers: [],
+  get: (name) => new URLSearchParams(location.hash.slice(1)).get(name),
+
+  number(name) {
+    const value = Number(this.get(name) || NaN);
+    return Number.isFinite(value) ? value : null;
+  },
+
+  /** Change some choices, and remove those that are null. Back does not go through each. */
+  set(changes) {
+    const chosen = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+    history.replaceState(null, "", `#${addressText({ ...chosen, ...changes })}`);
+    for (const draw of this.watchers) draw();
+  },
+
+  /** Call `draw` now and with each change, also after Back, when a browser may have filled in the controls itself. */
+  watch(draw) {
+    this.watchers.push(draw);
+    addEventListener("hashchange", draw);
+    addEventListener("pageshow", draw);
+    draw();
+  },
+};
+
+function addressText(choices) {
+  const given = Object.entries(choices).filter(([, value]) => ![null, undefined, ""].includes(value));
+  return String(new URLSearchParams(given)).replaceAll("%2C", ",");
+}
 
 function byId(id) {
   return document.getElementById(id);
 }
 
-/** Make an element. `name` is a tag and its classes, as in "p.faint". */
-function element(name, properties = {}, ...children) {
+/** Make an element. `name` is a tag and its classes, as in "p.faint". A control's `key` names what it acts on. */
+function element(name, { key, ...properties } = {}, ...children) {
   const [tag, ...classes] = name.split(".");
   const made = Object.assign(document.createElement(tag), properties);
+  if (key !== undefined) made.dataset.key = key;
   made.classList.add(...classes);
   made.append(...children);
   return made;
+}
+
+/** Give a container new children, unless they look the same. The focus stays with the control of the same key. */
+function redraw(container, children) {
+  const fresh = element("div", {}, ...children);
+  if (fresh.innerHTML === container.innerHTML) return;
+  const key = container.contains(document.activeElement) && document.activeElement.dataset.key;
+  container.replaceChildren(...fresh.childNodes);
+  if (key) [...container.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key)?.focus();
+}
+
+/** Set a text only if it differs, or a screen reader would say it again. */
+function setText(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
+function byName(a, b) {
+  return a.localeCompare(b, undefined, { numeric: true });
+}
+
+function withName(name, message) {
+  return message.includes(name) ? message : `${name}: ${message}`;
+}
+
+/** Say what a speaker's made-up name means. */
+function speakerTitle(name, channel = -1) {
+  const [, kind, number] = name.match(/^(ch|spk)(\d+)$/) ?? [];
+  const own = kind === "ch" ? Number(number) : channel;
+  const where = own < 0 ? "" : (["left channel", "right channel"][own] ?? `channel ${own + 1}`);
+  const who = kind === "spk" ? (["first voice", "second voice", "third voice"][number] ?? `voice ${Number(number) + 1}`) : "";
+  const meaning = [who, where].filter(Boolean).join(", ");
+  return name && meaning ? `${name} (${meaning})` : name;
+}
+
+function scaleOf(target) {
+  const ends = Object.hasOwn(ENDS, target) && ENDS[target];
+  return ends ? `(low is ${ends[0]}, high is ${ends[1]})` : "";
+}
+
+function explained(target) {
+  return scaleOf(target) && `${target[0].toUpperCase()}${target.slice(1)} is ${MEASURED[target]} ${scaleOf(target)}.`;
 }
 
 function clamp(value, lowest, highest) {
@@ -98,23 +177,38 @@ class Palette {
   }
 }
 
-/** Call the server that sent this page. A refusal becomes an Error with the server's message. */
-async function request(path, options = {}) {
-  const headers = TOKEN ? { Authorization: `Bearer ${TOKEN}` } : {};
-  let response;
-  try {
-    response = await fetch(path, { ...options, headers });
-  } catch (error) {
-    if (error.name === "AbortError") throw error;
-    throw new Error("ememe does not answer. Is it still running?");
-  }
-  if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
-  throw new Error(refusal.error);
+/** Call the server that sent this page, and return its JSON with any `notes`. A refusal is an Error with its `status`. */
+function request(path, { body = null, timeout = 0, signal = null, onProgress = null } = {}) {
+  return new Promise((resolve, reject) => {
+    const call = Object.assign(new XMLHttpRequest(), { responseType: "json" }); // fetch tells of no progress
+    const fail = (message) => reject(Object.assign(new Error(message), { status: call.status }));
+    call.open(body === null ? "GET" : "POST", path);
+    call.timeout = timeout;
+    if (TOKEN) call.setRequestHeader("Authorization", `Bearer ${TOKEN}`);
+    if (onProgress) call.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    call.onerror = call.ontimeout = call.onabort = () => fail("ememe does not answer. Is it still running?");
+    call.onload = () => {
+      const notes = JSON.parse(call.getResponseHeader("Ememe-Notes") ?? "[]");
+      if (call.status === 200 && call.response) resolve({ ...call.response, notes });
+      else if (call.status === 401) fail("The token has changed. Open the address that ememe printed last.");
+      else fail(call.response?.error ?? `The server answered ${call.status}.`);
+    };
+    signal?.addEventListener("abort", () => call.abort());
+    call.send(body);
+  });
 }
 
 /** Tell whether a key is meant for the browser or for the control that has the focus, and not for the page. */
 function isOthersKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return true;
-  return event.target.matches("button, a") && (event.key === " " || event.key === "Enter");
+  return event.target.matches("button, a, summary") && (event.key === " " || event.key === "Enter");
 }
+
+// A clicked control gives up the focus, so that Space does not press it again.
+document.addEventListener("click", (event) => {
+  if (event.detail > 0 && document.activeElement?.matches("button, summary, a")) document.activeElement.blur();
+});
+// A key that is held down presses a button once.
+document.addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
+});

@@ -1,115 +1,285 @@
-// The page of `ememe label`. The server holds the state, and each answer brings the next.
+// The page of `ememe label`. The clip on it changes only when its answer is saved, or when the user asks for another.
+//
+// The address holds a `clip` that was chosen among the earlier answers.
 
 const CLASS_KEYS = [..."1234567890abcdefghijklmopqrtvwxyz"]; // without N, S and U
-const POLL_MILLISECONDS = 1500;
+const AIM = 5; // clips of each class
+const HEARD_SECONDS = 0.45; // of a clip before it takes an answer; a double tap is quicker
+const LISTED_AT_ONCE = 20;
+const POLL_MILLISECONDS = 2000;
+const PATIENCE_MILLISECONDS = 15000;
 
 const timeline = new Timeline(byId("timeline"));
-let state = null;
-let shownClip = null; // the id of the clip whose sound is loaded
-let isBusy = false;
-let poll = null;
+const { player } = timeline;
+const state = {
+  tab: JSON.parse(sessionStorage.getItem(DATA.table)) ?? { name: newName(), steps: [] }, // steps are what it can undo
+  server: null, // what the server said last
+  clip: null, // its id, name, times and label, and its `sound`: loading, failed, unheard or heard
+  listed: LISTED_AT_ONCE,
+  isNaming: false,
+  isSaving: false,
+  problem: "", // with the last action
+  outage: "", // of the server
+  calls: 0,
+};
 
-/** Call a route that returns the state, and show it. Keys do nothing meanwhile, so no clip is labelled unheard. */
-async function update(path, body = null) {
-  if (isBusy) return;
-  isBusy = true;
-  clearTimeout(poll);
-  let isStale = false; // an answer was refused, perhaps since the clip is done
+function newName() {
+  return Math.random().toString(36).slice(2);
+}
+
+function update(changes = {}) {
+  Object.assign(state, changes);
+  sessionStorage.setItem(DATA.table, JSON.stringify(state.tab));
+  draw();
+}
+
+// Actions
+
+/** Call a route that answers with the server's state. An answer that a later call has overtaken is not kept. */
+async function call(path, body = null) {
+  const number = ++state.calls;
+  const query = new URLSearchParams({ page: state.tab.name, listed: state.listed });
+  const server = await request(`${path}?${query}`, { body: body && JSON.stringify(body), timeout: PATIENCE_MILLISECONDS });
+  if (number === state.calls) update({ server, outage: "" });
+  return server;
+}
+
+async function refresh() {
+  if (state.isSaving) return;
   try {
-    const response = await request(path, body ? { method: "POST", body: JSON.stringify(body) } : {});
-    state = await response.json();
-    if (body) byId("error").textContent = "";
-    await showClip(state.clip);
+    await call("state");
   } catch (error) {
-    byId("error").textContent = error.message;
-    isStale = body !== null;
+    return update({ outage: error.message });
   }
-  isBusy = false;
-  if (state) showState();
-  if (!state || isStale || (!state.clip && state.filesRead < state.files))
-    poll = setTimeout(() => update("state"), POLL_MILLISECONDS);
+  if (!state.clip && !state.isSaving && state.server?.clip) open(state.server.clip);
 }
 
-async function showClip(clip) {
-  if ((clip?.id ?? null) === shownClip) return;
-  shownClip = null;
-  timeline.setSound(null);
-  byId("clip").hidden = !clip;
+/** Show and play a clip, or with null none. Its `label`, if it is given, is the one that an answer will replace. */
+async function open(wanted, problem = "") {
+  const clip = wanted && { ...wanted, sound: "loading" };
+  player.setSounds([]);
+  address.set({ clip: clip && clip.id !== state.server?.clip?.id ? clip.id : null });
+  update({ clip, problem, isNaming: false });
   if (!clip) return;
-  const place = [clip.name, clip.speaker, `${clock(clip.start, 1)} to ${clock(clip.end, 1)}`];
-  byId("source").textContent = place.filter(Boolean).join(" · ");
-  const { sound, ...recording } = await (await request(`clips/${clip.id}`)).json();
-  timeline.show(unpacked({ ...recording, results: [] }), { start: 0, span: recording.duration });
-  timeline.setSound(new Blob([fromBase64(sound)], { type: "audio/wav" }));
-  timeline.play(0);
-  shownClip = clip.id;
+  try {
+    const loaded = await request(`clips/${encodeURIComponent(clip.id)}`, { timeout: PATIENCE_MILLISECONDS });
+    if (state.clip !== clip) return;
+    update({ clip: { ...loaded.clip, ...clip, sound: "unheard" } });
+    timeline.show(unpacked(loaded.recording), { start: 0, span: loaded.recording.duration });
+    player.setSounds([new Blob([fromBase64(loaded.sound)], { type: "audio/wav" })]);
+    player.play(0);
+  } catch (error) {
+    if (state.clip === clip) failToPlay(error.message);
+  }
 }
 
-function classButton({ name, colour, count }, number) {
-  const key = CLASS_KEYS[number];
-  const button = element("button", { disabled: !state.clip, onclick: () => answer(name) });
-  if (key) button.append(element("kbd", {}, key.toUpperCase()));
-  button.append(element("span", {}, name), element("span.count", {}, String(count)));
+function failToPlay(cause) {
+  update({ clip: { ...state.clip, sound: "failed" }, problem: `This clip cannot be played: ${cause}` });
+}
+
+function play() {
+  if (state.clip?.sound === "failed") open(state.clip);
+  else player.play(0);
+}
+
+/** Ask for the label `to` in place of `from`, where "" is none. Return the label as it was saved, or else null. */
+async function save(id, from, to, failure) {
+  update({ isSaving: true });
+  try {
+    const path = to === "" ? "remove-answer" : "answer";
+    return (await call(path, { clip: id, was: from, label: to === DATA.skipped ? null : to })).saved;
+  } catch (error) {
+    const doubt = error.status ? failure : `${failure}, as far as this page knows`;
+    state.problem = `${doubt}: ${error.message}`;
+    return null;
+  } finally {
+    update({ isSaving: false });
+  }
+}
+
+/** Return a clip as the table now has it, or null. */
+function lookUp(id) {
+  const found = request(`clips/${id}`, { timeout: PATIENCE_MILLISECONDS });
+  return found.then(({ clip }) => clip).catch(() => null);
+}
+
+/** Give the clip a label, or with "" take its answer away. If that is refused, the clip stays. */
+async function answer(label) {
+  const { clip } = state;
+  if (state.isSaving || !clip || (label && clip.sound !== "heard")) return;
+  const saved = await save(clip.id, clip.label, label, "Not saved");
+  if (saved === null) {
+    const now = await lookUp(clip.id);
+    if (now && state.clip?.id === clip.id) update({ clip: { ...state.clip, label: now.label } });
+    return;
+  }
+  if (saved !== clip.label) state.tab.steps.push({ clip: { ...clip, label: saved }, before: clip.label });
+  open(state.server.clip);
+}
+
+/** Take back this tab's last answer. Until that works, it stays the one that is meant. */
+async function undo() {
+  const step = state.tab.steps.at(-1);
+  if (state.isSaving || !step) return;
+  if ((await save(step.clip.id, step.clip.label, step.before, "Not undone")) !== null) {
+    state.tab.steps.pop();
+    return open({ ...step.clip, label: step.before });
+  }
+  const now = await lookUp(step.clip.id);
+  if (!now || now.label === step.clip.label) return;
+  if (now.label === step.before || !now.label) state.tab.steps = []; // or the next press would mean an older answer
+  step.clip = now;
+  open(now, state.problem);
+}
+
+/** Leave the clip as it is. The server keeps it for this tab's old name, and so offers another. */
+async function goOn() {
+  if (state.isSaving) return;
+  if (state.clip.id === state.server?.clip?.id) state.tab.name = newName();
+  state.server = state.server && { ...state.server, clip: null };
+  await open(null);
+  refresh();
+}
+
+async function removeClass(name) {
+  await call("remove-class", { name }).catch((error) => update({ problem: `Not removed: ${error.message}` }));
+}
+
+function startNaming() {
+  if (!state.clip) return;
+  byId("new-class").reset();
+  update({ isNaming: true });
+  byId("new-name").focus();
+}
+
+function press(event) {
+  if (state.isNaming && event.key === "Escape") return update({ isNaming: false });
+  if (isOthersKey(event)) return;
+  if (state.isNaming) {
+    if (event.key.length === 1 || ["Backspace", "Delete", "Enter"].includes(event.key)) byId("new-name").focus();
+    return;
+  }
+  const key = event.key.toLowerCase();
+  const chosen = state.server?.classes.find(({ place }) => CLASS_KEYS[place] === key);
+  const action = chosen ? () => answer(chosen.name) : { " ": play, s: () => answer(DATA.skipped), u: undo, n: startNaming }[key];
+  if (!action) return;
+  event.preventDefault();
+  if (!event.repeat) action();
+}
+
+// Drawing
+
+function labelText(label) {
+  return label === DATA.skipped ? "skipped" : label;
+}
+
+function placeOf({ name, channel, start, end }) {
+  const times = start !== null && end !== null && `${clock(start, 1)} to ${clock(end, 1)}`;
+  return [name, channel && speakerTitle(channel), times].filter(Boolean).join(" · ");
+}
+
+function message() {
+  const { server, clip } = state;
+  if (!server) return "";
+  if (!clip && server.left) return "";
+  if (!clip) return server.filesRead < server.files ? "Finding speech in the recordings…" : "No clip is left. To train, see below.";
+  if (clip.label) return `This clip's answer is: ${labelText(clip.label)}. A class that you choose replaces it.`;
+  if (clip.sound === "unheard" && !player.isPlaying) return "Press Play. A clip takes an answer once you have heard it.";
+  if (server.restored)
+    return `The table was saved without ${counted(server.restored, "recent answer")}. They are back in it, and listed below.`;
+  return "";
+}
+
+function classButton({ name, place, colour, count }, canAnswer) {
+  const button = element("button", { key: name, ariaDisabled: String(!canAnswer), onclick: () => answer(name) });
+  if (CLASS_KEYS[place]) button.append(element("kbd", {}, CLASS_KEYS[place].toUpperCase()));
+  button.append(element("span", {}, name), element("span.count", {}, count < AIM ? `${count} of ${AIM}` : `${count} ✓`));
   button.style.borderLeftColor = colour;
   return button;
 }
 
-function showState() {
-  const focused = [...byId("classes").children].indexOf(document.activeElement);
-  byId("classes").replaceChildren(...state.classes.map(classButton));
-  byId("classes").children[focused]?.focus();
-  byId("skip").disabled = byId("new").disabled = !state.clip;
-  byId("undo").disabled = !state.last;
-  byId("last").textContent = state.last ? `Last: ${state.last.label ?? "skipped"}` : "";
-  byId("table").textContent = state.table;
-
-  const labelled = state.classes.reduce((sum, { count }) => sum + count, 0);
-  const isReading = state.filesRead < state.files;
-  const progress = [`${labelled} labelled`, `${state.skipped} skipped`, `${state.left.toLocaleString("en")} left`];
-  if (isReading) progress.push(`${state.filesRead} of ${counted(state.files, "recording")} read so far`);
-  if (state.filesFailed)
-    progress.push(`${counted(state.filesFailed, "recording")} could not be read; see the terminal`);
-  byId("progress").textContent = progress.join(" · ");
-  byId("message").hidden = Boolean(state.clip);
-  byId("message").textContent = isReading ? "Finding speech in the recordings…" : "No clip is left to label.";
+function answerItem(row) {
+  const choose = () => {
+    if (state.isSaving) return;
+    open(row);
+    scrollTo(0, 0);
+  };
+  const properties = { key: row.id, ariaCurrent: String(row.id === state.clip?.id), onclick: choose };
+  const parts = [element("b", {}, labelText(row.label)), " ", element("span.faint", {}, placeOf(row))];
+  return element("li", {}, element("button", properties, ...parts));
 }
 
-/** Label the clip, or skip it with null. */
-function answer(label) {
-  if (!state?.clip) return;
-  closeNewClass();
-  update("answer", { clip: state.clip.id, label });
+function progress({ classes, skipped, left, files, filesRead, filesFailed }) {
+  const labelled = classes.reduce((sum, { count }) => sum + count, 0);
+  const parts = [`${labelled} labelled`, `${skipped} skipped`, `${left.toLocaleString("en")} left`];
+  if (filesRead < files) parts.push(`${filesRead} of ${counted(files, "recording")} read so far`);
+  if (filesFailed) parts.push(`${counted(filesFailed, "recording")} could not be read; see the terminal`);
+  return parts.join(" · ");
 }
 
-function closeNewClass() {
-  byId("new-name").blur();
-  byId("new-class").reset();
-  byId("new-class").hidden = true;
+function draw() {
+  const { server, clip } = state;
+  const canAnswer = clip?.sound === "heard" && !state.isSaving;
+  const step = state.tab.steps.at(-1);
+  setText(byId("error"), state.problem || state.outage);
+  setText(byId("message"), message());
+  setText(byId("source"), clip?.name ? placeOf(clip) : "");
+  setText(byId("play"), clip?.sound === "failed" ? "Try again" : "Play");
+  setText(byId("last"), step ? `Undo takes back: ${labelText(step.clip.label) || "the removal"}, for ${placeOf(step.clip)}` : "");
+  byId("clip").hidden = !clip;
+  byId("timeline").classList.toggle("unused", !["unheard", "heard"].includes(clip?.sound));
+  byId("new-class").hidden = !state.isNaming;
+  byId("skip").ariaDisabled = String(!canAnswer);
+  byId("new").ariaDisabled = String(!clip);
+  byId("undo").ariaDisabled = String(!step);
+  byId("remove").hidden = !clip?.label;
+  byId("go-on").hidden = !clip || !(clip.label || state.problem);
+  byId("earlier").hidden = !server?.answers.length;
+  if (!server) return;
+
+  const lacking = server.classes.filter(({ count }) => count < AIM);
+  const unused = server.classes.filter(({ count }) => !count);
+  const remover = ({ name }) => element("button.link", { key: name, ariaLabel: `Remove ${name}`, onclick: () => removeClass(name) }, name);
+  const aim = lacking.length ? `Aim at ${AIM} clips or more of each class; ${lacking.length} still lack some. Then` : `Each class has ${AIM} clips or more. When you have had enough,`;
+  setText(byId("progress"), progress(server));
+  setText(byId("aim"), `${aim} stop with Ctrl-C in the terminal, and run:`);
+  redraw(byId("classes"), server.classes.map((each) => classButton(each, canAnswer)));
+  redraw(byId("unused"), unused.length ? ["Remove a class that you do not need:", ...unused.map(remover)] : []);
+  redraw(byId("answers"), server.answers.map(answerItem));
+  byId("more").hidden = server.answers.length < state.listed;
 }
 
-byId("play").onclick = () => timeline.play(0);
-byId("skip").onclick = () => answer(null);
-byId("undo").onclick = () => update("undo", {});
-byId("new").onclick = () => {
-  byId("new-class").hidden = false;
-  byId("new-name").focus();
+player.addEventListener("time", () => {
+  if (state.clip?.sound !== "unheard" || !player.tracks.length) return;
+  const isHeard = player.heard >= Math.min(HEARD_SECONDS, timeline.recording.duration / 2);
+  update({ clip: { ...state.clip, sound: isHeard ? "heard" : "unheard" } });
+});
+player.addEventListener("error", () => failToPlay("the browser cannot put out sound."));
+byId("table").textContent = DATA.table;
+byId("command").textContent = DATA.command;
+byId("play").onclick = play;
+byId("skip").onclick = () => answer(DATA.skipped);
+byId("undo").onclick = undo;
+byId("remove").onclick = () => answer("");
+byId("go-on").onclick = goOn;
+byId("new").onclick = startNaming;
+byId("cancel").onclick = () => update({ isNaming: false });
+byId("more").onclick = () => {
+  state.listed += LISTED_AT_ONCE;
+  refresh();
 };
 byId("new-class").onsubmit = (event) => {
   event.preventDefault();
   answer(byId("new-name").value);
 };
-// After a click on an answer, Space must play the next clip, not give the same answer again.
-document.addEventListener("click", (event) => {
-  if (event.detail > 0) event.target.closest("button")?.blur();
-});
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") closeNewClass();
-  if (event.repeat || isOthersKey(event)) return;
-  const key = event.key.toLowerCase();
-  const command = { " ": "play", s: "skip", u: "undo", backspace: "undo", n: "new" }[key];
-  const button = command ? byId(command) : byId("classes").children[CLASS_KEYS.indexOf(key)];
-  if (!button) return;
-  event.preventDefault();
-  button.click();
-});
-update("state");
+document.addEventListener("keydown", press);
+
+const openChosen = () => address.get("clip") && open({ id: address.get("clip") });
+addEventListener("hashchange", openChosen);
+openChosen();
+(async () => {
+  while (true) {
+    await refresh();
+    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+  }
+})();

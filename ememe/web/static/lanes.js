@@ -3,14 +3,14 @@
 const AXIS_HEIGHT = 22;
 const NAME_HEIGHT = 22;
 const LABEL_HEIGHT = 22;
-const WAVE_HEIGHT = 64;
-const CURVES_HEIGHT = 76;
+const WAVE_HEIGHT = 56;
+const CAPTION_HEIGHT = 18;
+const BARS_HEIGHT = 40;
 const OVERVIEW_HEIGHT = 28;
 const TICK_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600];
 const MIN_TICK_PIXELS = 72;
-const DASHES = [[], [6, 4], [2, 3], [9, 3, 2, 3]];
-const CURVE_GAP_SECONDS = 3; // a curve is not drawn through a longer pause
-const FONT = "12px system-ui, sans-serif";
+const FONT_FAMILY = "system-ui, sans-serif";
+const FONT = `12px ${FONT_FAMILY}`;
 
 /** Size a canvas for the screen's pixels, and return its empty context. */
 function freshContext(canvas, width, height) {
@@ -28,21 +28,29 @@ function themeColour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 
-/** A lane for each speaker: their labels, over their waveform, over the curves of their numbers. */
+function laneTitle({ speaker, channel }) {
+  return speakerTitle(speaker, channel);
+}
+
+/** A lane for each speaker: their labels, over their waveform, over bars for each of their numbers. */
 class Lanes {
   constructor(recording, palette) {
     this.recording = recording;
     this.palette = palette;
-    this.lanes = recording.lanes.map(({ speaker, wave }) => ({
-      speaker,
-      wave: recording.waves[wave],
-      results: recording.results.filter((result) => (result.speaker ?? "") === speaker),
+    this.lanes = recording.lanes.map((lane) => ({
+      ...lane,
+      wave: recording.waves[lane.wave],
+      results: recording.results.filter((result) => (result.speaker ?? "") === lane.speaker),
     }));
     this.ranges = new Map(recording.targets.map((target) => [target, this.rangeOf(target)]));
     this.nameHeight = this.lanes.some((lane) => lane.speaker) ? NAME_HEIGHT : 0;
     this.labelHeight = palette.classes.length ? LABEL_HEIGHT : 0;
-    this.curvesHeight = recording.targets.length ? CURVES_HEIGHT : 0;
-    this.laneHeight = this.nameHeight + this.labelHeight + WAVE_HEIGHT + this.curvesHeight;
+    const numbersHeight = recording.targets.length * (CAPTION_HEIGHT + BARS_HEIGHT);
+    this.laneHeight = this.nameHeight + this.labelHeight + WAVE_HEIGHT + numbersHeight;
+  }
+
+  laneOf({ speaker }) {
+    return this.lanes.find((lane) => lane.speaker === (speaker ?? ""));
   }
 
   /** Numbers from -1 to 1 keep that scale, so that recordings can be compared. Others get the whole numbers around them. */
@@ -60,7 +68,7 @@ class Lanes {
     return within(0) ?? within(slack);
   }
 
-  draw(canvas, width, view, selected, onlyLabel) {
+  draw(canvas, width, view, selected, isShown) {
     this.context = freshContext(canvas, width, AXIS_HEIGHT + this.lanes.length * this.laneHeight);
     this.width = width;
     this.view = view;
@@ -70,22 +78,24 @@ class Lanes {
       const unitsTop = top + this.nameHeight;
       const inView = lane.results.filter((result) => result.end > view.start && result.start < view.start + view.span);
       this.drawRule(top);
-      this.drawText(lane.speaker, 6, top + NAME_HEIGHT / 2 + 1, themeColour("ink"), `600 ${FONT}`);
-      for (const result of inView) this.drawUnit(result, unitsTop, onlyLabel !== null && result.label !== onlyLabel);
+      this.drawText(laneTitle(lane), 6, top + NAME_HEIGHT / 2 + 1, themeColour("ink"), `600 ${FONT}`);
+      for (const result of inView) this.drawUnit(result, unitsTop, !isShown(result));
       this.drawWave(lane, inView, unitsTop + this.labelHeight);
-      if (this.curvesHeight) this.drawCurves(lane, unitsTop + this.labelHeight + WAVE_HEIGHT);
+      this.recording.targets.forEach((target, place) => {
+        const above = this.labelHeight + WAVE_HEIGHT + place * (CAPTION_HEIGHT + BARS_HEIGHT);
+        this.drawBars(target, inView, unitsTop + above, isShown);
+      });
       if (inView.includes(selected)) this.drawSelection(selected, unitsTop);
     });
   }
 
-  drawOverview(canvas, width, onlyLabel) {
+  drawOverview(canvas, width, isShown) {
     const context = freshContext(canvas, width, OVERVIEW_HEIGHT);
     const scale = width / this.recording.duration;
     const height = OVERVIEW_HEIGHT / this.lanes.length;
+    const narrowest = this.recording.results.every(isShown) ? 0 : 1.5;
     this.lanes.forEach((lane, number) => {
-      for (const result of lane.results) {
-        if (onlyLabel !== null && result.label !== onlyLabel) continue;
-        const narrowest = onlyLabel === null ? 0 : 1.5;
+      for (const result of lane.results.filter(isShown)) {
         context.fillStyle = this.colourOf(result);
         context.fillRect(
           result.start * scale,
@@ -171,54 +181,28 @@ class Lanes {
     context.fill(strong);
   }
 
-  /** Draw each number as a line with dashes of its own, under a key that gives its scale. */
-  drawCurves(lane, top) {
+  /** Draw a number as a bar for each unit, from zero, under its name and beside its scale. */
+  drawBars(target, inView, top, isShown) {
     const { context } = this;
-    const plotTop = top + 22;
-    const plotHeight = CURVES_HEIGHT - 28;
-    this.drawRule(Math.round(plotTop + plotHeight / 2));
-    let keyLeft = 6;
-    [...this.ranges].forEach(([target, [lowest, highest]], number) => {
-      context.strokeStyle = themeColour(number % 2 ? "accent" : "ink");
-      context.lineWidth = 1.75;
-      context.setLineDash(DASHES[number % DASHES.length]);
-      context.beginPath();
-      context.moveTo(keyLeft, top + 11);
-      context.lineTo(keyLeft + 18, top + 11);
-      for (const point of this.curvePoints(lane, target)) {
-        const y = plotTop + (plotHeight * (highest - point.value)) / (highest - lowest);
-        if (point.isJoined) context.lineTo(point.x, y);
-        else context.moveTo(point.x, y);
-      }
-      context.stroke();
-      const key = `${target}, ${lowest} to ${highest}`;
-      this.drawText(key, keyLeft + 23, top + 11, themeColour("faint"));
-      keyLeft += context.measureText(key).width + 38;
-    });
-    context.setLineDash([]);
-  }
-
-  /** Return the points of a curve: level through the middle of each unit. Units too narrow to see are averaged. */
-  curvePoints(lane, target) {
-    const shortest = (8 * this.view.span) / this.width;
-    const longestGap = Math.max(CURVE_GAP_SECONDS, 3 * shortest);
-    const groups = [];
-    for (const { start, end, values } of lane.results) {
-      if (end < this.view.start - longestGap || start > this.view.start + this.view.span + longestGap) continue;
-      if (!groups.length || end - groups.at(-1).start > shortest) groups.push({ start, end, sum: 0, seconds: 0 });
-      const group = groups.at(-1);
-      group.end = end;
-      group.sum += values[target] * (end - start);
-      group.seconds += end - start;
+    const [lowest, highest] = this.ranges.get(target);
+    const margin = 5; // for the scale's figures
+    const y = (value) => top + CAPTION_HEIGHT + margin + ((BARS_HEIGHT - 2 * margin) * (highest - value)) / (highest - lowest);
+    const base = clamp(0, lowest, highest);
+    for (const value of [lowest, base, highest]) this.drawRule(Math.round(y(value)));
+    context.fillStyle = themeColour("accent");
+    for (const result of inView) {
+      const left = this.x(result.start);
+      context.globalAlpha = isShown(result) ? 0.75 : 0.15;
+      context.fillRect(left, y(base), this.x(result.end) - left, y(result.values[target]) - y(base));
     }
-    return groups.flatMap(({ start, end, sum, seconds }, number) => {
-      const isJoined = number > 0 && start - groups[number - 1].end <= longestGap;
-      const margin = (end - start) / 4;
-      return [
-        { x: this.x(start + margin), value: sum / seconds, isJoined },
-        { x: this.x(end - margin), value: sum / seconds, isJoined: true },
-      ];
-    });
+    context.globalAlpha = 1;
+    this.drawText(`${target} ${scaleOf(target)}`, 6, top + CAPTION_HEIGHT / 2 + 1, themeColour("faint"));
+    for (const value of [lowest, highest]) {
+      const text = String(value).replace("-", "−");
+      context.fillStyle = themeColour("panel");
+      context.fillRect(0, y(value) - margin, context.measureText(text).width + 8, 2 * margin);
+      this.drawText(text, 6, y(value), themeColour("faint"), `10px ${FONT_FAMILY}`);
+    }
   }
 
   drawSelection(result, top) {

@@ -1,188 +1,205 @@
-// The service's page: a file that is dropped, or the microphone with live results.
+// The service's page: files and the microphone become jobs, which are ranked, and of which one is shown.
+//
+// The address holds the settings `speakers`, `transcribe` and `priors`, and the `job` that is shown.
 
 const LIVE_SPAN_SECONDS = 20;
-const LIVE_ROWS = 10;
-const LIVE_PEAK_RATE = 50;
-const PROVISIONAL_SECONDS = 0.5;
+const LISTED_JOBS = 50;
+const MOST_SPEAKERS = 20;
+const DOWNLOADS = { html: "the page", csv: "CSV", srt: "SRT subtitles", vtt: "WebVTT subtitles" };
 
 const palette = new Palette(DATA.classes);
+const jobs = new Jobs();
 const viewer = new Viewer();
-let upload = null; // the AbortController of the file on its way
-let live = null;
+const ranking = new Ranking((entry, choices) => `#${addressText({ ...settings(), job: entry.link })}&${choices}`);
+const state = {
+  microphone: "off", // or "asking" for permission, or "on"
+  live: null, // the LiveRecording, while it is on
+  awaited: null, // the job to show as soon as it has a result
+  shown: null, // the result that the viewer has
+  problem: "", // with the last action
+};
 
-function report(status, error = "", notes = []) {
-  byId("notes").textContent = notes.join(". ");
-  byId("status").textContent = status;
-  byId("error").textContent = error;
+function update(changes = {}) {
+  Object.assign(state, changes);
+  draw();
 }
 
-function clear() {
-  upload?.abort();
-  live?.abandon();
-  viewer.timeline.setSound(null);
-  byId("viewer").hidden = true;
+function settings() {
+  const names = ["speakers", "transcribe", "priors"].filter(address.get);
+  return Object.fromEntries(names.map((name) => [name, address.get(name)]));
 }
 
-async function send(file) {
-  clear();
-  if (file.size > DATA.limits.megabytes * 1e6) {
-    report("", `${file.name} is larger than this server's limit of ${DATA.limits.megabytes} MB.`);
-    return;
-  }
-  report(`Listening to ${file.name}…`);
-  upload = new AbortController();
+// Actions
+
+/** Take pairs of a file and its name. */
+function addFiles(files) {
+  if (!files.length) return update({ problem: "That held no audio or video file." });
+  const added = files.sort((a, b) => byName(a[1], b[1])).map(([file, name]) => jobs.add(file, name, settings()));
+  update({ problem: "", awaited: added.length === 1 && state.microphone === "off" ? added[0] : null });
+}
+
+function labelAgain(job) {
+  jobs.start(job, settings());
+  update({ problem: "", awaited: state.shown ? null : job });
+}
+
+function show(job) {
+  address.set({ ...Object.fromEntries(VIEWER_CHOICES.map((name) => [name, null])), job: job.id });
+}
+
+async function startRecording() {
+  if (state.microphone !== "off") return;
+  update({ microphone: "asking", problem: "" });
   try {
-    const query = new URLSearchParams({ name: file.name, timeline: true, transcribe: byId("transcribe").checked });
-    if (byId("speakers").checked) query.set("speakers", "auto");
-    const response = await request(`predict?${query}`, { method: "POST", body: file, signal: upload.signal });
-    const { results, summary, timeline } = await response.json();
-    report(file.name, "", JSON.parse(response.headers.get("Ememe-Notes") ?? "[]"));
-    viewer.show(unpacked({ ...timeline, results, summary }));
-    viewer.timeline.setSound(new Blob([fromBase64(timeline.sound)], { type: "audio/mpeg" }));
-    byId("play").focus();
+    const microphone = await Microphone.open();
+    const live = new LiveRecording(microphone, { priors: address.get("priors") }, drawLive, stopRecording);
+    viewer.player.setSounds([]);
+    update({ microphone: "on", live, shown: null, awaited: null });
   } catch (error) {
-    if (error.name !== "AbortError") report("", error.message);
+    update({ microphone: "off", problem: error.message });
   }
 }
 
-/** A bar for each class, and the value of each number, of the latest speech. */
-function showMeters(result) {
+/** Make a job of the recording. It is labelled again as a whole, with all settings, as a file would be. */
+function stopRecording(problem = "") {
+  const { live } = state;
+  if (!live) return;
+  const audio = live.close();
+  Object.assign(state, { microphone: "off", live: null, problem });
+  if (!live.seconds) return draw();
+  const name = `microphone ${new Date().toLocaleString("sv").replaceAll(":", ".")}.wav`; // Swedish has ISO's order
+  show(jobs.add(audio, name, settings(), { recording: live.recording, sounds: [audio], files: {}, notes: [] }));
+}
+
+function download(job, name, blob) {
+  const link = element("a", { href: URL.createObjectURL(blob), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  job.isSaved = true;
+}
+
+// Drawing
+
+function statusText() {
+  if (state.microphone === "asking") return "Waiting for the browser to open the microphone…";
+  if (state.live?.isBehind) return "ememe does not keep up, or does not answer. The recording goes on, and Stop keeps it.";
+  if (state.live) return "Listening. Speak, and each phrase gets its label when you pause.";
+  const left = jobs.active.length;
+  return left ? `${jobs.all.length - left} of ${counted(jobs.all.length, "recording")} done…` : "";
+}
+
+function jobItem(job) {
+  const progress = job.sent < 1 ? `sending, ${percent(job.sent)}` : "being labelled…";
+  const isFailed = job.status === "failed";
+  const text = isFailed ? withName(job.name, job.error) : `${job.name}: ${job.status === "waiting" ? "waiting" : progress}`;
+  const onclick = () => (job.status === "failed" ? labelAgain(job) : jobs.cancel(job));
+  const button = element("button.link", { key: job.id, onclick }, isFailed ? "Try again" : "Cancel");
+  const recorded = job.isRecorded && !job.result.entry && element("a", { href: `#${addressText({ ...settings(), job: job.id })}` }, "Show");
+  return element("li", {}, element(isFailed ? "span.error" : "span", {}, text), element("span.whole", {}, recorded || "", " ", button));
+}
+
+/** Draw a bar for each class, and the value of each number, of the latest speech. */
+function drawLive() {
+  const { live } = state;
   const cells = [];
   for (const { name } of palette.classes) {
-    const score = result?.scores[name] ?? 0;
+    const score = live.latest?.scores[name] ?? 0;
     const bar = palette.paint(element("span"), name);
     bar.style.width = `${100 * score}%`;
-    cells.push(element("span", {}, name), element("div.shares", {}, bar), element("span", {}, percent(score)));
+    cells.push(element("span", {}, name), element("div.shares", {}, bar), element("span.whole", {}, percent(score)));
   }
   for (const target of DATA.targets) {
-    cells.push(
-      element("span", {}, target),
-      element("span"),
-      element("span", {}, result ? decimal(result.values[target]) : "–"),
-    );
+    const value = live.latest ? decimal(live.latest.values[target]) : "–";
+    cells.push(element("span", {}, target), element("span.faint", {}, scaleOf(target)), element("span.whole", {}, value));
   }
-  byId("meters").replaceChildren(...cells);
+  redraw(byId("meters"), cells);
+  setText(byId("status"), statusText());
+  viewer.show(live.recording, { start: Math.max(0, live.seconds - LIVE_SPAN_SECONDS), span: LIVE_SPAN_SECONDS });
 }
 
-/** Sends the microphone to the server, and keeps the audio here so that it can be played afterwards. */
-class LiveSession {
-  constructor(microphone) {
-    this.microphone = microphone;
-    this.blocks = [];
-    this.wave = [];
-    this.results = [];
-    this.provisional = [];
-    this.seconds = 0;
-    const address = new URL("stream", location.href.replace(/^http/, "ws"));
-    address.search = new URLSearchParams({ rate: microphone.rate, provisional: PROVISIONAL_SECONDS });
-    if (TOKEN) address.searchParams.set("token", TOKEN);
-    this.socket = new WebSocket(address);
-    this.socket.onopen = () => microphone.start((block) => this.send(block));
-    this.socket.onmessage = (event) => this.receive(JSON.parse(event.data));
-    this.socket.onclose = (event) => this.finish(event.code === 1000 ? "" : "The connection to ememe was lost.");
-    this.setControls(true);
-    showMeters(null);
-    this.showLatest();
-    report("Listening. Speak, and each phrase gets its label when you pause.");
+function drawShown() {
+  const job = jobs.all.find(({ id, result }) => result && id === address.get("job"));
+  byId("keeping").hidden = !job;
+  if (!job) {
+    if (state.shown) viewer.player.setSounds([]);
+    state.shown = null;
+    byId("viewer").hidden = true;
+    return;
   }
+  const { result } = job;
+  const stem = job.name.replace(/^.*\/|\.[^.]*$/g, "");
+  const saver = (text, name, blob) => element("button", { key: `${job.id} ${name}`, onclick: () => download(job, name, blob()) }, `Save ${text}`);
+  const suffixes = Object.keys(DOWNLOADS).filter((suffix) => result.files[suffix]);
+  const buttons = suffixes.map((suffix) => saver(DOWNLOADS[suffix], `${stem}.${suffix}`, () => job.result.files[suffix]));
+  if (job.isRecorded) buttons.push(saver("the audio", job.name, () => job.file));
+  if (job.status === "done" && addressText(job.query) !== addressText(settings()))
+    buttons.push(element("button.primary", { key: `${job.id} again`, onclick: () => labelAgain(job) }, "Label again with these settings"));
+  setText(byId("title"), job.name);
+  setText(byId("notes"), result.notes.join(". "));
+  redraw(byId("downloads"), buttons);
+  if (state.shown === result) return;
+  state.shown = result;
+  viewer.show(result.recording);
+  viewer.player.setSounds(result.sounds);
+  viewer.followAddress();
+  if (!document.activeElement.matches("input, select")) byId("title").focus();
+}
 
-  setControls(isLive) {
-    byId("microphone").textContent = isLive ? "Stop" : "Use the microphone";
-    byId("microphone").classList.toggle("primary", isLive);
-    byId("choose").classList.toggle("primary", !isLive);
-    byId("meters").hidden = !isLive;
-    byId("viewer").classList.toggle("live", isLive);
-  }
-
-  send(block) {
-    this.socket.send(block);
-    this.blocks.push(new Blob([block]));
-    const start = this.seconds;
-    this.seconds += block.length / this.microphone.rate;
-    while (this.wave.length < Math.round(this.seconds * LIVE_PEAK_RATE)) {
-      const first = Math.max(0, (this.wave.length / LIVE_PEAK_RATE - start) * this.microphone.rate);
-      const samples = block.subarray(first, first + this.microphone.rate / LIVE_PEAK_RATE);
-      const peak = samples.reduce((largest, sample) => Math.max(largest, Math.abs(sample)), 0);
-      this.wave.push(Math.round(255 * Math.sqrt(peak / 32768)));
-    }
-    this.draw();
-  }
-
-  draw() {
-    const view = { start: Math.max(0, this.seconds - LIVE_SPAN_SECONDS), span: LIVE_SPAN_SECONDS };
-    viewer.timeline.show(this.recording([...this.results, ...this.provisional]), view);
-  }
-
-  receive(message) {
-    if (message.error) {
-      this.error = message.error;
-      return;
-    }
-    this.provisional = message.provisional ? [message] : [];
-    showMeters(message);
-    if (message.provisional) return;
-    this.results.push(message);
-    this.showLatest();
-  }
-
-  showLatest() {
-    viewer.show(this.recording(this.results.slice(-LIVE_ROWS).reverse()));
-    this.draw();
-  }
-
-  recording(results) {
-    const lanes = [{ speaker: "", wave: 0 }];
-    return {
-      ...DATA,
-      duration: this.seconds,
-      results,
-      summary: [],
-      lanes,
-      waves: [this.wave],
-      peakRate: LIVE_PEAK_RATE,
-    };
-  }
-
-  /** Ask for the last results. The server then closes the connection. */
-  stop() {
-    this.microphone.close();
-    if (this.socket.readyState === WebSocket.OPEN) this.socket.send("end");
-    else this.abandon();
-  }
-
-  abandon() {
-    this.socket.onclose = null;
-    this.socket.close();
-    this.microphone.close();
-    this.setControls(false);
-    report("");
-    live = null;
-  }
-
-  finish(error) {
-    this.abandon();
-    report(this.seconds ? "From the microphone" : "", this.error ?? error);
-    if (!this.seconds) return;
-    viewer.show(this.recording(this.results));
-    viewer.timeline.setSound(wavOf(this.blocks, this.microphone.rate));
-    byId("play").focus();
+function drawSettings() {
+  const priors = new Map((address.get("priors") ?? "").split(",").map((pair) => pair.split("=")));
+  byId("speakers").value = address.get("speakers") ?? "";
+  byId("transcribe").checked = address.get("transcribe") !== null;
+  for (const input of byId("priors").elements) {
+    const value = priors.has(input.dataset.key) ? Number((100 * priors.get(input.dataset.key)).toFixed(4)) : "";
+    if (input !== document.activeElement) input.value = value;
   }
 }
 
-byId("microphone").onclick = async () => {
-  if (live) return live.stop();
-  clear();
-  byId("microphone").disabled = true;
-  try {
-    live = new LiveSession(await Microphone.open());
-  } catch (error) {
-    report("", error.message);
+function draw() {
+  const { awaited, live } = state;
+  if (awaited?.status === "done") {
+    state.awaited = null;
+    return show(awaited); // which draws again
   }
-  byId("microphone").disabled = false;
+  const unfinished = jobs.all.filter(({ status }) => status !== "done");
+  const listed = unfinished.filter(({ status }, place) => status !== "waiting" || place < LISTED_JOBS);
+  const entries = jobs.all.filter(({ result }) => result?.entry).map((job) => ({ ...job.result.entry, link: job.id }));
+  setText(byId("error"), state.problem);
+  setText(byId("status"), statusText());
+  byId("microphone").ariaDisabled = String(state.microphone !== "off");
+  byId("stop").ariaDisabled = String(!live);
+  byId("stop").classList.toggle("primary", Boolean(live));
+  byId("meters").hidden = !live;
+  byId("batch").hidden = jobs.active.length < 2;
+  Object.assign(byId("progress"), { max: jobs.all.length || 1, value: jobs.all.length - jobs.active.length });
+  redraw(byId("jobs"), listed.map(jobItem));
+  byId("ranked").hidden = Boolean(live) || entries.every(({ link }) => link === address.get("job"));
+  ranking.draw(entries);
+  drawSettings();
+  if (live) drawLive();
+  else drawShown();
+}
+
+for (let count = 1; count <= MOST_SPEAKERS; count++)
+  byId("speakers").append(element("option", { value: count }, `exactly ${count}`));
+for (const { name } of palette.classes)
+  byId("priors").append(element("label", {}, `${name} `, element("input", { key: name, type: "number", min: 0, max: 100, step: "any" })));
+byId("priors").hidden = !palette.classes.length;
+byId("settings").open = Object.keys(settings()).length > 0;
+byId("options").onsubmit = (event) => event.preventDefault();
+byId("options").oninput = () => {
+  const given = [...byId("priors").elements].filter(({ value }) => value !== "");
+  const priors = given.map(({ dataset, value }) => `${dataset.key}=${Number((value / 100).toFixed(6))}`).join(",");
+  address.set({ speakers: byId("speakers").value, transcribe: byId("transcribe").checked || null, priors });
 };
+byId("microphone").onclick = startRecording;
+byId("stop").onclick = () => stopRecording();
+byId("cancel").onclick = () => jobs.active.forEach((job) => jobs.cancel(job));
 byId("choose").onclick = () => byId("file").click();
-byId("file").onchange = ({ target }) => {
-  if (target.files.length) send(target.files[0]);
+byId("choose-folder").onclick = () => byId("folder").click();
+byId("file").onchange = byId("folder").onchange = ({ target }) => {
+  const files = [...target.files].map((file) => [file, file.webkitRelativePath || file.name]);
+  addFiles(files.filter(([, name]) => target === byId("file") || isRecording(name)));
   target.value = "";
 };
 document.ondragover = (event) => {
@@ -190,12 +207,21 @@ document.ondragover = (event) => {
   byId("drop").classList.add("over");
 };
 document.ondragleave = () => byId("drop").classList.remove("over");
-document.ondrop = (event) => {
+document.ondrop = async (event) => {
   event.preventDefault();
   byId("drop").classList.remove("over");
-  if (event.dataTransfer.files.length) send(event.dataTransfer.files[0]);
+  const { items, files } = event.dataTransfer;
+  const entries = [...items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
+  if (!entries.some((entry) => entry.isDirectory)) return addFiles([...files].map((file) => [file, file.name]));
+  await droppedFiles(entries).then(addFiles, (error) => update({ problem: `The folder cannot be read (${error.message}).` }));
 };
+addEventListener("beforeunload", (event) => {
+  if (state.live || jobs.active.length || jobs.all.some((job) => job.isRecorded && !job.isSaved)) event.preventDefault();
+});
+const { megabytes, seconds: longest } = DATA.limits;
+const duration = longest % 60 ? counted(longest, "second") : counted(longest / 60, "minute");
+byId("limits").textContent = `Each up to ${megabytes} MB and ${duration}.`;
 byId("openapi").search = location.search;
-const { megabytes, seconds } = DATA.limits;
-const longest = seconds % 60 ? counted(seconds, "second") : counted(seconds / 60, "minute");
-byId("limits").textContent = `Up to ${megabytes} MB and ${longest}.`;
+jobs.addEventListener("change", draw);
+address.set({ job: null }); // a reload has lost the jobs
+address.watch(draw);

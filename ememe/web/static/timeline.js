@@ -9,36 +9,49 @@ const SLACK_PIXELS = 6;
 
 /** Unpack a recording as the server or a saved page holds it. */
 function unpacked(recording) {
-  const results = [...recording.results].sort((a, b) => a.start - b.start);
+  const results = [...(recording.results ?? [])].sort((a, b) => a.start - b.start);
   return { ...recording, results, waves: recording.waves.map(fromBase64) };
 }
 
-/** The lanes and their sound. It sends "change" when its view or its selection changes, and "time" as it plays. */
+/** The lanes and their player. It sends "change" with each new view or selection, and "moment" when it is asked to play. */
 class Timeline extends EventTarget {
   constructor(container) {
     super();
     this.recording = null;
     this.selected = null;
-    this.onlyLabel = null; // the class that is picked out
-    this.stopAt = Infinity;
-    this.audio = element("audio", { preload: "auto" });
+    this.isShown = () => true; // for a result; the others are dimmed, and stepped over
     this.canvas = element("canvas");
     this.playhead = element("div.playhead");
     this.stage = element("div.stage", { role: "img", ariaLabel: "Timeline" }, this.canvas, this.playhead);
     this.overviewCanvas = element("canvas");
     this.window = element("div.window");
-    this.overview = element("div.overview", { hidden: true }, this.overviewCanvas, this.window);
-    container.append(this.stage, this.overview, this.audio);
+    this.overview = element("div.overview", {}, this.overviewCanvas, this.window);
+    container.append(this.stage, this.overview);
+    this.player = new Player(container);
 
     this.listenToStage();
     this.listenToOverview();
-    for (const name of ["play", "pause", "timeupdate"]) this.audio.addEventListener(name, () => this.follow());
-    new ResizeObserver(() => this.redrawAll()).observe(this.stage);
+    this.player.addEventListener("time", () => this.follow());
+    new ResizeObserver(() => requestAnimationFrame(() => this.redrawAll())).observe(this.stage);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redrawAll());
   }
 
   get width() {
     return this.stage.clientWidth || 1;
+  }
+
+  get viewEnd() {
+    return this.view.start + this.view.span;
+  }
+
+  get candidates() {
+    return this.recording.results.filter(this.isShown);
+  }
+
+  /** The playhead's time, if it has been placed and is in view. Otherwise the reader is looking elsewhere. */
+  get visibleTime() {
+    const { time } = this.player;
+    return (time > 0 || this.selected) && this.view.start <= time && time <= this.viewEnd ? time : null;
   }
 
   /** Show a recording from its start, or in the given view. */
@@ -52,85 +65,68 @@ class Timeline extends EventTarget {
     this.redrawAll();
   }
 
-  /** Take the recording's audio as a Blob, or null for none. */
-  setSound(sound) {
-    this.audio.pause();
-    URL.revokeObjectURL(this.audio.src);
-    if (sound) this.audio.src = URL.createObjectURL(sound);
-    else this.audio.removeAttribute("src");
-    this.audio.load();
-    this.follow();
-  }
-
-  play(start = this.audio.currentTime, end = Infinity) {
-    if (!this.audio.src) return;
-    this.stopAt = end;
-    this.audio.currentTime = start;
-    this.audio.play().catch(() => {}); // a browser plays nothing before the first click or key
+  /** Play from a time. With a `result`, only its side is heard, until its end or the given one. */
+  play(start, result = null, end = result?.end ?? Infinity) {
+    this.selected = result;
+    this.reveal(start, result ? end : start);
+    this.player.play(start, end, result && this.lanes.laneOf(result).side);
+    this.dispatchEvent(new CustomEvent("moment", { detail: { start, end, result } }));
   }
 
   playOrPause() {
-    if (!this.audio.paused) this.audio.pause();
-    else this.play(this.audio.ended ? 0 : this.audio.currentTime);
+    if (this.player.isPlaying) {
+      this.player.pause();
+      const detail = { start: this.player.time, end: this.player.stopAt, result: this.selected };
+      this.dispatchEvent(new CustomEvent("moment", { detail }));
+    } else if (this.visibleTime === null || this.player.time >= this.recording.duration) this.play(this.view.start);
+    else this.player.resume();
   }
 
-  playResult(result) {
-    this.selected = result;
-    this.reveal(result.start, result.end);
-    this.play(result.start, result.end);
-  }
-
-  /** The results of the class that is picked out, or else all. */
-  get candidates() {
-    return this.recording.results.filter((result) => this.onlyLabel === null || result.label === this.onlyLabel);
-  }
-
-  /** Play the next result, or with -1 the one before. */
+  /** Play the next result, or with -1 the one before: from the selection or the playhead if in view, else in the view. */
   step(direction) {
-    const candidates = this.candidates;
-    const current = candidates.indexOf(this.selected);
-    const time = this.audio.currentTime;
+    const { candidates } = this;
+    const current = this.selected && this.isInView(this.selected) ? candidates.indexOf(this.selected) : -1;
     let next = candidates[current + direction];
-    if (current < 0 && direction > 0) next = candidates.find((result) => result.start >= time);
-    if (current < 0 && direction < 0) next = candidates.findLast((result) => result.start < time);
-    if (next) this.playResult(next);
+    if (current < 0 && direction > 0) next = candidates.find(({ end }) => end > (this.visibleTime ?? this.view.start));
+    if (current < 0 && direction < 0) next = candidates.findLast(({ start }) => start < (this.visibleTime ?? this.viewEnd));
+    if (next) this.play(next.start, next);
   }
 
-  pickOut(label) {
-    this.onlyLabel = label;
-    this.redrawAll();
+  isInView({ start, end }) {
+    return end > this.view.start && start < this.viewEnd;
   }
 
-  /** Zoom around a time: by default the playhead's, if it is in view, or else the middle. */
-  zoom(factor, around = null) {
+  /** Zoom around a time: by default the playhead's, or else the middle. */
+  zoom(factor, around = this.visibleTime ?? this.view.start + this.view.span / 2) {
     const { start, span } = this.view;
-    const time = this.audio.currentTime;
-    const centre = around ?? (start <= time && time <= start + span ? time : start + span / 2);
-    const { duration } = this.recording;
-    const newSpan = clamp(span * factor, Math.min(SHORTEST_SPAN, duration), duration);
-    this.setView(centre - ((centre - start) * newSpan) / span, newSpan);
+    const newSpan = this.fitted(span * factor);
+    this.setView(around - ((around - start) * newSpan) / span, newSpan);
   }
 
-  setView(start, span = this.view.span) {
+  fitted(span) {
+    return clamp(span, Math.min(SHORTEST_SPAN, this.recording.duration), this.recording.duration);
+  }
+
+  setView(start, wanted = this.view.span) {
+    const span = this.fitted(wanted);
     this.view = { start: clamp(start, 0, this.recording.duration - span), span };
     this.redraw();
   }
 
   reveal(start, end) {
-    const isInView = start >= this.view.start && end <= this.view.start + this.view.span;
-    this.setView(isInView ? this.view.start : start - this.view.span / 10);
+    this.setView(start >= this.view.start && end <= this.viewEnd ? this.view.start : start - this.view.span / 10);
   }
 
   redrawAll() {
     if (!this.recording) return;
-    this.lanes.drawOverview(this.overviewCanvas, this.width, this.onlyLabel);
+    this.lanes.drawOverview(this.overviewCanvas, this.width, this.isShown);
     this.redraw();
   }
 
   redraw() {
     const { duration } = this.recording;
-    this.lanes.draw(this.canvas, this.width, this.view, this.selected, this.onlyLabel);
-    this.overview.hidden = this.view.span >= duration;
+    this.lanes.draw(this.canvas, this.width, this.view, this.selected, this.isShown);
+    this.overview.classList.toggle("unused", this.view.span >= duration);
     this.window.style.left = `${(100 * this.view.start) / duration}%`;
     this.window.style.width = `${(100 * this.view.span) / duration}%`;
     this.placePlayhead();
@@ -138,25 +134,18 @@ class Timeline extends EventTarget {
   }
 
   placePlayhead() {
-    this.playhead.hidden = !this.audio.src;
-    this.playhead.style.left = `${(100 * (this.audio.currentTime - this.view.start)) / this.view.span}%`;
+    this.playhead.hidden = !this.player.tracks.length;
+    this.playhead.style.left = `${(100 * (this.player.time - this.view.start)) / this.view.span}%`;
   }
 
-  /** Keep up with the audio, in every frame while it plays. */
+  /** Keep up with the audio. */
   follow() {
     if (!this.recording) return;
-    const time = this.audio.currentTime;
-    cancelAnimationFrame(this.frame);
-    if (!this.audio.paused) {
-      if (time >= this.stopAt) this.audio.pause();
-      if (this.stopAt === Infinity) this.selectAt(time);
-      const viewEnd = this.view.start + this.view.span;
-      if (this.lastTime <= viewEnd && time > viewEnd) this.setView(time); // but a view that was dragged away stays
-      this.frame = requestAnimationFrame(() => this.follow());
-    }
+    const { time, isPlaying, stopAt } = this.player;
+    if (isPlaying && stopAt === Infinity) this.selectAt(time);
+    if (isPlaying && this.lastTime <= this.viewEnd && time > this.viewEnd) this.setView(time); // not if dragged away
     this.lastTime = time;
     this.placePlayhead();
-    this.dispatchEvent(new Event("time"));
   }
 
   selectAt(time) {
@@ -168,41 +157,53 @@ class Timeline extends EventTarget {
     this.redraw();
   }
 
-  timeAt(event) {
-    return this.view.start + ((event.clientX - this.stage.getBoundingClientRect().left) / this.width) * this.view.span;
+  shareAt(x) {
+    return (x - this.stage.getBoundingClientRect().left) / this.width;
   }
 
+  timeAt(x) {
+    return this.view.start + this.shareAt(x) * this.view.span;
+  }
+
+  /** Each pointer holds on to the time at which it came down. So one drags, and two pinch. */
   listenToStage() {
-    let grip = null;
-    this.stage.addEventListener("pointerdown", (event) => {
-      if (event.button !== 0 || !this.recording) return;
-      this.stage.setPointerCapture(event.pointerId);
-      grip = { x: event.clientX, start: this.view.start, hasMoved: false };
+    const grips = new Map();
+    let hasMoved = false;
+    this.stage.addEventListener("pointerdown", ({ button, pointerId, clientX }) => {
+      if (button !== 0 || !this.recording) return;
+      this.stage.setPointerCapture(pointerId);
+      hasMoved = grips.size > 0;
+      grips.set(pointerId, { x: clientX, firstX: clientX, time: this.timeAt(clientX) });
     });
-    this.stage.addEventListener("pointermove", (event) => {
+    this.stage.addEventListener("pointermove", ({ pointerId, clientX }) => {
+      const grip = grips.get(pointerId);
       if (!grip) return;
-      grip.hasMoved ||= Math.abs(event.clientX - grip.x) > DRAG_PIXELS;
-      if (grip.hasMoved) this.setView(grip.start - ((event.clientX - grip.x) / this.width) * this.view.span);
+      grip.x = clientX;
+      hasMoved ||= Math.abs(clientX - grip.firstX) > DRAG_PIXELS;
+      if (!hasMoved) return;
+      const [first, second] = grips.values();
+      const spread = second && Math.max(DRAG_PIXELS, Math.abs(second.x - first.x));
+      const span = second ? this.fitted((Math.abs(second.time - first.time) * this.width) / spread) : this.view.span;
+      this.setView(first.time - this.shareAt(first.x) * span, span);
     });
     this.stage.addEventListener("pointerup", (event) => {
-      if (grip && !grip.hasMoved) this.click(event);
-      grip = null;
+      if (grips.delete(event.pointerId) && !hasMoved) this.click(event);
+      for (const grip of grips.values()) grip.time = this.timeAt(grip.x);
     });
-    this.stage.addEventListener("pointercancel", () => (grip = null));
+    this.stage.addEventListener("pointercancel", (event) => grips.delete(event.pointerId));
     this.stage.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
   }
 
   click(event) {
-    const time = this.timeAt(event);
+    const time = this.timeAt(event.clientX);
     const y = event.clientY - this.stage.getBoundingClientRect().top;
     const result = this.lanes.resultAt(time, y, (SLACK_PIXELS * this.view.span) / this.width);
-    if (result) this.playResult(result);
-    else this.play(time);
+    this.play(result?.start ?? time, result);
   }
 
-  /** Zoom with Ctrl or a pinch, and move sideways. Plain scrolling is left to the page. */
+  /** Zoom with Ctrl or a touchpad's pinch, and move sideways. Plain scrolling is left to the page. */
   wheel(event) {
-    if (event.ctrlKey) this.zoom(Math.exp(clamp(event.deltaY, -40, 40) / 100), this.timeAt(event));
+    if (event.ctrlKey) this.zoom(Math.exp(clamp(event.deltaY, -40, 40) / 100), this.timeAt(event.clientX));
     else if (Math.abs(event.deltaX) > Math.abs(event.deltaY))
       this.setView(this.view.start + (event.deltaX / this.width) * this.view.span);
     else return;
@@ -210,10 +211,7 @@ class Timeline extends EventTarget {
   }
 
   listenToOverview() {
-    const centreOn = (event) => {
-      const share = (event.clientX - this.overview.getBoundingClientRect().left) / this.width;
-      this.setView(share * this.recording.duration - this.view.span / 2);
-    };
+    const centreOn = (event) => this.setView(this.shareAt(event.clientX) * this.recording.duration - this.view.span / 2);
     this.overview.addEventListener("pointerdown", (event) => {
       this.overview.setPointerCapture(event.pointerId);
       centreOn(event);

@@ -1,173 +1,275 @@
 // A timeline with its controls, its summary and its list of episodes, in the elements of viewer.html.
+//
+// The address holds what is chosen: the moment as `t`, with an episode's `end` and `speaker`; the `view`; `only` one
+// class; `who` alone is listed; and the list's `sort` and `page`.
 
 const ROWS_PER_PAGE = 25;
+const LIKELY = 0.05; // the least probability that is worth showing
+const VIEWER_CHOICES = ["t", "start", "end", "speaker", "view", "only", "who", "sort", "page"];
+const SETTLING_MILLISECONDS = 400; // browsers limit how often the address may change, so a drag is noted at its end
 
 class Viewer {
   constructor() {
-    this.timeline = new Timeline(byId("timeline"));
-    this.timeline.addEventListener("change", () => this.showSelection());
-    this.timeline.addEventListener("time", () => this.showTime());
-    const { timeline } = this;
+    const timeline = (this.timeline = new Timeline(byId("timeline")));
+    this.player = timeline.player;
+    timeline.isShown = (result) => this.only.every(([key, value]) => result[key] === value);
+    timeline.addEventListener("change", () => this.noteView());
+    timeline.addEventListener("moment", ({ detail }) => this.noteMoment(detail));
+    this.player.addEventListener("time", () => this.drawTime());
     byId("play").onclick = () => timeline.playOrPause();
     byId("previous").onclick = () => timeline.step(-1);
     byId("next").onclick = () => timeline.step(1);
     byId("zoom-in").onclick = () => timeline.zoom(0.5);
     byId("zoom-out").onclick = () => timeline.zoom(2);
     byId("zoom-all").onclick = () => timeline.setView(0, timeline.recording.duration);
-    byId("earlier").onclick = () => this.showEpisodes(this.page - 1);
-    byId("later").onclick = () => this.showEpisodes(this.page + 1);
+    byId("earlier").onclick = () => this.choose({ page: this.page - 1 });
+    byId("later").onclick = () => this.choose({ page: this.page + 1 });
     document.addEventListener("keydown", (event) => this.press(event));
+    addEventListener("hashchange", () => this.followAddress());
   }
 
-  show(recording, view = null) {
-    byId("viewer").hidden = false;
-    this.timeline.onlyLabel = null;
-    this.timeline.show(recording, view);
+  /** Show a recording. A live one has only lanes and the latest rows, and takes nothing from the address. */
+  show(recording, liveView = null) {
     this.recording = recording;
-    this.palette = this.timeline.palette;
-    this.hasSpeakers = recording.lanes.some((lane) => lane.speaker);
-    byId("details").textContent = recording.results.length ? "Click an episode to hear it." : "No speech was found.";
-    this.showTime();
-    this.showLegend();
-    this.showSummary();
-    this.showEpisodes(0);
+    this.isLive = liveView !== null;
+    this.palette = new Palette(recording.classes);
+    this.firstView = null;
+    byId("viewer").hidden = false;
+    byId("viewer").classList.toggle("live", this.isLive);
+    this.readFilter();
+    this.timeline.show(recording, liveView);
+    this.drawTime();
+    this.drawExplanations();
+    this.drawSummary();
+    this.drawChoices();
+  }
+
+  /** Go to what the address names, as on opening it or when a link changes it. */
+  followAddress() {
+    if (!this.recording || this.isLive) return;
+    const { timeline } = this;
+    const [viewStart, viewEnd] = (address.get("view") ?? "").split(",").map(Number);
+    const time = seconds(address.get("t") ?? address.get("start")); // the index's links say `start`, which older pages know
+    const end = address.number("end");
+    this.readFilter();
+    this.drawChoices();
+    if (viewEnd > viewStart) timeline.setView(viewStart, viewEnd - viewStart);
+    this.firstView = timeline.view;
+    timeline.redrawAll();
+    if (time === null || time >= this.recording.duration) return;
+    const own = this.recording.results.filter((result) => (result.speaker ?? null) === address.get("speaker"));
+    const result = end > time ? own.findLast((each) => each.start <= time && time < each.end) : null;
+    timeline.play(time, result, result ? end : Infinity);
+    if (!result) timeline.selectAt(time);
+    if (viewEnd > viewStart) timeline.setView(viewStart, viewEnd - viewStart);
+  }
+
+  readFilter() {
+    const pairs = this.isLive ? [] : [["label", address.get("only")], ["speaker", address.get("who")]];
+    this.only = pairs.filter(([key, value]) => value && this.recording.results.some((result) => result[key] === value));
+  }
+
+  /** Change the filter or the list. If nothing of it is in view, the view moves to the nearest that is. */
+  choose(choices) {
+    const { timeline } = this;
+    address.set({ page: null, ...choices });
+    this.readFilter();
+    this.drawChoices();
+    timeline.redrawAll();
+    const { candidates } = timeline;
+    if (!("only" in choices || "who" in choices) || candidates.some((result) => timeline.isInView(result))) return;
+    const nearest = candidates.find(({ start }) => start >= timeline.view.start) ?? candidates.at(-1);
+    if (nearest) timeline.reveal(nearest.start, nearest.end);
+  }
+
+  noteMoment({ start, end, result }) {
+    const isEpisode = result && end < Infinity;
+    const episode = { end: isEpisode ? end : null, speaker: isEpisode ? result.speaker : null };
+    if (!this.isLive) address.set({ t: Number(start.toFixed(3)), start: null, ...episode });
+  }
+
+  noteView() {
+    const { view, viewEnd } = this.timeline;
+    this.drawSelection();
+    clearTimeout(this.settling);
+    if (!this.firstView || (view.start === this.firstView.start && view.span === this.firstView.span)) return;
+    this.settling = setTimeout(() => {
+      this.firstView = view;
+      address.set({ view: [view.start, viewEnd].map((time) => Number(time.toFixed(1))).join(",") });
+    }, SETTLING_MILLISECONDS);
   }
 
   press(event) {
-    if (byId("viewer").hidden || isOthersKey(event)) return;
+    if (byId("viewer").hidden || this.isLive || isOthersKey(event)) return;
     const { timeline } = this;
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const button = { " ": "play", "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", 0: "zoom-all" }[event.key];
     if (direction && event.shiftKey) timeline.setView(timeline.view.start + 0.8 * direction * timeline.view.span);
     else if (direction) timeline.step(direction);
-    else if (button) byId(button).click();
-    else return;
+    else if (!button) return;
+    else if (!event.repeat || button !== "play") byId(button).click();
     event.preventDefault();
   }
 
-  showTime() {
-    const { audio, recording } = this.timeline;
-    byId("play").textContent = audio.paused ? "Play" : "Pause";
-    byId("clock").textContent = `${clock(audio.currentTime)} of ${clock(recording.duration)}`;
+  drawTime() {
+    if (!this.recording) return;
+    setText(byId("play"), this.player.isPlaying ? "Pause" : "Play");
+    setText(byId("clock"), `${clock(this.player.time)} of ${clock(this.recording.duration)}`);
   }
 
-  showLegend() {
-    const counts = new Map();
-    for (const { label } of this.recording.results) counts.set(label, (counts.get(label) ?? 0) + 1);
-    const present = this.palette.classes.filter(({ name }) => counts.has(name));
-    const buttons = present.map(({ name, short }) => {
-      const count = element("span.faint", {}, String(counts.get(name)));
-      const button = element(
-        "button",
-        { ariaPressed: "false", title: "Show only these" },
-        this.palette.chip(name, short),
-        ` ${name} `,
-        count,
-      );
-      button.onclick = () => {
-        const isPicked = this.timeline.onlyLabel !== name;
-        for (const each of buttons) each.ariaPressed = String(each === button && isPicked);
-        this.timeline.pickOut(isPicked ? name : null);
-        this.showEpisodes(0);
-      };
-      return button;
-    });
-    byId("legend").replaceChildren(...buttons);
+  drawExplanations() {
+    const { classes, targets, lanes } = this.recording;
+    const texts = ["Each coloured block is an episode: a stretch of one person's speech that sounds alike. Click it to hear it."];
+    if (classes.length) {
+      texts.push("A probability says how sure the model is of an episode's label. It does not say how strong the emotion is.");
+      texts.push("The summary's percentages are shares of the time that a person spoke.");
+    }
+    if (lanes.some(({ side }) => side > 0))
+      texts.push("The sides of a call play equally loud. An episode plays its own side alone, and Play plays all.");
+    if (targets.length) texts.push("The bars under a waveform show each episode's numbers.", ...targets.map(explained));
+    texts.push("This page's address follows what you play and choose. Whoever has the same file can open it there, or at #t=30.");
+    redraw(byId("explanations"), texts.filter(Boolean).map((text) => element("li", {}, text)));
   }
 
-  showSummary() {
+  drawSummary() {
     const rows = this.recording.summary.filter((row) => row.seconds > 0);
     byId("summary-section").hidden = !rows.length;
     byId("summary").replaceChildren(...rows.map((row) => this.summaryCard(row)));
   }
 
   summaryCard(row) {
-    const speech = `${clock(row.seconds)} of speech`;
-    const card = element("div.card", {}, element("h3", {}, row.speaker ? `${row.speaker}: ${speech}` : speech));
-    if (this.palette.classes.length)
-      card.append(this.palette.sharesBar(row), element("p", {}, this.palette.sharesText(row)));
-    const means = this.recording.targets.map((target) => `${target}\u00a0${decimal(row[`mean(${target})`])}`);
-    if (means.length) card.append(element("p", {}, `On average: ${means.join(", ")}`));
+    const lane = this.timeline.lanes.laneOf(row);
+    const heading = [laneTitle(lane), `${clock(row.seconds)} of speech`].filter(Boolean).join(": ");
+    const card = element("div.card", {}, element("h3", {}, heading));
+    if (this.palette.shares(row).length)
+      card.append(this.palette.sharesBar(row), element("p", {}, `Of that time: ${this.palette.sharesText(row)}`));
+    for (const target of this.recording.targets) {
+      const mean = element("span.whole", {}, `Mean ${target} ${decimal(row[`mean(${target})`])}`);
+      card.append(element("p", {}, mean, " ", element("span.faint", {}, scaleOf(target))));
+    }
     if (row.strongest) {
       const play = element("button.link", {}, `${row.strongest} at ${clock(row.strongest_start)}`);
-      play.onclick = () => this.playFrom(row.strongest_start, row.speaker, row.strongest_end);
-      card.append(element("p", {}, "Strongest: ", play, ` (${percent(row.strongest_score)})`));
+      const first = lane.results.find(({ start }) => start === row.strongest_start);
+      play.onclick = () => this.timeline.play(first.start, first, row.strongest_end);
+      card.append(element("p", {}, "The emotion that the model is surest of: ", play, `, with a probability of ${percent(row.strongest_score)}`));
     }
     return card;
   }
 
-  /** Play a speaker's result that starts at a time, and go on until `end`, if that is given. */
-  playFrom(start, speaker, end = null) {
-    const result = this.recording.results.find((each) => each.start === start && (each.speaker ?? null) === speaker);
-    if (!result) return;
-    this.timeline.playResult(result);
-    this.timeline.stopAt = end ?? result.end;
-    this.timeline.stage.scrollIntoView({ block: "nearest" });
+  drawChoices() {
+    this.drawLegend();
+    this.drawEpisodes();
+    this.drawSelection();
   }
 
-  showSelection() {
-    const result = this.timeline.selected;
-    if (!result || result === this.described) return;
-    this.described = result;
-    const likely = Object.entries(result.scores)
-      .sort((a, b) => b[1] - a[1])
-      .filter(([, score]) => score >= 0.05);
+  /** Draw a button for each class and speaker, with how many episodes it would show. */
+  drawLegend() {
+    const { results, lanes } = this.recording;
+    const toggle = (choice, key, value, ...content) => {
+      const others = this.only.filter(([other]) => other !== key);
+      const count = results.filter((result) => [...others, [key, value]].every(([k, v]) => result[k] === v)).length;
+      const isPressed = this.only.some(([k, v]) => k === key && v === value);
+      const onclick = () => this.choose({ [choice]: isPressed ? null : value });
+      const properties = { key: `${choice} ${value}`, ariaPressed: String(isPressed), title: "Show only these episodes", onclick };
+      return element("button", properties, ...content, element("span.faint", {}, ` ×${count}`));
+    };
+    const present = this.palette.classes.filter(({ name }) => results.some(({ label }) => label === name));
+    const speakers = lanes.length > 1 ? lanes.map(({ speaker }) => speaker).filter(Boolean) : [];
+    redraw(byId("legend"), [
+      ...present.map(({ name, short }) => toggle("only", "label", name, this.palette.chip(name, short), ` ${name}`)),
+      ...speakers.map((name) => toggle("who", "speaker", name, name)),
+    ]);
+  }
+
+  /** Describe the selected episode, or else say why there may be nothing to see. */
+  drawSelection() {
+    const { timeline } = this;
+    const result = timeline.selected;
+    for (const [each, row] of this.rows ?? []) row.ariaCurrent = String(each === result);
+    const isAnyInView = timeline.candidates.some((each) => timeline.isInView(each));
+    const wanted = this.only.map(([key, value]) => (key === "speaker" ? `by ${value}` : `of ${value}`)).join(" ");
+    let content = ["Click an episode to hear it."];
+    if (!this.recording.results.length) content = [this.recording.isUnfinished ? "This has not been labelled yet." : "No speech was found."];
+    else if (!timeline.candidates.length) content = [`There is no episode ${wanted}.`];
+    else if (!isAnyInView) content = [`No episode ${wanted} is in view. Back and Next go to the nearest, and Whole shows all.`];
+    else if (result) content = this.described(result);
+    redraw(byId("details"), content);
+  }
+
+  described(result) {
+    const likely = Object.entries(result.scores).filter(([, score]) => score >= LIKELY);
+    const scores = likely.sort((a, b) => b[1] - a[1]).map(([name, score]) => `${name}\u00a0${percent(score)}`);
     const parts = [
       result.speaker,
       `${clock(result.start, 1)} to ${clock(result.end, 1)}`,
-      likely
-        .slice(0, 3)
-        .map(([name, score]) => `${name}\u00a0${percent(score)}`)
-        .join(", "),
-      Object.entries(result.values ?? {})
-        .map(([name, value]) => `${name}\u00a0${decimal(value)}`)
-        .join(", "),
+      scores.length && `probability: ${scores.slice(0, 3).join(", ")}`,
+      ...Object.entries(result.values ?? {}).map(([name, value]) => `${name}\u00a0${decimal(value)}`),
       result.text && `“${result.text}”`,
     ];
-    byId("details").replaceChildren(parts.filter(Boolean).join(" · "));
-    if (this.palette.classes.length) byId("details").prepend(this.palette.chip(result.label), " ");
-    const position = this.timeline.candidates.indexOf(result);
-    const page = Math.floor(position / ROWS_PER_PAGE);
-    if (position >= 0 && page !== this.page) this.showEpisodes(page);
-    for (const [each, row] of this.rows) row.ariaCurrent = String(each === result);
+    const text = parts.filter(Boolean).join(" · ");
+    return this.palette.classes.length ? [this.palette.chip(result.label), ` ${text}`] : [text];
   }
 
-  /** Return the list's columns, each with its heading and what makes its cell. Narrow screens drop the wide ones. */
+  /** Return the list's columns: each has a heading, a value to sort by, and its cell. Narrow screens drop the wide ones. */
   columns() {
-    const playButton = (name, result, text) => element(name, { onclick: () => this.timeline.playResult(result) }, text);
-    const hasWords = this.recording.results.some((result) => result.text);
+    const { results, targets, lanes } = this.recording;
+    const hasWords = results.some((result) => result.text);
     const hasClasses = this.palette.classes.length > 0;
-    const columns = [{ heading: "Start", cell: (result) => playButton("button.link", result, clock(result.start, 1)) }];
-    columns.push({ heading: "Length", cell: (result) => `${(result.end - result.start).toFixed(1)} s`, isWide: true });
-    if (this.hasSpeakers) columns.push({ heading: "Speaker", cell: (result) => result.speaker });
+    const columns = [];
+    const add = (heading, value, cell, style = "") => columns.push({ heading, value, cell, style });
+    add("Start", ({ start }) => start, (start) => element("button.link", {}, clock(start, 1)));
+    add("Length", ({ start, end }) => end - start, (length) => `${length.toFixed(1)} s`, ".wide");
+    if (lanes.some(({ speaker }) => speaker)) add("Speaker", ({ speaker }) => speaker ?? "", String);
     if (hasClasses) {
-      columns.push({ heading: "Label", cell: (result) => this.palette.chip(result.label) });
-      const probability = (result) => percent(Math.max(...Object.values(result.scores)));
-      columns.push({ heading: "Probability", cell: probability, isWide: hasWords });
+      add("Label", ({ label }) => label ?? "", (label) => this.palette.chip(label));
+      add("Probability", ({ scores }) => Math.max(...Object.values(scores)), percent);
     }
-    for (const target of this.recording.targets) {
-      columns.push({ heading: target, cell: (result) => decimal(result.values[target]), isWide: hasClasses });
-    }
-    const words = (result) => (result.text ? playButton("button.link.words", result, result.text) : "");
-    if (hasWords) columns.push({ heading: "Words", cell: words });
+    for (const target of targets) add(target, ({ values }) => values[target], decimal, hasClasses ? ".wide" : "");
+    if (hasWords) add("Words", ({ text }) => text ?? "", String, ".words");
     return columns;
   }
 
-  showEpisodes(page) {
-    const results = this.timeline.candidates;
-    const first = page * ROWS_PER_PAGE;
-    const shown = results.slice(first, first + ROWS_PER_PAGE);
+  /** Draw one page of the list. Only the reader turns it, so that it stays still while the audio plays. */
+  drawEpisodes() {
     const columns = this.columns();
-    const cell = (tag, column, content) => element(column.isWide ? `${tag}.wide` : tag, {}, content);
-    const rowOf = (result) => element("tr", {}, ...columns.map((column) => cell("td", column, column.cell(result))));
-    this.page = page;
+    const sort = this.isLive ? "-Start" : (address.get("sort") ?? "");
+    const sorted = columns.find(({ heading }) => [heading, `-${heading}`].includes(sort)) ?? columns[0];
+    const sign = sort === `-${sorted.heading}` ? -1 : 1;
+    const compare = (a, b) => (typeof a === "string" ? byName(a, b) : a - b);
+    const results = this.timeline.candidates.sort((a, b) => sign * compare(sorted.value(a), sorted.value(b)));
+    const pages = Math.max(1, Math.ceil(results.length / ROWS_PER_PAGE));
+    this.page = this.isLive ? 1 : clamp(Math.floor(address.number("page") ?? 1), 1, pages);
+    const first = (this.page - 1) * ROWS_PER_PAGE;
+    const shown = results.slice(first, first + ROWS_PER_PAGE);
+
+    const heading = (column) => {
+      const isFalling = column === sorted ? sign > 0 : !["Start", "Speaker", "Label", "Words"].includes(column.heading);
+      const onclick = () => this.choose({ sort: (isFalling ? "-" : "") + column.heading });
+      const button = element("button.link", { key: column.heading, title: "Sort by this", onclick }, column.heading);
+      const ariaSort = column === sorted ? (sign > 0 ? "ascending" : "descending") : null;
+      return element(`th${column.style}`, { ariaSort }, button);
+    };
+    const rowOf = (result) => {
+      const cells = columns.map(({ style, value, cell }) => element(`td${style}`, {}, cell(value(result))));
+      const onclick = () => getSelection().isCollapsed && this.timeline.play(result.start, result); // not on marking words
+      return element("tr", { onclick }, ...cells);
+    };
     this.rows = new Map(shown.map((result) => [result, rowOf(result)]));
     byId("episodes-section").hidden = !results.length;
-    byId("headings").replaceChildren(...columns.map((column) => cell("th", column, column.heading)));
+    redraw(byId("headings"), columns.map(heading));
     byId("episodes").replaceChildren(...this.rows.values());
-    byId("pager").hidden = results.length <= ROWS_PER_PAGE;
-    byId("earlier").disabled = page === 0;
-    byId("later").disabled = first + ROWS_PER_PAGE >= results.length;
+    byId("pager").hidden = pages === 1 || this.isLive;
+    byId("earlier").ariaDisabled = String(this.page === 1);
+    byId("later").ariaDisabled = String(this.page === pages);
     byId("page").textContent = `${first + 1} to ${first + shown.length} of ${results.length}`;
   }
+}
+
+/** Read a time as people write it in a link: 90, 1:30 or 1m30s. Anything else gives null. */
+function seconds(text) {
+  if (!text || !/^[\d.:hms]+$/.test(text)) return null;
+  const [, hours = 0, minutes = 0, rest = 0] = text.match(/^(?:(\d+)h)?(?:(\d+)m)?(?:([\d.]+)s?)?$/) ?? [];
+  const parts = text.includes(":") ? text.split(":") : [hours, minutes, rest];
+  const total = parts.reduce((sum, part) => 60 * sum + Number(part), 0);
+  return Number.isFinite(total) ? total : null;
 }

@@ -1,0 +1,99 @@
+"""What recordings are ranked by, and the index of a folder's pages. ranking.js shows it."""
+
+import os
+import re
+from collections.abc import Mapping
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from ememe.formats.timelines import by_speaker
+from ememe.recognition.classes import anger_class, neutral_class
+from ememe.recognition.results import Result
+from ememe.recognition.summary import join_episodes, summarise
+from ememe.web.pages import INDEX, describe_classes, read_data
+
+Entry = dict[str, Any]
+Moments = dict[str, tuple]  # a speaker, a start and an end, by what happens there
+
+
+def describe_model(classes: list[str], targets: list[str]) -> dict[str, object]:
+    return {
+        "classes": describe_classes(classes),
+        "neutral": neutral_class(classes),
+        "anger": anger_class(classes),
+        "targets": targets,
+    }
+
+
+def ranking_entry(name: str, recording: Mapping[str, Any]) -> Entry:
+    """Give a page's recording its figures: for all its speakers together, and for each if they have names."""
+    results, targets = recording["results"], recording["targets"]
+    rows = {row["speaker"] or "": row for row in recording["summary"]}
+    speakers = by_speaker(results)
+    return {
+        "name": name,
+        "duration": recording["duration"],
+        "together": _figures(results, list(rows.values()), targets),
+        "speakers": {own: _figures(speakers[own], [row], targets) for own, row in rows.items() if own},
+    }
+
+
+def _figures(results: list[Result], summary: list[dict[str, Any]], targets: list[str]) -> dict[str, Any]:
+    """Join the rows of a summary into one, and find the moment behind each figure."""
+    seconds = [row["seconds"] for row in summary]
+    if not sum(seconds):
+        return {"seconds": 0}
+    figures: dict[str, Any] = {"seconds": round(sum(seconds), 3)}
+    moments = _longest_episodes(results) | _extremes(results, targets)
+    for key in summary[0]:
+        if key.startswith(("share(", "mean(")):
+            figures[key] = round(float(np.average([row[key] for row in summary], weights=seconds)), 6)
+        elif key.startswith("peak("):
+            top, name = max(summary, key=itemgetter(key)), key[len("peak(") : -1]  # a peak is one person's
+            figures[key] = top[key]
+            if top[f"peak_end({name})"]:
+                moments[f"Peak of {name}"] = (top["speaker"], top[f"peak_start({name})"], top[f"peak_end({name})"])
+    return figures | {"moments": moments}
+
+
+def _longest_episodes(results: list[Result]) -> Moments:
+    """Find the episode that adds most to each class's share."""
+    episodes = [(speaker, episode) for speaker, own in by_speaker(results).items() for episode in join_episodes(own)]
+    episodes.sort(key=lambda pair: pair[1].seconds)
+    return {f"Longest {episode.label}": (speaker, episode.start, episode.end) for speaker, episode in episodes}
+
+
+def _extremes(results: list[Result], targets: list[str]) -> Moments:
+    """Find the units that raise and lower each number's mean the most."""
+    moments: Moments = {}
+    seconds = np.array([result["end"] - result["start"] for result in results])
+    for target in targets:
+        values = np.array([result["values"][target] for result in results])
+        pulls = seconds * (values - np.average(values, weights=seconds))
+        for word, unit in (("High", results[pulls.argmax()]), ("Low", results[pulls.argmin()])):
+            moments[f"{word} {target}"] = (unit.get("speaker"), unit["start"], unit["end"])
+    return moments
+
+
+def index_page(index: Path, classes: list[str], targets: list[str], errors: Mapping[str, str | None]) -> bytes:
+    """List every page beside `index`, and the files that failed. `errors` has this run's, or None, by their names."""
+    entries = []
+    for path in sorted(index.parent.glob("[!.]*.html")):
+        data = read_data(path)
+        if recording := data.get("recording"):
+            recording["summary"] = summarise(recording["results"])  # an old page's has no peaks
+            entries.append(ranking_entry(data["name"], recording) | {"link": "./" + quote(os.fsencode(path.name))})
+            classes = list(dict.fromkeys([*classes, *(each["name"] for each in recording["classes"])]))
+            targets = list(dict.fromkeys([*targets, *recording["targets"]]))
+    errors = {**read_data(index).get("failed", {}), **errors}
+    failed = {name: _without_folders(error) for name, error in errors.items() if error}
+    return INDEX.html("Recordings", describe_model(classes, targets) | {"entries": entries, "failed": failed})
+
+
+def _without_folders(message: str) -> str:
+    """Keep the paths in a message from telling of the sender's disk."""
+    return re.sub(r"\S*[/\\](?=\S)", "", message)
