@@ -13,7 +13,7 @@ import websockets
 import ememe
 from benchmarks.common import EMEME, RATE, RAVDESS, files, fresh, process, talk
 from ememe.audio import write_wav
-from ememe.web.label_table import COLUMNS
+from ememe.formats.tables import LABEL_COLUMNS
 from tests.web.servers import answer_of, running, wait_until
 
 TIMED, HEADER = False, ["Measure", "Value"]
@@ -148,7 +148,9 @@ def answers():
     write_wav(work / "talk.wav", [talk(60)])
     for rows in (10, 100_000):
         table = work / f"{rows}.csv"
-        table.write_text(",".join(COLUMNS) + "\n" + "".join(f"{n // 50}.wav,a,,{n},{n + 1},joy\n" for n in range(rows)))
+        table.write_text(
+            ",".join(LABEL_COLUMNS) + "\n" + "".join(f"{n // 50}.wav,a,,{n},{n + 1},joy\n" for n in range(rows))
+        )
         with running("label", *MODEL_OPTION, work / "talk.wav", "-o", table) as server:
             wait_until(lambda: server.call("/state").body["clip"])
             state, start = server.call("/state").body, cpu_seconds([psutil.Process(server.process.pid)])

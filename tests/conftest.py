@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -76,22 +78,47 @@ def model(small_work):
 
 
 @pytest.fixture(scope="session")
-def microphone_file(tmp_path_factory):
-    """The WAV file that the browser's microphone plays, once, whenever a page opens it."""
-    return tmp_path_factory.mktemp("browser") / "microphone.wav"
+def sound_card(tmp_path_factory):
+    """The environment for a PulseAudio of our own. What is played into `mic` comes from its microphone."""
+    folder = tmp_path_factory.mktemp("mic")
+    (folder / "alsa.conf").write_text("pcm.!default { type pulse device mic.monitor }\n")
+    modules = [f"native-protocol-unix socket={folder}/socket auth-anonymous=1"]
+    modules += [f"null-sink sink_name={name} rate=16000 channels=1 norewinds=1" for name in ("speaker", "mic")]
+    modules.append("remap-source master=mic.monitor source_name=microphone")  # browsers take no monitor
+    line = [need_program("pulseaudio"), "-n", "--exit-idle-time=-1", *(f"--load=module-{name}" for name in modules)]
+    own = dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"), str(folder))
+    with subprocess.Popen(line, env=os.environ | own, stderr=subprocess.DEVNULL) as server:
+        while not (folder / "socket").exists():
+            assert server.poll() is None
+            time.sleep(0.05)
+        yield {"PULSE_SERVER": f"unix:{folder}/socket", "ALSA_CONFIG_PATH": f"{folder}/alsa.conf"}
+        server.terminate()
 
 
 @pytest.fixture(scope="session")
-def browser(microphone_file):
+def playwright():
     need_module("playwright")
     from playwright.sync_api import sync_playwright
 
-    options = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={microphone_file}%noloop",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need_program("chromium"), args=options)
+    with sync_playwright() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def chromium(playwright, sound_card):
+    return playwright.chromium.launch(
+        executable_path=need_program("chromium"),
+        args=["--disable-background-networking", "--disable-component-update", "--use-fake-ui-for-media-stream"],
+        ignore_default_args=["--disable-back-forward-cache"],
+        env=os.environ | sound_card,
+    )
+
+
+@pytest.fixture(scope="session")
+def firefox(playwright, sound_card):
+    return playwright.firefox.launch(
+        channel="moz-firefox",  # as users have it, and not Playwright's own build
+        executable_path=need_program("firefox-esr"),
+        firefox_user_prefs={"media.navigator.permission.disabled": True, "media.autoplay.default": 0},
+        env=os.environ | sound_card,
+    )

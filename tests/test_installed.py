@@ -140,29 +140,12 @@ def test_a_slow_reader_of_a_pipe_knows_that_it_is_behind(monkeypatch):
     assert source.behind >= 0.29
 
 
-@pytest.fixture
-def microphone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("mic")
-    (folder / "alsa.conf").write_text("pcm.!default { type pulse device mic.monitor }\n")
-    environment = {"PULSE_SERVER": f"unix:{folder}/socket", "ALSA_CONFIG_PATH": f"{folder}/alsa.conf"}
-    modules = [f"native-protocol-unix socket={folder}/socket auth-anonymous=1"]
-    modules.append("null-sink sink_name=mic rate=16000 channels=1 norewinds=1")
-    line = [need_program("pulseaudio"), "-n", "--exit-idle-time=-1", *(f"--load=module-{name}" for name in modules)]
-    own = dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"), str(folder))
-    with subprocess.Popen(line, env=os.environ | own, stderr=subprocess.DEVNULL) as server:
-        while not (folder / "socket").exists():
-            assert server.poll() is None
-            time.sleep(0.05)
-        yield environment
-        server.terminate()
-
-
-def test_a_recording_played_into_a_microphone_shows_its_emotions_live(installed, model, microphone, tmp_path):
+def test_a_recording_played_into_a_microphone_shows_its_emotions_live(installed, model, sound_card, tmp_path):
     soundfile.write(tmp_path / "a.wav", TALK, RATE)
-    process = listening([installed, "listen", "--model", model], env=ENVIRONMENT | microphone, cwd=tmp_path)
+    process = listening([installed, "listen", "--model", model], env=ENVIRONMENT | sound_card, cwd=tmp_path)
     try:
         assert any(b"Listening" in line for line in process.stderr)
-        run("paplay", "-d", "mic", tmp_path / "a.wav", env=microphone)
+        run("paplay", "-d", "mic", tmp_path / "a.wav", env=sound_card)
         os.set_blocking(process.stdout.fileno(), False)
         while_running = process.stdout.read() or b""
     finally:

@@ -219,13 +219,12 @@ def test_label(python, tmp_path):
     line = ("label", "calls", "-o", "labels.csv", "--no-browser")
     with running(*line, program=[*python, "-m", "ememe"], cwd=tmp_path) as server:
         wait_until(lambda: server.call("/state").body["left"] == 2)
-        for label in ("anger", "fear", None, "joy"):
-            if label is None:
-                assert server.call("/undo", b"").status == 200
-                continue
+        for label in ("anger", "fear", "joy"):
             clip = server.call("/state").body["clip"]["id"]
             assert server.call(f"/clips/{clip}").body["sound"]
             assert server.call("/answer", json.dumps({"clip": clip, "label": label})).status == 200
+            if label == "fear":
+                assert server.call("/remove-answer", json.dumps({"clip": clip, "was": label})).status == 200
     with (tmp_path / "labels.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert [row["label"] for row in rows] == ["anger", "joy"]

@@ -89,7 +89,12 @@ class Session:
         return {
             "clip": None if number is None else _described(self._row_of(self._clips[number])),
             "classes": [
-                {"name": name, "place": self._classes.index(name), "colour": colour, "count": counts_by_class.get(name, 0)}
+                {
+                    "name": name,
+                    "place": self._classes.index(name),
+                    "colour": colour,
+                    "count": counts_by_class.get(name, 0),
+                }
                 for name, colour in class_colours(filter(None, self._classes)).items()
             ],
             "answers": [_described(row) for row in latest],

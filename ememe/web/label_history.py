@@ -79,7 +79,8 @@ class History:
         try:
             stored = read_json(path)
             changes = [
-                Change(Row(os.path.abspath(table.parent / file), *cells), was) for was, file, *cells in stored["changes"]
+                Change(Row(os.path.abspath(table.parent / file), *cells), was)
+                for was, file, *cells in stored["changes"]
             ]
             return cls(changes, stored["classes"], stored["given_classes"])
         except (ValueError, TypeError, KeyError):

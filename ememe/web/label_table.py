@@ -9,7 +9,7 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,7 +45,7 @@ class LabelTable:
         self.refresh()
 
     def refresh(self) -> bool:
-        """Read the file again if someone else has changed it, and put back what they missed. Return whether they have."""
+        """If someone else has saved the file, read it and put back what they missed. Return whether they have."""
         if self._current_version() == self._version:
             return False
         version = self._settled_version()
@@ -57,7 +57,9 @@ class LabelTable:
             if missing := self.history.compare(self.rows):
                 self._write(missing, self.history, version)
                 self.restored = len(missing)
-                say(f"note: {self.path} was saved without the last {len(missing)} of your answers, which are back in it")
+                say(
+                    f"note: {self.path} was saved without the last {len(missing)} of your answers, which are back in it"
+                )
                 return True
             if len(self.history.changes) < count:
                 self.save_history()
@@ -86,17 +88,19 @@ class LabelTable:
         self.restored = 0
 
     def save_history(self) -> None:
-        with self._replacing(History.path_for(self.path), self.history.as_json(self.path).encode()):
+        with self._replacing_history(self.history):
             pass
+
+    def _replacing_history(self, history: History) -> AbstractContextManager[None]:
+        return self._replacing(History.path_for(self.path), history.as_json(self.path).encode())
 
     def _write(self, changes: Sequence[Change], history: History, read_version: tuple[int, ...] | None) -> None:
         """Write both files before either takes its place. The history goes first, since it can mend the table."""
         with self._writing():
             data, rows = self._changed(changes)
-            with self._replacing(link_target(self.path), data):
-                with self._replacing(History.path_for(self.path), history.as_json(self.path).encode()):
-                    if self._current_version() != read_version:
-                        raise Refusal(409, f"{self.path}: was saved by another program just now; try again")
+            with self._replacing(link_target(self.path), data), self._replacing_history(history):
+                if self._current_version() != read_version:
+                    raise Refusal(409, f"{self.path}: was saved by another program just now; try again")
         self.rows = rows
         self._version = self._current_version()
 
@@ -169,7 +173,9 @@ class LabelTable:
 
     def _is_header_alone(self) -> bool:
         lines = self.path.read_bytes().strip().splitlines() if self.path.is_file() else []
-        return len(lines) == 1 and set(REQUIRED) <= set(_names(re.split("[,;]", lines[0].decode("utf-8-sig", "replace").replace('"', ""))))
+        return len(lines) == 1 and set(REQUIRED) <= set(
+            _names(re.split("[,;]", lines[0].decode("utf-8-sig", "replace").replace('"', "")))
+        )
 
     def _read(self) -> Sheet | None:
         """Return the table, or None if it has no rows yet."""

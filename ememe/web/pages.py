@@ -8,10 +8,9 @@ import hashlib
 import html
 import io
 import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from itertools import islice
@@ -26,9 +25,8 @@ from ememe.audio.containers import with_true_delay
 from ememe.audio.recordings import View, peaks
 from ememe.formats.drawing import class_colours, ink_on, short_names
 from ememe.formats.tables import channel_of
-from ememe.recognition.classes import anger_class, neutral_class
 from ememe.recognition.results import Result
-from ememe.recognition.summary import join_episodes, summarise
+from ememe.recognition.summary import summarise
 from ememe.segmenters.speakers import Choice
 
 PEAK_RATE = 50  # points of a waveform, a second

@@ -12,7 +12,6 @@ import numpy as np
 
 from ememe.formats.timelines import by_speaker
 from ememe.recognition.classes import anger_class, neutral_class
-from ememe.recognition.results import Result
 from ememe.recognition.summary import join_episodes, summarise
 from ememe.web.pages import INDEX, describe_classes, read_data
 
@@ -42,7 +41,7 @@ def ranking_entry(name: str, recording: Mapping[str, Any]) -> Entry:
     }
 
 
-def _figures(results: list[Result], summary: list[dict[str, Any]], targets: list[str]) -> dict[str, Any]:
+def _figures(results: list[Any], summary: list[dict[str, Any]], targets: list[str]) -> dict[str, Any]:
     """Join the rows of a summary into one, and find the moment behind each figure."""
     seconds = [row["seconds"] for row in summary]
     if not sum(seconds):
@@ -60,14 +59,15 @@ def _figures(results: list[Result], summary: list[dict[str, Any]], targets: list
     return figures | {"moments": moments}
 
 
-def _longest_episodes(results: list[Result]) -> Moments:
+def _longest_episodes(results: list[Any]) -> Moments:
     """Find the episode that adds most to each class's share."""
-    episodes = [(speaker, episode) for speaker, own in by_speaker(results).items() for episode in join_episodes(own)]
+    speakers: dict[str, list[Any]] = by_speaker(results)
+    episodes = [(speaker, episode) for speaker, own in speakers.items() for episode in join_episodes(own)]
     episodes.sort(key=lambda pair: pair[1].seconds)
     return {f"Longest {episode.label}": (speaker, episode.start, episode.end) for speaker, episode in episodes}
 
 
-def _extremes(results: list[Result], targets: list[str]) -> Moments:
+def _extremes(results: list[Any], targets: list[str]) -> Moments:
     """Find the units that raise and lower each number's mean the most."""
     moments: Moments = {}
     seconds = np.array([result["end"] - result["start"] for result in results])

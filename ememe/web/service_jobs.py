@@ -162,7 +162,9 @@ class Jobs:
 
     def open_stream(self, key: int, options: StreamOptions) -> None:
         with redirect_stderr(io.StringIO()):
-            self._streams[key] = self.recognizer.stream(**{name: value for name, value in options if name != "progress"})
+            self._streams[key] = self.recognizer.stream(
+                **{name: value for name, value in options if name != "progress"}
+            )
 
     def feed(self, key: int, samples: bytes) -> list[Result]:
         return self._stream(key).feed(samples)

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 from tests.helpers import recipe
 
 
-def test_the_report_in_a_browser(own_corpus, tmp_path, browser):
+def test_the_report_in_a_browser(own_corpus, tmp_path, chromium):
     label = "_<img src=x onerror=document.title='ran'>$x^$怒"
     own_corpus.write_text(own_corpus.read_text().replace(",anger,", f",{label},"))
     options = (
@@ -18,7 +18,7 @@ def test_the_report_in_a_browser(own_corpus, tmp_path, browser):
     )
     said = recipe("custom", tmp_path, "--corpus", own_corpus, "--protocol", "spliced", *options, "--stop-stage", 6)
     assert "Glyph" not in said
-    with browser.new_page() as page:
+    with chromium.new_page() as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "exp/report.html").as_uri())

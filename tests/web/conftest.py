@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import soundfile
 
@@ -24,6 +26,18 @@ def recordings(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def calls(tmp_path_factory):
+    """Three calls, named as a telephone system names them, and one recording of one side."""
+    folder = tmp_path_factory.mktemp("team") / "calls"
+    folder.mkdir()
+    for number in range(3):
+        call = two_sided_call(["anger", "sadness"], ["sadness", "anger"], seed=10 * number)
+        soundfile.write(folder / f"+4930{number}.wav", call, RATE)
+    soundfile.write(folder / "mono.wav", two_sided_call(["anger", "sadness"], ["anger"] * 3, seed=50)[:, 0], RATE)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def uploads_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("uploads")
 
@@ -35,19 +49,31 @@ def service(two_class_model, uploads_folder):
         yield server
 
 
-@pytest.fixture
-def page(browser):
-    """A page that must raise no error, break no rule of its own policy, and ask no other host for anything."""
+@pytest.fixture(params=["chromium", "firefox"])
+def new_page(request):
+    """Opens tabs that must raise no error, break no rule of their own policy, and ask no other host for anything."""
     problems = []
 
     def check_request(request):
         if not request.url.startswith(("file:", "blob:", "data:", "http://127.0.0.1:")):
             problems.append(request.url)
 
-    with browser.new_page() as page:
-        page.set_default_timeout(90_000)
+    def opened():
+        page = context.new_page()
         page.on("pageerror", problems.append)
-        page.on("console", lambda message: "Content Security" in message.text and problems.append(message.text))
+        page.on(
+            "console", lambda message: re.search("Content.Security", message.text) and problems.append(message.text)
+        )
         page.on("request", check_request)
-        yield page
+        page.on("dialog", lambda dialog: dialog.accept())
+        return page
+
+    with request.getfixturevalue(request.param).new_context() as context:
+        context.set_default_timeout(30_000)
+        yield opened
     assert problems == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()

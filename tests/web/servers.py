@@ -1,4 +1,4 @@
-"""Starting `ememe serve` and `ememe label` on a free port of the loopback address, and calling them and their pages."""
+"""Starting `ememe serve` and `ememe label` on a free port of the loopback address, and calling them."""
 
 import http.client
 import json
@@ -6,6 +6,9 @@ import re
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 from typing import NamedTuple
 
 import numpy as np
@@ -79,20 +82,22 @@ def running(*arguments, port=0, env=None, cwd=None, program=EMEME):
         assert "Traceback" not in said and "ERROR" not in said, said
 
 
+@contextmanager
+def serving(folder):
+    """Yield the address of a plain server of files."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
+
+
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
-
-
-def is_playing(page):
-    return page.evaluate("!document.querySelector('audio').paused")
-
-
-def fits_a_phone(page):
-    page.set_viewport_size({"width": 340, "height": 700})
-    return page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
 def two_sided_call(left, right, seed=0):

@@ -1,13 +1,14 @@
 import csv
 import json
 import os
+import random
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 
 import ememe
 from ememe.audio.inputs import inputs
@@ -17,21 +18,10 @@ from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.words import WordSource
 from ememe.web.label_app import Session
 from ememe.web.label_clips import ClipFinder, Order
-from ememe.web.label_table import LabelTable, Row
-from tests.helpers import EMEME, ENVIRONMENT, RATE, recipe, results, run
-from tests.web.servers import MARKUP, fits_a_phone, is_playing, running, two_sided_call, wait_until
-
-
-@pytest.fixture(scope="module")
-def calls(tmp_path_factory):
-    """Three calls, named as a telephone system names them, and one recording of one side."""
-    folder = tmp_path_factory.mktemp("team") / "calls"
-    folder.mkdir()
-    for number in range(3):
-        call = two_sided_call(["anger", "sadness"], ["sadness", "anger"], seed=10 * number)
-        soundfile.write(folder / f"+4930{number}.wav", call, RATE)
-    soundfile.write(folder / "mono.wav", two_sided_call(["anger", "sadness"], ["anger"] * 3, seed=50)[:, 0], RATE)
-    return folder
+from ememe.web.label_history import Change, Row
+from ememe.web.label_table import LabelTable
+from tests.helpers import EMEME, ENVIRONMENT, recipe, results, run
+from tests.web.servers import running, wait_until
 
 
 def rows_of(table):
@@ -39,43 +29,9 @@ def rows_of(table):
         return list(csv.DictReader(file))
 
 
-def test_labelling_goes_on_across_a_restart(page, two_class_model, calls, tmp_path):
+def test_requests_reach_only_clips(two_class_model, calls, tmp_path):
     table = tmp_path / "labels.csv"
-    before = f"label,note,file,speaker,channel,start,end\r\njoy,mine,{calls}/mono.wav,anna,,0,2.9"
-    table.write_bytes(before.encode())
-    command = ("label", calls, "-o", table, "--model", two_class_model)
-
-    def press(key, progress):
-        page.keyboard.press(key)
-        page.get_by_text(progress).wait_for()
-        return page.inner_text("#source")
-
-    with running(*command) as server:
-        wait_until(lambda: server.call("/state").body["left"] == 13)
-        page.goto(server.url)
-        first = press("Shift", "1 labelled · 0 skipped · 13 left")
-        page.keyboard.press("Space")
-        wait_until(lambda: is_playing(page))
-        second = press("1", "2 labelled")
-        assert press("u", "1 labelled") == first and len(rows_of(table)) == 1
-        assert press("2", "2 labelled") == second != first
-        press("s", "1 skipped")
-        page.keyboard.press("n")
-        page.keyboard.type(f"={MARKUP}")
-        current = press("Enter", "3 labelled")
-        server.process.kill()
-    assert table.read_bytes().startswith(before.encode())
-    assert [row["label"] for row in rows_of(table)] == ["joy", "sadness", "<none>", f"'={MARKUP}"]
-
-    with running(*command, port=server.port) as server:
-        wait_until(lambda: server.call("/state").body["left"] == 10)
-        assert press("4", "4 labelled · 1 skipped · 9 left") != current  # the page that was left open
-        page.reload()
-        page.get_by_text("4 labelled").wait_for()
-        counts = [text.split("\n") for text in page.locator("#classes button").all_inner_texts()]
-        assert counts == [["1", "anger", "0"], ["2", "sadness", "1"], ["3", "joy", "1"], ["4", f"={MARKUP}", "2"]]
-        assert page.locator("img").count() == 0 and fits_a_phone(page)
-
+    with running("label", calls, "-o", table, "--model", two_class_model) as server:
         clip = server.call("/state").body["clip"]["id"]
         answer = json.dumps({"clip": clip, "label": "anger"})
         assert server.call("/answer", answer, Origin="http://other.example").status == 403
@@ -85,8 +41,7 @@ def test_labelling_goes_on_across_a_restart(page, two_class_model, calls, tmp_pa
         for label in ("", "a\0b", "x" * 61, "<none>", 5):
             assert server.call("/answer", json.dumps({"clip": clip, "label": label})).status == 400
         assert [server.call("/answer", answer).status for _ in range(2)] == [200, 409]
-    corpus = read_custom(table, tmp_path / "decoded", DEFAULTS)
-    assert sorted(corpus.votes["label"]) == [f"={MARKUP}", f"={MARKUP}", "anger", "joy", "sadness"]
+        assert server.call("/remove-class", json.dumps({"name": "anger"})).status == 409
 
 
 def test_the_table_trains_wherever_it_was_saved(two_class_model, calls, tmp_path):
@@ -131,7 +86,7 @@ def test_a_spreadsheets_table_keeps_its_rows_and_its_original(tmp_path):
     path.write_bytes(original)
     table = LabelTable(path)
     assert path.read_bytes() == original and table.counts() == {"müde": 1}
-    line = table.add(Row(str(tmp_path / "-b.wav"), "bo", "", None, None, "joy"))
+    table.change(Change(row := Row(str(tmp_path / "-b.wav"), "bo", "", None, None, "joy"), ""))
     assert (tmp_path / "labels.csv.bak").read_bytes() == original
     assert path.read_text("utf-8").splitlines() == [
         "file,speaker,channel,start,end,label,Notiz",
@@ -140,8 +95,9 @@ def test_a_spreadsheets_table_keeps_its_rows_and_its_original(tmp_path):
     ]
     with path.open("a") as file:
         file.write("c.wav,cy,,,,anger,\n")
-    table.remove(line)
-    assert table.refresh() and table.counts() == {"müde": 1, "anger": 1}
+    assert table.refresh()
+    table.change(Change(replace(row, label=""), "joy"))
+    assert LabelTable(path).counts() == {"müde": 1, "anger": 1}
 
     path.write_text("file,label,offset,duration\na.wav,joy,1,2\n")
     with pytest.raises(ememe.EmemeError, match="need the columns start and end"):
@@ -170,11 +126,81 @@ def test_a_table_that_a_spreadsheet_has_locked_loses_no_answer(two_class_model, 
     predictor = ememe.load(two_class_model).predictor("vad", ScoringOptions(), WordSource(), 0.0)
     finder = ClipFinder(predictor, list(inputs([calls / "mono.wav"])), False)
     finder.wait(60)
-    session = Session(LabelTable(table), finder, ["anger"])
-    fails_while_locked(session.answer, session.state()["clip"]["id"], "anger")
+    session = Session(LabelTable(table), finder, ["anger"], [])
+    fails_while_locked(session.relabel, clip := session.state()["clip"]["id"], "", "anger")
     assert [row["label"] for row in rows_of(table)] == ["joy", "anger"]
-    fails_while_locked(session.undo)
+    fails_while_locked(session.relabel, clip, "anger", "")
     assert [row["label"] for row in rows_of(table)] == ["joy"]
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.setattr("ememe.web.label_table.SETTLING_SECONDS", 0)
+    (tmp_path / "a.wav").touch()
+    return LabelTable(tmp_path / "labels.csv")
+
+
+def give(table, start, label):
+    table.refresh()
+    was = labels_in(table.path).get(start, "")
+    table.change(Change(Row(str(table.path.with_name("a.wav")), "ann", "", start, start + 1.0, label), was))
+
+
+def labels_in(path):
+    return {float(row["start"]): row["label"] for row in rows_of(path)} if path.exists() else {}
+
+
+def save(path, labels):
+    """As a spreadsheet does: sorted, with its own numbers and line ends, into a new file."""
+    lines = [f"a.wav,ann,,{start:g},{start + 1:g},{label}\r\n" for start, label in sorted(labels.items())]
+    path.with_suffix(".new").write_bytes(
+        "".join(["file,speaker,channel,start,end,label\r\n", *lines]).encode("utf-8-sig")
+    )
+    path.with_suffix(".new").replace(path)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_saving_an_older_table_keeps_its_edits_and_all_later_changes(table, seed):
+    chance, wanted = random.Random(seed), {}
+    opened, untouched = {}, set()
+    for step in range(60):
+        start, action = float(chance.randrange(12)), chance.random()
+        if action < 0.65:
+            label = chance.choice(sorted({"anger", "joy", "fear", ""} - {wanted.get(start, "")}))
+            give(table, start, label)
+            wanted = {key: value for key, value in (wanted | {start: label}).items() if value}
+            untouched.discard(start)
+        elif action < 0.75:
+            opened, untouched = dict(wanted), set(wanted)
+        elif action < 0.9 and table.path.exists():
+            if start in untouched:
+                opened[start] = wanted[start] = f"edited{step}"
+            save(table.path, opened)
+            table = chance.choice([table, None]) or LabelTable(table.path)
+            table.refresh()
+            if any(label.startswith("edited") for label in opened.values()):
+                opened, untouched = dict(wanted), set(wanted)
+        assert labels_in(table.path) == wanted
+
+
+def test_what_the_user_deletes_or_moves_stays_so(table):
+    for start in (0.0, 2.0, 4.0, 6.0):
+        give(table, start, "joy")
+    for edited in ({0: "joy", 4: "joy", 6: "joy"}, {0: "joy", 4: "joy", 6.25: "joy"}):
+        save(table.path, edited)
+        assert table.refresh() and labels_in(table.path) == edited and not table.restored
+    table.path.unlink()
+    LabelTable(table.path)
+    save(table.path, {9: "anger"})
+    assert LabelTable(table.path).counts() == {"anger": 1}
+
+
+def test_one_raters_row_is_changed_alone(table):
+    table.path.write_text("file,label,rater\na.wav,joy,1\na.wav,fear,2\n")
+    table.refresh()
+    table.change(Change(replace(table.rows[1], label="anger"), "fear"))
+    assert table.path.read_text() == "file,label,rater\na.wav,joy,1\na.wav,anger,2\n"
+    assert LabelTable(table.path).counts() == {"joy": 1, "anger": 1}
 
 
 def test_the_order_takes_turns_among_classes_and_speakers():
@@ -186,4 +212,3 @@ def test_the_order_takes_turns_among_classes_and_speakers():
     for _ in range(5):
         is_done[order.next(is_done)] = True
     assert guesses[is_done].sum() == 2 and set(speakers[is_done]) == {"a", "b", "c"}
-    assert order.next(np.ones(len(guesses), bool)) is None

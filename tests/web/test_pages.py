@@ -1,11 +1,8 @@
-"""The saved pages and the service's page, in a real browser."""
+"""The saved pages and their index, in real browsers."""
 
 import base64
 import re
 import shutil
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import numpy as np
 import pytest
@@ -15,11 +12,15 @@ import ememe
 from ememe.audio import AudioArray, open_audio
 from ememe.formats.drawing import class_colours
 from ememe.formats.timelines import as_text
-from ememe.web.pages import SavedPages
+from ememe.web.pages import RecordingPage
+from ememe.web.ranking import index_page
 from tests.formats.test_subtitles import AWKWARD, ROWS, row
 from tests.helpers import EMEME, RATE, run
-from tests.recognition.test_predict import EMOTIONS, TALK
-from tests.web.servers import MARKUP, fits_a_phone, is_playing, wait_until
+from tests.recognition.test_predict import TALK
+from tests.web.browsers import check_accessible, go_back, is_playing, listed_labels, played_time, shows, tab_to
+from tests.web.servers import MARKUP, serving, two_sided_call, wait_until
+
+SIDES = ["ch0 (left channel)", "ch1 (right channel)"]
 
 
 @pytest.fixture(scope="module")
@@ -36,20 +37,12 @@ def saved(two_class_model, recordings, tmp_path_factory):
     return folder / "pages"
 
 
-def played_time(page):
-    return page.evaluate("document.querySelector('audio').currentTime")
-
-
-def listed_labels(page):
-    return page.locator("#episodes .chip").all_inner_texts()
-
-
 def test_a_click_or_a_key_plays_an_episode(page, saved, two_class_model, recordings):
     results = ememe.load(two_class_model).predict(recordings / "call.flac")
     page.goto((saved / "call.html").as_uri())
     assert "The audio is inside this file" in page.inner_text("body") and "private" not in page.content()
     assert listed_labels(page) == [result["label"] for result in results]
-    assert [text[:4] for text in page.locator(".card h3").all_inner_texts()] == ["ch0:", "ch1:"]
+    assert [text.split(":")[0] for text in page.locator(".card h3").all_inner_texts()] == SIDES
 
     sad = next(result for result in results if result["label"] == "sadness")
     box = page.locator(".stage").bounding_box()
@@ -63,18 +56,27 @@ def test_a_click_or_a_key_plays_an_episode(page, saved, two_class_model, recordi
     assert page.inner_text("#details").startswith("anger ch0") and is_playing(page)
     page.keyboard.press("Space")
     assert not is_playing(page) and results[1]["start"] <= played_time(page) + 0.001 < results[2]["start"]
-    page.get_by_role("group").get_by_text("sadness").click()
-    assert listed_labels(page) == ["sadness"] and fits_a_phone(page)
+    page.locator("#legend").get_by_text("sadness").click()
+    assert listed_labels(page) == ["sadness"] and not page.locator("#back").is_visible()
+    page.click("summary")
+    assert "Arousal is how worked up" in page.inner_text("#help") and "Of that time: " in page.inner_text("#summary")
+    check_accessible(page)
 
 
-def test_a_click_on_words_plays_them(page):
-    audio = AudioArray(TALK, RATE)
+def save_page(path, samples, results, classes, targets=()):
+    page = RecordingPage.make(path.stem, AudioArray(samples, RATE), results, classes, list(targets), "auto")
+    path.write_bytes(b"".join(page.pieces()))
+    return path.as_uri()
+
+
+def test_a_click_on_words_plays_them(page, tmp_path):
     rows = [row(0.5, 2, speaker="Ann", text=MARKUP), row(3, 4, speaker="Bob", text="Not again!")]
-    page.set_content(b"".join(SavedPages(["anger"], [], "auto").recording(audio, rows, "talk", False)).decode())
+    page.goto(save_page(tmp_path / "a.html", TALK, rows, ["anger"]))
     assert page.locator("#episodes .words").all_inner_texts() == [MARKUP, "Not again!"]
     page.get_by_text("Not again!").click()
     wait_until(lambda: played_time(page) > 3.1)
-    assert played_time(page) < 4.5 and page.inner_text("#details").startswith("anger Bob") and fits_a_phone(page)
+    assert played_time(page) < 4.5 and page.inner_text("#details").startswith("anger Bob")
+    check_accessible(page)
 
 
 def test_a_browser_shows_the_words_of_subtitles_as_text(page):
@@ -98,7 +100,8 @@ def test_the_index_ranks_the_recordings_and_names_stay_text(page, saved):
     names = page.locator("#ranking li > span:nth-child(2) a")
     assert names.all_inner_texts() == ["call.flac", f"{MARKUP}#.wav", "Index.wav"]
     page.select_option("#measure", "share of sadness")
-    assert names.first.inner_text() == f"{MARKUP}#.wav" and fits_a_phone(page)
+    assert names.first.inner_text() == f"{MARKUP}#.wav"
+    check_accessible(page)
     page.locator("#ranking li").first.get_by_role("link").last.click()
     page.locator("#details .chip").wait_for()
     assert page.title() == page.inner_text("h1") == f"{MARKUP}#.wav" and page.locator("img").count() == 0
@@ -106,17 +109,14 @@ def test_the_index_ranks_the_recordings_and_names_stay_text(page, saved):
 
 def write_pages(folder, classes, calls):
     """Save calls whose rows are a speaker, a start, an end, the first two classes' scores, and arousal."""
-    audio = AudioArray(np.resize(TALK, 30 * RATE), RATE)
-    pages = SavedPages(classes, ["arousal"], "auto")
     for name, rows in calls.items():
         results = []
         for speaker, start, end, first, second, arousal in rows:
             scores = dict(zip(classes, (first, second, 1 - first - second)))
             result = {"speaker": speaker, "start": start, "end": end, "scores": scores, "values": {"arousal": arousal}}
             results.append(result | {"label": max(scores, key=scores.get, default=None)})
-        (folder / f"{name}.html").write_bytes(b"".join(pages.recording(audio, results, name, True)))
-        pages.add_to_index(audio, results, name, f"{name}.html")
-    (folder / "index.html").write_bytes(pages.index())
+        save_page(folder / f"{name}.html", np.resize(TALK, 30 * RATE), results, classes, ["arousal"])
+    (folder / "index.html").write_bytes(index_page(folder / "index.html", classes, ["arousal"], {}))
     return (folder / "index.html").as_uri()
 
 
@@ -142,7 +142,7 @@ def test_the_index_ranks_by_the_peak_of_anger_and_plays_the_moment_behind_each_f
     assert page.input_value("#measure") == "peak of angry"
     assert names.all_inner_texts() == ["angry", "shared", "clip", "happy", "silent"]
     assert page.locator(".figure").all_inner_texts() == ["0.62", "0.47", "0.39", "0.00", "–"]
-    assert [item.get_by_role("link").count() for item in page.locator("#ranking li").all()] == [2, 2, 2, 1, 1]
+    assert ["start=" in link.get_attribute("href") for link in names.all()] == [True, True, True, False, False]
     for measure, speaker, start, end in [
         ("peak of angry", "Bob", 13, 16),
         ("peak of any class but neutral", "Bob", 13, 16),
@@ -155,8 +155,7 @@ def test_the_index_ranks_by_the_peak_of_anger_and_plays_the_moment_behind_each_f
         page.goto(index)
         page.select_option("#measure", measure)
         page.locator("#ranking a[href^='./angry.html#']").click()
-        page.locator("#details .chip").wait_for()
-        assert f"{speaker} · 0:{start:02}.0 to 0:{end:02}.0" in page.inner_text("#details")
+        shows(page, "#details", f"{speaker} · 0:{start:02}.0 to 0:{end:02}.0")
         wait_until(lambda start=start: played_time(page) > start + 0.05)
         assert is_playing(page) and played_time(page) < end
 
@@ -184,7 +183,7 @@ def test_a_page_replaces_only_an_unchanged_page_and_holds_only_the_chosen_channe
     target = shutil.copy(saved / "call.html", saved.parent / "one.html")
     assert "would be overwritten" in run(*predict, target, ok=False).said  # a copy has no stamp
     assert "audio is inside" in run(*predict, target, "--force").said
-    sound = base64.b64decode(re.search(r'class="sound">(.*?)<', target.read_text())[1])
+    sound = base64.b64decode(re.search(r'data-side="0">(.*?)<', target.read_text())[1])
     heard, right = open_audio(sound).read(), soundfile.read(recordings / "call.flac")[0][:, 1]
     assert len(sound) < len(right) / 3 and np.corrcoef(heard, right)[0, 1] > 0.9  # compressed, and not shifted
 
@@ -195,70 +194,161 @@ def test_a_page_replaces_only_an_unchanged_page_and_holds_only_the_chosen_channe
 def test_two_hours_stay_quick_and_labels_stay_text(page, tmp_path, monkeypatch):
     monkeypatch.setattr("ememe.web.pages.as_mp3", lambda audio: b"")  # the one slow part; benchmarks/web.py times it
     label = f"</script>{MARKUP}"
-    audio = AudioArray(np.resize(TALK, 7200 * RATE), RATE)
     results = [
         {"start": n / 2, "end": n / 2 + 0.5, "label": label, "scores": {label: 1.0}, "values": {label: n % 5}}
         for n in range(14_400)
     ]
-    pages = SavedPages([label], [label], "auto")
-    (tmp_path / "a.html").write_bytes(b"".join(pages.recording(audio, results, "a", False)))
-    page.goto((tmp_path / "a.html").as_uri())
+    page.goto(save_page(tmp_path / "a.html", np.resize(TALK, 7200 * RATE), results, [label], [label]))
     page.keyboard.press("0")
     redraw = "() => { const start = performance.now(); viewer.timeline.redraw(); return performance.now() - start }"
     assert min(page.evaluate(redraw) for _ in range(5)) < 200
     assert listed_labels(page)[0] == label and page.locator("*").count() < 500 and page.locator("img").count() == 0
 
 
+def test_the_ranking_of_one_side_survives_back_a_reload_and_the_link_to_it(page, tmp_path):
+    def is_as_chosen():
+        shows(page, "#ranking", "by Bob")
+        assert (page.input_value("#measure"), page.input_value("#side")) == ("share of anger", "Bob")
+        assert page.locator(".figure").all_inner_texts() == ["100\xa0%", "100\xa0%", "–", "–", "–"]
+
+    write_pages(tmp_path, ["joy", "anger", "neutral"], CALLS)
+    with serving(tmp_path) as url:  # Chromium caches no page from a file
+        page.goto(f"{url}index.html")
+        page.evaluate("window.isCached = true")
+        page.select_option("#measure", "share of anger")
+        page.select_option("#side", "Bob")
+        page.get_by_role("link", name="angry").click()
+        shows(page, "#details", "Bob · 0:13.0")
+        go_back(page, "Recordings")
+        assert page.evaluate("window.isCached")
+        is_as_chosen()
+        page.evaluate("setTimeout(() => location.reload())")
+        page.wait_for_timeout(500)
+        is_as_chosen()
+        tab_to(page, "angry")
+        page.keyboard.press("Enter")
+        page.get_by_text("All recordings").click()
+        is_as_chosen()
+
+
+def test_the_index_lists_earlier_runs_and_failures_until_they_are_mended(page, two_class_model, recordings, tmp_path):
+    def predict(*files, ok=True):
+        run(*EMEME, "predict", "--model", two_class_model, "--format", "html", "-o", tmp_path / "pages", *files, ok=ok)
+        page.goto("about:blank")
+        page.goto((tmp_path / "pages/index.html").as_uri())
+        return sorted(page.locator("#ranking a").all_inner_texts()), page.locator("#failed li").all_text_contents()
+
+    (broken := tmp_path / "private folder/broken.wav").parent.mkdir()
+    broken.write_text("no audio")
+    predict(recordings / "call.flac", broken, ok=False)
+    (tmp_path / "pages/mine.html").write_text("<p>A page of the user's own")
+    names, (failure,) = predict(recordings / "talk.wav")
+    assert names == ["call.flac", "talk.wav"] and failure.startswith("broken.wav: cannot be read as audio")
+    assert "private" not in page.content()
+    shutil.copy(recordings / "talk.wav", broken)
+    assert predict(broken) == (["broken.wav", "call.flac", "talk.wav"], [])
+
+
+@pytest.fixture(scope="module")
+def long_page(tmp_path_factory):
+    """Ten minutes with an episode of 2 s every 10 s, by Ann and Bob in turn. Only that at 8:20 is joy."""
+    results = []
+    for number in range(60):
+        label, speaker = "joy" if number == 50 else "anger", ["Ann", "Bob"][number % 2]
+        scores = {"anger": 0.1, "joy": 0.1} | {label: 0.5 + number / 200}
+        results.append(
+            {"start": 10 * number, "end": 10 * number + 2, "speaker": speaker, "label": label, "scores": scores}
+        )
+    return save_page(tmp_path_factory.mktemp("long") / "a.html", np.resize(TALK, 600 * RATE), results, ["anger", "joy"])
+
+
+def view_of(page):
+    return page.evaluate("[viewer.timeline.view.start, viewer.timeline.viewEnd]")
+
+
+def listed_starts(page):
+    return page.locator("#episodes td:first-child").all_inner_texts()
+
+
+def test_the_address_holds_the_moment_and_all_that_is_chosen(new_page, long_page):
+    page, other = new_page(), new_page()
+    page.bring_to_front()
+    page.goto(f"{long_page}#t=30")
+    assert 30 <= played_time(page) < 35
+    for moment, seconds in (("2:10", 130), ("5m", 300)):
+        page.evaluate("(moment) => (location.hash = `t=${moment}`)", moment)
+        wait_until(lambda seconds=seconds: seconds <= played_time(page) < seconds + 5)
+    for text in ("Bob", "Probability"):
+        tab_to(page, text)
+        page.keyboard.press("Enter")
+    assert listed_starts(page)[:2] == ["9:50.0", "9:30.0"] and "Ann" not in page.inner_text("#episodes")
+    page.locator("#episodes td:last-child").nth(1).click()
+    wait_until(lambda: "view=" in page.evaluate("location.hash"))
+    page.wait_for_timeout(600)
+    other.bring_to_front()
+    other.goto(page.evaluate("location.href"))
+    shows(other, "#details", "Bob · 9:30.0")
+    assert listed_starts(other) == listed_starts(page) and view_of(other) == pytest.approx(view_of(page), abs=0.1)
+
+
+def test_the_controls_act_on_the_part_in_view(page, long_page):
+    def look_at(start, end):
+        page.goto("about:blank")
+        page.goto(f"{long_page}#view={start},{end}")
+
+    look_at(305, 365)
+    page.click("#zoom-in")
+    page.keyboard.press("Space")  # plays, and does not zoom again
+    wait_until(lambda: played_time(page) > 320)
+    assert view_of(page) == [320, 350] and played_time(page) < 330
+
+    look_at(245, 305)
+    page.click("#next")
+    shows(page, "#details", "4:10.0")
+    page.keyboard.press("Space")
+    assert not is_playing(page) and listed_starts(page)[0] == "0:00.0"  # the list has not moved
+    page.keyboard.press("Space")
+    wait_until(lambda: played_time(page) > 251 and not is_playing(page))
+    assert 252 <= played_time(page) < 252.5
+
+    page.locator("#legend").get_by_text("joy").last.click()
+    assert view_of(page)[0] < 500 < view_of(page)[1]
+    page.keyboard.press("Shift+ArrowLeft")
+    shows(page, "#details", "No episode of joy is in view")
+    page.locator("#legend").get_by_text("Bob").click()
+    shows(page, "#details", "There is no episode of joy by Bob")
+
+
+def test_a_phone_has_whole_a_pinch_and_the_legend_in_sight(page, long_page):
+    pinch = """() => {
+      const stage = document.querySelector(".stage");
+      stage.setPointerCapture = () => {};  // it takes only real fingers
+      for (const [type, pointerId, clientX] of [["down", 1, 140], ["down", 2, 180], ["move", 1, 80], ["move", 2, 240]])
+        stage.dispatchEvent(new PointerEvent(`pointer${type}`, { pointerId, clientX }));
+    }"""
+    page.set_viewport_size({"width": 320, "height": 600})
+    page.goto(long_page)
+    assert page.locator("#legend").bounding_box()["y"] < page.locator(".stage").bounding_box()["y"] < 450
+    page.click("#zoom-all")
+    page.evaluate(pinch)
+    assert view_of(page) == pytest.approx([225, 375], abs=1) and not is_playing(page)
+
+
+def test_a_quiet_side_plays_as_loud_and_alone(page, tmp_path):
+    call = two_sided_call(["anger"], ["anger"]) * [1, 10 ** (-22 / 20)]
+    half = len(call) / RATE / 2
+    rows = [row(0.5, half - 1, speaker="spk0", channel="ch0"), row(half, 2 * half - 1, speaker="spk1", channel="ch1")]
+    page.goto(save_page(tmp_path / "a.html", call, rows, ["anger"]))
+    sounds = re.findall(r'data-side="\d">(.*?)<', (tmp_path / "a.html").read_text())
+    loud, quiet = (open_audio(base64.b64decode(sound)).read().std() for sound in sounds)
+    assert abs(20 * np.log10(quiet / loud)) < 3
+    states = "[...document.querySelectorAll('audio')].map((audio) => !audio.paused && !audio.muted)"
+    page.locator("#episodes tr").last.click()
+    assert page.evaluate(states) == [False, True]
+    page.locator(".stage").click(position={"x": 2, "y": 5})
+    assert page.evaluate(states) == [True, True]
+
+
 def test_an_emotion_has_one_colour_whatever_the_other_classes():
     few, many = class_colours(["Angry", "x"]), class_colours(["x", "joy", "happy", "anger"])
     assert few["Angry"] == many["anger"] and len(set(many.values())) == 4
-
-
-def test_an_upload_shows_its_timeline_and_plays(page, service, recordings):
-    page.goto(service.url)
-    page.set_input_files("#file", {"name": "notes.wav", "mimeType": "audio/wav", "buffer": b"no audio"})
-    page.get_by_text("notes.wav: cannot be read as audio").wait_for()
-
-    drop = """([name, bytes]) => {
-        const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([fromBase64(bytes)], name));
-        document.getElementById("drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-    }"""
-    page.evaluate(drop, [MARKUP, base64.b64encode((recordings / "talk.wav").read_bytes()).decode()])
-    page.locator("#episodes button").nth(1).click()
-    assert listed_labels(page) == EMOTIONS and page.inner_text("#status") == MARKUP and not page.inner_text("#error")
-    wait_until(lambda: played_time(page) > 3)
-    assert fits_a_phone(page)
-
-
-def test_the_microphone_gets_live_results(page, service, microphone_file):
-    soundfile.write(microphone_file, TALK, RATE)
-    page.goto(service.url)
-    page.get_by_text("Use the microphone").click()
-    wait_until(lambda: listed_labels(page)[::-1][:2] == EMOTIONS[:2])
-    assert page.locator("#meters").is_visible() and service.call("/health").body["streams"] == 1
-    page.get_by_role("button", name="Stop").click()
-    page.get_by_text("From the microphone").wait_for()
-    page.locator("#episodes button").first.click()
-    wait_until(lambda: played_time(page) > 1)
-    assert listed_labels(page)[0] == EMOTIONS[0] and not page.inner_text("#error")
-
-
-def test_another_sites_page_gets_nothing(page, service, tmp_path):
-    (tmp_path / "index.html").write_text("<title>other</title>")
-    attempts = """async (url) => {
-        await fetch(`${url}predict`, { method: "POST", mode: "no-cors", body: "RIFF" }).catch(() => {});
-        await new Promise((resolve) => (new Audio(`${url}health`).onerror = resolve));
-        const socket = new WebSocket(`${url.replace("http", "ws")}stream?rate=16000`);
-        return new Promise((resolve) => (socket.onopen = socket.onerror = (event) => resolve(event.type)));
-    }"""
-    statuses = []
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
-        Thread(target=other.serve_forever, daemon=True).start()
-        page.goto(f"http://127.0.0.1:{other.server_port}/")
-        network = page.context.new_cdp_session(page)  # it also shows the answers that the browser then withholds
-        network.on("Network.responseReceivedExtraInfo", lambda response: statuses.append(response["statusCode"]))
-        network.send("Network.enable")
-        outcome = page.evaluate(attempts, service.url)
-        other.shutdown()
-    assert outcome == "error" and statuses.count(403) == 2 and 200 not in statuses

@@ -144,9 +144,13 @@ def test_any_other_address_takes_a_token(two_class_model, talk, monkeypatch):
     with pytest.raises(ememe.EmemeError, match="at least 16"):
         token_for("127.0.0.1")
 
-    token = "0123456789abcdef"
+    monkeypatch.setenv("EMEME_TOKEN", "a long one, but with spaces")
+    with pytest.raises(ememe.EmemeError, match="may hold only"):
+        token_for("127.0.0.1")
+
+    token = "0123456789ab+/c="
     with running("serve", "--model", two_class_model, "--cores", 1, env={"EMEME_TOKEN": token}) as server:
-        assert token not in server.said
+        assert "token" not in server.said.lower()
         for path in ("/", "/health", "/openapi.json", "/health?token=%C3%A4", f"/health?token={token[:-1]}"):
             assert server.call(path).status == 401
         with pytest.raises(InvalidStatus, match="401"):

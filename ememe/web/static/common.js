@@ -3,7 +3,11 @@
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const TOKEN = new URLSearchParams(location.search).get("token")?.replaceAll(" ", "+"); // a query reads + as a space
-const ENDS = { arousal: ["calm", "excited"], valence: ["unpleasant", "pleasant"], dominance: ["yielding", "in control"] };
+const ENDS = {
+  arousal: ["calm", "excited"],
+  valence: ["unpleasant", "pleasant"],
+  dominance: ["yielding", "in control"],
+};
 const MEASURED = {
   arousal: "how worked up a voice sounds",
   valence: "how pleasant a feeling sounds",
@@ -82,7 +86,8 @@ function speakerTitle(name, channel = -1) {
   const [, kind, number] = name.match(/^(ch|spk)(\d+)$/) ?? [];
   const own = kind === "ch" ? Number(number) : channel;
   const where = own < 0 ? "" : (["left channel", "right channel"][own] ?? `channel ${own + 1}`);
-  const who = kind === "spk" ? (["first voice", "second voice", "third voice"][number] ?? `voice ${Number(number) + 1}`) : "";
+  const who =
+    kind === "spk" ? (["first voice", "second voice", "third voice"][number] ?? `voice ${Number(number) + 1}`) : "";
   const meaning = [who, where].filter(Boolean).join(", ");
   return name && meaning ? `${name} (${meaning})` : name;
 }

@@ -48,9 +48,12 @@ class Jobs extends EventTarget {
       if (!file.size) throw new Error("It is empty.");
       if (file.size > DATA.limits.megabytes * 1e6)
         throw new Error(`It is larger than this server's limit of ${DATA.limits.megabytes} MB.`);
-      await file.slice(0, 1).arrayBuffer().catch(() => {
-        throw new Error("It can no longer be read; choose it again.");
-      });
+      await file
+        .slice(0, 1)
+        .arrayBuffer()
+        .catch(() => {
+          throw new Error("It can no longer be read; choose it again.");
+        });
       if (signal.aborted) return;
       const query = new URLSearchParams({ ...job.query, name, timeline: true });
       const onProgress = (sent) => this.change(job, { sent });
@@ -64,8 +67,13 @@ class Jobs extends EventTarget {
 
 /** Keep the server's answer, with all that is large as Blobs, which a browser may move to its disk. */
 function kept({ recording, sounds, entry, files }) {
-  const elements = sounds.map((sound, side) => `<script type="text/plain" class="sound" data-side="${side}">${sound}<\/script>\n`);
-  const blobs = Object.entries(files).map(([suffix, text]) => [suffix, new Blob([text, ...(suffix === "html" ? elements : [])])]);
+  const elements = sounds.map(
+    (sound, side) => `<script type="text/plain" class="sound" data-side="${side}">${sound}<\/script>\n`,
+  );
+  const blobs = Object.entries(files).map(([suffix, text]) => [
+    suffix,
+    new Blob([text, ...(suffix === "html" ? elements : [])]),
+  ]);
   return {
     recording: unpacked(recording),
     sounds: sounds.map((sound) => new Blob([fromBase64(sound)], { type: "audio/mpeg" })),
@@ -81,7 +89,7 @@ async function droppedFiles(entries, isInFolder = false) {
     const path = entry.fullPath.slice(1);
     if (entry.isDirectory) {
       const reader = entry.createReader();
-      for (let some; (some = await new Promise(reader.readEntries.bind(reader))).length; )
+      for (let some; (some = await new Promise(reader.readEntries.bind(reader))).length;)
         found.push(...(await droppedFiles(some, true)));
     } else if (!isInFolder || isRecording(path)) found.push([await new Promise(entry.file.bind(entry)), path]);
   }

@@ -39,7 +39,10 @@ function update(changes = {}) {
 async function call(path, body = null) {
   const number = ++state.calls;
   const query = new URLSearchParams({ page: state.tab.name, listed: state.listed });
-  const server = await request(`${path}?${query}`, { body: body && JSON.stringify(body), timeout: PATIENCE_MILLISECONDS });
+  const server = await request(`${path}?${query}`, {
+    body: body && JSON.stringify(body),
+    timeout: PATIENCE_MILLISECONDS,
+  });
   if (number === state.calls) update({ server, outage: "" });
   return server;
 }
@@ -161,7 +164,9 @@ function press(event) {
   }
   const key = event.key.toLowerCase();
   const chosen = state.server?.classes.find(({ place }) => CLASS_KEYS[place] === key);
-  const action = chosen ? () => answer(chosen.name) : { " ": play, s: () => answer(DATA.skipped), u: undo, n: startNaming }[key];
+  const action = chosen
+    ? () => answer(chosen.name)
+    : { " ": play, s: () => answer(DATA.skipped), u: undo, n: startNaming }[key];
   if (!action) return;
   event.preventDefault();
   if (!event.repeat) action();
@@ -182,9 +187,13 @@ function message() {
   const { server, clip } = state;
   if (!server) return "";
   if (!clip && server.left) return "";
-  if (!clip) return server.filesRead < server.files ? "Finding speech in the recordings…" : "No clip is left. To train, see below.";
+  if (!clip)
+    return server.filesRead < server.files
+      ? "Finding speech in the recordings…"
+      : "No clip is left. To train, see below.";
   if (clip.label) return `This clip's answer is: ${labelText(clip.label)}. A class that you choose replaces it.`;
-  if (clip.sound === "unheard" && !player.isPlaying) return "Press Play. A clip takes an answer once you have heard it.";
+  if (clip.sound === "unheard" && !player.isPlaying)
+    return "Press Play. A clip takes an answer once you have heard it.";
   if (server.restored)
     return `The table was saved without ${counted(server.restored, "recent answer")}. They are back in it, and listed below.`;
   return "";
@@ -193,7 +202,10 @@ function message() {
 function classButton({ name, place, colour, count }, canAnswer) {
   const button = element("button", { key: name, ariaDisabled: String(!canAnswer), onclick: () => answer(name) });
   if (CLASS_KEYS[place]) button.append(element("kbd", {}, CLASS_KEYS[place].toUpperCase()));
-  button.append(element("span", {}, name), element("span.count", {}, count < AIM ? `${count} of ${AIM}` : `${count} ✓`));
+  button.append(
+    element("span", {}, name),
+    element("span.count", {}, count < AIM ? `${count} of ${AIM}` : `${count} ✓`),
+  );
   button.style.borderLeftColor = colour;
   return button;
 }
@@ -225,7 +237,10 @@ function draw() {
   setText(byId("message"), message());
   setText(byId("source"), clip?.name ? placeOf(clip) : "");
   setText(byId("play"), clip?.sound === "failed" ? "Try again" : "Play");
-  setText(byId("last"), step ? `Undo takes back: ${labelText(step.clip.label) || "the removal"}, for ${placeOf(step.clip)}` : "");
+  setText(
+    byId("last"),
+    step ? `Undo takes back: ${labelText(step.clip.label) || "the removal"}, for ${placeOf(step.clip)}` : "",
+  );
   byId("clip").hidden = !clip;
   byId("timeline").classList.toggle("unused", !["unheard", "heard"].includes(clip?.sound));
   byId("new-class").hidden = !state.isNaming;
@@ -239,11 +254,17 @@ function draw() {
 
   const lacking = server.classes.filter(({ count }) => count < AIM);
   const unused = server.classes.filter(({ count }) => !count);
-  const remover = ({ name }) => element("button.link", { key: name, ariaLabel: `Remove ${name}`, onclick: () => removeClass(name) }, name);
-  const aim = lacking.length ? `Aim at ${AIM} clips or more of each class; ${lacking.length} still lack some. Then` : `Each class has ${AIM} clips or more. When you have had enough,`;
+  const remover = ({ name }) =>
+    element("button.link", { key: name, ariaLabel: `Remove ${name}`, onclick: () => removeClass(name) }, name);
+  const aim = lacking.length
+    ? `Aim at ${AIM} clips or more of each class; ${lacking.length} still lack some. Then`
+    : `Each class has ${AIM} clips or more. When you have had enough,`;
   setText(byId("progress"), progress(server));
   setText(byId("aim"), `${aim} stop with Ctrl-C in the terminal, and run:`);
-  redraw(byId("classes"), server.classes.map((each) => classButton(each, canAnswer)));
+  redraw(
+    byId("classes"),
+    server.classes.map((each) => classButton(each, canAnswer)),
+  );
   redraw(byId("unused"), unused.length ? ["Remove a class that you do not need:", ...unused.map(remover)] : []);
   redraw(byId("answers"), server.answers.map(answerItem));
   byId("more").hidden = server.answers.length < state.listed;

@@ -186,7 +186,8 @@ class Lanes {
     const { context } = this;
     const [lowest, highest] = this.ranges.get(target);
     const margin = 5; // for the scale's figures
-    const y = (value) => top + CAPTION_HEIGHT + margin + ((BARS_HEIGHT - 2 * margin) * (highest - value)) / (highest - lowest);
+    const y = (value) =>
+      top + CAPTION_HEIGHT + margin + ((BARS_HEIGHT - 2 * margin) * (highest - value)) / (highest - lowest);
     const base = clamp(0, lowest, highest);
     for (const value of [lowest, base, highest]) this.drawRule(Math.round(y(value)));
     context.fillStyle = themeColour("accent");

@@ -89,7 +89,13 @@ class LiveRecording {
   constructor(microphone, query, onChange, onEnd) {
     Object.assign(this, { microphone, onChange });
     const stream = new URL("stream", location.href.replace(/^http/, "ws"));
-    stream.search = addressText({ ...query, rate: microphone.rate, provisional: PROVISIONAL_SECONDS, progress: true, token: TOKEN });
+    stream.search = addressText({
+      ...query,
+      rate: microphone.rate,
+      provisional: PROVISIONAL_SECONDS,
+      progress: true,
+      token: TOKEN,
+    });
     this.socket = new WebSocket(stream);
     this.socket.onopen = () => this.blocks.forEach((block) => this.socket.send(block));
     this.socket.onmessage = (event) => this.receive(JSON.parse(event.data));

@@ -33,7 +33,9 @@ class Player extends EventTarget {
     const follow = () => this.follow();
     const handlers = { onplay: follow, onpause: follow, ontimeupdate: follow };
     handlers.onerror = () => this.dispatchEvent(new Event("error"));
-    this.tracks = sounds.map((sound) => element("audio", { preload: "auto", src: URL.createObjectURL(sound), ...handlers }));
+    this.tracks = sounds.map((sound) =>
+      element("audio", { preload: "auto", src: URL.createObjectURL(sound), ...handlers }),
+    );
     this.container.append(...this.tracks);
     this.stopAt = Infinity;
     this.follow();
@@ -64,7 +66,8 @@ class Player extends EventTarget {
 
   follow() {
     cancelAnimationFrame(this.frame);
-    if (!this.isPlaying || this.time >= this.stopAt) this.pause(); // all sides, also if a media key paused one
+    if (!this.isPlaying || this.time >= this.stopAt)
+      this.pause(); // all sides, also if a media key paused one
     else this.frame = requestAnimationFrame(() => this.follow());
     this.dispatchEvent(new Event("time"));
   }

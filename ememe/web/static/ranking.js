@@ -19,23 +19,53 @@ function measures() {
     const emotional = (own) => emotions.reduce((sum, name) => sum + (share(own, name) ?? 0), 0);
     const longest = (own) => `Longest ${leading(own, share)}`;
     const highest = (own) => peak(own, leading(own, peak));
-    add(`peak of any class but ${DATA.neutral}`, MEANINGS.peak, highest, decimal, (own) => `Peak of ${leading(own, peak)}`);
+    add(
+      `peak of any class but ${DATA.neutral}`,
+      MEANINGS.peak,
+      highest,
+      decimal,
+      (own) => `Peak of ${leading(own, peak)}`,
+    );
     add(`share of speech that is not ${DATA.neutral}`, MEANINGS.share, emotional, percent, longest);
     add(`time that is not ${DATA.neutral}`, MEANINGS.time, (own) => emotional(own) * own.seconds, clock, longest);
   }
   for (const name of emotions) {
-    add(`peak of ${name}`, MEANINGS.peak, (own) => peak(own, name), decimal, () => `Peak of ${name}`);
+    add(
+      `peak of ${name}`,
+      MEANINGS.peak,
+      (own) => peak(own, name),
+      decimal,
+      () => `Peak of ${name}`,
+    );
   }
   for (const name of emotions) {
-    add(`share of ${name}`, MEANINGS.share, (own) => share(own, name), percent, () => `Longest ${name}`);
+    add(
+      `share of ${name}`,
+      MEANINGS.share,
+      (own) => share(own, name),
+      percent,
+      () => `Longest ${name}`,
+    );
   }
   for (const target of DATA.targets) {
     const mean = (own) => own[`mean(${target})`];
     const meaning = `The figure is the mean over the time spoken. ${explained(target)}`;
     add(`highest ${target}`, meaning, mean, decimal, () => `High ${target}`);
-    add(`lowest ${target}`, meaning, (own) => -mean(own), (value) => decimal(-value), () => `Low ${target}`);
+    add(
+      `lowest ${target}`,
+      meaning,
+      (own) => -mean(own),
+      (value) => decimal(-value),
+      () => `Low ${target}`,
+    );
   }
-  add("time spoken", MEANINGS.time, (own) => own.seconds, clock, () => null);
+  add(
+    "time spoken",
+    MEANINGS.time,
+    (own) => own.seconds,
+    clock,
+    () => null,
+  );
   return found;
 }
 
@@ -49,7 +79,9 @@ class Ranking {
     byId("measure").onchange = ({ target }) => address.set({ rank: target.value, rows: null });
     byId("side").onchange = ({ target }) => address.set({ side: target.value, rows: null });
     byId("more").onclick = () => address.set({ rows: this.rows + ROWS_AT_ONCE });
-    const keys = DATA.classes.map(({ name, short }) => element("span.whole", {}, this.palette.chip(name, short), ` ${name}`));
+    const keys = DATA.classes.map(({ name, short }) =>
+      element("span.whole", {}, this.palette.chip(name, short), ` ${name}`),
+    );
     if (keys.length) byId("colours").append("The bars show shares of the time spoken:", ...keys);
   }
 
@@ -98,7 +130,11 @@ class Ranking {
       element("span", {}, link, element("small.faint", {}, facts.join(" · "))),
       element("span.figure", {}, hasValue ? measure.text(value) : "–"),
       this.palette.shares(figures).length ? this.palette.sharesBar(figures) : element("span"),
-      element("span.faint", {}, start === undefined ? "" : `${moment} at ${clock(start)}${speaker ? `, ${speaker}` : ""}`),
+      element(
+        "span.faint",
+        {},
+        start === undefined ? "" : `${moment} at ${clock(start)}${speaker ? `, ${speaker}` : ""}`,
+      ),
     );
   }
 }

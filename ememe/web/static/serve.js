@@ -82,7 +82,8 @@ function download(job, name, blob) {
 
 function statusText() {
   if (state.microphone === "asking") return "Waiting for the browser to open the microphone…";
-  if (state.live?.isBehind) return "ememe does not keep up, or does not answer. The recording goes on, and Stop keeps it.";
+  if (state.live?.isBehind)
+    return "ememe does not keep up, or does not answer. The recording goes on, and Stop keeps it.";
   if (state.live) return "Listening. Speak, and each phrase gets its label when you pause.";
   const left = jobs.active.length;
   return left ? `${jobs.all.length - left} of ${counted(jobs.all.length, "recording")} done…` : "";
@@ -91,11 +92,21 @@ function statusText() {
 function jobItem(job) {
   const progress = job.sent < 1 ? `sending, ${percent(job.sent)}` : "being labelled…";
   const isFailed = job.status === "failed";
-  const text = isFailed ? withName(job.name, job.error) : `${job.name}: ${job.status === "waiting" ? "waiting" : progress}`;
+  const text = isFailed
+    ? withName(job.name, job.error)
+    : `${job.name}: ${job.status === "waiting" ? "waiting" : progress}`;
   const onclick = () => (job.status === "failed" ? labelAgain(job) : jobs.cancel(job));
   const button = element("button.link", { key: job.id, onclick }, isFailed ? "Try again" : "Cancel");
-  const recorded = job.isRecorded && !job.result.entry && element("a", { href: `#${addressText({ ...settings(), job: job.id })}` }, "Show");
-  return element("li", {}, element(isFailed ? "span.error" : "span", {}, text), element("span.whole", {}, recorded || "", " ", button));
+  const recorded =
+    job.isRecorded &&
+    !job.result.entry &&
+    element("a", { href: `#${addressText({ ...settings(), job: job.id })}` }, "Show");
+  return element(
+    "li",
+    {},
+    element(isFailed ? "span.error" : "span", {}, text),
+    element("span.whole", {}, recorded || "", " ", button),
+  );
 }
 
 /** Draw a bar for each class, and the value of each number, of the latest speech. */
@@ -110,7 +121,11 @@ function drawLive() {
   }
   for (const target of DATA.targets) {
     const value = live.latest ? decimal(live.latest.values[target]) : "–";
-    cells.push(element("span", {}, target), element("span.faint", {}, scaleOf(target)), element("span.whole", {}, value));
+    cells.push(
+      element("span", {}, target),
+      element("span.faint", {}, scaleOf(target)),
+      element("span.whole", {}, value),
+    );
   }
   redraw(byId("meters"), cells);
   setText(byId("status"), statusText());
@@ -128,12 +143,21 @@ function drawShown() {
   }
   const { result } = job;
   const stem = job.name.replace(/^.*\/|\.[^.]*$/g, "");
-  const saver = (text, name, blob) => element("button", { key: `${job.id} ${name}`, onclick: () => download(job, name, blob()) }, `Save ${text}`);
+  const saver = (text, name, blob) =>
+    element("button", { key: `${job.id} ${name}`, onclick: () => download(job, name, blob()) }, `Save ${text}`);
   const suffixes = Object.keys(DOWNLOADS).filter((suffix) => result.files[suffix]);
-  const buttons = suffixes.map((suffix) => saver(DOWNLOADS[suffix], `${stem}.${suffix}`, () => job.result.files[suffix]));
+  const buttons = suffixes.map((suffix) =>
+    saver(DOWNLOADS[suffix], `${stem}.${suffix}`, () => job.result.files[suffix]),
+  );
   if (job.isRecorded) buttons.push(saver("the audio", job.name, () => job.file));
   if (job.status === "done" && addressText(job.query) !== addressText(settings()))
-    buttons.push(element("button.primary", { key: `${job.id} again`, onclick: () => labelAgain(job) }, "Label again with these settings"));
+    buttons.push(
+      element(
+        "button.primary",
+        { key: `${job.id} again`, onclick: () => labelAgain(job) },
+        "Label again with these settings",
+      ),
+    );
   setText(byId("title"), job.name);
   setText(byId("notes"), result.notes.join(". "));
   redraw(byId("downloads"), buttons);
@@ -183,7 +207,9 @@ function draw() {
 for (let count = 1; count <= MOST_SPEAKERS; count++)
   byId("speakers").append(element("option", { value: count }, `exactly ${count}`));
 for (const { name } of palette.classes)
-  byId("priors").append(element("label", {}, `${name} `, element("input", { key: name, type: "number", min: 0, max: 100, step: "any" })));
+  byId("priors").append(
+    element("label", {}, `${name} `, element("input", { key: name, type: "number", min: 0, max: 100, step: "any" })),
+  );
 byId("priors").hidden = !palette.classes.length;
 byId("settings").open = Object.keys(settings()).length > 0;
 byId("options").onsubmit = (event) => event.preventDefault();
@@ -213,10 +239,13 @@ document.ondrop = async (event) => {
   const { items, files } = event.dataTransfer;
   const entries = [...items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
   if (!entries.some((entry) => entry.isDirectory)) return addFiles([...files].map((file) => [file, file.name]));
-  await droppedFiles(entries).then(addFiles, (error) => update({ problem: `The folder cannot be read (${error.message}).` }));
+  await droppedFiles(entries).then(addFiles, (error) =>
+    update({ problem: `The folder cannot be read (${error.message}).` }),
+  );
 };
 addEventListener("beforeunload", (event) => {
-  if (state.live || jobs.active.length || jobs.all.some((job) => job.isRecorded && !job.isSaved)) event.preventDefault();
+  if (state.live || jobs.active.length || jobs.all.some((job) => job.isRecorded && !job.isSaved))
+    event.preventDefault();
 });
 const { megabytes, seconds: longest } = DATA.limits;
 const duration = longest % 60 ? counted(longest, "second") : counted(longest / 60, "minute");

@@ -88,7 +88,8 @@ class Timeline extends EventTarget {
     const current = this.selected && this.isInView(this.selected) ? candidates.indexOf(this.selected) : -1;
     let next = candidates[current + direction];
     if (current < 0 && direction > 0) next = candidates.find(({ end }) => end > (this.visibleTime ?? this.view.start));
-    if (current < 0 && direction < 0) next = candidates.findLast(({ start }) => start < (this.visibleTime ?? this.viewEnd));
+    if (current < 0 && direction < 0)
+      next = candidates.findLast(({ start }) => start < (this.visibleTime ?? this.viewEnd));
     if (next) this.play(next.start, next);
   }
 
@@ -211,7 +212,8 @@ class Timeline extends EventTarget {
   }
 
   listenToOverview() {
-    const centreOn = (event) => this.setView(this.shareAt(event.clientX) * this.recording.duration - this.view.span / 2);
+    const centreOn = (event) =>
+      this.setView(this.shareAt(event.clientX) * this.recording.duration - this.view.span / 2);
     this.overview.addEventListener("pointerdown", (event) => {
       this.overview.setPointerCapture(event.pointerId);
       centreOn(event);

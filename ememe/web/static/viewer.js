@@ -65,7 +65,12 @@ class Viewer {
   }
 
   readFilter() {
-    const pairs = this.isLive ? [] : [["label", address.get("only")], ["speaker", address.get("who")]];
+    const pairs = this.isLive
+      ? []
+      : [
+          ["label", address.get("only")],
+          ["speaker", address.get("who")],
+        ];
     this.only = pairs.filter(([key, value]) => value && this.recording.results.some((result) => result[key] === value));
   }
 
@@ -119,16 +124,25 @@ class Viewer {
 
   drawExplanations() {
     const { classes, targets, lanes } = this.recording;
-    const texts = ["Each coloured block is an episode: a stretch of one person's speech that sounds alike. Click it to hear it."];
+    const texts = [
+      "Each coloured block is an episode: a stretch of one person's speech that sounds alike. Click it to hear it.",
+    ];
     if (classes.length) {
-      texts.push("A probability says how sure the model is of an episode's label. It does not say how strong the emotion is.");
+      texts.push(
+        "A probability says how sure the model is of an episode's label. It does not say how strong the emotion is.",
+      );
       texts.push("The summary's percentages are shares of the time that a person spoke.");
     }
     if (lanes.some(({ side }) => side > 0))
       texts.push("The sides of a call play equally loud. An episode plays its own side alone, and Play plays all.");
     if (targets.length) texts.push("The bars under a waveform show each episode's numbers.", ...targets.map(explained));
-    texts.push("This page's address follows what you play and choose. Whoever has the same file can open it there, or at #t=30.");
-    redraw(byId("explanations"), texts.filter(Boolean).map((text) => element("li", {}, text)));
+    texts.push(
+      "This page's address follows what you play and choose. Whoever has the same file can open it there, or at #t=30.",
+    );
+    redraw(
+      byId("explanations"),
+      texts.filter(Boolean).map((text) => element("li", {}, text)),
+    );
   }
 
   drawSummary() {
@@ -151,7 +165,15 @@ class Viewer {
       const play = element("button.link", {}, `${row.strongest} at ${clock(row.strongest_start)}`);
       const first = lane.results.find(({ start }) => start === row.strongest_start);
       play.onclick = () => this.timeline.play(first.start, first, row.strongest_end);
-      card.append(element("p", {}, "The emotion that the model is surest of: ", play, `, with a probability of ${percent(row.strongest_score)}`));
+      card.append(
+        element(
+          "p",
+          {},
+          "The emotion that the model is surest of: ",
+          play,
+          `, with a probability of ${percent(row.strongest_score)}`,
+        ),
+      );
     }
     return card;
   }
@@ -170,7 +192,12 @@ class Viewer {
       const count = results.filter((result) => [...others, [key, value]].every(([k, v]) => result[k] === v)).length;
       const isPressed = this.only.some(([k, v]) => k === key && v === value);
       const onclick = () => this.choose({ [choice]: isPressed ? null : value });
-      const properties = { key: `${choice} ${value}`, ariaPressed: String(isPressed), title: "Show only these episodes", onclick };
+      const properties = {
+        key: `${choice} ${value}`,
+        ariaPressed: String(isPressed),
+        title: "Show only these episodes",
+        onclick,
+      };
       return element("button", properties, ...content, element("span.faint", {}, ` ×${count}`));
     };
     const present = this.palette.classes.filter(({ name }) => results.some(({ label }) => label === name));
@@ -189,9 +216,11 @@ class Viewer {
     const isAnyInView = timeline.candidates.some((each) => timeline.isInView(each));
     const wanted = this.only.map(([key, value]) => (key === "speaker" ? `by ${value}` : `of ${value}`)).join(" ");
     let content = ["Click an episode to hear it."];
-    if (!this.recording.results.length) content = [this.recording.isUnfinished ? "This has not been labelled yet." : "No speech was found."];
+    if (!this.recording.results.length)
+      content = [this.recording.isUnfinished ? "This has not been labelled yet." : "No speech was found."];
     else if (!timeline.candidates.length) content = [`There is no episode ${wanted}.`];
-    else if (!isAnyInView) content = [`No episode ${wanted} is in view. Back and Next go to the nearest, and Whole shows all.`];
+    else if (!isAnyInView)
+      content = [`No episode ${wanted} is in view. Back and Next go to the nearest, and Whole shows all.`];
     else if (result) content = this.described(result);
     redraw(byId("details"), content);
   }
@@ -217,11 +246,24 @@ class Viewer {
     const hasClasses = this.palette.classes.length > 0;
     const columns = [];
     const add = (heading, value, cell, style = "") => columns.push({ heading, value, cell, style });
-    add("Start", ({ start }) => start, (start) => element("button.link", {}, clock(start, 1)));
-    add("Length", ({ start, end }) => end - start, (length) => `${length.toFixed(1)} s`, ".wide");
+    add(
+      "Start",
+      ({ start }) => start,
+      (start) => element("button.link", {}, clock(start, 1)),
+    );
+    add(
+      "Length",
+      ({ start, end }) => end - start,
+      (length) => `${length.toFixed(1)} s`,
+      ".wide",
+    );
     if (lanes.some(({ speaker }) => speaker)) add("Speaker", ({ speaker }) => speaker ?? "", String);
     if (hasClasses) {
-      add("Label", ({ label }) => label ?? "", (label) => this.palette.chip(label));
+      add(
+        "Label",
+        ({ label }) => label ?? "",
+        (label) => this.palette.chip(label),
+      );
       add("Probability", ({ scores }) => Math.max(...Object.values(scores)), percent);
     }
     for (const target of targets) add(target, ({ values }) => values[target], decimal, hasClasses ? ".wide" : "");
