@@ -60,7 +60,7 @@ def new_page(request):
 
     def opened():
         page = context.new_page()
-        page.on("pageerror", problems.append)
+        page.on("pageerror", lambda error: problems.append(error))
         page.on(
             "console", lambda message: re.search("Content.Security", message.text) and problems.append(message.text)
         )
@@ -69,7 +69,7 @@ def new_page(request):
         return page
 
     with request.getfixturevalue(request.param).new_context() as context:
-        context.set_default_timeout(30_000)
+        context.set_default_timeout(20_000)
         yield opened
     assert problems == []
 

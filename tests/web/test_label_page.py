@@ -232,7 +232,8 @@ def test_random_actions_lose_no_answer_and_give_none_to_another_clip(new_page, l
         page = chance.choice(tabs)
         page.bring_to_front()
         if action == "review":
-            page.locator("#answers button").nth(chance.randrange(page.locator("#answers button").count())).click()
+            page.locator("#answers button").first.wait_for()  # the list may be out of date, which must do no harm
+            chance.choice(page.locator("#answers button").all()).dispatch_event("click")
         if action == "review" or (action == "answer" and page.locator("#clip").is_visible()):
             key, label = chance.choice([("1", "anger"), ("2", "sadness"), ("s", "<none>")])
             place = answer(page, key)

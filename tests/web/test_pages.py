@@ -313,7 +313,7 @@ def test_the_controls_act_on_the_part_in_view(page, long_page):
 
     page.locator("#legend").get_by_text("joy").last.click()
     assert view_of(page)[0] < 500 < view_of(page)[1]
-    page.keyboard.press("Shift+ArrowLeft")
+    page.keyboard.press("Shift+ArrowRight")
     shows(page, "#details", "No episode of joy is in view")
     page.locator("#legend").get_by_text("Bob").click()
     shows(page, "#details", "There is no episode of joy by Bob")

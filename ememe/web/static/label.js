@@ -191,12 +191,16 @@ function message() {
     return server.filesRead < server.files
       ? "Finding speech in the recordings…"
       : "No clip is left. To train, see below.";
-  if (clip.label) return `This clip's answer is: ${labelText(clip.label)}. A class that you choose replaces it.`;
-  if (clip.sound === "unheard" && !player.isPlaying)
-    return "Press Play. A clip takes an answer once you have heard it.";
-  if (server.restored)
-    return `The table was saved without ${counted(server.restored, "recent answer")}. They are back in it, and listed below.`;
-  return "";
+  const sentences = [
+    clip.sound === "unheard" && !player.isPlaying && "Press Play. A clip takes an answer once you have heard it.",
+    clip.label && `This clip's answer is: ${labelText(clip.label)}. A class that you choose replaces it.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
+function restoredMessage() {
+  const count = state.server?.restored;
+  return count ? `The table was saved without ${counted(count, "recent answer")}, which ememe has put back.` : "";
 }
 
 function classButton({ name, place, colour, count }, canAnswer) {
@@ -234,7 +238,7 @@ function draw() {
   const canAnswer = clip?.sound === "heard" && !state.isSaving;
   const step = state.tab.steps.at(-1);
   setText(byId("error"), state.problem || state.outage);
-  setText(byId("message"), message());
+  setText(byId("message"), `${message()} ${restoredMessage()}`.trim());
   setText(byId("source"), clip?.name ? placeOf(clip) : "");
   setText(byId("play"), clip?.sound === "failed" ? "Try again" : "Play");
   setText(
