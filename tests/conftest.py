@@ -105,20 +105,31 @@ def playwright():
 
 
 @pytest.fixture(scope="session")
-def chromium(playwright, sound_card):
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="session")
+def chromium(playwright, sound_card, downloads):
     return playwright.chromium.launch(
         executable_path=need_program("chromium"),
         args=["--disable-background-networking", "--disable-component-update", "--use-fake-ui-for-media-stream"],
         ignore_default_args=["--disable-back-forward-cache"],
         env=os.environ | sound_card,
+        downloads_path=downloads,
     )
 
 
 @pytest.fixture(scope="session")
-def firefox(playwright, sound_card):
+def firefox(playwright, sound_card, downloads):
     return playwright.firefox.launch(
         channel="moz-firefox",  # as users have it, and not Playwright's own build
         executable_path=need_program("firefox-esr"),
-        firefox_user_prefs={"media.navigator.permission.disabled": True, "media.autoplay.default": 0},
+        firefox_user_prefs={
+            "media.navigator.permission.disabled": True,
+            "media.autoplay.default": 0,
+            "browser.download.alwaysOpenPanel": False,  # it would take the keys
+        },
         env=os.environ | sound_card,
+        downloads_path=downloads,
     )

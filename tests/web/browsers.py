@@ -43,7 +43,7 @@ def go_back(page, title):
     """Playwright's own way would wait for a load, which a page from the browser's cache does not have."""
     page.evaluate("setTimeout(() => history.back())")
     page.wait_for_timeout(500)
-    wait_until(lambda: page.title() == title)
+    wait_until(lambda: page.evaluate("document.title") == title)
 
 
 def tab_to(page, text):

@@ -71,7 +71,8 @@ def new_page(request):
     with request.getfixturevalue(request.param).new_context() as context:
         context.set_default_timeout(20_000)
         yield opened
-    assert problems == []
+    # Firefox counts these doings of its own among a page's errors.
+    assert [each for each in problems if not re.search("/favicon.ico|connection to ws:", str(each))] == []
 
 
 @pytest.fixture

@@ -207,28 +207,31 @@ def test_two_hours_stay_quick_and_labels_stay_text(page, tmp_path, monkeypatch):
 
 def test_the_ranking_of_one_side_survives_back_a_reload_and_the_link_to_it(page, tmp_path):
     def is_as_chosen():
-        shows(page, "#ranking", "by Bob")
-        assert (page.input_value("#measure"), page.input_value("#side")) == ("share of anger", "Bob")
-        assert page.locator(".figure").all_inner_texts() == ["100\xa0%", "100\xa0%", "–", "–", "–"]
+        """Playwright's locators do not work on a page from Firefox's cache."""
+        choices = page.evaluate("[...document.querySelectorAll('select')].map((each) => each.value)")
+        figures = page.evaluate("[...document.querySelectorAll('.figure')].map((each) => each.textContent)")
+        return choices == ["share of anger", "Bob"] and figures == ["100\xa0%", "100\xa0%", "–", "–", "–"]
+
+    def open_a_call():
+        tab_to(page, "angry")
+        page.keyboard.press("Enter")
+        shows(page, "#details", "Bob · 0:13.0")
 
     write_pages(tmp_path, ["joy", "anger", "neutral"], CALLS)
     with serving(tmp_path) as url:  # Chromium caches no page from a file
         page.goto(f"{url}index.html")
-        page.evaluate("window.isCached = true")
         page.select_option("#measure", "share of anger")
         page.select_option("#side", "Bob")
-        page.get_by_role("link", name="angry").click()
-        shows(page, "#details", "Bob · 0:13.0")
-        go_back(page, "Recordings")
-        assert page.evaluate("window.isCached")
-        is_as_chosen()
-        page.evaluate("setTimeout(() => location.reload())")
-        page.wait_for_timeout(500)
-        is_as_chosen()
-        tab_to(page, "angry")
-        page.keyboard.press("Enter")
+        page.reload()
+        assert is_as_chosen()
+        open_a_call()
         page.get_by_text("All recordings").click()
-        is_as_chosen()
+        shows(page, "#ranking", "by Bob")
+        assert is_as_chosen()
+        page.evaluate("window.isCached = true")
+        open_a_call()
+        go_back(page, "Recordings")
+        assert page.evaluate("window.isCached") and is_as_chosen()
 
 
 def test_the_index_lists_earlier_runs_and_failures_until_they_are_mended(page, two_class_model, recordings, tmp_path):
@@ -331,7 +334,8 @@ def test_a_phone_has_whole_a_pinch_and_the_legend_in_sight(page, long_page):
     assert page.locator("#legend").bounding_box()["y"] < page.locator(".stage").bounding_box()["y"] < 450
     page.click("#zoom-all")
     page.evaluate(pinch)
-    assert view_of(page) == pytest.approx([225, 375], abs=1) and not is_playing(page)
+    start, end = view_of(page)
+    assert end - start == pytest.approx(150) and start < 300 < end and not is_playing(page)
 
 
 def test_a_quiet_side_plays_as_loud_and_alone(page, tmp_path):

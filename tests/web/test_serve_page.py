@@ -35,12 +35,24 @@ def drop(page, files, folder=None):
     page.evaluate(DROP, [[(name, base64.b64encode(data).decode()) for name, data in files.items()], folder])
 
 
-def saved(page, text, folder):
-    with page.expect_download() as download:
+@pytest.fixture
+def saved(page, downloads):
+    """Presses a button by keyboard, and returns the file. Firefox does not tell Playwright of such a download."""
+
+    def new_files(before):
+        page.wait_for_timeout(200)
+        whole = [path for path in downloads.iterdir() if path.suffix not in (".part", ".crdownload")]
+        return [path for path in whole if path not in before and path.stat().st_size]
+
+    def save(text):
+        before = set(downloads.iterdir())
+        page.focus("#title")
         tab_to(page, f"Save {text}")
         page.keyboard.press("Enter")
-    download.value.save_as(path := folder / download.value.suggested_filename)
-    return path
+        wait_until(lambda: new_files(before))
+        return new_files(before)[0]
+
+    return save
 
 
 @pytest.fixture
@@ -62,7 +74,7 @@ def speaking(sound_card, recordings):
     return speak
 
 
-def test_a_result_plays_and_can_be_kept(page, service, recordings, tmp_path):
+def test_a_result_plays_and_can_be_kept(page, service, recordings, saved, tmp_path):
     page.goto(service.url)
     page.set_input_files("#file", recordings / "call.flac")
     page.locator("#episodes button").nth(1).click()
@@ -70,11 +82,10 @@ def test_a_result_plays_and_can_be_kept(page, service, recordings, tmp_path):
     labels = listed_labels(page)
     page.click("#settings summary")
     check_accessible(page)
-    page.focus("#title")
-    kept = saved(page, "the page", tmp_path)
-    with saved(page, "CSV", tmp_path).open() as file:
+    (kept := tmp_path / "kept.html").write_bytes(saved("the page").read_bytes())
+    with saved("CSV").open() as file:
         assert [(row["file"], row["label"]) for row in csv.DictReader(file)] == [("call.flac", each) for each in labels]
-    assert saved(page, "SRT", tmp_path).read_text().count(" --> ") == len(labels) == 4
+    assert saved("SRT").read_text().count(" --> ") == len(labels) == 4
     page.goto(kept.as_uri())
     page.locator("#episodes button").nth(1).click()
     wait_until(lambda: played_time(page) > 3)
@@ -127,7 +138,8 @@ def test_priors_and_speakers_can_be_set_and_stay_set(page, service, talk):
     page.get_by_text("Label again").click()
     shows(page, "#jobs .error", "prior")
     assert listed_labels(page) == EMOTIONS
-    page.locator("#priors").get_by_label("sadness").fill("80")
+    page.locator("#priors").get_by_label("sadness").press("Control+A")
+    page.keyboard.type("80")
     with page.expect_request("**/predict?*") as sent:
         page.get_by_text("Try again").click()
     shows(page, "#legend", "spk1")
@@ -136,7 +148,7 @@ def test_priors_and_speakers_can_be_set_and_stay_set(page, service, talk):
     assert (page.input_value("#speakers"), page.locator("#priors").get_by_label("sadness").input_value()) == ("2", "80")
 
 
-def test_the_microphone_gets_live_results_that_can_be_kept(page, service, talk, speaking, tmp_path):
+def test_the_microphone_gets_live_results_that_can_be_kept(page, service, talk, speaking, saved):
     page.goto(service.url)
     page.evaluate(SPY_ON_MICROPHONE)
     page.click("#microphone")
@@ -151,10 +163,10 @@ def test_the_microphone_gets_live_results_that_can_be_kept(page, service, talk, 
     shows(page, "#downloads", "Save CSV")
     assert listed_labels(page)[:2] == EMOTIONS[:2] and not page.inner_text("#status") + page.inner_text("#error")
     assert page.inner_text("#title").startswith("microphone") and page.locator("#ranking a").count() == 2
-    assert soundfile.info(saved(page, "the audio", tmp_path)).duration > 4
+    assert soundfile.info(saved("the audio")).duration > 4
 
 
-def test_a_hung_server_or_a_cut_off_microphone_is_named_and_loses_no_audio(page, service, tmp_path):
+def test_a_hung_server_or_a_cut_off_microphone_is_named_and_loses_no_audio(page, service, saved):
     page.goto(service.url)
     page.evaluate(SPY_ON_MICROPHONE)
     page.click("#microphone")
@@ -167,7 +179,7 @@ def test_a_hung_server_or_a_cut_off_microphone_is_named_and_loses_no_audio(page,
         page.evaluate("media.getTracks()[0].dispatchEvent(new Event('ended'))")
         shows(page, "#error", "The microphone was cut off")
         shows(page, "#details", "not been labelled")
-        assert soundfile.info(saved(page, "the audio", tmp_path)).duration > 4
+        assert soundfile.info(saved("the audio")).duration > 4
     finally:
         for worker in service.workers():
             worker.resume()
