@@ -118,6 +118,10 @@ function percent(share) {
   return `${Math.round(100 * share)}\u00a0%`;
 }
 
+function unbroken(text) {
+  return text.replaceAll(" ", "\u00a0");
+}
+
 function decimal(value) {
   return value
     .toFixed(2)

@@ -109,6 +109,7 @@ function lookUp(id) {
 /** Give the clip a label, or with "" take its answer away. If that is refused, the clip stays. */
 async function answer(label) {
   const { clip } = state;
+  if (label && clip?.sound === "unheard" && !player.isPlaying) play();
   if (state.isSaving || !clip || (label && clip.sound !== "heard")) return;
   const saved = await save(clip.id, clip.label, label, "Not saved");
   if (saved === null) {

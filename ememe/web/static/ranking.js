@@ -127,7 +127,7 @@ class Ranking {
       "li",
       {},
       element("span.faint", {}, String(rank)),
-      element("span", {}, link, element("small.faint", {}, facts.join(" · "))),
+      element("span", {}, link, element("small.faint", {}, facts.map(unbroken).join(" · "))),
       element("span.figure", {}, hasValue ? measure.text(value) : "–"),
       this.palette.shares(figures).length ? this.palette.sharesBar(figures) : element("span"),
       element(
