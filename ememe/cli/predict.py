@@ -209,7 +209,7 @@ class HtmlOutput(TimelineOutput):
         self, output: Path, ids: dict[str, str], classes: list[str], targets: list[str], channels: Choice
     ) -> None:
         self._classes, self._targets, self._channels = classes, targets, checked_choice(channels)
-        self._errors: dict[str, str | None] = {}  # by title
+        self._errors: dict[str, str | None] = {}  # None for a recording that was written
         self._titles = _titles(ids)
         self._index: Path | None = None
         self._paths = dict.fromkeys(ids, output)
@@ -225,22 +225,26 @@ class HtmlOutput(TimelineOutput):
     @contextmanager
     def open(self, outputs: Outputs) -> Iterator[Write]:
         from ememe.web.pages import RecordingPage  # only this format pays for the imports
-        from ememe.web.ranking import index_page
+        from ememe.web.ranking import failure_key, failure_text, index_page
 
         def write(name: str, audio: Audio, results: list[Result]) -> None:
             page = RecordingPage.make(self._titles[name], audio, results, self._classes, self._targets, self._channels)
             outputs.write(self._paths[name], page.pieces())
-            self._errors[page.name] = None
+            self._errors[name] = None
             if not self._index:
                 say("note: the audio is inside the page, so whoever gets it can listen to the whole recording")
 
         yield write
         if self._index:
-            outputs.write(self._index, [index_page(self._index, self._classes, self._targets, self._errors)])
+            failures = {
+                failure_key(name): error and failure_text(self._titles[name], error)
+                for name, error in self._errors.items()
+            }
+            outputs.write(self._index, [index_page(self._index, self._classes, self._targets, failures)])
             say(f"note: open {self._index}. Each page has its recording's audio inside")
 
     def note_failure(self, name: str, error: EmemeError) -> None:
-        self._errors[self._titles[name]] = str(error).replace(name, self._titles[name])
+        self._errors[name] = str(error)
 
 
 def _is_folder(output: Path) -> bool:

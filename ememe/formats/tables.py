@@ -29,8 +29,8 @@ def csv_text(table: "pd.DataFrame") -> str:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         formulas = [cell for cell in table[name].unique() if _FORMULA.match(cell)]
         if formulas:
-            replacements[name] = {cell: _escaped(cell) for cell in formulas}
-    return table.replace(replacements).rename(columns=_escaped).to_csv(index=False, lineterminator="\n")
+            replacements[name] = {cell: escaped(cell) for cell in formulas}
+    return table.replace(replacements).rename(columns=escaped).to_csv(index=False, lineterminator="\n")
 
 
 def csv_rows(rows: Iterable[Iterable[object]]) -> str:
@@ -38,7 +38,7 @@ def csv_rows(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     for row in rows:
-        writer.writerow([_escaped(cell) if isinstance(cell, str) else cell for cell in row])
+        writer.writerow([escaped(cell) if isinstance(cell, str) else cell for cell in row])
     return text.getvalue()
 
 
@@ -54,7 +54,7 @@ def read_csv(path: Path, numbers: Iterable[str] = ()) -> "pd.DataFrame":
     return table
 
 
-def _escaped(cell: str) -> str:
+def escaped(cell: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 

@@ -8,7 +8,6 @@ import os
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from typing import Annotated, TypeVar
@@ -26,7 +25,7 @@ from ememe.formats.cells import label_key, tidy
 from ememe.formats.drawing import class_colours
 from ememe.formats.tables import channel_name, corpus_speaker, path_in_table
 from ememe.web.label_clips import Clip, ClipFinder, Order
-from ememe.web.label_history import Change, Row, real_path
+from ememe.web.label_history import Row, real_path
 from ememe.web.label_table import SKIPPED, LabelTable
 from ememe.web.limits import Refusal
 from ememe.web.pages import LABELLING, as_base64, describe_recording, listening_gain
@@ -65,12 +64,12 @@ class Session:
         self._is_done = np.zeros(0, bool)
         self._order = Order()
         self._offers: dict[str, int] = {}  # the clip that each page was given
-        history = table.history
+        self._history = history = table.history
         if given and given != history.given_classes:
             history.classes, history.given_classes = [], given
-        self._classes = history.classes
-        for name in () if self._classes else given or usual:
-            self._known_class(name)
+        if not history.classes:
+            for name in given or usual:
+                self._known_class(name)
 
     def check_has_clips(self) -> None:
         """Refuse to go on if all recordings have been read, and none gave a clip."""
@@ -91,11 +90,11 @@ class Session:
             "classes": [
                 {
                     "name": name,
-                    "place": self._classes.index(name),
+                    "place": self._history.classes.index(name),
                     "colour": colour,
                     "count": counts_by_class.get(name, 0),
                 }
-                for name, colour in class_colours(filter(None, self._classes)).items()
+                for name, colour in class_colours(filter(None, self._history.classes)).items()
             ],
             "answers": [_described(row) for row in latest],
             "skipped": skipped,
@@ -109,31 +108,31 @@ class Session:
     def row(self, clip_id: str) -> Row:
         """Return a clip's row in the table, or the one without a label that it would get."""
         self._catch_up()
-        if rows := self._table.labelled(clip_id):
-            return rows[0]
+        if row := self._table.find(clip_id):
+            return row
         if clip_id in self._numbers:
             return self._row_of(self._clips[self._numbers[clip_id]])
         if self._finder.files_read < self._finder.files:
-            raise Refusal(404, "this clip has not been found again since the restart; try again in a moment")
+            raise Refusal(503, "this clip has not been found again since the restart; try again in a moment")
         raise Refusal(404, "this clip is neither in the recordings nor in the table any more")
 
     def relabel(self, clip_id: str, was: str, label: str) -> str:
         """Give a clip another label if it still has the label `was`. Either is empty for none. Return it as saved."""
         row = self.row(clip_id)
-        if was not in [each.label for each in self._table.labelled(clip_id) or [row]]:
+        if row.label != was:
             now = "was skipped" if row.label == SKIPPED else f"has the answer {row.label}" if row.label else "has none"
             raise Refusal(409, f"another page or an editor changed this clip's answer, and it now {now}")
-        if not was and self._is_done[self._numbers[clip_id]]:
+        if not was and clip_id in self._numbers and self._is_done[self._numbers[clip_id]]:
             raise Refusal(409, "another row of the table now covers this clip")
         if label == was:
             return label
-        classes = list(self._classes)
+        classes = list(self._history.classes)
         if label not in ("", SKIPPED):
             label = self._known_class(label)
         try:
-            self._table.change(Change(replace(row, label=label), was))
+            self._table.relabel(row, label)
         except (EmemeError, OSError):
-            self._classes[:] = classes
+            self._history.classes = classes  # a new one counts only with its first answer
             raise
         if not label:
             self._is_done = self._are_done(self._clips)
@@ -146,15 +145,15 @@ class Session:
         self._catch_up()
         if label_key(name) in map(label_key, self._table.counts()):
             raise Refusal(409, f"the class {name} is in use; change its answers first")
-        self._classes[:] = [None if each == name else each for each in self._classes]
+        self._history.classes = [None if each == name else each for each in self._history.classes]
         self._table.save_history()
 
     def _known_class(self, name: str) -> str:
         """Return a class as it was first spelled, and add it if it is new."""
-        for known in filter(None, self._classes):
+        for known in filter(None, self._history.classes):
             if label_key(known) == label_key(name):
                 return known
-        self._classes.append(name)
+        self._history.classes.append(name)
         return name
 
     def _offer(self, page: str) -> int | None:

@@ -8,6 +8,7 @@ import hashlib
 import json
 import math
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -55,8 +56,11 @@ class Row:
 
 
 class Change(NamedTuple):
-    row: Row  # with its new label; with none, it is removed
-    was: str  # its label before; with none, it is new
+    """A row's label before and after. None means that there is no row."""
+
+    row: Row
+    was: str | None
+    label: str | None
 
 
 @dataclass
@@ -64,6 +68,7 @@ class History:
     """What a hidden file beside the table holds."""
 
     changes: list[Change] = field(default_factory=list)
+    other_rows: int = 0  # that the table had, and that no change is about
     classes: list[str | None] = field(default_factory=list)  # in the order of their keys; None for a removed one
     given_classes: list[str] = field(default_factory=list)  # the last --classes
 
@@ -76,57 +81,67 @@ class History:
         path = cls.path_for(table)
         if not path.exists():
             return cls()
-        try:
+        with suppress(ValueError, TypeError, KeyError, AttributeError):
             stored = read_json(path)
             changes = [
-                Change(Row(os.path.abspath(table.parent / file), *cells), was)
-                for was, file, *cells in stored["changes"]
+                Change(Row(os.path.abspath(table.parent / file), speaker, channel, start, end, ""), was, label)
+                for file, speaker, channel, start, end, was, label in stored.pop("changes")
             ]
-            return cls(changes, stored["classes"], stored["given_classes"])
-        except (ValueError, TypeError, KeyError):
-            raise EmemeError(f"{path}: is damaged, or from a later ememe; delete it, which keeps the table") from None
+            if stored.pop("format") == FORMAT:
+                return cls(changes, **stored)
+        raise EmemeError(f"{path}: is damaged, or from a later ememe; delete it, which keeps the table")
 
-    def as_json(self, table: Path) -> str:
-        files = {file: path_in_table(file, table) for file in {row.file for row, _ in self.changes}}
+    def as_json(self, table: Path) -> bytes:
+        files = {file: path_in_table(file, table) for file in {change.row.file for change in self.changes}}
         changes = [
-            (was, files[row.file], row.speaker, row.channel, row.start, row.end, row.label) for row, was in self.changes
+            (files[row.file], row.speaker, row.channel, row.start, row.end, was, label)
+            for row, was, label in self.changes
         ]
-        return json.dumps({"format": FORMAT, **vars(self), "changes": changes})
+        return json.dumps({"format": FORMAT, **vars(self), "changes": changes}).encode()
+
+    def others_among(self, rows: list[Row]) -> list[Row]:
+        ours = {change.row.id for change in self.changes}
+        return [row for row in rows if row.id not in ours]
+
+    def has_added(self, row: Row) -> bool:
+        return any(change.was is None and change.row.id == row.id for change in self.changes)
 
     def compare(self, rows: list[Row]) -> list[Change]:
-        """Return the changes that these rows lack, since they were saved from an older table.
+        """Return the changes that these rows lack, since they were saved from an older table. Take in the user's edits.
 
-        A row that the user has edited or deleted is theirs, and is forgotten here. Deleting the latest answers looks
-        just like saving an older table, so those come back.
+        The newest of our rows that is there tells how old that table is at most. So to undo the very last changes in
+        an editor looks just like saving an older table, and they come back.
         """
-        labels = {row.id: row.label for row in rows if row.label}
-        pasts: dict[str, list[tuple[int, str]]] = {}  # each row's labels, with the number of the change that gave them
-        for number, (row, was) in enumerate(self.changes, 1):
-            pasts.setdefault(row.id, [(0, was)]).append((number, row.label))
-        seen = max((_first_seen(past, labels.get(key, "")) for key, past in pasts.items()), default=0)
-        users_rows = [row for row in rows if row.label and row.id not in pasts]
-        missing, edited = [], set()
-        for key, past in pasts.items():
-            label, (last, _) = labels.get(key, ""), past[-1]
-            latest = self.changes[last - 1].row
-            if label == latest.label:
+        labels = {row.id: row.label for row in sorted(rows, key=lambda row: bool(row.label))}
+        others = self.others_among(rows)
+        moved_to = others if len(others) > self.other_rows else []
+        numbers: dict[str, list[int]] = {}  # of each row's changes
+        for number, change in enumerate(self.changes):
+            numbers.setdefault(change.row.id, []).append(number)
+        added = [own[0] for key, own in numbers.items() if key in labels and self.changes[own[0]].was is None]
+        last_seen = max(added, default=-1)
+
+        missing, kept = [], dict(enumerate(self.changes))
+        for key, own in numbers.items():
+            latest, found = self.changes[own[-1]], labels.get(key)
+            if found == latest.label:
                 continue
-            since = sum(number <= seen for number, _ in past) - 1
-            if any(label == earlier for _, earlier in past[since:]) and (label or not _has_moved(latest, users_rows)):
-                missing.append(Change(latest, label))
-            else:
-                edited.add(key)
-        self.changes = [change for change in self.changes if change.row.id not in edited]
+            is_older = found in [self.changes[number].was for number in own if number > last_seen]
+            if is_older and not (found is None and any(_is_moved(latest, row) for row in moved_to)):
+                missing.append(latest._replace(was=found))
+                continue
+            for number in own:
+                del kept[number]
+            if found is not None:  # the row still tells a table's age
+                kept[own[0]] = self.changes[own[0]]._replace(label=found)
+        self.changes = [kept[number] for number in sorted(kept)]
         return missing
 
 
-def _first_seen(past: list[tuple[int, str]], label: str) -> int:
-    """Number the first change after which a row could have this label: by us, or else once it was there to edit."""
-    by_us = [number for number, own in past if own == label]
-    return by_us[0] if by_us else next(number for number, own in past if own)
-
-
-def _has_moved(row: Row, users_rows: list[Row]) -> bool:
-    """Tell whether a row is only missing since the user changed its times or its file's place."""
-    span = (row.channel_number, row.start or 0.0, row.end or math.inf)
-    return not os.path.exists(row.file) or any(each.file == row.file and each.covers(*span) for each in users_rows)
+def _is_moved(change: Change, row: Row) -> bool:
+    """Tell whether a row is an answer to which the user gave other times, or another path."""
+    ours = change.row
+    if row.file == ours.file:
+        return row.covers(ours.channel_number, ours.start or 0.0, ours.end or math.inf)
+    is_alike = (row.start, row.end, row.channel, row.label) == (ours.start, ours.end, ours.channel, change.label)
+    return is_alike and (row.start is not None or Path(row.file).stem == Path(ours.file).stem)

@@ -1,16 +1,17 @@
-"""The table of answers. It may be the user's own, and they may edit it between answers. No row of it is ever lost."""
+"""The table of answers. It may be the user's own, and they may edit it between answers."""
 
 import codecs
 import csv
+import dataclasses
 import io
 import os
 import re
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from ememe.audio import existing_path
@@ -19,7 +20,7 @@ from ememe.files import copy_permissions, link_target, move_over, temporary_for,
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.cells import label_key
 from ememe.formats.sheet import Sheet, heading_key, read_sheet
-from ememe.formats.tables import LABEL_COLUMNS, corpus_speaker, csv_rows, from_text, path_in_table
+from ememe.formats.tables import LABEL_COLUMNS, corpus_speaker, csv_rows, escaped, from_text, path_in_table
 from ememe.web.label_history import Change, History, Row
 from ememe.web.limits import Refusal
 
@@ -39,7 +40,7 @@ class LabelTable:
         self.history = History.read(path)
         self.restored = 0  # changes that were put back since the last answer
         self._version: tuple[int, ...] | None = None  # of the file that `rows` were read from
-        if self._is_blank() and self.history.changes:  # the user starts afresh
+        if not path.exists() and self.history.changes:  # the user starts afresh
             self.history.changes = []
             self.save_history()
         self.refresh()
@@ -51,20 +52,21 @@ class LabelTable:
         version = self._settled_version()
         sheet = self._read()
         self.rows = self._rows_of(sheet) if sheet else []
-        if not self._is_blank():
-            self.history.changes = History.read(self.path).changes  # another `ememe label` may have added some
-            count = len(self.history.changes)
+        stored = History.read(self.path)  # another `ememe label` may have added to it
+        self.history.changes, self.history.other_rows = stored.changes, stored.other_rows
+        if self.path.exists() and stored.changes:
             if missing := self.history.compare(self.rows):
-                self._write(missing, self.history, version)
-                self.restored = len(missing)
-                say(
-                    f"note: {self.path} was saved without the last {len(missing)} of your answers, which are back in it"
-                )
+                self._restore(missing, version)
                 return True
-            if len(self.history.changes) < count:
-                self.save_history()
+            self.save_history()
         self._version = version
         return True
+
+    def _restore(self, missing: list[Change], version: tuple[int, ...]) -> None:
+        with suppress(Refusal):  # while a spreadsheet locks the file, each refresh tries again
+            self._write(missing, self.history.changes, version)
+            self.restored = len(missing)
+            say(f"note: {self.path} was saved without {len(missing)} of your latest answers, which are back in it")
 
     def counts(self) -> Counter[str]:
         """Count the rows of each label, under its first spelling."""
@@ -74,73 +76,80 @@ class LabelTable:
             counts[spellings.setdefault(label_key(label), label)] += count
         return counts
 
-    def labelled(self, clip_id: str) -> list[Row]:
-        """Return a clip's rows. A user's table may have one for each rater."""
-        return [row for row in self.rows if row.label and row.id == clip_id]
+    def find(self, clip_id: str) -> Row | None:
+        """Return a clip's row, and rather one with a label."""
+        return max((row for row in self.rows if row.id == clip_id), key=lambda row: bool(row.label), default=None)
 
-    def change(self, change: Change) -> None:
-        """Add, relabel or remove a row, wholly or not at all."""
-        changes = [*self.history.changes, change]
-        if len(self.labelled(change.row.id)) > 1:  # the history could not tell those apart
-            changes = [each for each in changes if each.row.id != change.row.id]
-        self._write([change], replace(self.history, changes=changes), self._version)
-        self.history.changes = changes
+    def relabel(self, row: Row, label: str) -> None:
+        """Give a row a label, or with "" take its label away. Only a row that we added is then removed."""
+        own = [each for each in self.rows if each.id == row.id]
+        if sum(bool(each.label) for each in own) > 1:
+            raise Refusal(409, "the table has several answers for this clip, as from several raters; change it there")
+        is_removed = not label and self.history.has_added(row)
+        change = Change(row, row.label if own else None, None if is_removed else label)
+        self._write([change], [*self.history.changes, change], self._version)
         self.restored = 0
 
     def save_history(self) -> None:
-        with self._replacing_history(self.history):
-            pass
+        with self._written(History.path_for(self.path), self._history_json(self.history.changes, self.rows)) as replace:
+            replace()
 
-    def _replacing_history(self, history: History) -> AbstractContextManager[None]:
-        return self._replacing(History.path_for(self.path), history.as_json(self.path).encode())
+    def _history_json(self, changes: list[Change], rows: list[Row]) -> bytes:
+        history = dataclasses.replace(self.history, changes=changes)
+        history.other_rows = len(history.others_among(rows))
+        return history.as_json(self.path)
 
-    def _write(self, changes: Sequence[Change], history: History, read_version: tuple[int, ...] | None) -> None:
+    def _write(self, changes: list[Change], all_changes: list[Change], read_version: tuple[int, ...] | None) -> None:
         """Write both files before either takes its place. The history goes first, since it can mend the table."""
         with self._writing():
             data, rows = self._changed(changes)
-            with self._replacing(link_target(self.path), data), self._replacing_history(history):
+            with (
+                self._written(link_target(self.path), data) as replace_table,
+                self._written(History.path_for(self.path), self._history_json(all_changes, rows)) as replace_history,
+            ):
                 if self._current_version() != read_version:
                     raise Refusal(409, f"{self.path}: was saved by another program just now; try again")
-        self.rows = rows
-        self._version = self._current_version()
+                replace_history()
+                replace_table()
+        self.rows, self.history.changes, self._version = rows, all_changes, self._current_version()
 
-    def _changed(self, changes: Sequence[Change]) -> tuple[bytes, list[Row]]:
+    def _changed(self, changes: list[Change]) -> tuple[bytes, list[Row]]:
         """Return the file and its rows after the changes. All else stays: cells, their order, and the line ends."""
-        needed = {name for row, _ in changes for name in LABEL_COLUMNS if getattr(row, name) not in ("", None)}
+        needed = {name for row, _, _ in changes for name in LABEL_COLUMNS if getattr(row, name) not in ("", None)}
         data = self.path.read_bytes() if self.path.exists() else b""
         header, *records = _records(data)
         if not needed | set(REQUIRED) <= set(_names(header)) or len(records) != len(self.rows):
             data = self._plain_copy(header)
             header, *records = _records(data)
         names, rows = _names(header), list(self.rows)
-        for row, was in changes:
-            cells = vars(row) | {"file": path_in_table(row.file, self.path)}
-            (record,) = _records(csv_rows([[cells[name] if name in LABEL_COLUMNS else "" for name in names]]).encode())
-            if not was:
-                rows.append(row)
-                records.append(record)
+        for row, was, label in changes:
+            if was is None:
+                rows.append(dataclasses.replace(row, label=label or ""))
+                cells = vars(rows[-1]) | {"file": path_in_table(row.file, self.path)}
+                records.append([_cell(cells[name] if name in LABEL_COLUMNS else None) for name in names])
                 continue
             number = next(number for number, old in enumerate(rows) if old.label == was and old.id == row.id)
-            if row.label:
-                rows[number] = replace(rows[number], label=row.label)
-                records[number][names.index("label")] = record[names.index("label")]
-            else:
+            record = records[number] + [""] * (len(names) - len(records[number]))
+            has_notes = any(cell.strip() for name, cell in zip(names, record) if name not in LABEL_COLUMNS)
+            if label is None and not has_notes:
                 del rows[number], records[number]
+            else:
+                record[names.index("label")] = _cell(label)
+                rows[number], records[number] = dataclasses.replace(rows[number], label=label or ""), record
         text = io.StringIO()
         csv.writer(text, lineterminator="\r\n" if b"\r\n" in data else "\n").writerows([header, *records])
         return text.getvalue().encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"), rows
 
     @contextmanager
-    def _replacing(self, target: Path, data: bytes) -> Iterator[None]:
-        """Put data on the disk, as private as the table is. It replaces `target` when the block ends."""
+    def _written(self, target: Path, data: bytes) -> Iterator[Callable[[], None]]:
+        """Put data on the disk, as private as the table is. Yield what makes it replace `target`."""
         with temporary_for(target) as temporary:
             with temporary.open("wb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
             copy_permissions(self.path, temporary)
-            yield
-            move_over(temporary, target)
+            yield partial(move_over, temporary, target)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -172,10 +181,8 @@ class LabelTable:
         return not self.path.exists() or (self.path.is_file() and not self.path.stat().st_size)
 
     def _is_header_alone(self) -> bool:
-        lines = self.path.read_bytes().strip().splitlines() if self.path.is_file() else []
-        return len(lines) == 1 and set(REQUIRED) <= set(
-            _names(re.split("[,;]", lines[0].decode("utf-8-sig", "replace").replace('"', "")))
-        )
+        text = self.path.read_bytes().decode(errors="replace").strip() if self.path.is_file() else ""
+        return len(text.splitlines()) == 1 and set(REQUIRED) <= set(re.findall(r"\w+", text.casefold()))
 
     def _read(self) -> Sheet | None:
         """Return the table, or None if it has no rows yet."""
@@ -226,6 +233,10 @@ def _records(data: bytes) -> list[list[str]]:
         return [record for record in records if "".join(record).strip()] or [[]]
     except (UnicodeDecodeError, csv.Error):
         return [[]]
+
+
+def _cell(value: str | float | None) -> str:
+    return "" if value is None else escaped(str(value))
 
 
 def _names(header: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """What recordings are ranked by, and the index of a folder's pages. ranking.js shows it."""
 
+import hashlib
 import os
-import re
 from collections.abc import Mapping
 from operator import itemgetter
 from pathlib import Path
@@ -79,8 +79,8 @@ def _extremes(results: list[Any], targets: list[str]) -> Moments:
     return moments
 
 
-def index_page(index: Path, classes: list[str], targets: list[str], errors: Mapping[str, str | None]) -> bytes:
-    """List every page beside `index`, and the files that failed. `errors` has this run's, or None, by their names."""
+def index_page(index: Path, classes: list[str], targets: list[str], failures: Mapping[str, str | None]) -> bytes:
+    """List every page beside `index`, and the files that failed. In this run's `failures`, None is a success."""
     entries = []
     for path in sorted(index.parent.glob("[!.]*.html")):
         data = read_data(path)
@@ -89,11 +89,18 @@ def index_page(index: Path, classes: list[str], targets: list[str], errors: Mapp
             entries.append(ranking_entry(data["name"], recording) | {"link": "./" + quote(os.fsencode(path.name))})
             classes = list(dict.fromkeys([*classes, *(each["name"] for each in recording["classes"])]))
             targets = list(dict.fromkeys([*targets, *recording["targets"]]))
-    errors = {**read_data(index).get("failed", {}), **errors}
-    failed = {name: _without_folders(error) for name, error in errors.items() if error}
+    failures = {**read_data(index).get("failed", {}), **failures}
+    failed = {key: failure for key, failure in failures.items() if failure}
     return INDEX.html("Recordings", describe_model(classes, targets) | {"entries": entries, "failed": failed})
 
 
-def _without_folders(message: str) -> str:
-    """Keep the paths in a message from telling of the sender's disk."""
-    return re.sub(r"\S*[/\\](?=\S)", "", message)
+def failure_key(name: str) -> str:
+    """Know a file again in a later run, without telling where it lies."""
+    return hashlib.sha256(os.fsencode(os.path.abspath(name))).hexdigest()[:16]
+
+
+def failure_text(title: str, message: str) -> str:
+    """Word a failure without any path, which would tell of the sender's disk."""
+    cause = message.partition(": ")[2] or message
+    has_path = "/" in cause or "\\" in cause
+    return f"{title}: {'the command has printed why' if has_path else cause}"

@@ -148,14 +148,15 @@ class Jobs:
         names = [options.name] if options.name else []
         answer: dict[str, object] = {"results": results, "summary": summarise(results, names, classes, targets)}
         if options.timeline:
-            page = RecordingPage.make(audio.name, audio, results, classes, targets, options.channels)
+            title = audio.name.rpartition("/")[2]  # a page holds no folder
+            page = RecordingPage.make(title, audio, results, classes, targets, options.channels)
             table = CsvTimeline(classes, targets, predictor.gives_text)
             named = [Result({**result, "file": audio.name}) for result in results]
             files = {kind: as_text(kind, results, audio.name, len(audio) / RATE) for kind in ("srt", "vtt")}
             answer["timeline"] = {
                 "recording": page.recording,
                 "sounds": [as_base64(sound) for sound in page.sounds],
-                "entry": ranking_entry(page.name, page.recording),
+                "entry": ranking_entry(audio.name, page.recording),
                 "files": files | {"csv": table.add(named) + table.finish(), "html": page.head().decode()},
             }
         return json.dumps(answer)

@@ -4,7 +4,6 @@ import os
 import random
 import shutil
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from ememe.recognition.recognizer import ScoringOptions
 from ememe.recognition.words import WordSource
 from ememe.web.label_app import Session
 from ememe.web.label_clips import ClipFinder, Order
-from ememe.web.label_history import Change, Row
+from ememe.web.label_history import Row
 from ememe.web.label_table import LabelTable
 from tests.helpers import EMEME, ENVIRONMENT, recipe, results, run
 from tests.web.servers import running, wait_until
@@ -86,7 +85,7 @@ def test_a_spreadsheets_table_keeps_its_rows_and_its_original(tmp_path):
     path.write_bytes(original)
     table = LabelTable(path)
     assert path.read_bytes() == original and table.counts() == {"müde": 1}
-    table.change(Change(row := Row(str(tmp_path / "-b.wav"), "bo", "", None, None, "joy"), ""))
+    table.relabel(row := Row(str(tmp_path / "-b.wav"), "bo", "", None, None, ""), "joy")
     assert (tmp_path / "labels.csv.bak").read_bytes() == original
     assert path.read_text("utf-8").splitlines() == [
         "file,speaker,channel,start,end,label,Notiz",
@@ -96,7 +95,7 @@ def test_a_spreadsheets_table_keeps_its_rows_and_its_original(tmp_path):
     with path.open("a") as file:
         file.write("c.wav,cy,,,,anger,\n")
     assert table.refresh()
-    table.change(Change(replace(row, label=""), "joy"))
+    table.relabel(table.find(row.id), "")
     assert LabelTable(path).counts() == {"müde": 1, "anger": 1}
 
     path.write_text("file,label,offset,duration\na.wav,joy,1,2\n")
@@ -142,8 +141,8 @@ def table(tmp_path, monkeypatch):
 
 def give(table, start, label):
     table.refresh()
-    was = labels_in(table.path).get(start, "")
-    table.change(Change(Row(str(table.path.with_name("a.wav")), "ann", "", start, start + 1.0, label), was))
+    row = Row(str(table.path.with_name("a.wav")), "ann", "", start, start + 1.0, "")
+    table.relabel(table.find(row.id) or row, label)
 
 
 def labels_in(path):
@@ -175,6 +174,8 @@ def test_saving_an_older_table_keeps_its_edits_and_all_later_changes(table, seed
         elif action < 0.9 and table.path.exists():
             if start in untouched:
                 opened[start] = wanted[start] = f"edited{step}"
+            elif start in opened and start in wanted:  # the same correction in both places
+                opened[start] = wanted[start]
             save(table.path, opened)
             table = chance.choice([table, None]) or LabelTable(table.path)
             table.refresh()
@@ -195,12 +196,34 @@ def test_what_the_user_deletes_or_moves_stays_so(table):
     assert LabelTable(table.path).counts() == {"anger": 1}
 
 
-def test_one_raters_row_is_changed_alone(table):
-    table.path.write_text("file,label,rater\na.wav,joy,1\na.wav,fear,2\n")
+def test_edits_of_an_up_to_date_table_stay(table):
+    for start in (0.0, 2.0, 4.0):
+        give(table, start, "joy")
+    for edited in ({0: "glee", 2: "glee", 4: "glee"}, {2: "glee", 4: "glee"}, {2: "glee", 4: ""}):
+        save(table.path, edited)
+        assert table.refresh() and labels_in(table.path) == edited
+    give(table, 4.0, "fear")
+    table.path.write_bytes(moved := table.path.read_bytes().replace(b"a.wav", b"clean/b.wav"))
+    assert table.refresh() and table.path.read_bytes() == moved and len(rows_of(table.path)) == 2
+
+
+def test_answers_outlive_an_emptied_table_and_absent_audio(table):
+    for start in (0.0, 2.0):
+        give(table, start, "joy")
+    table.path.with_name("a.wav").unlink()
+    table.path.write_bytes(b"")
+    assert LabelTable(table.path).counts() == {"joy": 2}
+
+
+def test_the_users_own_rows_keep_their_other_cells(table):
+    table.path.write_text(own := "file,label,rater\na.wav,joy,1\nb.wav,joy,1\nb.wav,fear,2\n")
     table.refresh()
-    table.change(Change(replace(table.rows[1], label="anger"), "fear"))
-    assert table.path.read_text() == "file,label,rater\na.wav,joy,1\na.wav,anger,2\n"
-    assert LabelTable(table.path).counts() == {"joy": 1, "anger": 1}
+    table.relabel(table.rows[0], "")
+    assert table.path.read_text() == own.replace("a.wav,joy", "a.wav,")
+    table.relabel(table.rows[0], "joy")
+    with pytest.raises(ememe.EmemeError, match="several answers"):
+        table.relabel(table.rows[2], "anger")
+    assert table.path.read_text() == own
 
 
 def test_the_order_takes_turns_among_classes_and_speakers():

@@ -111,6 +111,7 @@ def test_a_refused_answer_stays_with_its_clip(page, labelling):
     press(page, "1")
     shows(page, "#error", "Not saved")
     labelling.start()
+    wait_until(lambda: "Is it still running" not in page.inner_text("#error"))
     assert answer(page, "1") == place and labelling.labels() == ["sadness", "anger"] and not page.inner_text("#error")
 
 
@@ -139,10 +140,10 @@ def test_a_clip_that_was_not_heard_gets_no_answer(page, labelling):
 
 
 def test_a_new_class_is_typed_and_keeps_its_key(page, labelling):
-    answer(labelling.open(page), "1")
+    heard(labelling.open(page))
+    page.keyboard.type("1n=")  # before the answer is saved
     heard(page)
-    page.keyboard.press("n")
-    page.keyboard.type("=zz")
+    page.keyboard.type("uu")
     page.click("#play")
     for key in ("Backspace", "Backspace"):
         page.keyboard.press(key)
@@ -213,7 +214,9 @@ def test_an_earlier_runs_answer_is_played_and_changed_alone_by_keyboard(page, la
     assert labelling.labels() == ["joy", "sadness"]
     tab_to(page, "Remove this answer")
     press(page, "Enter")
-    assert labelling.labels() == ["sadness"]
+    assert labelling.labels() == ["", "sadness"]
+    press(page, "u")
+    assert labelling.table.read_bytes().startswith(own.encode())
 
 
 def test_random_actions_lose_no_answer_and_give_none_to_another_clip(new_page, labelling):
@@ -250,6 +253,8 @@ def test_random_actions_lose_no_answer_and_give_none_to_another_clip(new_page, l
             opened = labelling.table.read_bytes()
         elif action == "save":
             labelling.edit(b"unknown:", b"person:", opened)
+            labelling.server.call("/state")
+            assert b"person:" in labelling.table.read_bytes()
         elif action == "restart":
             labelling.server.process.kill()
             labelling.start()

@@ -243,13 +243,14 @@ def test_the_index_lists_earlier_runs_and_failures_until_they_are_mended(page, t
 
     (broken := tmp_path / "private folder/broken.wav").parent.mkdir()
     broken.write_text("no audio")
-    predict(recordings / "call.flac", broken, ok=False)
+    (tmp_path / "wav.scp").write_text(f"key {broken}\n")
+    predict(recordings / "call.flac", broken, tmp_path / "wav.scp", ok=False)
     (tmp_path / "pages/mine.html").write_text("<p>A page of the user's own")
-    names, (failure,) = predict(recordings / "talk.wav")
+    names, (failure, _) = predict(recordings / "talk.wav")
     assert names == ["call.flac", "talk.wav"] and failure.startswith("broken.wav: cannot be read as audio")
     assert "private" not in page.content()
     shutil.copy(recordings / "talk.wav", broken)
-    assert predict(broken) == (["broken.wav", "call.flac", "talk.wav"], [])
+    assert predict(broken, tmp_path / "wav.scp") == (["broken.wav", "call.flac", "key", "talk.wav"], [])
 
 
 @pytest.fixture(scope="module")

@@ -77,10 +77,6 @@ function byName(a, b) {
   return a.localeCompare(b, undefined, { numeric: true });
 }
 
-function withName(name, message) {
-  return message.includes(name) ? message : `${name}: ${message}`;
-}
-
 /** Say what a speaker's made-up name means. */
 function speakerTitle(name, channel = -1) {
   const [, kind, number] = name.match(/^(ch|spk)(\d+)$/) ?? [];

@@ -62,7 +62,7 @@ async function open(wanted, problem = "") {
   const clip = wanted && { ...wanted, sound: "loading" };
   player.setSounds([]);
   address.set({ clip: clip && clip.id !== state.server?.clip?.id ? clip.id : null });
-  update({ clip, problem, isNaming: false });
+  update({ clip, problem });
   if (!clip) return;
   try {
     const loaded = await request(`clips/${encodeURIComponent(clip.id)}`, { timeout: PATIENCE_MILLISECONDS });
@@ -72,7 +72,7 @@ async function open(wanted, problem = "") {
     player.setSounds([new Blob([fromBase64(loaded.sound)], { type: "audio/wav" })]);
     player.play(0);
   } catch (error) {
-    if (state.clip === clip) failToPlay(error.message);
+    if (state.clip === clip) failToPlay(causeOf(error));
   }
 }
 
@@ -92,22 +92,28 @@ async function save(id, from, to, failure) {
     const path = to === "" ? "remove-answer" : "answer";
     return (await call(path, { clip: id, was: from, label: to === DATA.skipped ? null : to })).saved;
   } catch (error) {
-    const doubt = error.status ? failure : `${failure}, as far as this page knows`;
-    state.problem = `${doubt}: ${error.message}`;
+    state.problem = `${failure}: ${causeOf(error)}`;
     return null;
   } finally {
     update({ isSaving: false });
   }
 }
 
-/** Return a clip as the table now has it, or null. */
+/** Word an error so that it stays true when the server is back. */
+function causeOf(error) {
+  return error.status ? error.message : "ememe did not answer. Try again.";
+}
+
+/** Return a clip as the table now has it: without a label if it is gone, and null if that is not known. */
 function lookUp(id) {
   const found = request(`clips/${id}`, { timeout: PATIENCE_MILLISECONDS });
-  return found.then(({ clip }) => clip).catch(() => null);
+  return found
+    .then(({ clip }) => clip)
+    .catch((error) => (error.status === 404 ? { id, label: "", isGone: true } : null));
 }
 
 /** Give the clip a label, or with "" take its answer away. If that is refused, the clip stays. */
-async function answer(label) {
+async function answer(label, isTyped = false) {
   const { clip } = state;
   if (label && clip?.sound === "unheard" && !player.isPlaying) play();
   if (state.isSaving || !clip || (label && clip.sound !== "heard")) return;
@@ -118,6 +124,7 @@ async function answer(label) {
     return;
   }
   if (saved !== clip.label) state.tab.steps.push({ clip: { ...clip, label: saved }, before: clip.label });
+  if (isTyped) state.isNaming = false;
   open(state.server.clip);
 }
 
@@ -130,10 +137,11 @@ async function undo() {
     return open({ ...step.clip, label: step.before });
   }
   const now = await lookUp(step.clip.id);
-  if (!now || now.label === step.clip.label) return;
+  if (!now || (now.label === step.clip.label && !now.isGone)) return;
   if (now.label === step.before || !now.label) state.tab.steps = []; // or the next press would mean an older answer
   step.clip = now;
-  open(now, state.problem);
+  if (now.isGone) update();
+  else open(now, state.problem);
 }
 
 /** Leave the clip as it is. The server keeps it for this tab's old name, and so offers another. */
@@ -146,11 +154,15 @@ async function goOn() {
 }
 
 async function removeClass(name) {
-  await call("remove-class", { name }).catch((error) => update({ problem: `Not removed: ${error.message}` }));
+  try {
+    await call("remove-class", { name });
+    update({ problem: "" });
+  } catch (error) {
+    update({ problem: `Not removed: ${causeOf(error)}` });
+  }
 }
 
 function startNaming() {
-  if (!state.clip) return;
   byId("new-class").reset();
   update({ isNaming: true });
   byId("new-name").focus();
@@ -238,7 +250,7 @@ function draw() {
   const { server, clip } = state;
   const canAnswer = clip?.sound === "heard" && !state.isSaving;
   const step = state.tab.steps.at(-1);
-  setText(byId("error"), state.problem || state.outage);
+  setText(byId("error"), [state.problem, state.outage].filter(Boolean).join(" "));
   setText(byId("message"), `${message()} ${restoredMessage()}`.trim());
   setText(byId("source"), clip?.name ? placeOf(clip) : "");
   setText(byId("play"), clip?.sound === "failed" ? "Try again" : "Play");
@@ -250,7 +262,6 @@ function draw() {
   byId("timeline").classList.toggle("unused", !["unheard", "heard"].includes(clip?.sound));
   byId("new-class").hidden = !state.isNaming;
   byId("skip").ariaDisabled = String(!canAnswer);
-  byId("new").ariaDisabled = String(!clip);
   byId("undo").ariaDisabled = String(!step);
   byId("remove").hidden = !clip?.label;
   byId("go-on").hidden = !clip || !(clip.label || state.problem);
@@ -296,7 +307,7 @@ byId("more").onclick = () => {
 };
 byId("new-class").onsubmit = (event) => {
   event.preventDefault();
-  answer(byId("new-name").value);
+  answer(byId("new-name").value, true);
 };
 document.addEventListener("keydown", press);
 

@@ -89,6 +89,10 @@ function statusText() {
   return left ? `${jobs.all.length - left} of ${counted(jobs.all.length, "recording")} done…` : "";
 }
 
+function withName(name, message) {
+  return message.includes(name) ? message : `${name}: ${message}`;
+}
+
 function jobItem(job) {
   const progress = job.sent < 1 ? `sending, ${percent(job.sent)}` : "being labelled…";
   const isFailed = job.status === "failed";
