@@ -4,6 +4,7 @@ import argparse
 import os
 import stat
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
@@ -225,10 +226,11 @@ class HtmlOutput(TimelineOutput):
     @contextmanager
     def open(self, outputs: Outputs) -> Iterator[Write]:
         from ememe.web.pages import RecordingPage  # only this format pays for the imports
-        from ememe.web.ranking import failure_key, failure_text, index_page
+        from ememe.web.ranking import failure_text, index_page, source_key
 
         def write(name: str, audio: Audio, results: list[Result]) -> None:
             page = RecordingPage.make(self._titles[name], audio, results, self._classes, self._targets, self._channels)
+            page.source = source_key(name) if self._index else ""
             outputs.write(self._paths[name], page.pieces())
             self._errors[name] = None
             if not self._index:
@@ -237,7 +239,7 @@ class HtmlOutput(TimelineOutput):
         yield write
         if self._index:
             failures = {
-                failure_key(name): error and failure_text(self._titles[name], error)
+                source_key(name): error and failure_text(self._titles[name], error)
                 for name, error in self._errors.items()
             }
             outputs.write(self._index, [index_page(self._index, self._classes, self._targets, failures)])
@@ -255,8 +257,8 @@ def _is_folder(output: Path) -> bool:
 
 def _titles(ids: dict[str, str]) -> dict[str, str]:
     """Name each recording by its file, or by its short name where files have the same name."""
-    names = {name: os.path.basename(name) for name in ids}
-    return names if len(set(names.values())) == len(names) else ids
+    counts = Counter(map(os.path.basename, ids))
+    return {name: os.path.basename(name) if counts[os.path.basename(name)] == 1 else ids[name] for name in ids}
 
 
 def _page_names(ids: dict[str, str]) -> dict[str, str]:

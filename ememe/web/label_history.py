@@ -8,8 +8,9 @@ import hashlib
 import json
 import math
 import os
+from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -63,6 +64,13 @@ class Change(NamedTuple):
     label: str | None
 
 
+class Comparison(NamedTuple):
+    """What became of our latest changes when the user saved the table."""
+
+    missing: list[Change]
+    overruled: list[Change]  # by another label that the user gave the same row
+
+
 @dataclass
 class History:
     """What a hidden file beside the table holds."""
@@ -106,8 +114,8 @@ class History:
     def has_added(self, row: Row) -> bool:
         return any(change.was is None and change.row.id == row.id for change in self.changes)
 
-    def compare(self, rows: list[Row]) -> list[Change]:
-        """Return the changes that these rows lack, since they were saved from an older table. Take in the user's edits.
+    def compare(self, rows: list[Row]) -> Comparison:
+        """Find the changes that these rows lack, since they were saved from an older table. Take in the user's edits.
 
         The newest of our rows that is there tells how old that table is at most. So to undo the very last changes in
         an editor looks just like saving an older table, and they come back.
@@ -121,7 +129,7 @@ class History:
         added = [own[0] for key, own in numbers.items() if key in labels and self.changes[own[0]].was is None]
         last_seen = max(added, default=-1)
 
-        missing, kept = [], dict(enumerate(self.changes))
+        missing, overruled, kept = [], [], dict(enumerate(self.changes))
         for key, own in numbers.items():
             latest, found = self.changes[own[-1]], labels.get(key)
             if found == latest.label:
@@ -130,12 +138,28 @@ class History:
             if is_older and not (found is None and any(_is_moved(latest, row) for row in moved_to)):
                 missing.append(latest._replace(was=found))
                 continue
+            if own[-1] > last_seen and found is not None:
+                overruled.append(latest)
             for number in own:
                 del kept[number]
             if found is not None:  # the row still tells a table's age
                 kept[own[0]] = self.changes[own[0]]._replace(label=found)
         self.changes = [kept[number] for number in sorted(kept)]
-        return missing
+        # With none missing, the table was up to date, and the user knew what they replaced.
+        return Comparison(self._with_new_speakers(missing, rows), overruled if missing else [])
+
+    def _with_new_speakers(self, changes: list[Change], rows: list[Row]) -> list[Change]:
+        """Where the user has renamed a speaker in all of our rows, use that name."""
+        before = {change.row.id: change.row.speaker for change in self.changes}
+        names = defaultdict(set)
+        for row in rows:
+            if row.id in before:
+                names[before[row.id]].add(row.speaker)
+        renamed = {old: new.pop() for old, new in names.items() if len(new) == 1}
+        return [
+            Change(replace(row, speaker=renamed.get(row.speaker, row.speaker)), was, label)
+            for row, was, label in changes
+        ]
 
 
 def _is_moved(change: Change, row: Row) -> bool:

@@ -21,7 +21,7 @@ from ememe.formats.annotations import UNLABELLED
 from ememe.formats.cells import label_key
 from ememe.formats.sheet import Sheet, heading_key, read_sheet
 from ememe.formats.tables import LABEL_COLUMNS, corpus_speaker, csv_rows, escaped, from_text, path_in_table
-from ememe.web.label_history import Change, History, Row
+from ememe.web.label_history import Change, Comparison, History, Row
 from ememe.web.limits import Refusal
 
 REQUIRED = ("file", "label")
@@ -38,7 +38,7 @@ class LabelTable:
         self.path = path
         self.rows: list[Row] = []
         self.history = History.read(path)
-        self.restored = 0  # changes that were put back since the last answer
+        self.restored = Comparison([], [])  # since the last answer
         self._version: tuple[int, ...] | None = None  # of the file that `rows` were read from
         if not path.exists() and self.history.changes:  # the user starts afresh
             self.history.changes = []
@@ -54,19 +54,20 @@ class LabelTable:
         self.rows = self._rows_of(sheet) if sheet else []
         stored = History.read(self.path)  # another `ememe label` may have added to it
         self.history.changes, self.history.other_rows = stored.changes, stored.other_rows
-        if self.path.exists() and stored.changes:
-            if missing := self.history.compare(self.rows):
-                self._restore(missing, version)
+        self.restored = Comparison([], [])
+        if stored.changes:
+            if (comparison := self.history.compare(self.rows)).missing:
+                self._restore(comparison, version)
                 return True
             self.save_history()
         self._version = version
         return True
 
-    def _restore(self, missing: list[Change], version: tuple[int, ...]) -> None:
+    def _restore(self, comparison: Comparison, version: tuple[int, ...]) -> None:
         with suppress(Refusal):  # while a spreadsheet locks the file, each refresh tries again
-            self._write(missing, self.history.changes, version)
-            self.restored = len(missing)
-            say(f"note: {self.path} was saved without {len(missing)} of your latest answers, which are back in it")
+            self._write(comparison.missing, self.history.changes, version)
+            self.restored = comparison
+            say(f"note: {self.path} was saved without {len(comparison.missing)} recent answers, which are back in it")
 
     def counts(self) -> Counter[str]:
         """Count the rows of each label, under its first spelling."""
@@ -88,7 +89,7 @@ class LabelTable:
         is_removed = not label and self.history.has_added(row)
         change = Change(row, row.label if own else None, None if is_removed else label)
         self._write([change], [*self.history.changes, change], self._version)
-        self.restored = 0
+        self.restored = Comparison([], [])
 
     def save_history(self) -> None:
         with self._written(History.path_for(self.path), self._history_json(self.history.changes, self.rows)) as replace:
@@ -171,7 +172,7 @@ class LabelTable:
     def _settled_version(self) -> tuple[int, ...]:
         while True:
             version = self._current_version()
-            if not version or time.time() - version[-1] / 1e9 > SETTLING_SECONDS:
+            if version and time.time() - version[-1] / 1e9 > SETTLING_SECONDS:
                 return version
             time.sleep(SETTLING_SECONDS)
             if version == self._current_version():

@@ -180,6 +180,7 @@ class RecordingPage:
     name: str
     recording: dict[str, Any]  # as timeline.js takes it
     sounds: list[bytes]  # an MP3 for each side
+    source: str = ""  # by which an index knows two pages of one file
 
     @classmethod
     def make(
@@ -193,7 +194,7 @@ class RecordingPage:
 
     def head(self) -> bytes:
         """Return all but the audio, which comes last so that the timeline shows first."""
-        return RECORDING.html(self.name, {"name": self.name, "recording": self.recording})
+        return RECORDING.html(self.name, {"name": self.name, "source": self.source, "recording": self.recording})
 
     def pieces(self) -> Iterator[bytes]:
         yield self.head()

@@ -15,6 +15,8 @@ from ememe.recognition.classes import anger_class, neutral_class
 from ememe.recognition.summary import join_episodes, summarise
 from ememe.web.pages import INDEX, describe_classes, read_data
 
+LEAST_PEAK = 0.005  # a lower one reads 0.00, and has no moment
+
 Entry = dict[str, Any]
 Moments = dict[str, tuple]  # a speaker, a start and an end, by what happens there
 
@@ -54,7 +56,7 @@ def _figures(results: list[Any], summary: list[dict[str, Any]], targets: list[st
         elif key.startswith("peak("):
             top, name = max(summary, key=itemgetter(key)), key[len("peak(") : -1]  # a peak is one person's
             figures[key] = top[key]
-            if top[f"peak_end({name})"]:
+            if top[key] >= LEAST_PEAK:
                 moments[f"Peak of {name}"] = (top["speaker"], top[f"peak_start({name})"], top[f"peak_end({name})"])
     return figures | {"moments": moments}
 
@@ -81,20 +83,22 @@ def _extremes(results: list[Any], targets: list[str]) -> Moments:
 
 def index_page(index: Path, classes: list[str], targets: list[str], failures: Mapping[str, str | None]) -> bytes:
     """List every page beside `index`, and the files that failed. In this run's `failures`, None is a success."""
-    entries = []
-    for path in sorted(index.parent.glob("[!.]*.html")):
+    newest = {}  # by source, since a page's name depends on the other files of its run
+    for path in sorted(filter(Path.is_file, index.parent.glob("[!.]*.html")), key=os.path.getmtime):
         data = read_data(path)
         if recording := data.get("recording"):
             recording["summary"] = summarise(recording["results"])  # an old page's has no peaks
-            entries.append(ranking_entry(data["name"], recording) | {"link": "./" + quote(os.fsencode(path.name))})
+            link = "./" + quote(os.fsencode(path.name))
+            newest[data.get("source") or link] = ranking_entry(data["name"], recording) | {"link": link}
             classes = list(dict.fromkeys([*classes, *(each["name"] for each in recording["classes"])]))
             targets = list(dict.fromkeys([*targets, *recording["targets"]]))
+    entries = sorted(newest.values(), key=itemgetter("link"))
     failures = {**read_data(index).get("failed", {}), **failures}
     failed = {key: failure for key, failure in failures.items() if failure}
     return INDEX.html("Recordings", describe_model(classes, targets) | {"entries": entries, "failed": failed})
 
 
-def failure_key(name: str) -> str:
+def source_key(name: str) -> str:
     """Know a file again in a later run, without telling where it lies."""
     return hashlib.sha256(os.fsencode(os.path.abspath(name))).hexdigest()[:16]
 

@@ -189,7 +189,7 @@ def test_what_the_user_deletes_or_moves_stays_so(table):
         give(table, start, "joy")
     for edited in ({0: "joy", 4: "joy", 6: "joy"}, {0: "joy", 4: "joy", 6.25: "joy"}):
         save(table.path, edited)
-        assert table.refresh() and labels_in(table.path) == edited and not table.restored
+        assert table.refresh() and labels_in(table.path) == edited and not table.restored.missing
     table.path.unlink()
     LabelTable(table.path)
     save(table.path, {9: "anger"})
@@ -213,6 +213,19 @@ def test_answers_outlive_an_emptied_table_and_absent_audio(table):
     table.path.with_name("a.wav").unlink()
     table.path.write_bytes(b"")
     assert LabelTable(table.path).counts() == {"joy": 2}
+    table.path.unlink()
+    assert table.refresh() and labels_in(table.path) == {0: "joy", 2: "joy"}
+
+
+def test_a_conflict_is_named_and_restored_rows_take_a_new_speakers_name(table):
+    give(table, 0.0, "joy")
+    opened = table.path.read_text()
+    give(table, 0.0, "anger")
+    give(table, 2.0, "fear")
+    table.path.write_text(opened.replace("joy", "glee").replace(",ann,", ",Ann Lee,"))
+    table.refresh()
+    assert [(row["speaker"], row["label"]) for row in rows_of(table.path)] == [("Ann Lee", "glee"), ("Ann Lee", "fear")]
+    assert [change.label for change in table.restored.overruled] == ["anger"]
 
 
 def test_the_users_own_rows_keep_their_other_cells(table):

@@ -127,6 +127,10 @@ def test_a_clip_that_was_not_heard_gets_no_answer(page, labelling):
         page.wait_for_timeout(50)
     page.keyboard.up("Enter")
     assert labelling.labels() == ["anger", "sadness"]
+    answer(page, "s")
+    page.dblclick("#undo", delay=80)
+    heard(page)
+    assert labelling.labels() == ["anger", "sadness"]
 
     page.route("**/clips/*", lambda route: route.abort())
     answer(page, "1")
@@ -215,6 +219,7 @@ def test_an_earlier_runs_answer_is_played_and_changed_alone_by_keyboard(page, la
     tab_to(page, "Remove this answer")
     press(page, "Enter")
     assert labelling.labels() == ["", "sadness"]
+    heard(page)
     press(page, "u")
     assert labelling.table.read_bytes().startswith(own.encode())
 
@@ -246,6 +251,7 @@ def test_random_actions_lose_no_answer_and_give_none_to_another_clip(new_page, l
         elif action == "undo" and page.inner_text("#last"):
             place, before = undoable[page][-1]
             assert page.inner_text("#last").endswith(place)
+            page.wait_for_timeout(500)  # or it would be a double tap
             press(page, "u")
             if not page.inner_text("#error").startswith("Not undone"):
                 wanted[undoable[page].pop()[0]] = before

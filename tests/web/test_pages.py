@@ -251,6 +251,8 @@ def test_the_index_lists_earlier_runs_and_failures_until_they_are_mended(page, t
     assert "private" not in page.content()
     shutil.copy(recordings / "talk.wav", broken)
     assert predict(broken, tmp_path / "wav.scp") == (["broken.wav", "call.flac", "key", "talk.wav"], [])
+    twin = shutil.copy(broken, broken.with_name("talk.wav"))  # which gives all pages of its run other names
+    assert len(predict(recordings / "call.flac", recordings / "talk.wav", twin)[0]) == 5
 
 
 @pytest.fixture(scope="module")

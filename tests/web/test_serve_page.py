@@ -126,6 +126,9 @@ def test_no_slip_erases_the_result(page, service, talk):
     page.click("#cancel")
     wait_until(lambda: page.inner_text("#jobs").count("Cancelled") == 3)
     assert page.inner_text("#title") == "talk.wav" and listed_labels(page) == EMOTIONS and not page.inner_text("#error")
+    page.unroute("**/predict?*")
+    page.click("#retry")
+    wait_until(lambda: page.locator("#ranking a").count() == 4)
 
 
 def test_priors_and_speakers_can_be_set_and_stay_set(page, service, talk):
@@ -195,9 +198,9 @@ def test_the_page_asks_for_the_token(page, two_class_model, talk):
             page.fill("#token", typed)
             page.keyboard.press("Enter")
             page.get_by_text(text).wait_for()
-        page.goto(f"{server.url}?token={token}")
+        page.goto(f"{server.url}?token={token}&speakers=2")
         drop(page, {"talk.wav": talk})
-        shows(page, "#title", "talk.wav")
+        shows(page, "#legend", "spk1")
 
 
 def test_another_sites_page_gets_nothing(chromium, service, tmp_path):

@@ -195,7 +195,8 @@ function request(path, { body = null, timeout = 0, signal = null, onProgress = n
     call.onload = () => {
       const notes = JSON.parse(call.getResponseHeader("Ememe-Notes") ?? "[]");
       if (call.status === 200 && call.response) resolve({ ...call.response, notes });
-      else if (call.status === 401) fail("The token has changed. Open the address that ememe printed last.");
+      else if (call.status === 401)
+        fail("The token has changed. Open the address that ememe printed last, in a new tab.");
       else fail(call.response?.error ?? `The server answered ${call.status}.`);
     };
     signal?.addEventListener("abort", () => call.abort());

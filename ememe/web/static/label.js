@@ -6,6 +6,7 @@ const CLASS_KEYS = [..."1234567890abcdefghijklmopqrtvwxyz"]; // without N, S and
 const AIM = 5; // clips of each class
 const HEARD_SECONDS = 0.45; // of a clip before it takes an answer; a double tap is quicker
 const LISTED_AT_ONCE = 20;
+const NAMED_AT_MOST = 3; // clips in a message
 const POLL_MILLISECONDS = 2000;
 const PATIENCE_MILLISECONDS = 15000;
 
@@ -21,6 +22,7 @@ const state = {
   problem: "", // with the last action
   outage: "", // of the server
   calls: 0,
+  undoneAt: -Infinity,
 };
 
 function newName() {
@@ -131,9 +133,11 @@ async function answer(label, isTyped = false) {
 /** Take back this tab's last answer. Until that works, it stays the one that is meant. */
 async function undo() {
   const step = state.tab.steps.at(-1);
-  if (state.isSaving || !step) return;
+  const isDoubleTap = performance.now() - state.undoneAt < 1000 * HEARD_SECONDS;
+  if (state.isSaving || !step || isDoubleTap) return;
   if ((await save(step.clip.id, step.clip.label, step.before, "Not undone")) !== null) {
     state.tab.steps.pop();
+    state.undoneAt = performance.now();
     return open({ ...step.clip, label: step.before });
   }
   const now = await lookUp(step.clip.id);
@@ -212,8 +216,20 @@ function message() {
 }
 
 function restoredMessage() {
-  const count = state.server?.restored;
-  return count ? `The table was saved without ${counted(count, "recent answer")}, which ememe has put back.` : "";
+  const { restored = [], overruled = [] } = state.server ?? {};
+  const named = (rows) => {
+    const texts = rows
+      .slice(0, NAMED_AT_MOST)
+      .map((row) => `${labelText(row.label) || "no answer"} for ${placeOf(row)}`);
+    return texts.join("; ") + (rows.length > NAMED_AT_MOST ? `; and ${rows.length - NAMED_AT_MOST} more` : "");
+  };
+  const sentences = [
+    restored.length &&
+      `The table was saved without ${counted(restored.length, "recent answer")}, which ememe has put back: ${named(restored)}.`,
+    overruled.length &&
+      `Labels that you edited there took the place of these, so please check them: ${named(overruled)}.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
 
 function classButton({ name, place, colour, count }, canAnswer) {

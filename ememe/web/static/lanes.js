@@ -53,6 +53,10 @@ class Lanes {
     return this.lanes.find((lane) => lane.speaker === (speaker ?? ""));
   }
 
+  bottomOf(result) {
+    return AXIS_HEIGHT + (this.lanes.indexOf(this.laneOf(result)) + 1) * this.laneHeight;
+  }
+
   /** Numbers from -1 to 1 keep that scale, so that recordings can be compared. Others get the whole numbers around them. */
   rangeOf(target) {
     const values = this.recording.results.map((result) => result.values[target]);

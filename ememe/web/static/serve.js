@@ -5,6 +5,7 @@
 const LIVE_SPAN_SECONDS = 20;
 const LISTED_JOBS = 50;
 const MOST_SPEAKERS = 20;
+const SETTINGS = ["speakers", "transcribe", "priors"];
 const DOWNLOADS = { html: "the page", csv: "CSV", srt: "SRT subtitles", vtt: "WebVTT subtitles" };
 
 const palette = new Palette(DATA.classes);
@@ -25,8 +26,7 @@ function update(changes = {}) {
 }
 
 function settings() {
-  const names = ["speakers", "transcribe", "priors"].filter(address.get);
-  return Object.fromEntries(names.map((name) => [name, address.get(name)]));
+  return Object.fromEntries(SETTINGS.filter(address.get).map((name) => [name, address.get(name)]));
 }
 
 // Actions
@@ -38,9 +38,17 @@ function addFiles(files) {
   update({ problem: "", awaited: added.length === 1 && state.microphone === "off" ? added[0] : null });
 }
 
-function labelAgain(job) {
-  jobs.start(job, settings());
-  update({ problem: "", awaited: state.shown ? null : job });
+function labelAgain(some) {
+  for (const job of some) jobs.start(job, settings());
+  update({ problem: "", awaited: some.length === 1 && !state.shown && !state.live ? some[0] : null });
+}
+
+function failedJobs() {
+  return jobs.all.filter(({ status }) => status === "failed");
+}
+
+function jobsOfOtherSettings() {
+  return jobs.all.filter(({ status, query }) => status === "done" && addressText(query) !== addressText(settings()));
 }
 
 function show(job) {
@@ -99,7 +107,7 @@ function jobItem(job) {
   const text = isFailed
     ? withName(job.name, job.error)
     : `${job.name}: ${job.status === "waiting" ? "waiting" : progress}`;
-  const onclick = () => (job.status === "failed" ? labelAgain(job) : jobs.cancel(job));
+  const onclick = () => (job.status === "failed" ? labelAgain([job]) : jobs.cancel(job));
   const button = element("button.link", { key: job.id, onclick }, isFailed ? "Try again" : "Cancel");
   const recorded =
     job.isRecorded &&
@@ -154,14 +162,6 @@ function drawShown() {
     saver(DOWNLOADS[suffix], `${stem}.${suffix}`, () => job.result.files[suffix]),
   );
   if (job.isRecorded) buttons.push(saver("the audio", job.name, () => job.file));
-  if (job.status === "done" && addressText(job.query) !== addressText(settings()))
-    buttons.push(
-      element(
-        "button.primary",
-        { key: `${job.id} again`, onclick: () => labelAgain(job) },
-        "Label again with these settings",
-      ),
-    );
   setText(byId("title"), job.name);
   setText(byId("notes"), result.notes.join(". "));
   redraw(byId("downloads"), buttons);
@@ -177,6 +177,7 @@ function drawSettings() {
   const priors = new Map((address.get("priors") ?? "").split(",").map((pair) => pair.split("=")));
   byId("speakers").value = address.get("speakers") ?? "";
   byId("transcribe").checked = address.get("transcribe") !== null;
+  byId("too-much").hidden = [...priors.values()].reduce((sum, share) => sum + Number(share ?? 0), 0) <= 1.000001;
   for (const input of byId("priors").elements) {
     const value = priors.has(input.dataset.key) ? Number((100 * priors.get(input.dataset.key)).toFixed(4)) : "";
     if (input !== document.activeElement) input.value = value;
@@ -198,6 +199,12 @@ function draw() {
   byId("stop").ariaDisabled = String(!live);
   byId("stop").classList.toggle("primary", Boolean(live));
   byId("meters").hidden = !live;
+  byId("retry").hidden = failedJobs().length < 2;
+  byId("outdated").hidden = !jobsOfOtherSettings().length;
+  setText(
+    byId("outdated-count"),
+    `Labelled with other settings: ${counted(jobsOfOtherSettings().length, "recording")}.`,
+  );
   byId("batch").hidden = jobs.active.length < 2;
   Object.assign(byId("progress"), { max: jobs.all.length || 1, value: jobs.all.length - jobs.active.length });
   redraw(byId("jobs"), listed.map(jobItem));
@@ -215,7 +222,6 @@ for (const { name } of palette.classes)
     element("label", {}, `${name} `, element("input", { key: name, type: "number", min: 0, max: 100, step: "any" })),
   );
 byId("priors").hidden = !palette.classes.length;
-byId("settings").open = Object.keys(settings()).length > 0;
 byId("options").onsubmit = (event) => event.preventDefault();
 byId("options").oninput = () => {
   const given = [...byId("priors").elements].filter(({ value }) => value !== "");
@@ -225,6 +231,8 @@ byId("options").oninput = () => {
 byId("microphone").onclick = startRecording;
 byId("stop").onclick = () => stopRecording();
 byId("cancel").onclick = () => jobs.active.forEach((job) => jobs.cancel(job));
+byId("retry").onclick = () => labelAgain(failedJobs());
+byId("again").onclick = () => labelAgain(jobsOfOtherSettings());
 byId("choose").onclick = () => byId("file").click();
 byId("choose-folder").onclick = () => byId("folder").click();
 byId("file").onchange = byId("folder").onchange = ({ target }) => {
@@ -248,13 +256,14 @@ document.ondrop = async (event) => {
   );
 };
 addEventListener("beforeunload", (event) => {
-  if (state.live || jobs.active.length || jobs.all.some((job) => job.isRecorded && !job.isSaved))
-    event.preventDefault();
+  if (state.live || jobs.active.length || jobs.all.some((job) => job.result && !job.isSaved)) event.preventDefault();
 });
 const { megabytes, seconds: longest } = DATA.limits;
 const duration = longest % 60 ? counted(longest, "second") : counted(longest / 60, "minute");
 byId("limits").textContent = `Each up to ${megabytes} MB and ${duration}.`;
-byId("openapi").search = location.search;
+byId("openapi").search = addressText({ token: TOKEN });
 jobs.addEventListener("change", draw);
-address.set({ job: null }); // a reload has lost the jobs
+const query = [...new URLSearchParams(location.search)].filter(([name]) => SETTINGS.includes(name)); // as programs give them
+address.set({ ...Object.fromEntries(query), ...settings(), job: null }); // a reload has lost the jobs
+byId("settings").open = Object.keys(settings()).length > 0;
 address.watch(draw);

@@ -118,6 +118,12 @@ class Timeline extends EventTarget {
     this.setView(start >= this.view.start && end <= this.viewEnd ? this.view.start : start - this.view.span / 10);
   }
 
+  /** Scroll down if a result's lane lies below the screen, as on a phone. */
+  scrollToLane(result) {
+    const bottom = this.stage.getBoundingClientRect().top + this.lanes.bottomOf(result);
+    scrollBy(0, Math.max(0, bottom - innerHeight));
+  }
+
   redrawAll() {
     if (!this.recording) return;
     this.lanes.drawOverview(this.overviewCanvas, this.width, this.isShown);

@@ -3,5 +3,7 @@
 byId("wrong").hidden = !TOKEN;
 byId("form").onsubmit = (event) => {
   event.preventDefault();
-  location.replace(`?${new URLSearchParams({ token: byId("token").value.trim() })}${location.hash}`);
+  const query = new URLSearchParams(location.search);
+  query.set("token", byId("token").value.trim());
+  location.replace(`?${query}${location.hash}`);
 };

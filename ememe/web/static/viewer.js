@@ -44,12 +44,17 @@ class Viewer {
     this.drawChoices();
   }
 
+  /** The index's links say `start`, which older pages in its folder know too. */
+  get linkedTime() {
+    return seconds(address.get("t") ?? address.get("start"));
+  }
+
   /** Go to what the address names, as on opening it or when a link changes it. */
   followAddress() {
     if (!this.recording || this.isLive) return;
     const { timeline } = this;
     const [viewStart, viewEnd] = (address.get("view") ?? "").split(",").map(Number);
-    const time = seconds(address.get("t") ?? address.get("start")); // the index's links say `start`, which older pages know
+    const time = this.linkedTime;
     const end = address.number("end");
     this.readFilter();
     this.drawChoices();
@@ -61,6 +66,7 @@ class Viewer {
     const result = end > time ? own.findLast((each) => each.start <= time && time < each.end) : null;
     timeline.play(time, result, result ? end : Infinity);
     if (!result) timeline.selectAt(time);
+    if (timeline.selected) timeline.scrollToLane(timeline.selected);
     if (viewEnd > viewStart) timeline.setView(viewStart, viewEnd - viewStart);
   }
 
@@ -91,6 +97,7 @@ class Viewer {
     const isEpisode = result && end < Infinity;
     const episode = { end: isEpisode ? end : null, speaker: isEpisode ? result.speaker : null };
     if (!this.isLive) address.set({ t: Number(start.toFixed(3)), start: null, ...episode });
+    this.drawSelection();
   }
 
   noteView() {
@@ -218,6 +225,7 @@ class Viewer {
     let content = ["Click an episode to hear it."];
     if (!this.recording.results.length)
       content = [this.recording.isUnfinished ? "This has not been labelled yet." : "No speech was found."];
+    else if (this.linkedTime >= this.recording.duration) content = ["The time in this link lies after the end."];
     else if (!timeline.candidates.length) content = [`There is no episode ${wanted}.`];
     else if (!isAnyInView)
       content = [`No episode ${wanted} is in view. Back and Next go to the nearest, and Whole shows all.`];
