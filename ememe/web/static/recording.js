@@ -20,3 +20,4 @@ document.addEventListener("DOMContentLoaded", () => {
   viewer.player.setSounds(sides.map((pieces) => new Blob(pieces, { type: "audio/mpeg" })));
   viewer.followAddress();
 });
+addEventListener("hashchange", () => viewer.followAddress());

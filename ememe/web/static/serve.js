@@ -267,3 +267,4 @@ const query = [...new URLSearchParams(location.search)].filter(([name]) => SETTI
 address.set({ ...Object.fromEntries(query), ...settings(), job: null }); // a reload has lost the jobs
 byId("settings").open = Object.keys(settings()).length > 0;
 address.watch(draw);
+addEventListener("hashchange", () => viewer.followAddress()); // after `draw`, which may show another job

@@ -25,7 +25,6 @@ class Viewer {
     byId("earlier").onclick = () => this.choose({ page: this.page - 1 });
     byId("later").onclick = () => this.choose({ page: this.page + 1 });
     document.addEventListener("keydown", (event) => this.press(event));
-    addEventListener("hashchange", () => this.followAddress());
   }
 
   /** Show a recording. A live one has only lanes and the latest rows, and takes nothing from the address. */
