@@ -63,7 +63,7 @@ def label(turns, calls, table):
             time.sleep(0.2)
         while sum(each["count"] for each in state["classes"]) < LABELS:
             clip = state["clip"]
-            turn = true_turn(turns, clip["name"], clip["speaker"], clip["start"], clip["end"])
+            turn = true_turn(turns, clip["name"], clip["channel"], clip["start"], clip["end"])
             recording = turn.speaker, turn.label, round((turn.end - turn.start) * RATE)
             state = call("/answer", {"clip": clip["id"], "label": None if recording in heard else turn.label})
             heard.add(recording)

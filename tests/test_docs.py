@@ -74,7 +74,7 @@ def test_the_guide_leads_from_calls_to_a_service(tmp_path):
         wait_until(lambda: server.call("/state").body["left"] == clip_count)
         assert [each["name"] for each in server.call("/state").body["classes"]] == ["neutral", "anger", "joy"]
         while clip := server.call("/state").body["clip"]:
-            answer = {"clip": clip["id"], "label": true_label(clip["name"], clip["speaker"])}
+            answer = {"clip": clip["id"], "label": true_label(clip["name"], clip["channel"])}
             assert server.call("/answer", json.dumps(answer)).status == 200
     labels = pd.read_csv(tmp_path / "labels.csv")
     assert len(labels) == clip_count and "unknown:calls/a.wav:ch0" in set(labels["speaker"])
