@@ -29,6 +29,11 @@ SPY_ON_MICROPHONE = """() => {
     return (window.media = await ask(wanted));
   };
 }"""
+CUT_OFF = """() => {
+  const recorded = state.live.seconds;
+  media.getTracks()[0].dispatchEvent(new Event("ended"));
+  return recorded;
+}"""
 
 
 def drop(page, files, folder=None):
@@ -182,10 +187,10 @@ def test_a_hung_server_or_a_cut_off_microphone_is_named_and_loses_no_audio(page,
         for worker in service.workers():
             worker.suspend()
         shows(page, "#status", "does not answer")
-        page.evaluate("media.getTracks()[0].dispatchEvent(new Event('ended'))")
+        recorded = page.evaluate(CUT_OFF)
         shows(page, "#error", "The microphone was cut off")
         shows(page, "#details", "not been labelled")
-        assert soundfile.info(saved("the audio")).duration > 4
+        assert soundfile.info(saved("the audio")).duration == pytest.approx(recorded)
     finally:
         for worker in service.workers():
             worker.resume()
