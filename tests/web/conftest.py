@@ -71,8 +71,10 @@ def new_page(request):
     with request.getfixturevalue(request.param).new_context() as context:
         context.set_default_timeout(20_000)
         yield opened
-    # Firefox counts these doings of its own among a page's errors.
-    assert [each for each in problems if not re.search("/favicon.ico|connection to ws:", str(each))] == []
+    if request.param == "firefox":  # which counts these doings of its own among a page's errors
+        own = r"\(img-src\) at http://127\.0\.0\.1:\d+/favicon\.ico |connection to ws://\S+ was interrupted"
+        problems = [each for each in problems if not re.search(own, str(each))]
+    assert problems == []
 
 
 @pytest.fixture

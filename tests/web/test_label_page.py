@@ -76,6 +76,7 @@ def test_undo_takes_back_this_tabs_answer_also_after_edits(new_page, labelling):
     first, second = labelling.open(new_page()), labelling.open(new_page())
     answer(second, "1")
     own = answer(second, "2")
+    following = heard(second)
     assert answer(first, "s") != own and labelling.labels() == ["anger", "sadness", "<none>"]
     labelling.edit(b"sadness", b"grief")
     press(second, "u")
@@ -89,6 +90,7 @@ def test_undo_takes_back_this_tabs_answer_also_after_edits(new_page, labelling):
     assert labelling.labels() == ["anger", "<none>"] and heard(second) == own and not second.inner_text("#error")
 
     answer(second, "2")
+    assert heard(second) == following != own
     answer(first, "s")
     labelling.table.write_text("".join(line for line in labelling.table.open() if "sadness" not in line))
     for _ in range(3):
@@ -156,7 +158,9 @@ def test_a_new_class_is_typed_and_keeps_its_key(page, labelling):
     heard(page)
     page.keyboard.type("nbored")
     press(page, "Enter")
-    assert labelling.labels() == ["anger", f"'={MARKUP}", "bored"]
+    answer(page, "s")
+    assert labelling.labels() == ["anger", f"'={MARKUP}", "bored", "<none>"]
+    shows(page, "#progress", "3 labelled · 1 skipped · 10 left")
     page.get_by_label("Remove sadness").click()
     wait_until(lambda: page.locator("#classes button").count() == 3)
 
@@ -205,8 +209,9 @@ def test_a_full_disk_leaves_no_part_of_a_row(page, labelling):
 
 def test_an_earlier_runs_answer_is_played_and_changed_alone_by_keyboard(page, labelling):
     own = "label,note,file,speaker,channel,start,end\r\njoy,mine,calls/mono.wav,anna,,0,2.90\r\n"
-    labelling.table.write_bytes(own.encode())
+    labelling.table.write_bytes(own.rstrip().encode())
     answer(labelling.open(page), "2")
+    assert labelling.table.read_bytes().startswith(own.encode())
     tab_to(page, "mono.wav · 0:00.0 to 0:02.9")
     page.keyboard.press("Enter")
     page.reload()

@@ -156,6 +156,7 @@ def test_the_index_ranks_by_the_peak_of_anger_and_plays_the_moment_behind_each_f
         page.select_option("#measure", measure)
         page.locator("#ranking a[href^='./angry.html#']").click()
         shows(page, "#details", f"{speaker} · 0:{start:02}.0 to 0:{end:02}.0")
+        assert f"{speaker} · 0:{start:02}.0 to 0:{end:02}.0" in page.inner_text("#details")
         wait_until(lambda start=start: played_time(page) > start + 0.05)
         assert is_playing(page) and played_time(page) < end
 

@@ -109,6 +109,7 @@ def test_all_files_of_a_drop_or_a_folder_are_ranked(page, service, recordings, t
     page.locator("#ranking a").first.click()
     shows(page, "#details", "sadness")
     assert page.inner_text("#title") == MARKUP and listed_labels(page) == EMOTIONS and not page.locator("img").count()
+    assert not page.inner_text("#error")
     page.locator("#ranking a").last.click()
     shows(page, "#details", "sadness ch1")
     assert "speaker=ch1" in page.evaluate("location.hash")
