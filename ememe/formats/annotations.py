@@ -42,7 +42,7 @@ def spellings(name: str) -> list[str]:
     """Return what others may call a recording: its path, its name or its stem, also with `_` for spaces."""
     path = Path(name)
     names = (name, path.name, path.stem, "_".join(path.stem.split()))
-    return [unicodedata.normalize(form, each) for each in names for form in ("NFC", "NFD")]
+    return list(dict.fromkeys(unicodedata.normalize(form, each) for each in names for form in ("NFC", "NFD")))
 
 
 # CTM: `file channel start duration word`, and perhaps a confidence.

@@ -141,9 +141,9 @@ class SpeakerFinder:
         if isinstance(self.speakers, int | str):
             return _speakers_of_voices(voices, self.speakers if isinstance(self.speakers, int) else None)
         if self.speakers is not None:
-            turns = self.speakers if isinstance(self.speakers, list) else self._rttm_turns(audio, name)
-            if not turns and find_speech(audio).seconds:
+            if self.speakers == [] and find_speech(audio).seconds:
                 raise EmemeError(f"speakers: the list of turns is empty, but {audio.name} has speech")
+            turns = self.speakers if isinstance(self.speakers, list) else self._rttm_turns(audio, name)
             return [voices.named(speaker, own) for speaker, own in self._stretches(turns, audio).items()]
         if utterances:
             return _kaldi_speakers(voices, utterances)

@@ -39,7 +39,7 @@ class LabelTable:
         self.rows: list[Row] = []
         self.history = History.read(path)
         self.restored = Comparison([], [])  # since the last answer
-        self._version: tuple[int, ...] | None = None  # of the file that `rows` were read from
+        self._version: tuple[int, ...] = ()  # of the file that `rows` were read from; empty for none
         if not path.exists() and self.history.changes:  # the user starts afresh
             self.history.changes = []
             self.save_history()
@@ -100,7 +100,7 @@ class LabelTable:
         history.other_rows = len(history.others_among(rows))
         return history.as_json(self.path)
 
-    def _write(self, changes: list[Change], all_changes: list[Change], read_version: tuple[int, ...] | None) -> None:
+    def _write(self, changes: list[Change], all_changes: list[Change], read_version: tuple[int, ...]) -> None:
         """Write both files before either takes its place. The history goes first, since it can mend the table."""
         with self._writing():
             data, rows = self._changed(changes)

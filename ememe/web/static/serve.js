@@ -13,8 +13,8 @@ const jobs = new Jobs();
 const viewer = new Viewer();
 const ranking = new Ranking((entry, choices) => `#${addressText({ ...settings(), job: entry.link })}&${choices}`);
 const state = {
-  microphone: "off", // or "asking" for permission, or "on"
-  live: null, // the LiveRecording, while it is on
+  isAsking: false, // for the microphone
+  live: null, // the LiveRecording, while the microphone is on
   awaited: null, // the job to show as soon as it has a result
   shown: null, // the result that the viewer has
   problem: "", // with the last action
@@ -29,13 +29,17 @@ function settings() {
   return Object.fromEntries(SETTINGS.filter(address.get).map((name) => [name, address.get(name)]));
 }
 
+function usesMicrophone() {
+  return state.isAsking || state.live !== null;
+}
+
 // Actions
 
 /** Take pairs of a file and its name. */
 function addFiles(files) {
   if (!files.length) return update({ problem: "That held no audio or video file." });
   const added = files.sort((a, b) => byName(a[1], b[1])).map(([file, name]) => jobs.add(file, name, settings()));
-  update({ problem: "", awaited: added.length === 1 && state.microphone === "off" ? added[0] : null });
+  update({ problem: "", awaited: added.length === 1 && !usesMicrophone() ? added[0] : null });
 }
 
 function labelAgain(some) {
@@ -56,15 +60,15 @@ function show(job) {
 }
 
 async function startRecording() {
-  if (state.microphone !== "off") return;
-  update({ microphone: "asking", problem: "" });
+  if (usesMicrophone()) return;
+  update({ isAsking: true, problem: "" });
   try {
     const microphone = await Microphone.open();
     const live = new LiveRecording(microphone, { priors: address.get("priors") }, drawLive, stopRecording);
     viewer.player.setSounds([]);
-    update({ microphone: "on", live, shown: null, awaited: null });
+    update({ isAsking: false, live, shown: null, awaited: null });
   } catch (error) {
-    update({ microphone: "off", problem: error.message });
+    update({ isAsking: false, problem: error.message });
   }
 }
 
@@ -73,7 +77,7 @@ function stopRecording(problem = "") {
   const { live } = state;
   if (!live) return;
   const audio = live.close();
-  Object.assign(state, { microphone: "off", live: null, problem });
+  Object.assign(state, { live: null, problem });
   if (!live.seconds) return draw();
   const name = `microphone ${new Date().toLocaleString("sv").replaceAll(":", ".")}.wav`; // Swedish has ISO's order
   show(jobs.add(audio, name, settings(), { recording: live.recording, sounds: [audio], files: {}, notes: [] }));
@@ -89,7 +93,7 @@ function download(job, name, blob) {
 // Drawing
 
 function statusText() {
-  if (state.microphone === "asking") return "Waiting for the browser to open the microphone…";
+  if (state.isAsking) return "Waiting for the browser to open the microphone…";
   if (state.live?.isBehind)
     return "ememe does not keep up, or does not answer. The recording goes on, and Stop keeps it.";
   if (state.live) return "Listening. Speak, and each phrase gets its label when you pause.";
@@ -195,7 +199,7 @@ function draw() {
   const entries = jobs.all.filter(({ result }) => result?.entry).map((job) => ({ ...job.result.entry, link: job.id }));
   setText(byId("error"), state.problem);
   setText(byId("status"), statusText());
-  byId("microphone").ariaDisabled = String(state.microphone !== "off");
+  byId("microphone").ariaDisabled = String(usesMicrophone());
   byId("stop").ariaDisabled = String(!live);
   byId("stop").classList.toggle("primary", Boolean(live));
   byId("meters").hidden = !live;

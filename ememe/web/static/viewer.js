@@ -27,11 +27,14 @@ class Viewer {
     document.addEventListener("keydown", (event) => this.press(event));
   }
 
+  get palette() {
+    return this.timeline.palette;
+  }
+
   /** Show a recording. A live one has only lanes and the latest rows, and takes nothing from the address. */
   show(recording, liveView = null) {
     this.recording = recording;
     this.isLive = liveView !== null;
-    this.palette = new Palette(recording.classes);
     this.firstView = null;
     byId("viewer").hidden = false;
     byId("viewer").classList.toggle("live", this.isLive);
@@ -219,13 +222,14 @@ class Viewer {
     const { timeline } = this;
     const result = timeline.selected;
     for (const [each, row] of this.rows ?? []) row.ariaCurrent = String(each === result);
-    const isAnyInView = timeline.candidates.some((each) => timeline.isInView(each));
+    const { candidates } = timeline;
+    const isAnyInView = candidates.some((each) => timeline.isInView(each));
     const wanted = this.only.map(([key, value]) => (key === "speaker" ? `by ${value}` : `of ${value}`)).join(" ");
     let content = ["Click an episode to hear it."];
     if (!this.recording.results.length)
       content = [this.recording.isUnfinished ? "This has not been labelled yet." : "No speech was found."];
     else if (this.linkedTime >= this.recording.duration) content = ["The time in this link lies after the end."];
-    else if (!timeline.candidates.length) content = [`There is no episode ${wanted}.`];
+    else if (!candidates.length) content = [`There is no episode ${wanted}.`];
     else if (!isAnyInView)
       content = [`No episode ${wanted} is in view. Back and Next go to the nearest, and Whole shows all.`];
     else if (result) content = this.described(result);
