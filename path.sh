@@ -6,12 +6,17 @@ export EMEME_ROOT
 . "$EMEME_ROOT/utils/install.sh"
 
 ememe_make_venv() {
-  local venv=$EMEME_ROOT/.venv python
-  for python in python3 python3.14 python3.13 python3.12 python3.11 ""; do
-    [ -n "$python" ] || { echo "error: ememe needs Python 3.11 or newer on the PATH" >&2; return 1; }
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && break
-  done
-  "$python" -m venv "$venv" || return 1
+  local venv=$EMEME_ROOT/.venv version
+  version=$(cat "$EMEME_ROOT/.python-version")
+  if ! "python$version" -c '' 2>/dev/null; then
+    echo "error: ememe needs python$version on the PATH. See docs/limits.md" >&2
+    return 1
+  fi
+  if [ -f "$venv/pyvenv.cfg" ] && [ ! -d "$venv/lib/python$version" ]; then
+    echo "error: $venv belongs to another Python than $version. Remove that folder" >&2
+    return 1
+  fi
+  "python$version" -m venv "$venv" || return 1
   (cd "$EMEME_ROOT" && ememe_install_into "$venv/bin/python" --editable '.[recipes,test]') || return 1
   ememe_state >"$venv/installed"
 }

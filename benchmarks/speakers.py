@@ -1,4 +1,4 @@
-"""Who speaks when in one channel, beside Senko (`pip install senko`), on speakers that training never met."""
+"""Who speaks when in one channel, beside Senko (docs/results.md installs it), on speakers that training never met."""
 
 import time
 from functools import cache, partial

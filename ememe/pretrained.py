@@ -171,7 +171,7 @@ def uses_gpu() -> bool:
 
 
 @cache
-def device() -> "torch.device":
+def device() -> torch.device:
     """Return a GPU where there is one, unless EMEME_DEVICE names another device. A recipe's jobs take them in turn."""
     require_extra("torch", "computing on a GPU")
     import torch
@@ -201,7 +201,7 @@ def gpu_memories() -> list[int]:
     return [torch.cuda.get_device_properties(number).total_memory for number in numbers]
 
 
-def on_device(array: np.ndarray) -> "torch.Tensor":
+def on_device(array: np.ndarray) -> torch.Tensor:
     import torch
 
     return torch.from_numpy(array).to(device(), torch.float32)
@@ -250,7 +250,7 @@ def load_processor(auto_class: str, folder: Path) -> Any:
         return getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=False)
 
 
-def load_pickled(path: Path) -> "dict[str, torch.Tensor]":
+def load_pickled(path: Path) -> dict[str, torch.Tensor]:
     """Read a pytorch_model.bin with torch's restricted unpickler, which builds only tensors and plain values."""
     require_extra("torch", f"reading {path}")
     import torch
@@ -274,8 +274,8 @@ def reporting_failure(path: Path) -> Iterator[None]:
         yield
     except UnpicklingError:  # torch's own message advises turning the protection off
         raise EmemeError(
-            f"{path}: its pickled weights are damaged or hold more than tensors, so they were not loaded; use a copy"
-            " of the model with model.safetensors"
+            f"{path}: its pickled weights are damaged, hold more than tensors, or have the format of torch before 1.6,"
+            " so they were not loaded; use a copy of the model with model.safetensors"
         ) from None
     except MemoryError:
         raise

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ememe.corpora.corpus import Corpus
 
 
-def read(root: Path, folder: Path, plan: Plan) -> "Corpus":
+def read(root: Path, folder: Path, plan: Plan) -> Corpus:
     from ememe.corpora.aibo import read_aibo
 
     return read_aibo(root, folder, plan.settings())

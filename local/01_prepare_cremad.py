@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ememe.corpora.corpus import Corpus
 
 
-def read(root: Path, folder: Path, plan: Plan) -> "Corpus":
+def read(root: Path, folder: Path, plan: Plan) -> Corpus:
     from ememe.corpora.cremad import read_cremad
 
     return read_cremad(root)

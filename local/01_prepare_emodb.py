@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ememe.corpora.corpus import Corpus
 
 
-def read(root: Path, folder: Path, plan: Plan) -> "Corpus":
+def read(root: Path, folder: Path, plan: Plan) -> Corpus:
     from ememe.corpora.emodb import read_emodb
 
     return read_emodb(root)

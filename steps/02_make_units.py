@@ -66,7 +66,7 @@ def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
     advise_on_start(plan, protocol, corpus)
 
 
-def advise_on_start(plan: Plan, protocol: str, corpus: "Corpus") -> None:
+def advise_on_start(plan: Plan, protocol: str, corpus: Corpus) -> None:
     """Say which classes start from which, or suggest a start if the user's own corpus is small."""
     about = plan.about(protocol)
     if not has_classes(about):
@@ -82,7 +82,7 @@ def advise_on_start(plan: Plan, protocol: str, corpus: "Corpus") -> None:
         say(f"note: with about {per_class} utterances a class, --start-from ready is likely to score higher")
 
 
-def cut_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> None:
+def cut_units(plan: Plan, protocol: str, corpus: Corpus, output: Output) -> None:
     from ememe.corpora.labels.labeller import Labeller
     from ememe.corpora.labels.ratings import values_of, write_values
     from ememe.evaluation.census import count_units
@@ -111,7 +111,7 @@ def cut_units(plan: Plan, protocol: str, corpus: "Corpus", output: Output) -> No
     report_counts(plan, output.path.relative_to(plan.data), counts, corpus.info.complete)
 
 
-def report_counts(plan: Plan, name: Path, counts: "UnitCounts", is_complete: bool) -> None:
+def report_counts(plan: Plan, name: Path, counts: UnitCounts, is_complete: bool) -> None:
     """Say how many units each class has, beside any counts that a paper gives."""
     from ememe.evaluation.census import in_words
     from ememe.evaluation.published import Published

@@ -43,7 +43,7 @@ def main() -> None:
 def exported_card(final: Path) -> Card | None:
     try:
         return read_json(final / "model.json")["card"] or None
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 

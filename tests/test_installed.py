@@ -1,9 +1,11 @@
 """The package as users install it, and live audio."""
 
+import inspect
 import json
 import os
 import pty
 import re
+import shutil
 import signal
 import site
 import subprocess
@@ -17,6 +19,7 @@ import numpy as np
 import pytest
 import soundfile
 
+import ememe
 from ememe import __version__
 from ememe.cli.listen import StandardInput
 from tests.helpers import EMEME, ENVIRONMENT, RATE, ROOT, build_wheel, need_program, results, run
@@ -96,6 +99,31 @@ def test_init_lays_out_recipes_that_run(installed, clone, small_corpus, tmp_path
     assert "not overwritten" in run(installed, "init", folder, ok=False).said
     (folder / "path.sh").write_text((folder / "path.sh").read_text().replace(__version__, "0.0.1"))
     assert "need ememe 0.0.1" in run("./run.sh", ok=False, cwd=folder / "egs/custom").said
+
+
+@pytest.mark.parametrize("problem", ["needs python0.1 on the PATH", "another Python than"])
+def test_the_set_up_names_a_missing_python_and_leaves_an_old_environment_alone(clone, problem, tmp_path):
+    checkout = shutil.copytree(clone, tmp_path / "checkout", ignore=shutil.ignore_patterns(".git", "ememe", "tests"))
+    (checkout / ".venv/lib/python3.11").mkdir(parents=True)
+    (checkout / ".venv/pyvenv.cfg").write_text("version = 3.11.7\n")
+    if "0.1" in problem:
+        (checkout / ".python-version").write_text("0.1\n")
+    (tmp_path / "python3.14").symlink_to(sys.executable)
+    said = run(
+        "env", "-u", "EMEME_PYTHON", f"PATH={tmp_path}:/usr/bin:/bin", checkout / "egs/emodb/run.sh", ok=False
+    ).said
+    assert problem in said and (checkout / ".venv/pyvenv.cfg").read_text() == "version = 3.11.7\n"
+
+
+def test_the_public_signatures_can_be_inspected():
+    """Notebooks and `mock` do so, and it evaluates the annotations."""
+    methods = [
+        method
+        for kind in (ememe.Recognizer, ememe.Stream)
+        for _, method in inspect.getmembers(kind, inspect.isfunction)
+    ]
+    for function in (ememe.load, ememe.extract, *methods):
+        assert inspect.signature(function).parameters
 
 
 def listening(line, **options):

@@ -26,18 +26,13 @@ def wheel(tmp_path_factory):
     return build_wheel(ROOT, tmp_path_factory.mktemp("dist"))
 
 
-def named_python(variable):
-    need(f"an interpreter in {variable}", os.environ.get(variable))
-    return Path(os.environ[variable])
-
-
 def uv(*arguments):
     need_module("uv")
     run(sys.executable, "-m", "uv", "--no-config", *arguments)
 
 
-def install_on_linux(python, wheel, folder, *options):
-    uv("venv", "--python", python, folder)
+def install_on_linux(wheel, folder, *options):
+    uv("venv", "--python", sys.executable, folder)
     uv("pip", "install", "--python", folder, "--only-binary=:all:", *options, wheel)
     return [folder / "bin/python"]
 
@@ -53,7 +48,8 @@ def add_random_numbers(home):
 
 
 def install_on_windows(wheel, folder):
-    home = shutil.copytree(named_python("EMEME_WINDOWS_PYTHON").parent, folder / "python")
+    need("an interpreter in EMEME_WINDOWS_PYTHON", os.environ.get("EMEME_WINDOWS_PYTHON"))
+    home = shutil.copytree(Path(os.environ["EMEME_WINDOWS_PYTHON"]).parent, folder / "python")
     (home / "DLLs/_wmi.pyd").unlink()  # Wine 8 cannot run it, and Python does without
     add_random_numbers(home)
     version = next(home.glob("python3??.dll")).stem.replace("python3", "3.")
@@ -69,11 +65,10 @@ def python(request, wheel, tmp_path_factory):
     """The command for a Python that has the wheel and nothing else. The newest also has the extra `words`."""
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "newest":
-        command = install_on_linux(named_python("EMEME_NEWEST_PYTHON"), f"{wheel}[words]", folder)
+        command = install_on_linux(f"{wheel}[words]", folder)
     elif request.param == "lowest":
-        oldest = named_python("EMEME_OLDEST_PYTHON")
         # The wheel's requirements count as direct ones only if they are named too.
-        command = install_on_linux(oldest, wheel, folder, "--resolution=lowest-direct", "-r", ROOT / "pyproject.toml")
+        command = install_on_linux(wheel, folder, "--resolution=lowest-direct", "-r", ROOT / "pyproject.toml")
     else:
         command = install_on_windows(wheel, folder)
     yield ["env", "-u", "PYTHONPATH", *map(str, command), "-P"]

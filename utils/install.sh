@@ -4,7 +4,8 @@
 # ememe_can_run_recipes PYTHON
 ememe_can_run_recipes() {
   "$1" -P -c 'import importlib.util, sys
-sys.exit(not all(map(importlib.util.find_spec, ("ememe", "torch", "transformers", "kaldiio", "sklearn"))))' 2>/dev/null
+needed = ("ememe", "torch", "transformers", "kaldiio", "sklearn")
+sys.exit(sys.version_info < (3, 14) or not all(map(importlib.util.find_spec, needed)))' 2>/dev/null
 }
 
 # ememe_install_into PYTHON ARGUMENTS_OF_PIP...

@@ -30,7 +30,7 @@ class Region:
         self.size = file.seek(0, os.SEEK_END) if size is None else size
         self._is_whole = size is None
 
-    def part(self, start: int, end: int) -> "Region":
+    def part(self, start: int, end: int) -> Region:
         return (
             self if (start, end) == (0, self.size) else Region(self.label, self.file, self.start + start, end - start)
         )

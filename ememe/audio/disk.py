@@ -163,7 +163,7 @@ class AudioFile:
 def _open_by_name(name: str) -> io.FileIO:
     try:
         return io.FileIO(name if name.isascii() else existing_path(name))
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         raise EmemeError(f"{name}: no such audio file") from None
     except OSError as error:
         raise EmemeError(f"{name}: cannot be opened ({error.strerror})") from None

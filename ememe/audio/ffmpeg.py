@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby, islice
-from typing import Any
 
 import av
 import numpy as np
@@ -35,8 +34,6 @@ OPTIONS_FOR_HOLES = {
     "avi": {"fflags": "sortdts"},  # takes the times from the index, where FFmpeg would count frames
     "aac": {"fflags": "noparse+nofillin"},  # the parser would hide that bytes were passed over
 }
-# Before version 19, PyAV fails on tags that are not UTF-8 unless told otherwise. From 19 on, it cannot be told.
-LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 LONGEST_STATED_SECONDS = 1e7  # more is a placeholder
 HOLE = re.compile(rb"[^\x00]\x00{4096}")
 ALAC_PACKET_FRAMES = 4096
@@ -83,7 +80,7 @@ class Encoded:
     def _open(self, region: Region) -> Iterator[InputContainer]:
         region.seek(0)
         try:
-            with av.open(region, "r", self._demuxer, container_options=self._options, **LENIENT_TAGS) as container:
+            with av.open(region, "r", self._demuxer, container_options=self._options) as container:
                 yield container
         except av.FFmpegError as error:
             raise _unreadable(region, error.strerror) from None

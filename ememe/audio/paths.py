@@ -117,7 +117,7 @@ def _matching_entry(folder: Path, name: str) -> Path | None:
             return folder / spelling
     try:
         names = sorted(os.listdir(folder))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     for other in names:  # a name may also mix the two forms
         if unicodedata.normalize("NFC", other) == composed:

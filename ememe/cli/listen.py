@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 1
 
 
-def _microphone(arguments: argparse.Namespace) -> "Microphone":
+def _microphone(arguments: argparse.Namespace) -> Microphone:
     """Open as many of a sound card's channels as were asked for by name. Its one microphone is no call."""
     choice = checked_choice(arguments.channels)
     if isinstance(choice, int):

@@ -47,7 +47,7 @@ def picture(audio: Audio, results: Results, classes: list[str], kind: str) -> by
         return as_bytes(axes, kind)
 
 
-def _spans(axes: "Axes", results: Results) -> tuple[np.ndarray, np.ndarray]:
+def _spans(axes: Axes, results: Results) -> tuple[np.ndarray, np.ndarray]:
     """Return where results are drawn: apart from each other, and wide enough to be seen where there is room."""
     point = axes.get_xlim()[1] / WIDTH  # in seconds
     starts = np.array([result["start"] for result in results], float)
@@ -57,7 +57,7 @@ def _spans(axes: "Axes", results: Results) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _draw_levels(
-    axes: "Axes", starts: np.ndarray, ends: np.ndarray, ys: np.ndarray | float, colour: str, thickness: float
+    axes: Axes, starts: np.ndarray, ends: np.ndarray, ys: np.ndarray | float, colour: str, thickness: float
 ) -> None:
     """Draw level lines as one line with gaps, which is quick and small even for many thousands."""
     xs = np.column_stack([starts, ends, np.full(len(starts), np.nan)]).ravel()
@@ -65,13 +65,13 @@ def _draw_levels(
     axes.plot(xs, ys, color=colour, linewidth=thickness, solid_capstyle="butt", snap=False)
 
 
-def _draw_panel(axes: "Axes", top: float, height: float, name: str) -> None:
+def _draw_panel(axes: Axes, top: float, height: float, name: str) -> None:
     axes.axhspan(top + 2, top + height, color=PANEL, linewidth=0, zorder=0)
     left_margin = -GAP * axes.get_xlim()[1] / WIDTH
     axes.text(left_margin, top + height / 2, printable(name, LONGEST_NAME), ha="right", va="center")
 
 
-def _draw_labels(axes: "Axes", top: float, results: Results, classes: list[str]) -> None:
+def _draw_labels(axes: Axes, top: float, results: Results, classes: list[str]) -> None:
     """Draw a bar for each label, with its name or an abbreviation where that fits."""
     colours, abbreviations = class_colours(classes), short_names(classes)
     starts, ends = _spans(axes, results)
@@ -86,7 +86,7 @@ def _draw_labels(axes: "Axes", top: float, results: Results, classes: list[str])
                 axes.text((start + end) / 2, middle, text, color=ink_on(colour), ha="center", va="center_baseline")
 
 
-def _draw_waveform(axes: "Axes", top: float, speaker: str, outline: np.ndarray, results: Results) -> None:
+def _draw_waveform(axes: Axes, top: float, speaker: str, outline: np.ndarray, results: Results) -> None:
     """Draw the waveform faintly, and darkly where this lane has a result."""
     _draw_panel(axes, top, WAVE_HEIGHT, speaker)
     times = np.linspace(*axes.get_xlim(), len(outline))
@@ -100,7 +100,7 @@ def _draw_waveform(axes: "Axes", top: float, speaker: str, outline: np.ndarray, 
         axes.fill_between(times, middle - shown, middle + shown, color=colour, linewidth=0)
 
 
-def _draw_values(axes: "Axes", top: float, target: str, results: Results, low: float, high: float) -> None:
+def _draw_values(axes: Axes, top: float, target: str, results: Results, low: float, high: float) -> None:
     """Draw one target as level lines, on a scale from `low` to `high` that all lanes share."""
     _draw_panel(axes, top, STRIP_HEIGHT, target)
     upper, lower = top + 9, top + STRIP_HEIGHT - 7
@@ -111,7 +111,7 @@ def _draw_values(axes: "Axes", top: float, target: str, results: Results, low: f
     _draw_levels(axes, *_spans(axes, results), lower + (upper - lower) * shares, INK, 3)
 
 
-def _draw_legend(axes: "Axes", results: Results, classes: list[str]) -> None:
+def _draw_legend(axes: Axes, results: Results, classes: list[str]) -> None:
     from matplotlib.patches import Patch
 
     labels = {result["label"] for result in results}

@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _timeline_output(
     kind: str, arguments: argparse.Namespace, ids: dict[str, str], predictor: Predictor
-) -> "TimelineOutput":
+) -> TimelineOutput:
     classifier = predictor.pipeline.classifier
     if kind == "html":
         return HtmlOutput(arguments.output, ids, classifier.classes, classifier.targets, arguments.channels)

@@ -196,7 +196,7 @@ def _read_syllables(path: Path, duration: float) -> list[Interval]:
             marks.append(fields[2] if header_length else fields[1])
             if not earliest <= times[-1] <= duration + 0.5:
                 raise ValueError
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise EmemeError(
                 f"{path}:{number}: {line!r} should be a rising time in the audio, and a syllable"
             ) from None

@@ -53,17 +53,17 @@ def draw(section: Section) -> SectionFigures:
     )
 
 
-def _as_svg(axes: "Axes") -> str:
+def _as_svg(axes: Axes) -> str:
     return as_bytes(axes, "svg", transparent=True).decode()
 
 
-def _draw_diagonal(axes: "Axes") -> None:
+def _draw_diagonal(axes: Axes) -> None:
     """Draw a grid, and the line on which a perfect system lies."""
     axes.grid()
     axes.plot((0, 1), (0, 1), transform=axes.transAxes, color=GREY, linestyle="dashed", linewidth=1)
 
 
-def _draw_legend(axes: "Axes", names: list[str], columns: int) -> None:
+def _draw_legend(axes: Axes, names: list[str], columns: int) -> None:
     """Name the colours below the plot."""
     from matplotlib.patches import Patch
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypedDict, TypeVar
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
@@ -34,9 +34,6 @@ DIMENSIONS_COLUMNS = (
 )
 BASELINE = "majority"  # the model that always answers the commonest class
 SIGNIFICANT = 0.05
-
-Key = TypeVar("Key")
-AnyScored = TypeVar("AnyScored", bound="Scored")
 
 
 def needs(unit: Unit, uses_words: bool, about: ProtocolInfo) -> str:
@@ -167,7 +164,7 @@ class Result(Scored):
     classes: list[str]
     details: dict[str, Any]  # with the keys of `scorer.LevelScores`
     predictions: str
-    start_as_is: "Result | None" = None  # the model that it started from, on the same test
+    start_as_is: Result | None = None  # the model that it started from, on the same test
 
     @property
     def merit(self) -> float:
@@ -199,7 +196,7 @@ class Result(Scored):
     def recalls(self) -> dict[str, float]:
         return dict(zip(self.classes, metrics.recalls(self.pooled).tolist()))
 
-    def significance(self, other: "Result") -> str:
+    def significance(self, other: Result) -> str:
         """Say whether it differs by more than chance from another result on the same items."""
         p = metrics.chance_of_lead(self.confusions, other.confusions)
         verdict = "beyond chance" if p < SIGNIFICANT else "within chance"
@@ -302,7 +299,9 @@ def gain_notes(results: list[Result]) -> list[str]:
     return notes
 
 
-def grouped(results: Iterable[AnyScored], key: Callable[[AnyScored], Key]) -> dict[Key, list[AnyScored]]:
+def grouped[AnyScored: Scored, Key](
+    results: Iterable[AnyScored], key: Callable[[AnyScored], Key]
+) -> dict[Key, list[AnyScored]]:
     """Group results by a key, keeping their order."""
     groups = defaultdict(list)
     for result in results:

@@ -30,7 +30,7 @@ class BagOfWords(LexicalSet):
         "bow.positions": Setting(positions),
     }
 
-    def configured(self, settings: Settings) -> "BagOfWords":
+    def configured(self, settings: Settings) -> BagOfWords:
         return BagOfWords(**{key.removeprefix("bow."): settings[key] for key in self.settings})
 
     def spec(self) -> Spec:

@@ -29,7 +29,7 @@ class FrameIndex:
 class Contexts(NamedTuple):
     """The longer clips that some windows lie in."""
 
-    clips: "Clips"
+    clips: Clips
     numbers: np.ndarray  # of each window's context
     places: np.ndarray  # each window's start and stop in its context, in samples
 
@@ -60,30 +60,30 @@ class Clips:
         self.signal = padded
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> "Clips":
+    def of(cls, samples: np.ndarray) -> Clips:
         """Return all the samples as one clip."""
         return cls(samples, np.array([0]), np.array([len(samples)]))
 
     @classmethod
-    def apart(cls, clips: list[np.ndarray]) -> "Clips":
+    def apart(cls, clips: list[np.ndarray]) -> Clips:
         """Return clips that share no samples."""
         lengths = np.array([max(1, len(samples)) for samples in clips])
         padded = [np.pad(samples, (0, _on_grid(length) - len(samples))) for samples, length in zip(clips, lengths)]
         starts = np.cumsum([0, *map(len, padded[:-1])])
         return cls(np.concatenate(padded), starts, starts + lengths)
 
-    def windows(self, numbers: np.ndarray, places: np.ndarray) -> "Clips":
+    def windows(self, numbers: np.ndarray, places: np.ndarray) -> Clips:
         """Return parts of these clips, which remember them as their `Contexts`."""
         places = np.minimum(places, self.lengths[numbers, None])
         windows = Clips(self.signal, *(self.starts[numbers] + places.T))
         windows.contexts = Contexts(self, numbers, places)
         return windows
 
-    def at_speed(self, speed: float) -> "Clips":
+    def at_speed(self, speed: float) -> Clips:
         """Return the clips as a tape played faster or slower: tempo, pitch and formants all change."""
         return Clips.apart([resample(samples, RATE * speed) for samples in self])
 
-    def trimmed(self) -> "Clips":
+    def trimmed(self) -> Clips:
         """Return the clips without their quiet edges. Windows keep to what is left of their context."""
         whole = self.contexts.clips if self.contexts else self
         ranges = np.array([loud_range(samples) for samples in whole])
@@ -95,7 +95,7 @@ class Clips:
         starts = np.clip(starts, 0, trimmed.lengths[numbers] - 1) // HOP * HOP
         return trimmed.windows(numbers, np.column_stack([starts, np.maximum(stops, starts + 1)]))
 
-    def at_level(self, level: float) -> "Clips":
+    def at_level(self, level: float) -> Clips:
         """Return the clips, each with the gain that brings it to `level` dB. Windows take their context's."""
         if self.contexts:
             return self.contexts.clips.at_level(level).windows(self.contexts.numbers, self.contexts.places)

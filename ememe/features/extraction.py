@@ -25,7 +25,7 @@ def extract(
     rate: float | None = None,
     window: float | None = None,
     hop: float | None = None,
-) -> "pd.DataFrame":
+) -> "pd.DataFrame":  # noqa: UP037 (`inspect.signature` would look for pd, which is imported late)
     """Compute named features, with a row for each recording.
 
     Args:
@@ -94,7 +94,7 @@ def _span_vectors(featurizer: Featurizer, recordings: Iterable[tuple[Audio, Span
 
 
 @cache
-def _header(feats: str) -> "pd.Index":
+def _header(feats: str) -> pd.Index:
     """Name the columns, once: for a short clip that takes longer than its features."""
     import pandas as pd
 

@@ -35,12 +35,12 @@ class Preparation:
     level: float | None = None  # in dB, or None for the recording's own
 
     @staticmethod
-    def of(settings: Settings) -> "Preparation":
+    def of(settings: Settings) -> Preparation:
         kind = SpeechOnly if isinstance(detector_of(settings), NeuralDetector) else Preparation
         return kind(SPEECH_DB if settings["speech.level"] else None)
 
     @staticmethod
-    def restored(spec: Spec) -> "Preparation":
+    def restored(spec: Spec) -> Preparation:
         return (SpeechOnly if spec["skips_pauses"] else Preparation)(spec["level"])
 
     def spec(self) -> Spec:
@@ -123,7 +123,7 @@ class Features:
         """Turn a value for each unit into one for each row of `acoustic`."""
         return values if self.frame_counts is None else np.repeat(values, self.frame_counts)
 
-    def take(self, mask: np.ndarray) -> "Features":
+    def take(self, mask: np.ndarray) -> Features:
         """Copy some of the units."""
         return Features(
             self.acoustic[self.per_row(mask)],
@@ -149,7 +149,7 @@ class Featurizer:
         self.lexical = lexical[0] if lexical else None
 
     @classmethod
-    def named(cls, feats: str, settings: Settings) -> "Featurizer":
+    def named(cls, feats: str, settings: Settings) -> Featurizer:
         sets = {name: each.configured(settings) for name, each in feature_sets(feats).items()}
         return cls(sets, Preparation.of(settings))
 
@@ -185,7 +185,7 @@ class Featurizer:
     def specs(self) -> list[Spec]:
         return [each.spec() for each in self.sets.values()]
 
-    def restored(self, specs: list[Spec], model_folder: Path | None = None) -> "Featurizer":
+    def restored(self, specs: list[Spec], model_folder: Path | None = None) -> Featurizer:
         """Return the featurizer that computes just what `specs` describe, or raise an error."""
         sets = {}
         for (name, each), spec in zip(self.sets.items(), specs, strict=True):

@@ -47,7 +47,7 @@ class Meaning(TextualSet):
 
 
 @cache
-def _encoder() -> "SentenceEncoder":
+def _encoder() -> SentenceEncoder:
     require_extra("tokenizers", "the feature set meaning", "words")
     from ememe.features.encoders.sentences import SentenceEncoder
 

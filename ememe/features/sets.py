@@ -24,7 +24,7 @@ class FeatureSet:
     version: ClassVar[int] = 1  # raise it whenever the values change: stored features are then computed again
     settings: ClassVar[dict[str, Setting]] = {}
 
-    def configured(self, settings: Settings) -> "FeatureSet":
+    def configured(self, settings: Settings) -> FeatureSet:
         """Return this set with the values of its own settings."""
         return self
 
@@ -99,7 +99,7 @@ class AcousticSet(FeatureSet, ABC):
     def prepare(self) -> None:
         """Fetch or build what it needs. Stage 3 calls this before its jobs, whose nodes may be offline."""
 
-    def stored(self) -> tuple["AcousticSet", slice]:
+    def stored(self) -> tuple[AcousticSet, slice]:
         """Return the set that a recipe stores to serve this one, and this one's columns in it."""
         return self, slice(None)
 

@@ -99,7 +99,7 @@ _METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "pdf":
 
 
 @contextmanager
-def new_axes(title: str, width: float, height: float, **settings: Any) -> Iterator["Axes"]:
+def new_axes(title: str, width: float, height: float, **settings: Any) -> Iterator[Axes]:
     """Make a figure with one plot, of a size in points. In the block our style holds, not the user's matplotlibrc."""
     os.environ.update(MPLBACKEND="agg", MATPLOTLIBRC=os.devnull)  # a notebook names a backend that we may not have
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
@@ -113,7 +113,7 @@ def new_axes(title: str, width: float, height: float, **settings: Any) -> Iterat
         yield figure.add_axes((0, 0, 1, 1), title=printable(title), **settings)
 
 
-def as_bytes(axes: "Axes", kind: str, transparent: bool = False) -> bytes:
+def as_bytes(axes: Axes, kind: str, transparent: bool = False) -> bytes:
     """Return a plot as png, svg or pdf, with room for all its text. Call it within `new_axes`'s block."""
     file = io.BytesIO()
     figure = cast("Figure", axes.figure)

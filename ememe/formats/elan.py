@@ -43,7 +43,7 @@ def _participant(tier: Element, tiers: dict[str, Element]) -> str:
     return tier.get("PARTICIPANT") or ("" if parent is None else _participant(parent, tiers))
 
 
-def _signed_tier(element: Element, speaker: str, timing: "_Timing", origin: int) -> SignedTier:
+def _signed_tier(element: Element, speaker: str, timing: _Timing, origin: int) -> SignedTier:
     tier = Tier(element.attrib["TIER_ID"].casefold(), [], has_points=False)
     unaligned = untimed = 0
     for annotation in element.iterfind("ANNOTATION/*"):

@@ -214,7 +214,7 @@ class DataDir:
         if speakers != sorted(speakers):
             raise EmemeError(f"{self.path / 'utt2spk'}: speakers are out of order; name utterances `speaker-rest`")
 
-    def subset(self, utterances: Iterable[str]) -> "DataDir":
+    def subset(self, utterances: Iterable[str]) -> DataDir:
         """Return all that the tables say of some utterances, their speakers and their recordings."""
         keys = self._keys_for(utterances)
         tables = {}
@@ -231,7 +231,7 @@ class DataDir:
                 utterances = [utterance for utterance in utterances if self._key_for(utterance, kind) in table]
         return utterances
 
-    def split(self, count: int, by_speaker: bool = True) -> list["DataDir"]:
+    def split(self, count: int, by_speaker: bool = True) -> list[DataDir]:
         """Split into parts with about equally many utterances. With `by_speaker`, a speaker stays in one part."""
         if by_speaker:
             groups = [line.split() for line in self.spk2utt().values()]

@@ -68,7 +68,7 @@ def json_page(path: Path) -> Page:
         records = [(task.get("id", n), cells) for n, task in enumerate(tasks, 1) for cells in _task_rows(task, taken)]
     except json.JSONDecodeError as error:
         raise EmemeError(f"{path}:{error.lineno}: is no valid JSON ({error.msg}); export the project again") from None
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise EmemeError(f"{path}: is no export of Label Studio; export the project as JSON, not JSON-MIN") from None
     return _page(records, answers)
 
@@ -109,7 +109,7 @@ def csv_page(path: Path, page: Page) -> Page:
             answers = [answer for name, cell in cells.items() for answer in _answers_in(name, cell)]
             plain = {name: cell for name, cell in cells.items() if name not in {answer[0] for answer in answers}}
             regions = list(_region_rows(plain, answers))
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             raise EmemeError(f"{path}:{line}: has a cell of broken JSON; export the project as JSON") from None
         if len(regions) > 1 and (lists := [name for name, cell in plain.items() if cell.startswith('["')]):
             raise EmemeError(

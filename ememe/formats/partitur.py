@@ -43,7 +43,7 @@ def read_partitur(path: Path) -> Partitur:
                 if rate <= 0:
                     raise EmemeError(f"{path}:{number}: {line[:80]!r} needs a SAM: line in the header")
                 partitur.tiers[key].append(_item(rest, key in LINKED, rate, number))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise EmemeError(f"{path}:{number}: {line[:80]!r} needs the fields of a Partitur {key} line") from None
     if not in_body:
         raise EmemeError(f"{path}: has no LBD: line, so it is no Partitur file")

@@ -76,7 +76,7 @@ class Sheet:
             except ValueError as error:
                 raise self.error(row, f"the {name} {cell[:60]!r} {error}") from None
 
-    def keeping(self, rows: Sequence[int]) -> "Sheet":
+    def keeping(self, rows: Sequence[int]) -> Sheet:
         """Return the table with only these rows."""
 
         def kept(cells: list[str]) -> list[str]:

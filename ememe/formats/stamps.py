@@ -48,7 +48,7 @@ def read_stamp(folder: Path) -> Stamp | None:
     """Return a folder's stamp, or None if it is missing or damaged."""
     try:
         stamp = read_json(folder / STAMP)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if stamp["format"] > FORMAT:
         raise EmemeError(f"{folder}: was made by a newer ememe; upgrade, or use another --work-dir")
@@ -92,7 +92,7 @@ def matches_stamp_beside(path: Path) -> bool:
     """Tell whether a single file is as it was stamped. With a missing or damaged stamp it is not."""
     try:
         return _is_as_made(path.parent, path.name, read_json(_stamp_beside(path)))
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return False
 
 

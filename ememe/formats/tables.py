@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r']")
 
 
-def write_csv(path: Path, table: "pd.DataFrame") -> None:
+def write_csv(path: Path, table: pd.DataFrame) -> None:
     write_text(path, csv_text(table))
 
 
-def csv_text(table: "pd.DataFrame") -> str:
+def csv_text(table: pd.DataFrame) -> str:
     """Return a table as CSV with a header."""
     replacements = {}
     for name in table.select_dtypes(exclude=["number", "bool"]):
@@ -42,7 +42,7 @@ def csv_rows(rows: Iterable[Iterable[object]]) -> str:
     return text.getvalue()
 
 
-def read_csv(path: Path, numbers: Iterable[str] = ()) -> "pd.DataFrame":
+def read_csv(path: Path, numbers: Iterable[str] = ()) -> pd.DataFrame:
     """Read what `write_csv` wrote. The columns named in `numbers` are floats, and all others text, even "NA"."""
     import pandas as pd
 

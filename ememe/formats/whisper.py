@@ -26,7 +26,7 @@ def read_whisper(path: Path) -> list[Cue]:
     for number, segment in enumerate(segments, 1):
         try:
             cues += _cues(segment)
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except AttributeError, KeyError, TypeError, ValueError:
             raise EmemeError(
                 f'{path}: segment {number} should have "text", and "start" and "end" in seconds, as those of Whisper'
                 f" and WhisperX do, but is {json.dumps(segment, ensure_ascii=False)[:80]}"

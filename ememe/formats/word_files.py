@@ -30,7 +30,7 @@ class WordFile:
         self.is_for_one_recording = self._suffix in SUFFIXES and self._suffix != ".ctm"
         self.is_prose = self._suffix in (".json", ".vtt", ".srt")  # and no aligner's list of words
 
-    def file_for(self, name: str | None) -> "WordFile":
+    def file_for(self, name: str | None) -> WordFile:
         return self
 
     def cues(self, name: str | None) -> list[Cue]:

@@ -6,14 +6,12 @@ Others use the decorator `kernel`, and `lanes` for vector instructions. `compile
 import time
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
-from typing import Any, TypeVar, cast
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any, cast
 
 _IMPORTED_AT = time.time()
 
 
-def kernel(fastmath: bool | set[str] = False) -> Callable[[Function], Function]:
+def kernel[Function: Callable[..., Any]](fastmath: bool | set[str] = False) -> Callable[[Function], Function]:
     """Decorate a function as `numba.njit(cache=True)` does. Dividing by zero raises no error, as in NumPy."""
 
     def decorate(function: Function) -> Function:

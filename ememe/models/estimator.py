@@ -193,7 +193,7 @@ class Model(ABC):
             setattr(self, name, value)
         return self
 
-    def get_metadata_routing(self) -> "MetadataRequest":
+    def get_metadata_routing(self) -> MetadataRequest:
         """Tell meta-estimators which metadata to pass on."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -224,7 +224,7 @@ class Model(ABC):
                 setattr(copy, name, getattr(self, name))
         return copy
 
-    def __sklearn_tags__(self) -> "Tags":
+    def __sklearn_tags__(self) -> Tags:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
         return Tags(

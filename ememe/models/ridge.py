@@ -13,7 +13,7 @@ from ememe.models.arrays import inner_folds, row_blocks
 MAX_BLOCK_WIDTH = 1000  # wider blocks still get as many rows as this width would, which keeps products fast
 
 
-def ridge_solver(X: np.ndarray, Y: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> "DualRidge | PrimalRidge":
+def ridge_solver(X: np.ndarray, Y: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> DualRidge | PrimalRidge:
     """Return the solver that is quicker for the shape of X."""
     examples, features = X.shape
     return (DualRidge if examples < features else PrimalRidge)(X, Y, weights, folds)

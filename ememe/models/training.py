@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -22,8 +21,6 @@ WARM_UP = 0.04  # the share of the steps in which the encoder's learning rate ri
 AVERAGED = 0.15  # the share of the steps that the averaged weights remember
 AVERAGE_EVERY = 10
 SAVE_EVERY = 100
-
-Data = TypeVar("Data")
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Network(nn.Module):
     head: nn.Module  # is new, and only serves the loss
 
 
-class Trainer(ABC, Generic[Data]):
+class Trainer[Data](ABC):
     """Tunes a network, and averages its encoder's weights. With a `checkpoint`, it goes on from where that stands."""
 
     def __init__(self, network: Network, schedule: Schedule, checkpoint: Path | None) -> None:

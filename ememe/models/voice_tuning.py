@@ -1,5 +1,8 @@
 """Tuning Resemblyzer's encoder so that a voice stays the same in any emotion, and writing it for ONNX Runtime."""
 
+import hashlib
+import io
+import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +15,15 @@ from torch.nn.functional import normalize, softplus
 
 from ememe.audio import RATE
 from ememe.audio.augmentation import augment, change_speed
+from ememe.errors import EmemeError
 from ememe.features.encoders.whisper_graph import mel_filters
 from ememe.models.training import Network, Schedule, Trainer, in_bfloat16
 from ememe.pretrained import on_device
 from ememe.segmenters.silero import in_onnx_order
 from ememe.segmenters.voices import power_spectra
 
+WHEEL = "Resemblyzer-0.1.4-py3-none-any.whl"
+WHEEL_SHA256 = "8f12eb2f1a9982d32e8db7856de754709b59c93a77bcf0ff536584b619a9dd1f"
 BANDS, WIDTH, LAYERS = 40, 256, 3
 CROP_SECONDS = (0.6, 1.0, 1.0, 1.5, 1.5, 2.0)  # as long as the segments of prediction
 CROPS_PER_SPEAKER = 4
@@ -56,6 +62,19 @@ def draw_crops(voices: Voices, size: int, effects: Collection[str], random: np.r
                 samples = augment(samples, OWN_EFFECTS, random)
             crops.append(augment(samples, shared_effects, np.random.default_rng(recording_seed)))
     return np.reshape(crops, (-1, CROPS_PER_SPEAKER, length))
+
+
+def read_start(folder: Path) -> dict[str, torch.Tensor]:
+    """Return Resemblyzer's weights, from its makers' wheel in that folder."""
+    wheel = folder / WHEEL
+    content = wheel.read_bytes() if wheel.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != WHEEL_SHA256:
+        raise EmemeError(
+            f"{wheel}: is missing or changed; in its folder, run: pip download --no-deps resemblyzer==0.1.4"
+        )
+    checkpoint = zipfile.ZipFile(io.BytesIO(content)).read("resemblyzer/pretrained.pt")
+    # torch's restricted unpickler refuses so old a format. The hash proves that these bytes hold only weights.
+    return torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=False)["model_state"]
 
 
 class _Encoder(nn.Module):

@@ -58,7 +58,7 @@ class Options:
             values = read_json(path)
             if values["recipe"]:
                 return cls(**values | {"set": _without_former(values["set"])})
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             pass
         raise EmemeError(f"{path}: was not made by this recipe, so it is not replaced; move it away, and run stage 1")
 

@@ -92,7 +92,7 @@ class Conf:
     defaults: Study = field(default_factory=dict)  # for whatever the command line or a study leaves open
     experiments: list[Study] = field(default_factory=list)
 
-    def add_studies(self, other: "Conf") -> None:
+    def add_studies(self, other: Conf) -> None:
         """Take over another file's protocols, defaults and experiments."""
         for name, settings in other.protocols.items():
             self.protocols[name] = self.protocols.get(name, {}) | settings
@@ -110,7 +110,7 @@ def read_conf(path: Path, known: dict[str, Setting] = KNOWN) -> Conf:
         experiments = [_study(study, path) for study in values.pop("experiments", [])]
     except ValueError as error:
         raise EmemeError(f"{path}: is no valid TOML: {error}") from None
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise EmemeError(f"{path}: needs [defaults], [protocols.NAME] and [[experiments]] as in conf/") from None
     return Conf(anchored_paths(checked(values, str(path), known), path.parent), protocols, defaults, experiments)
 
@@ -172,7 +172,7 @@ def _is_table_of_texts(value: Any) -> bool:
 def _is_encoding(name: str) -> bool:
     try:
         "a".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False
     return True
 

@@ -31,7 +31,7 @@ class TunedStore(FeatureStore):
     def width(self, name: str) -> int:
         return len(self.featurizer.columns())
 
-    def originals(self) -> "TunedStore":
+    def originals(self) -> TunedStore:
         return self
 
     def read(self, units: pd.DataFrame) -> Features:

@@ -19,7 +19,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_text
@@ -28,7 +28,6 @@ from ememe.recipe.arguments import Options
 from ememe.recipe.launchers.interface import failure, megabytes, wait_for
 from ememe.runtime import usable_cores
 
-Work = TypeVar("Work")
 # One thread a job: sums then round alike on any machine, and for any number of jobs.
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -40,7 +39,7 @@ _GPU_BYTES = 5e9  # for a job: CUDA's own share, and the largest Whisper's encod
 
 
 @dataclass
-class Task(Generic[Work]):
+class Task[Work]:
     """A piece of a stage's work, which one job does."""
 
     name: str
@@ -63,7 +62,7 @@ class _LogFiles:
     name: str
 
     @classmethod
-    def claim(cls, folder: Path, name: str) -> "_LogFiles":
+    def claim(cls, folder: Path, name: str) -> _LogFiles:
         """Clear the last run's files. If somebody else's have this name, take another."""
         folder.mkdir(parents=True, exist_ok=True)
         candidates = (cls(folder, name if number == 1 else f"{name}{number}") for number in count(1))
@@ -211,7 +210,7 @@ def _free_memory() -> float:
 # Tasks as JSON
 
 
-def read_job(path: Path, kind: type[Work]) -> list[tuple[str, Work]]:
+def read_job[Work](path: Path, kind: type[Work]) -> list[tuple[str, Work]]:
     """Read one job's share of the tasks: each one's name and work."""
     return [(name, _from_json(kind, work)) for name, work in read_json(path)]
 

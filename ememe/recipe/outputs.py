@@ -38,7 +38,7 @@ class Flaw(NamedTuple):
 class Input(NamedTuple):
     """An output that another is made from."""
 
-    output: "Output"
+    output: Output
     files: tuple[str, ...] = ()  # those that matter, if not all
 
 
@@ -79,7 +79,7 @@ class Output:
     inputs: list[Input] = field(default_factory=list)
 
     @classmethod
-    def stored(cls, path: Path) -> "Output":
+    def stored(cls, path: Path) -> Output:
         """Describe an output as its stamp does, whichever run made it."""
         if not (stamp := _folder(path).stamp):
             return cls(path, 0, {})

@@ -312,7 +312,7 @@ def valid_scores(plan: Plan) -> list[Output]:
     return [output for output in scores.values() if not output.flaw() and _is_current(output)]
 
 
-def read_scores(plan: Plan, scores: list[Output]) -> "list[Scored]":
+def read_scores(plan: Plan, scores: list[Output]) -> list[Scored]:
     """Read the scores of classes, and then those of numbers, from some of stage 6's outputs."""
     from ememe.evaluation.scores import grouped, read_dimensions, read_results  # these bring pandas
 
@@ -328,7 +328,7 @@ def read_scores(plan: Plan, scores: list[Output]) -> "list[Scored]":
         for system in systems:
             system.own_settings = dict(system.settings.items() - shared)
 
-    def test_of(result: "Result") -> tuple:
+    def test_of(result: Result) -> tuple:
         """A start is known by its digest, since another model may since have taken its name."""
         return Output.stored(plan.exp / result.experiment / "model").settings["start"], result.items, result.level
 

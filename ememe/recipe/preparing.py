@@ -53,7 +53,7 @@ def prepare(plan: Plan, read: Reader, generator: str) -> None:
     plan.options.save(plan.data)
 
 
-def read_any(source: Path, folder: Path, plan: Plan) -> "Corpus":
+def read_any(source: Path, folder: Path, plan: Plan) -> Corpus:
     """Read a corpus in any of the layouts that egs/custom takes."""
     from ememe.corpora.custom import read_custom
 
@@ -102,7 +102,7 @@ def _is_up_to_date(output: Output, names: str, plan: Plan) -> bool:
     return not output.flaw() and read_json(output.path / stamps.WATCHED)["listing"] == names
 
 
-def _watch_sources(corpus: "Corpus", folder: Path, names: str, plan: Plan) -> None:
+def _watch_sources(corpus: Corpus, folder: Path, names: str, plan: Plan) -> None:
     """Record every file that the corpus was read from, so that later stages notice a change."""
     recordings = corpus.recordings
     tables = [path for key in FILE_SETTINGS if (path := plan.settings()[key])]

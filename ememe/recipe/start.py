@@ -136,7 +136,7 @@ def _hashed(person: str) -> str:
     return hashlib.sha256(person.removeprefix(NAMESPACED).encode()).hexdigest()
 
 
-def _fingerprints(corpus: "Corpus", protocol: Path) -> np.ndarray:
+def _fingerprints(corpus: Corpus, protocol: Path) -> np.ndarray:
     """Return a row for each utterance of a protocol's corpus. They are computed if stage 2 did not store them."""
     from ememe.evaluation import leaks
 

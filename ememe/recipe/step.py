@@ -12,12 +12,12 @@ from ememe.audio import RATE, AudioFile, run_pipe, write_decoded
 from ememe.errors import EmemeError, require_extra, run_program, say
 from ememe.formats.kaldi import DataDir, seconds
 from ememe.recipe.arguments import Options
-from ememe.recipe.jobs import Work, read_job
+from ememe.recipe.jobs import read_job
 from ememe.recipe.outputs import Output, require
 from ememe.recipe.plan import Plan
 
 
-def run_step(
+def run_step[Work](
     main: Callable[[], None], kind: type[Work] | None = None, do: Callable[[Work], None] | None = None
 ) -> NoReturn:
     """Run a script as its stage's driver, or, with `--job FILE`, as a job that will `do` work of this `kind`."""

@@ -104,7 +104,7 @@ class FeatureStore:
             self._columns[name] = range(stored_width)[each.stored()[1]]
         self._columns |= {name: range(len(each.columns())) for name, each in featurizer.textual.items()}
 
-    def originals(self) -> "FeatureStore":
+    def originals(self) -> FeatureStore:
         """Return it without the training copies."""
         return FeatureStore(self.featurizer, list(self.copies[0].values()), self.as_frames)
 
@@ -134,7 +134,7 @@ class FeatureStore:
             names += each.columns() or [f"{name}.{number}" for number in self._columns[name]]
         return names + [column for each in self.featurizer.textual.values() for column in each.columns()]
 
-    def read(self, units: "pd.DataFrame") -> Features:
+    def read(self, units: pd.DataFrame) -> Features:
         """Read these units alone, into one matrix. Each copy of them follows the one before."""
         ids = units.index.tolist()
         acoustic, frame_counts = self._read_frames(ids) if self.as_frames else (self._read_vectors(ids), None)

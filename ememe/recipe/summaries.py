@@ -64,5 +64,5 @@ def write_summaries(exp: Path, source: str, texts: dict[str, str]) -> None:
 def _recorded_summaries(exp: Path) -> _Summaries:
     try:
         return _Summaries(**read_json(exp / _SUMMARY_RECORD))
-    except (OSError, ValueError, TypeError):  # without a record, every file counts as the user's
+    except OSError, ValueError, TypeError:  # without a record, every file counts as the user's
         return _Summaries()

@@ -47,7 +47,7 @@ class Training:
     @classmethod
     def of(
         cls, models: Output, settings: Settings, language: str, held_out: list[str], seed: int, target: Path
-    ) -> "Training":
+    ) -> Training:
         """Describe the training of an experiment, as stage 4's output `models` defines it."""
         unit, feats, model, norm = (models.settings[key] for key in ("unit", "feats", "model", "norm"))
         units, *features = (source.output for source in models.inputs)

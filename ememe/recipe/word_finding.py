@@ -47,7 +47,7 @@ class WordBatch:
     target: Path
 
 
-def word_tasks(corpus: "Corpus", settings: Settings, folder: Path) -> list[Task[WordBatch]]:
+def word_tasks(corpus: Corpus, settings: Settings, folder: Path) -> list[Task[WordBatch]]:
     """Share out the corpus's phrases, also those of one long recording. The results go into `folder`."""
     is_aligning = settings["words.source"] == "align"
     language = corpus.info.language if corpus.info.has_one_language else ""  # Whisper finds an empty one
@@ -71,7 +71,7 @@ def word_tasks(corpus: "Corpus", settings: Settings, folder: Path) -> list[Task[
     return tasks
 
 
-def _phrases_to_align(corpus: "Corpus") -> list[Phrase]:
+def _phrases_to_align(corpus: Corpus) -> list[Phrase]:
     if (corpus.utterances["text"] == "").all():
         raise EmemeError(f"{corpus.info.name} has no transcripts to align; add them, or --set words.source=transcribe")
     spans = corpus.utterances.join(corpus.recordings.set_index("id")[["path", "channel"]], on="recording")
@@ -79,7 +79,7 @@ def _phrases_to_align(corpus: "Corpus") -> list[Phrase]:
     return [Phrase(*row) for row in spans[columns].to_numpy(object).tolist()]
 
 
-def _spoken_phrases(corpus: "Corpus") -> list[Phrase]:
+def _spoken_phrases(corpus: Corpus) -> list[Phrase]:
     turns = corpus.turns.join(corpus.recordings.set_index("id")[["path", "channel"]], on="recording")
     phrases = []
     for recording, own_turns in turns.groupby("recording", sort=False):
@@ -112,7 +112,7 @@ def find_batch(batch: WordBatch) -> None:
     write_json(batch.target, rows, indent=None)
 
 
-def with_found_words(corpus: "Corpus", settings: Settings, tasks: list[Task[WordBatch]]) -> "Corpus":
+def with_found_words(corpus: Corpus, settings: Settings, tasks: list[Task[WordBatch]]) -> Corpus:
     """Return the corpus with the finished tasks' words in place of its own."""
     from ememe.corpora.corpus import table
 

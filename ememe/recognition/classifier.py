@@ -38,7 +38,7 @@ class Classifier:
     textual_width: int = 0  # so many of the last columns of `Features.acoustic` are those of textual sets
     regressor: Regressor | None = field(default=None, repr=False)
     # A classifier of the first acoustic columns, whose scores follow the features as further columns.
-    start: "Classifier | None" = field(default=None, repr=False)
+    start: Classifier | None = field(default=None, repr=False)
     start_targets: list[str] = field(default_factory=list)  # those of the start's numbers that it passes on
     center: np.ndarray = field(init=False, repr=False)
     scale: np.ndarray = field(init=False, repr=False)

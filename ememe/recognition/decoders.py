@@ -19,7 +19,7 @@ class Decisions(NamedTuple):
     values: np.ndarray  # a column for each target
     origins: np.ndarray  # the number of the first scored span that went into it
 
-    def take(self, rows: np.ndarray) -> "Decisions":
+    def take(self, rows: np.ndarray) -> Decisions:
         """Select decisions by their numbers, or by a mask."""
         return Decisions(self.spans.take(rows), self.log_probabilities[rows], self.values[rows], self.origins[rows])
 

@@ -38,7 +38,7 @@ class EpisodeDecoder(Decoder):
     ending_pause: float = PHRASE_PAUSE  # a row ends at such a pause, also if its class goes on
 
     @classmethod
-    def tuned(cls, detector: Detector, parameters: dict[str, float]) -> "EpisodeDecoder":
+    def tuned(cls, detector: Detector, parameters: dict[str, float]) -> EpisodeDecoder:
         costs = Costs(**{name: value for name, value in parameters.items() if name in Costs._fields})
         return cls(detector, costs, parameters.get("ending_pause", PHRASE_PAUSE))
 

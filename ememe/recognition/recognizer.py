@@ -58,7 +58,7 @@ class Recognizer:
     settings: Settings = field(repr=False)
     decoder: dict[str, float] = field(default_factory=dict, repr=False)  # what `episodes.tune` gave
     card: dict[str, Any] = field(default_factory=dict, repr=False)
-    start: "Recognizer | None" = field(default=None, repr=False)  # the one whose scores its classifier builds on
+    start: Recognizer | None = field(default=None, repr=False)  # the one whose scores its classifier builds on
 
     @property
     def classes(self) -> list[str]:

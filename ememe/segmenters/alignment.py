@@ -87,7 +87,7 @@ class Aligner:
                 word_numbers.append(None)
         return targets, word_numbers
 
-    def _emissions(self, samples: np.ndarray) -> "tuple[torch.Tensor, np.ndarray]":
+    def _emissions(self, samples: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
         """Return the letters' log probabilities at each step, and each step's time with one more for the end."""
         import torch
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ class Segments(NamedTuple):
     def touches_next(self) -> np.ndarray:
         return self.times[:-1, 1] >= self.times[1:, 0]
 
-    def take(self, rows: np.ndarray) -> "Segments":
+    def take(self, rows: np.ndarray) -> Segments:
         return Segments(self.times[rows], self.vectors[rows])
 
     def voices(self, labels: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ def _cut(audio: Audio, stretches: np.ndarray, shortest: float, longest: float) -
 
 def _embedded(pieces: Iterator[tuple[int, np.ndarray]]) -> Segments:
     times, vectors = [], []
-    while batch := list(islice(pieces, SEGMENTS_AT_ONCE)):
+    for batch in batched(pieces, SEGMENTS_AT_ONCE):
         times += [(start, start + len(samples)) for start, samples in batch]
         vectors.append(embed([samples for _, samples in batch]))
     return Segments(np.array(times) / RATE, np.concatenate(vectors))

@@ -42,7 +42,7 @@ class Spans:
     context_times: np.ndarray  # start and end of what is analysed at once; a window pools some of those frames
 
     @classmethod
-    def of(cls, recording: Recording, times: np.ndarray) -> "Spans":
+    def of(cls, recording: Recording, times: np.ndarray) -> Spans:
         """Make spans of one recording and one speaker, with no text."""
         zeros = np.zeros(len(times), np.int64)
         texts = np.full(len(times), "", object)
@@ -55,7 +55,7 @@ class Spans:
     def durations(self) -> np.ndarray:
         return self.feature_times[:, 1] - self.feature_times[:, 0]
 
-    def take(self, rows: np.ndarray) -> "Spans":
+    def take(self, rows: np.ndarray) -> Spans:
         """Select spans by their numbers, or by a mask."""
         return Spans(
             self.recordings,
@@ -68,7 +68,7 @@ class Spans:
             self.context_times[rows],
         )
 
-    def with_times(self, times: np.ndarray) -> "Spans":
+    def with_times(self, times: np.ndarray) -> Spans:
         return replace(self, feature_times=times, scored_times=times, context_times=times)
 
     def by_recording(self) -> Iterator[tuple[Recording, np.ndarray]]:

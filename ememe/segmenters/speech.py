@@ -21,7 +21,7 @@ class Speech:
         self._spoken_edges = np.append(0, np.diff(self.stretches).cumsum()).round(7)
 
     @classmethod
-    def union(cls, stretches: ArrayLike) -> "Speech":
+    def union(cls, stretches: ArrayLike) -> Speech:
         """Join stretches that come in any order, and may overlap."""
         rows = np.array(stretches, float).reshape(-1, 2)
         rows = rows[np.argsort(rows[:, 0])]
@@ -32,7 +32,7 @@ class Speech:
     def seconds(self) -> float:
         return float(self._spoken_edges[-1])
 
-    def within(self, start: float, end: float) -> "Speech":
+    def within(self, start: float, end: float) -> Speech:
         """Return what lies between two times."""
         first = np.searchsorted(self.stretches[:, 1], start, "right")
         stop = np.searchsorted(self.stretches[:, 0], end)
@@ -75,7 +75,7 @@ class Speech:
         return " ".join(map(str, self.stretches.ravel().tolist()))
 
     @classmethod
-    def from_text(cls, text: str) -> "Speech":
+    def from_text(cls, text: str) -> Speech:
         return cls([float(edge) for edge in text.split()])
 
 

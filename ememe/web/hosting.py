@@ -49,7 +49,7 @@ class Listener:
     token: str | None
 
     @classmethod
-    def open(cls, host: str, port: int) -> "Listener":
+    def open(cls, host: str, port: int) -> Listener:
         token = token_for(host)
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:

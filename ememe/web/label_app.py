@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 import soundfile
@@ -132,7 +132,7 @@ class Session:
             label = self._known_class(label)
         try:
             self._table.relabel(row, label)
-        except (EmemeError, OSError):
+        except EmemeError, OSError:
             self._history.classes = classes  # a new one counts only with its first answer
             raise
         if not label:
@@ -275,10 +275,7 @@ def labelling_app(session: Session, table: LabelTable) -> FastAPI:
     return app
 
 
-Posted = TypeVar("Posted", bound=BaseModel)
-
-
-async def _read(request: Request, shape: type[Posted]) -> Posted:
+async def _read[Posted: BaseModel](request: Request, shape: type[Posted]) -> Posted:
     """Read the request's JSON. FastAPI's own reading would wait for ever for a body that stalls."""
     pieces = [piece async for piece in body_pieces(request, MAX_ANSWER_BYTES, "the answer is too long")]
     try:

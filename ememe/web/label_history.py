@@ -85,7 +85,7 @@ class History:
         return table.with_name(f".{table.name}.history.json")
 
     @classmethod
-    def read(cls, table: Path) -> "History":
+    def read(cls, table: Path) -> History:
         path = cls.path_for(table)
         if not path.exists():
             return cls()

@@ -232,7 +232,7 @@ def _records(data: bytes) -> list[list[str]]:
     try:
         records = csv.reader(io.StringIO(data.decode("utf-8-sig"), newline=""))
         return [record for record in records if "".join(record).strip()] or [[]]
-    except (UnicodeDecodeError, csv.Error):
+    except UnicodeDecodeError, csv.Error:
         return [[]]
 
 

@@ -185,7 +185,7 @@ class RecordingPage:
     @classmethod
     def make(
         cls, name: str, audio: Audio, results: list[Result], classes: list[str], targets: list[str], channels: Choice
-    ) -> "RecordingPage":
+    ) -> RecordingPage:
         if isinstance(channels, int):  # so that the page gives no other channel away
             audio = View(audio, channels)
         rows: list = [{key: value for key, value in result.items() if key != "file"} for result in results]

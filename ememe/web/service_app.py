@@ -10,14 +10,13 @@ import tempfile
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from itertools import count
-from typing import IO, Annotated, Any, Literal, NotRequired
+from typing import IO, Annotated, Any, Literal, NotRequired, TypedDict
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response, WebSocket, WebSocketDisconnect
 from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
-from typing_extensions import TypedDict  # before Python 3.12, pydantic takes no other
 
 from ememe.audio import SUFFIXES
 from ememe.errors import EmemeError
@@ -66,7 +65,7 @@ class Health(BaseModel):
 
 
 def service_app(
-    recognizer: Recognizer, uploads: "Uploads", streams: "Streams", limits: Limits, needs_token: bool
+    recognizer: Recognizer, uploads: Uploads, streams: Streams, limits: Limits, needs_token: bool
 ) -> FastAPI:
     data = {"limits": limits._asdict(), "cores": len(uploads.workers), "suffixes": sorted(SUFFIXES)}
     html = SERVICE.html("ememe", describe_model(recognizer.classes, recognizer.targets) | data)

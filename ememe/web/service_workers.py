@@ -19,7 +19,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from threading import Thread
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any
 
 from ememe.errors import EmemeError, say
 from ememe.web.limits import Refusal
@@ -27,7 +27,6 @@ from ememe.web.limits import Refusal
 if TYPE_CHECKING:  # a new worker ignores Ctrl-C first, and imports the recogniser after that
     from ememe.web.service_jobs import Jobs
 
-Answer = TypeVar("Answer")
 SPAWN = multiprocessing.get_context("spawn")
 PIECE_BYTES = 1 << 18  # of a file on its way to a worker
 PATIENCE_SECONDS = 1  # for a job that nobody waits for. Most end sooner than a new process would be ready
@@ -41,7 +40,7 @@ class Worker:
     One thread does all the talking to it, so calls run one at a time, in the order in which they were made.
     """
 
-    def __init__(self, jobs: "Jobs", niceness: int) -> None:
+    def __init__(self, jobs: Jobs, niceness: int) -> None:
         self.callers = 0  # uploads or streams that were given to it
         self.cannot_start = False
         self._jobs = jobs
@@ -60,7 +59,7 @@ class Worker:
         self._latest.result()
         Thread(target=self._keep_running, daemon=True).start()
 
-    def submit(
+    def submit[Answer](
         self, method: Callable[..., Answer], *arguments: object, file: IO[bytes] | None = None
     ) -> Future[Answer]:
         """Run `method(jobs, *arguments)` there, with a copy of `file` as the last argument.
@@ -70,7 +69,9 @@ class Worker:
         self._latest = future = self._thread.submit(self._call, method, arguments, file)
         return future
 
-    async def call(self, method: Callable[..., Answer], *arguments: object, file: IO[bytes] | None = None) -> Answer:
+    async def call[Answer](
+        self, method: Callable[..., Answer], *arguments: object, file: IO[bytes] | None = None
+    ) -> Answer:
         return await asyncio.wrap_future(self.submit(method, *arguments, file=file))
 
     def close(self) -> None:
@@ -98,7 +99,7 @@ class Worker:
         except ValueError:  # the file was closed
             self._stop()
             raise
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self._log_crash()
             raise Refusal(500, "the process that worked on this audio crashed, or ran out of memory") from None
         if isinstance(answer, Exception):
@@ -139,7 +140,7 @@ class Worker:
         try:
             self._connection.send(self._jobs)  # the model itself, since its folder may hold another by now
             error = self._connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             error = EmemeError(f"worker {process.pid} ended with {_cause_of_end(process)} while it loaded the model")
         if error is not None:
             self._stop()
@@ -162,7 +163,7 @@ class Worker:
 
 
 @contextmanager
-def running_workers(jobs: "Jobs", nicenesses: list[int]) -> Iterator[list[Worker]]:
+def running_workers(jobs: Jobs, nicenesses: list[int]) -> Iterator[list[Worker]]:
     """Start a worker with each niceness, and yield them when all are ready."""
     workers = [Worker(jobs, nicenesses[0])]
     try:
@@ -221,7 +222,7 @@ def _end_with_server() -> None:
     os._exit(1)
 
 
-def _call_with_file(connection: Connection, method: Callable[..., Answer], *arguments: object) -> Answer:
+def _call_with_file[Answer](connection: Connection, method: Callable[..., Answer], *arguments: object) -> Answer:
     pieces = iter(connection.recv_bytes, b"")
     try:
         with tempfile.TemporaryFile() as file:

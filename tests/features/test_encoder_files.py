@@ -211,3 +211,12 @@ def test_a_pickle_runs_nothing(folder, tmp_path, monkeypatch):
     with pytest.raises(EmemeError, match="more than tensors"):
         Encoder(str(folder)).export(tmp_path / "final")
     assert not (tmp_path / "ran").exists()
+
+
+def test_weights_in_torchs_old_format_are_refused_by_that_name(folder):
+    torch.save(
+        load_file(folder / "model.safetensors"), folder / "pytorch_model.bin", _use_new_zipfile_serialization=False
+    )
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(EmemeError, match="torch before 1.6"):
+        vectors(folder)

@@ -1,6 +1,5 @@
 """The recipe of the ready models, and the models that are shipped."""
 
-import io
 import json
 import shutil
 import subprocess
@@ -37,9 +36,9 @@ def test_the_voice_network_computes_what_resemblyzer_does(resemblyzer, ravdess, 
     from transformers.audio_utils import mel_filter_bank, spectrogram, window_function
 
     from ememe.models.training import Schedule
-    from ememe.models.voice_tuning import VoiceTuner, write_network
+    from ememe.models.voice_tuning import VoiceTuner, read_start, write_network
 
-    start = torch.load(io.BytesIO(zipfile.ZipFile(resemblyzer).read("resemblyzer/pretrained.pt")), "cpu")["model_state"]
+    start = read_start(resemblyzer.parent)
     tuner = VoiceTuner(start, Schedule(1))
     write_network(tuner.blended_weights(0.5), tmp_path / "voices.onnx")
     clips = [without_pauses(AudioFile(str(path)).read()) for path in sorted(ravdess.glob("*/03-01-05-01-01-01-*"))[:4]]
@@ -51,6 +50,18 @@ def test_the_voice_network_computes_what_resemblyzer_does(resemblyzer, ravdess, 
         theirs = (start["linear.weight"] @ hidden[-1] + start["linear.bias"]).relu().detach().numpy()
         assert ours @ theirs / np.linalg.norm(theirs) > 0.99
     assert NETWORK.stat().st_size < 4e6
+
+
+def test_a_changed_wheel_is_not_unpickled(resemblyzer, tmp_path):
+    import torch
+
+    from ememe.models.voice_tuning import read_start
+
+    torch.save({"model_state": {}}, tmp_path / "other.pt")
+    with zipfile.ZipFile(tmp_path / resemblyzer.name, "w") as wheel:
+        wheel.write(tmp_path / "other.pt", "resemblyzer/pretrained.pt")
+    with pytest.raises(ememe.EmemeError, match="missing or changed"):
+        read_start(tmp_path)
 
 
 def test_the_ready_recipe_builds_its_networks(emodb, emodb_wavs, resemblyzer, tmp_path):

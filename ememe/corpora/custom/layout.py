@@ -296,7 +296,7 @@ class AudioFinder:
             self._by_stem.setdefault(_stem_key(path.name), []).append(path)
 
     @classmethod
-    def below(cls, folder: Path) -> "AudioFinder":
+    def below(cls, folder: Path) -> AudioFinder:
         """Make a finder that also looks in all subfolders."""
         if not folder.is_dir():
             raise EmemeError(f"--audio {folder}: no such folder")

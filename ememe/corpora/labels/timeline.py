@@ -1,7 +1,5 @@
 """Sums and runs over tables of spans, with the columns turn, start and end."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -74,7 +74,8 @@ def generate_aibo(root: Path, size: float) -> None:
 
 
 def _draw_aibo_state(random: np.random.Generator) -> _AiboState:
-    return AIBO_STATES[random.choice(list(AIBO_STATES), p=[state.share for state in AIBO_STATES.values()])]
+    states = list(AIBO_STATES.values())
+    return states[random.choice(len(states), p=[state.share for state in states])]
 
 
 def _write_aibo_chunk(root: Path, chunk: str, voice: Voice, state: _AiboState, lines: _Lines) -> _AiboState:

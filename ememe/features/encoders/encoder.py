@@ -42,7 +42,7 @@ class Encoder(AcousticSet):
     pretrained = True
 
     @classmethod
-    def parse(cls, name: str) -> "Encoder":
+    def parse(cls, name: str) -> Encoder:
         """Read a name such as `hf:model`, or `hf:model@3` for its first three layers."""
         source = name.removeprefix(PREFIX)
         if cut := re.fullmatch(r"(.+)@(\d+)", source):
@@ -55,12 +55,12 @@ class Encoder(AcousticSet):
         source = re.sub(r"[%+@\s]", lambda match: quote(match[0]), self.source)
         return PREFIX + source if self.depth is None else f"{PREFIX}{source}@{self.depth}"
 
-    def anchored(self) -> "Encoder":
+    def anchored(self) -> Encoder:
         """Return it with its folder, if it has one, made absolute."""
         folder = Path(self.source).expanduser()
         return replace(self, source=str(folder.resolve())) if folder.is_dir() else self
 
-    def configured(self, settings: Settings) -> "Encoder":
+    def configured(self, settings: Settings) -> Encoder:
         return replace(self, precision=settings["encoder.precision"])
 
     @property
@@ -70,7 +70,7 @@ class Encoder(AcousticSet):
     def spec(self) -> Spec:
         return asdict(self._encoder_spec())
 
-    def restored(self, spec: Spec, model_folder: Path | None) -> "Encoder":
+    def restored(self, spec: Spec, model_folder: Path | None) -> Encoder:
         """Return the set that insists on `spec`. Files that it names are found and checked when first needed."""
         if spec == FORMAT_1_SPEC:  # it recorded no files, and its encoders ran in float32 at the recording's own level
             found = describe(self.source, self.depth, "float32")

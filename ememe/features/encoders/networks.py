@@ -181,7 +181,7 @@ def _is_intact(folder: Path, spec: EncoderSpec) -> bool:
         manifest = read_json(folder / MANIFEST)
         digests = {name: file_digest(folder / name) for name in manifest["sha256"] if _is_inside(folder, name)}
         return manifest == {"spec": spec.key, "sha256": digests} and bool(digests)
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return False
 
 

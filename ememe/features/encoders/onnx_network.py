@@ -30,7 +30,7 @@ class OnnxFiles(NamedTuple):
     weights: memoryview
 
     @classmethod
-    def read(cls, folder: Path) -> "OnnxFiles":
+    def read(cls, folder: Path) -> OnnxFiles:
         return cls((folder / GRAPH_FILE).read_bytes(), np.memmap(folder / WEIGHTS_FILE, mode="r").data)
 
     def write(self, folder: Path) -> None:

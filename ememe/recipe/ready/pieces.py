@@ -70,13 +70,13 @@ class Pieces:
         table = read_csv(folder / "pieces.csv", ["start", "stop"]).astype({"start": int, "stop": int})
         return cls(table, np.load(folder / "samples.npy", mmap_mode="r"))
 
-    def take(self, mask: np.ndarray) -> "Pieces":
+    def take(self, mask: np.ndarray) -> Pieces:
         return Pieces(self.table[mask], self.samples)
 
     def audio(self) -> list[np.ndarray]:
         return [self.samples[start:stop] for start, stop in zip(self.table["start"], self.table["stop"])]
 
-    def for_heads(self) -> "Pieces":
+    def for_heads(self) -> Pieces:
         """Return those that the heads learn from, which are always the same."""
         shuffled = self.table.sample(frac=1, random_state=0)
         return Pieces(shuffled.groupby(["corpus", "label"]).head(HEAD_PIECES).sort_index(), self.samples)

@@ -1,7 +1,5 @@
 """What a unit says of itself, and what it must do."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial

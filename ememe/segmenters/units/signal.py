@@ -1,7 +1,5 @@
 """Units that need no words: utterances and turns, speech between pauses, fixed lengths, and episodes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

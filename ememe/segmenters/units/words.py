@@ -1,7 +1,5 @@
 """Units that are cut from timed words."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
