@@ -1,5 +1,7 @@
-"""Who speaks when in one channel, beside Senko (docs/results.md installs it), on speakers that training never met."""
+"""Who speaks when in one channel, beside Senko, on speakers that training never met."""
 
+import json
+import subprocess
 import time
 from functools import cache, partial
 
@@ -12,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import ememe
 from benchmarks import unseen, upset
-from benchmarks.common import EMEME, RATE, WORK, fresh, process
+from benchmarks.common import EMEME, RATE, ROOT, WORK, fresh, process
 from benchmarks.spliced_calls import Call, calls, spliced, trimmed
 from ememe.audio import AudioArray
 from ememe.formats.annotations import read_rttm
@@ -20,6 +22,7 @@ from ememe.recognition.summary import summarise
 from ememe.segmenters.speakers import SpeakerFinder
 
 TIMED, HEADER = True, ["Measure", "On", "ememe", "Senko"]
+SENKO = ROOT / ".peers" / "senko"
 CALLS = 24  # of each corpus
 TURNS = (4, 8, 12)  # of each side, or as many as the agent has clips
 SINGLE_TURNS = (8, 16, 32)
@@ -32,17 +35,32 @@ def ours(samples, count="auto"):
 
 
 @cache
-def load_senko():
-    import senko
+def senko_process():
+    """Senko takes no Python from 3.14 on, and no torch from 2.16 on, so it has an environment of its own."""
+    python = SENKO / "bin" / "python"
+    if not python.exists():
+        subprocess.run(
+            ["micromamba", "create", "-yq", "-p", SENKO, "-c", "conda-forge", "python=3.13", "pip"], check=True
+        )
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "senko==0.2.2", "torch<2.16"], check=True)
+    script = ROOT / "benchmarks" / "senko_peer.py"
+    return subprocess.Popen([python, "-P", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    diarizer = senko.Diarizer(device="cpu", quiet=True)
-    diarizer.logical_cores = 1  # or its threads would crowd the one core
-    return diarizer
+
+def timed_senko(samples):
+    """Return its turns, and the CPU seconds that they took."""
+    np.save(path := fresh("senko") / "samples.npy", samples)
+    print(path, file=senko_process().stdin, flush=True)
+    return json.loads(senko_process().stdout.readline())
 
 
 def senko(samples):
-    found = load_senko().diarize_samples(samples) or {"merged_segments": []}
-    return [(turn["start"], turn["end"], turn["speaker"]) for turn in found["merged_segments"]]
+    return timed_senko(samples)[0]
+
+
+def timed_ours(samples):
+    start = time.process_time()
+    return ours(samples), time.process_time() - start
 
 
 def annotation(turns):
@@ -182,12 +200,10 @@ def speed():
     }
     for name, recordings in inputs.items():
         speeds = []
-        for system in (ours, senko):
+        for system in (timed_ours, timed_senko):
             system(recordings[0][: 30 * RATE])
-            start = time.process_time()
-            for samples in recordings:
-                system(samples)
-            speeds.append(sum(map(len, recordings)) / RATE / (time.process_time() - start))
+            seconds = sum(system(samples)[1] for samples in recordings)
+            speeds.append(sum(map(len, recordings)) / RATE / seconds)
         yield ["Times real time", name, f"{speeds[0]:.0f} ({speeds[0] / speeds[1]:.1f}x)", f"{speeds[1]:.0f}"]
 
 
