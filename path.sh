@@ -5,23 +5,23 @@ EMEME_ROOT=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
 export EMEME_ROOT
 . "$EMEME_ROOT/utils/install.sh"
 
-ememe_make_venv() {
-  local venv=$EMEME_ROOT/.venv version
-  version=$(cat "$EMEME_ROOT/.python-version")
+ememe_make_venv() (
+  cd "$EMEME_ROOT" || exit # pyenv looks for .python-version from the current folder
+  version=$(cat .python-version)
   if ! "python$version" -c '' 2>/dev/null; then
     echo "error: ememe needs python$version on the PATH. See docs/limits.md" >&2
-    return 1
+    exit 1
   fi
-  if [ -f "$venv/pyvenv.cfg" ] && [ ! -d "$venv/lib/python$version" ]; then
-    echo "error: $venv belongs to another Python than $version. Remove that folder" >&2
-    return 1
+  if [ -L .venv/bin/python ] && [[ $(.venv/bin/python -V 2>&1) != "Python $version".* ]]; then
+    echo "error: $PWD/.venv belongs to another Python than $version. Remove that folder" >&2
+    exit 1
   fi
-  "python$version" -m venv "$venv" || return 1
-  (cd "$EMEME_ROOT" && ememe_install_into "$venv/bin/python" --editable '.[recipes,test]') || return 1
-  ememe_state >"$venv/installed"
-}
+  "python$version" -m venv .venv || exit
+  ememe_install_into "$PWD/.venv/bin/python" --editable '.[recipes,test]' || exit
+  ememe_state >.venv/installed
+)
 
-ememe_state() { echo "$EMEME_ROOT"; cat "$EMEME_ROOT/pyproject.toml"; }
+ememe_state() { echo "$EMEME_ROOT"; cat "$EMEME_ROOT/.python-version" "$EMEME_ROOT/pyproject.toml"; }
 
 if [ -z "${EMEME_PYTHON:-}" ]; then
   EMEME_PYTHON=$(command -v python3 || true)

@@ -7,8 +7,8 @@ import importlib.util
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 
@@ -28,6 +28,17 @@ def require_extra(module: str, purpose: str, extra: str = "recipes") -> None:
     """Refuse `purpose` if `module`, which only an `extra` brings, is not installed."""
     if importlib.util.find_spec(module) is None:
         raise EmemeError(f"{purpose} needs {module}; install it with pip install '.[{extra}]' in ememe's folder")
+
+
+@contextmanager
+def naming_denial() -> Iterator[None]:
+    """Within the block, a file that may not be read counts as bad input."""
+    try:
+        yield
+    except PermissionError as error:
+        raise EmemeError(
+            f"{error.filename}: cannot be read ({error.strerror}); make it and its folders readable"
+        ) from None
 
 
 def say(message: str) -> None:

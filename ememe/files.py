@@ -7,12 +7,21 @@ import secrets
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from ememe.errors import naming_denial
+
 LONGEST_NAME = 220  # bytes. File systems allow 255
+
+
+def reachable(path: Path) -> Path:
+    """Return the path, or raise the error that hides it. `Path.exists` takes a locked file for a missing one."""
+    with naming_denial(), suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()
+    return path
 
 
 def write_text(path: Path, text: str) -> None:

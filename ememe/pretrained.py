@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ememe.errors import EmemeError, require_extra, say
-from ememe.files import read_json
+from ememe.files import reachable, read_json
 
 if TYPE_CHECKING:
     import torch
@@ -69,7 +69,7 @@ def model_folder(source: str, needs: Sequence[Need] = (), revision: str | None =
 
 
 def is_folder(source: str) -> bool:
-    return Path(source).expanduser().is_dir()
+    return reachable(Path(source).expanduser()).is_dir()
 
 
 def is_local(source: str, revision: str | None) -> bool:

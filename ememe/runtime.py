@@ -21,7 +21,7 @@ class Session:
         # ONNX Runtime borrows the memory of these values, so they must live as long as the session.
         self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
         options.add_external_initializers(list(weights), self._weights)
-        # A tensor may name any file under the key "location", and ONNX Runtime 1.23 would read it. The key
+        # A tensor may name any file under the key "location", and ONNX Runtime would read it. The key
         # "checksum" has the same length, so the message stays valid, and is ignored.
         graph = graph.replace(b"location", b"checksum")
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -46,6 +46,8 @@ class Parser(argparse.ArgumentParser):
     """A parser in which a repeated option drops no value. argparse's own keeps only the last."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # argparse colours errors whenever standard output is a terminal, also if they go to a log.
+        kwargs.update(color=False, suggest_on_error=True)
         super().__init__(*args, **kwargs)
         self.register("action", None, _Once)
         self.given: dict[str, Any] = {}  # the values so far, by what they set

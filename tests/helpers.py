@@ -38,6 +38,11 @@ def need_program(name):
     return path
 
 
+def as_ordinary_user():
+    """What to put before a command. Without its capabilities, root must heed permissions like any user."""
+    return (need_program("setpriv"), "--bounding-set=-all", "--inh-caps=-all") if os.getuid() == 0 else ()
+
+
 def need_hub():
     need("EMEME_TEST_ALL=1, since it downloads a pretrained model", os.environ.get("EMEME_TEST_ALL"))
 

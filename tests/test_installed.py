@@ -102,17 +102,20 @@ def test_init_lays_out_recipes_that_run(installed, clone, small_corpus, tmp_path
 
 
 @pytest.mark.parametrize("problem", ["needs python0.1 on the PATH", "another Python than"])
-def test_the_set_up_names_a_missing_python_and_leaves_an_old_environment_alone(clone, problem, tmp_path):
+def test_the_set_up_names_a_missing_python_and_leaves_another_ones_environment_alone(clone, problem, tmp_path):
     checkout = shutil.copytree(clone, tmp_path / "checkout", ignore=shutil.ignore_patterns(".git", "ememe", "tests"))
-    (checkout / ".venv/lib/python3.11").mkdir(parents=True)
-    (checkout / ".venv/pyvenv.cfg").write_text("version = 3.11.7\n")
+    (checkout / ".venv/bin").mkdir(parents=True)
+    (tmp_path / "other").write_text("#!/bin/sh\necho Python 3.15.1\n")
+    (tmp_path / "other").chmod(0o755)
+    (checkout / ".venv/bin/python").symlink_to(tmp_path / "other")
+    (checkout / ".venv/pyvenv.cfg").write_text("version = 3.15.1\n")
     if "0.1" in problem:
         (checkout / ".python-version").write_text("0.1\n")
     (tmp_path / "python3.14").symlink_to(sys.executable)
     said = run(
         "env", "-u", "EMEME_PYTHON", f"PATH={tmp_path}:/usr/bin:/bin", checkout / "egs/emodb/run.sh", ok=False
     ).said
-    assert problem in said and (checkout / ".venv/pyvenv.cfg").read_text() == "version = 3.11.7\n"
+    assert problem in said and (checkout / ".venv/pyvenv.cfg").read_text() == "version = 3.15.1\n"
 
 
 def test_the_public_signatures_can_be_inspected():

@@ -1,6 +1,5 @@
 """Compiling and caching kernels, and the lanes that they compute with."""
 
-import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from numba import TypingError
 from ememe.features.frontend.spectra import read_frames, real_fft, write_rows
 from ememe.kernels import kernel
 from ememe.kernels.lanes import LANES, load, log, new_block, store
-from tests.helpers import ROOT, need_program, run
+from tests.helpers import ROOT, as_ordinary_user, run
 
 SOURCES = {
     "constant.py": "FACTOR = 2",
@@ -147,8 +146,7 @@ def test_a_full_disk_costs_only_the_cache(package):
 def test_a_read_only_install_without_a_home(package, tmp_path):
     for path in (package, *package.rglob("*")):
         path.chmod(0o555)
-    # Without its capabilities, root must heed permissions like any user.
-    user = (need_program("setpriv"), "--bounding-set=-all", "--inh-caps=-all") if os.getuid() == 0 else ()
+    user = as_ordinary_user()
     assert [answer(package, wrapper=user) for _ in range(2)] == ["1580 compiled", "1580 compiled"]
     found = [answer(package, wrapper=user, NUMBA_CACHE_DIR=str(tmp_path / "cache")) for _ in range(2)]
     assert found == ["1580 compiled", "1580 cached"]

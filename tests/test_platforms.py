@@ -52,7 +52,7 @@ def install_on_windows(wheel, folder):
     home = shutil.copytree(Path(os.environ["EMEME_WINDOWS_PYTHON"]).parent, folder / "python")
     (home / "DLLs/_wmi.pyd").unlink()  # Wine 8 cannot run it, and Python does without
     add_random_numbers(home)
-    version = next(home.glob("python3??.dll")).stem.replace("python3", "3.")
+    version = (ROOT / ".python-version").read_text().strip()
     platform = ("--python-platform", "x86_64-pc-windows-msvc", "--python-version", version, "--only-binary=:all:")
     uv("pip", "install", "--python", sys.executable, "--target", home / "Lib/site-packages", *platform, wheel)
     wine = ["env", f"WINEPREFIX={folder}/wine", "WINEDEBUG=-all"]

@@ -79,7 +79,7 @@ def walk_files(folder: Path) -> list[Path]:
         for entry in entries:
             path = current / entry.name
             if entry.is_symlink() and not os.path.exists(path):
-                say(f"note: passed over {path}, a link to nothing")
+                say(f"note: passed over {path}, a link to nothing that can be reached")
             elif entry.is_file():
                 files.append(path)
             elif not entry.is_dir():

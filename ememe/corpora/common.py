@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ememe.audio import walk_files
 from ememe.errors import EmemeError, say
+from ememe.files import reachable
 from ememe.formats.cells import as_number, label_key, name_key, one_spelling
 from ememe.formats.sheet import Sheet, read_sheet
 
@@ -33,7 +34,7 @@ _MISSING_VALUE = re.compile(r"nan|n/?a|<na>|null|#n/a|#.+[!?]")
 
 def files_by_name(root: Path) -> Files:
     """List the files below a folder by their names in lower case, since copies of a corpus nest them differently."""
-    if not root.is_dir():
+    if not reachable(root).is_dir():
         raise EmemeError(f"{root}: no such folder; give the corpus's folder to --corpus, or use --corpus synthetic")
     found: Files = {}
     depth = len(root.parts)

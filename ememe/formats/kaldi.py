@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from ememe.errors import EmemeError
-from ememe.files import write_text
+from ememe.files import reachable, write_text
 from ememe.formats.text import numbered_lines
 
 Table = dict[str, str]
@@ -100,9 +100,9 @@ class DataDir:
     @classmethod
     def read(cls, path: Path, merge_repeats: bool = False) -> Self:
         """Read every table in a directory, without checking how they fit together."""
-        if not (path / "utt2spk").is_file():
+        if not reachable(path / "utt2spk").is_file():
             raise EmemeError(f"{path}: is no Kaldi data directory, since it has no utt2spk")
-        files = sorted(file for file in path.iterdir() if _key_kind(file.name) and file.is_file())
+        files = sorted(file for file in path.iterdir() if _key_kind(file.name) and reachable(file).is_file())
         return cls({file.name: read_table(file, merge_repeats) for file in files}, path)
 
     def write(self, path: Path) -> None:
@@ -302,7 +302,9 @@ class Utterance:
 
 def utterances_by_recording(path: Path) -> dict[str, list[Utterance]]:
     """Read the utterances of each recording in use. A recording of which nothing more is said has none."""
-    data = DataDir({name: read_table(path / name) for name in _TABLES_FOR_PREDICTION if (path / name).is_file()}, path)
+    # A broken link must fail: without its `segments`, other audio would be labelled.
+    names = [name for name in _TABLES_FOR_PREDICTION if (path / name).exists(follow_symlinks=False)]
+    data = DataDir({name: read_table(path / name) for name in names}, path)
     keys = data.tables.get("segments", data.tables["wav.scp"])
     speakers = data.tables.setdefault("utt2spk", {key: key for key in keys})
     data.check()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ememe.errors import EmemeError, say
+from ememe.files import reachable
 from ememe.formats.cells import decimal_marks, doubtful_pair, one_spelling, parse_time, time_column
 from ememe.formats.label_studio import csv_page, json_page
 from ememe.formats.rows import HEADER_WITHIN, Page, Row, delimited_readings, workbook_pages
@@ -122,7 +123,7 @@ def read_sheet(
     Further sheets of a workbook go on with the table if they have the same header. `remedy` is for the error if a
     column is missing.
     """
-    if not path.is_file():
+    if not reachable(path).is_file():
         raise EmemeError(f"{path}: no such table")
     pages = []
     sections = []

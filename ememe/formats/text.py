@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, naming_denial, say
 
 # What editors and spreadsheets write. Among all that chardet knows, a few labels often look like a rare one.
 ENCODINGS = (
@@ -29,7 +29,8 @@ def legacy_encoding(name: str) -> Iterator[None]:
 
 def read_text(path: Path) -> str:
     """Read a text file. If its encoding has to be guessed, say which was taken."""
-    data = path.read_bytes()
+    with naming_denial():
+        data = path.read_bytes()
     if b"\0" in data:  # UTF-16, which without its mark can also be valid UTF-8
         encoding = _guess_encoding(path, data)
     else:

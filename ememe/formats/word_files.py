@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ememe.errors import EmemeError
+from ememe.files import reachable
 from ememe.formats.annotations import key_for, read_ctm, spellings
 from ememe.formats.cues import Cue, timed_words
 from ememe.formats.subtitles import read_subtitles
@@ -67,9 +68,9 @@ class WordFolder:
     def __init__(self, folder: Path, audio_suffixes: Collection[str]) -> None:
         self.path = folder
         found = (path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in SUFFIXES)
-        self.paths = [path for path in found if path.is_file()]
+        self.paths = [path for path in found if reachable(path).is_file()]
         if not self.paths:
-            raise EmemeError(f"{folder}: holds no SRT, WebVTT, JSON, CTM or TextGrid")
+            raise EmemeError(f"{folder}: holds no readable SRT, WebVTT, JSON, CTM or TextGrid")
         self._by_name: dict[str, list[Path]] = {}
         for path in self.paths:
             self._by_name.setdefault(path.stem, []).append(path)

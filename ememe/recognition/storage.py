@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, naming_denial
 from ememe.features.encoders.encoder import Encoder
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import feature_settings
 from ememe.features.sets import FORMAT_1_SPEC
-from ememe.files import content_digest, read_json, replacing, write_json
+from ememe.files import content_digest, reachable, read_json, replacing, write_json
 from ememe.models import make_model, model_settings
 from ememe.models.ridge import Regressor
 from ememe.recognition.classifier import Classifier
@@ -82,16 +82,18 @@ def load(folder: str | os.PathLike | None = None) -> Recognizer:
     if isinstance(folder, str):
         folder = model_folder(folder)
     folder = READY if folder is None else Path(folder)
-    if not (folder / "model.json").is_file():
+    if not reachable(folder / "model.json").is_file():
         raise EmemeError(f"{folder}: is no model folder, since it has no model.json; stage 7 writes one to exp/final")
     try:
-        description = read_json(folder / "model.json")
+        with naming_denial():
+            description = read_json(folder / "model.json")
         if description["format"] > FORMAT:
             raise EmemeError(
                 f"{folder}: has model format {description['format']}, and ememe {__version__} reads up to {FORMAT};"
                 " upgrade ememe"
             )
-        packed = (folder / "arrays.npz").read_bytes()
+        with naming_denial():
+            packed = (folder / "arrays.npz").read_bytes()
         if description.pop("sha256") != _checksum(description, packed):
             raise ValueError("its checksum does not match")
         if description["format"] == 1:

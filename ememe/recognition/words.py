@@ -15,6 +15,7 @@ import numpy as np
 from ememe.audio import RATE, SUFFIXES, Audio
 from ememe.audio.recordings import View
 from ememe.errors import EmemeError
+from ememe.files import reachable
 from ememe.formats.annotations import Word
 from ememe.formats.cues import Cue, text_of, timed_words, written_words
 from ememe.formats.transcripts import is_pause, spoken_words
@@ -175,7 +176,7 @@ class WordSource:
     def __post_init__(self) -> None:
         if sum([self.text is not None, self.path is not None, self.transcribe]) > 1:
             raise EmemeError("the words come from one of --text, --words and --transcribe; leave the others out")
-        if self.path and not self.path.exists():
+        if self.path and not reachable(self.path).exists():
             raise EmemeError(f"{self.path}: no such file or folder of words")
 
     def choose(self, unit: Unit, needs_words: bool, usual_language: str, settings: Settings) -> Words:

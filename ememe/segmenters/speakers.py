@@ -15,6 +15,7 @@ import numpy as np
 from ememe.audio import RATE, Audio
 from ememe.audio.recordings import View
 from ememe.errors import EmemeError, say
+from ememe.files import reachable
 from ememe.formats.annotations import TURN_PAUSE, Word, join_turns, key_for, read_rttm
 from ememe.formats.cues import Cue
 from ememe.formats.kaldi import Utterance
@@ -65,7 +66,7 @@ def checked_speakers(speakers: Speakers | None) -> int | str | Path | list[Inter
         return None
     if isinstance(speakers, str | os.PathLike):
         path = Path(speakers)
-        if path.exists() and not path.is_dir():
+        if reachable(path).exists() and not path.is_dir():
             return path
         if not isinstance(speakers, str) or not (speakers == AUTO or speakers.isdecimal()):
             raise EmemeError(f"{path}: no such RTTM file. As speakers, give a number such as 2, auto, or an RTTM")

@@ -75,7 +75,7 @@ class Session:
         """Refuse to go on if all recordings have been read, and none gave a clip."""
         self._catch_up()
         if not self._clips and self._finder.files_read == self._finder.files:
-            raise EmemeError("there is nothing to label: no speech was found in these recordings")
+            raise EmemeError("there is nothing to label: no speech was found in any recording that could be read")
 
     def state(self, page: str = "", listed: int = 0) -> dict[str, object]:
         """Describe all that a page shows: its next clip, the classes, and the `listed` latest answers."""

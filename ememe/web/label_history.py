@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ememe.errors import EmemeError
-from ememe.files import read_json
+from ememe.files import reachable, read_json
 from ememe.formats.tables import channel_of, path_in_table
 
 FORMAT = 1
@@ -87,7 +87,7 @@ class History:
     @classmethod
     def read(cls, table: Path) -> History:
         path = cls.path_for(table)
-        if not path.exists():
+        if not reachable(path).exists():
             return cls()
         with suppress(ValueError, TypeError, KeyError, AttributeError):
             stored = read_json(path)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ememe.audio import existing_path
 from ememe.errors import EmemeError, say
-from ememe.files import copy_permissions, link_target, move_over, temporary_for, unused_name
+from ememe.files import copy_permissions, link_target, move_over, reachable, temporary_for, unused_name
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.cells import label_key
 from ememe.formats.sheet import Sheet, heading_key, read_sheet
@@ -40,7 +40,7 @@ class LabelTable:
         self.history = History.read(path)
         self.restored = Comparison([], [])  # since the last answer
         self._version: tuple[int, ...] = ()  # of the file that `rows` were read from; empty for none
-        if not path.exists() and self.history.changes:  # the user starts afresh
+        if not reachable(path).exists() and self.history.changes:  # the user starts afresh
             self.history.changes = []
             self.save_history()
         self.refresh()
@@ -164,7 +164,7 @@ class LabelTable:
             raise Refusal(507, f"{self.path}: cannot be written ({error.strerror}); {remedy}") from None
 
     def _current_version(self) -> tuple[int, ...]:
-        if not self.path.exists():
+        if not reachable(self.path).exists():
             return ()
         status = self.path.stat()
         return status.st_ino, status.st_size, status.st_mtime_ns

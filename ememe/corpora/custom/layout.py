@@ -18,6 +18,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from ememe.audio import existing_path, find_audio
 from ememe.audio.paths import SUFFIXES
 from ememe.errors import EmemeError, say
+from ememe.files import reachable
 from ememe.formats.cells import label_key, name_key, unit_of_heading
 from ememe.formats.label_studio import as_uploaded, kept_of_long_name, served_path, uploaded_name
 from ememe.formats.sheet import Heading, Sheet, heading_key, heading_words
@@ -298,7 +299,7 @@ class AudioFinder:
     @classmethod
     def below(cls, folder: Path) -> AudioFinder:
         """Make a finder that also looks in all subfolders."""
-        if not folder.is_dir():
+        if not reachable(folder).is_dir():
             raise EmemeError(f"--audio {folder}: no such folder")
         return cls(folder, find_audio(folder))
 

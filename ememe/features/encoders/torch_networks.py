@@ -82,13 +82,13 @@ class WhisperNetwork(_TorchNetwork):
         state = gelu(self.encoder.conv2(gelu(self.encoder.conv1(log_mel)))).transpose(1, 2)
         states = [state + self.encoder.embed_positions.weight[: state.shape[1]]]
         for layer in self.encoder.layers:
-            states.append(_hidden_state(layer(states[-1], attention_mask=None)))
+            states.append(layer(states[-1], attention_mask=None))
         states[-1] = self.encoder.layer_norm(states[-1])
         return states
 
 
 def _hidden_state(output: torch.Tensor | tuple[torch.Tensor, ...]) -> torch.Tensor:
-    """Take the state from a layer's output, which some models and versions of transformers wrap in a tuple."""
+    """Take the state from a layer's output, which WavLM wraps in a tuple."""
     return output[0] if isinstance(output, tuple) else output
 
 
