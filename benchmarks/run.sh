@@ -8,4 +8,5 @@ cd "$(dirname -- "$0")/.."
 . ./path.sh
 export EMEME_CORPORA EMEME_DEVICE=${EMEME_DEVICE:-cpu} PATH=$PATH:$PWD/.peers/kaldi/bin
 export OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+unset PYTHONDONTWRITEBYTECODE # pip compiled the peers, but not an editable ememe
 exec "$EMEME_PYTHON" -m benchmarks "$@"
