@@ -4,12 +4,15 @@ import atexit
 import difflib
 import gc
 import importlib.util
+import logging
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
+
+LOG = logging.getLogger("ememe")
 
 
 class EmemeError(Exception):
@@ -41,8 +44,42 @@ def naming_denial() -> Iterator[None]:
         ) from None
 
 
+def note(message: str) -> None:
+    """Tell of something that is no error, but may matter to the result."""
+    LOG.warning(message)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Yield a list that gets the block's notes, in place of the log."""
+    notes = []
+
+    def passes(record: logging.LogRecord) -> bool:
+        if record.levelno == logging.WARNING:
+            notes.append(record.getMessage())
+        return record.levelno != logging.WARNING
+
+    LOG.addFilter(passes)
+    try:
+        yield notes
+    finally:
+        LOG.removeFilter(passes)
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"note: {record.getMessage()}")
+
+
+def say_notes() -> None:
+    """Send the log to standard error, as a program does. A library leaves that to its caller."""
+    LOG.addHandler(_Saying())
+    LOG.setLevel(logging.INFO)
+    LOG.propagate = False
+
+
 def say(message: str) -> None:
-    """Tell the user something, keeping standard output for results."""
+    """Tell a program's user something, keeping standard output for results."""
     if sys.stderr is not None:  # with none, print would fall back on standard output
         with suppress(OSError):
             print(message, file=sys.stderr, flush=True)
@@ -53,6 +90,7 @@ def run_program(main: Callable[[], int | None]) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that being stopped cleans up as Ctrl-C does
     gc.set_threshold(100_000)  # collecting again and again during large imports takes a fifth of the start-up
     _fill_closed_descriptors()
+    say_notes()
     if sys.stdout is not None:
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
     try:

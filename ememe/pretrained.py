@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ememe.errors import EmemeError, require_extra, say
+from ememe.errors import LOG, EmemeError, require_extra
 from ememe.files import reachable, read_json
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def _cached_snapshot(source: str, revision: str | None) -> Path | None:
 def _download(source: str, needs: Sequence[Need], revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
 
-    say(f"Fetching {source} from huggingface.co")
+    LOG.info(f"fetching {source} from huggingface.co")
     wanted = _USUAL_FILES + [name for names in needs for name in names]
     try:
         folder = Path(snapshot_download(source, revision=revision, allow_patterns=wanted))

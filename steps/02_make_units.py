@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note, say
 from ememe.evaluation.protocol_info import has_classes
 from ememe.files import write_json
 from ememe.formats.annotations import UNLABELLED
@@ -61,8 +61,8 @@ def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
     record_audio(folder, corpus.recordings["path"], [each.path for each in plan.corpora()])
     shutil.rmtree(folder / "found_words", ignore_errors=True)
     output.finish()
-    for note in corpus.info.notes:
-        say(f"note: {note}")
+    for remark in corpus.info.notes:
+        note(remark)
     advise_on_start(plan, protocol, corpus)
 
 
@@ -79,7 +79,7 @@ def advise_on_start(plan: Plan, protocol: str, corpus: Corpus) -> None:
     per_class = len(corpus.utterances) // len(about["classes"])
     is_small = per_class < FEW_UTTERANCES and about["hours"] < FEW_HOURS
     if is_small and not (corpus.info.synthetic or corpus.info.speaker_namespace):
-        say(f"note: with about {per_class} utterances a class, --start-from ready is likely to score higher")
+        note(f"with about {per_class} utterances a class, --start-from ready is likely to score higher")
 
 
 def cut_units(plan: Plan, protocol: str, corpus: Corpus, output: Output) -> None:

@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from ememe.errors import say
+from ememe.errors import note, say
 from ememe.evaluation.export import Card, Choice, card_text, choose_best, choose_named, make_card
 from ememe.evaluation.protocol_info import read_protocol_info
 from ememe.evaluation.scores import Scored
@@ -55,7 +55,7 @@ def choose(plan: Plan, results: list[Scored], present: Card | None) -> Choice | 
     defended = choose_best(results, [present["experiment"]]) if present else None
     if of_this_run and defended and of_this_run.experiment not in defended.rivals:
         name = of_this_run.experiment
-        say(f"note: {name} was tested on other items than the exported model. To export it, add --export {name}")
+        note(f"{name} was tested on other items than the exported model. To export it, add --export {name}")
     return defended or of_this_run
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ememe.audio import write_wav
+from ememe.errors import say_notes
 from tests.helpers import ENVIRONMENT, need, need_module, need_program, recipe, speech
 
 quick = settings(
@@ -16,6 +17,7 @@ quick = settings(
 settings.register_profile("quick", quick)
 settings.register_profile("long", quick, max_examples=5000, derandomize=False)
 settings.load_profile("quick")
+say_notes()  # so that tests see what users of the programs do
 
 
 @pytest.fixture(scope="session", autouse=True)

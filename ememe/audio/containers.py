@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import soundfile
 
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 
 SEARCH_BYTES = 1 << 18
 LONGEST_PATTERN = 1 << 13
@@ -60,7 +60,7 @@ class Region:
         if seconds > max(MAX_MISSING_SECONDS, MAX_MISSING_SHARE * length):
             raise self.damaged(amount)
         if round(seconds, 2) > 0:
-            say(f"note: {self.label}: is damaged or truncated ({amount}); the rest is read")
+            note(f"{self.label}: is damaged or truncated ({amount}); the rest is read")
 
     def damaged(self, evidence: str) -> EmemeError:
         return EmemeError(

@@ -23,7 +23,7 @@ from ememe.audio.containers import (
 )
 from ememe.audio.samples import check_layout
 from ememe.audio.timestamps import UNTIMED, TimedDecoder, demuxer_of, has_video, is_fragmented
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 
 # Containers that hold their own audio. Playlists and scripts, which name other files and addresses, are not here.
 DEMUXERS = (
@@ -70,7 +70,7 @@ class Encoded:
             name, tracks = self.region.label, container.streams.audio
             track = _audio_track(container, name)
             if len(tracks) > 1:
-                say(f"note: {name}: only audio track {tracks.index(track) + 1} of {len(tracks)} is read")
+                note(f"{name}: only audio track {tracks.index(track) + 1} of {len(tracks)} is read")
             stated = self._stated
             if demuxer_of(container) == "mp3":
                 stated = _stated_mp3_seconds(container, self._available_bytes)

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from pathlib import Path
 
-from ememe.errors import say
+from ememe.errors import note
 
 # Telephone systems write these without a header, so only the name tells FFmpeg's demuxer and the sample rate.
 HEADERLESS: dict[str, tuple[str, int | None]] = {
@@ -55,7 +55,7 @@ def _note_passed_over(folder: Path, paths: list[Path], reason: str) -> None:
     if paths:
         names = ", ".join(str(path.relative_to(folder)) for path in paths[:NAMES_IN_A_NOTE])
         more = f" and {len(paths) - NAMES_IN_A_NOTE} more" if len(paths) > NAMES_IN_A_NOTE else ""
-        say(f"note: {folder}: passed over what is {reason}: {names}{more}. Name a file itself to have it read")
+        note(f"{folder}: passed over what is {reason}: {names}{more}. Name a file itself to have it read")
 
 
 def walk_files(folder: Path) -> list[Path]:
@@ -69,25 +69,25 @@ def walk_files(folder: Path) -> list[Path]:
         try:
             status = current.stat()
             if (status.st_dev, status.st_ino) in visited:
-                say(f"note: passed over {current}, a second name of a folder that is read")
+                note(f"passed over {current}, a second name of a folder that is read")
                 continue
             visited.add((status.st_dev, status.st_ino))
             entries = sorted(os.scandir(current), key=lambda entry: entry.name)
         except OSError as error:
-            say(f"note: passed over the folder {current} ({error.strerror})")
+            note(f"passed over the folder {current} ({error.strerror})")
             continue
         for entry in entries:
             path = current / entry.name
             if entry.is_symlink() and not os.path.exists(path):
-                say(f"note: passed over {path}, a link to nothing that can be reached")
+                note(f"passed over {path}, a link to nothing that can be reached")
             elif entry.is_file():
                 files.append(path)
             elif not entry.is_dir():
-                say(f"note: passed over {path}, a pipe or a device")
+                note(f"passed over {path}, a pipe or a device")
             elif not entry.is_symlink():
                 waiting.append(path)
             elif current.resolve().is_relative_to(path.resolve()):  # following it would bring in the neighbours
-                say(f"note: passed over {path}, a link to a folder that it lies in")
+                note(f"passed over {path}, a link to a folder that it lies in")
             else:
                 linked.append(path)
     return sorted(files)

@@ -12,7 +12,7 @@ import av
 from av.container import InputContainer
 
 from ememe.audio.containers import Region, ogg_page_end
-from ememe.errors import say
+from ememe.errors import note
 
 # These are rows of frames, whose bytes are their only clock.
 UNTIMED = ("mp3", "aac", "ac3", "eac3", "dts", "loas", "wav")
@@ -82,7 +82,7 @@ class TimedDecoder:
             cut_off = max(cut_off, self._unread_seconds())
         self._region.report_missing(self._lost_seconds + cut_off, self._seconds + cut_off)
         if self._pause_seconds > NOTED_PAUSE_SECONDS:
-            say(f"note: {self._region.label}: {self._pause_seconds:.2f} s were not recorded, and count as silence")
+            note(f"{self._region.label}: {self._pause_seconds:.2f} s were not recorded, and count as silence")
 
     def _in_time(self) -> Iterator[av.AudioFrame]:
         """Fill a gap wherever the frames' lag has grown."""

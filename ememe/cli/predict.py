@@ -14,7 +14,7 @@ from ememe.audio import RATE, Audio, existing_path
 from ememe.cli.batch import Batch
 from ememe.cli.output import Outputs, choose_format, encoded, is_standard_output, standard_output
 from ememe.cli.picture import picture
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.files import is_stream
 from ememe.formats.tables import csv_rows, path_in_table
 from ememe.formats.timelines import CsvTimeline, as_text
@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
                 audio = item.open()
                 results = predictor.timeline(audio, name, item.utterances)
                 if not results:
-                    say(f"note: no speech was found in {name}")
+                    note(f"no speech was found in {name}")
                 file = timeline.file_name(name, audio)
                 for result in results:
                     result["file"] = file
@@ -234,7 +234,7 @@ class HtmlOutput(TimelineOutput):
             outputs.write(self._paths[name], page.pieces())
             self._errors[name] = None
             if not self._index:
-                say("note: the audio is inside the page, so whoever gets it can listen to the whole recording")
+                note("the audio is inside the page, so whoever gets it can listen to the whole recording")
 
         yield write
         if self._index:
@@ -243,7 +243,7 @@ class HtmlOutput(TimelineOutput):
                 for name, error in self._errors.items()
             }
             outputs.write(self._index, [index_page(self._index, self._classes, self._targets, failures)])
-            say(f"note: open {self._index}. Each page has its recording's audio inside")
+            note(f"open {self._index}. Each page has its recording's audio inside")
 
     def note_failure(self, name: str, error: EmemeError) -> None:
         self._errors[name] = str(error)

@@ -5,7 +5,7 @@ import os
 import socket
 from contextlib import suppress
 
-from ememe.errors import say
+from ememe.errors import note, say
 from ememe.web.hosting import Listener
 from ememe.web.limits import STREAMS_PER_CORE, Limits
 
@@ -46,5 +46,5 @@ def _streams_that_fit(wanted: int, spare: int) -> int:
         each.close()
     fitting = max(0, len(opened) - spare)
     if fitting < wanted:
-        say(f"note: the limit on open files allows {fitting} streams, not {wanted}; raise it with ulimit -n")
+        note(f"the limit on open files allows {fitting} streams, not {wanted}; raise it with ulimit -n")
     return fitting

@@ -27,7 +27,7 @@ from ememe.corpora.common import (
     single_copy,
 )
 from ememe.corpora.corpus import Corpus, Info, recording_row, table
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note, say
 from ememe.formats.cells import name_key
 from ememe.formats.sheet import read_sheet
 from ememe.formats.text import legacy_encoding, numbered_lines
@@ -264,7 +264,7 @@ def _read_labels(files: LabelFiles) -> _Labels:
             yield
         except EmemeError as error:
             labels.unreadable[part] = str(error)
-            say(f"note: {error}. Going on without this file")
+            note(f"{error}. Going on without this file")
 
     with reading("votes"):
         labels.words = files.words()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ememe.audio import walk_files
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.files import reachable
 from ememe.formats.cells import as_number, label_key, name_key, one_spelling
 from ememe.formats.sheet import Sheet, read_sheet
@@ -70,7 +70,7 @@ def genders_of(sheet: Sheet) -> list[str]:
     """Return each row's gender, and tell the user of answers that are neither m nor f."""
     genders = {cell: gender_of(cell) for cell in set(sheet.optional("gender"))}
     if others := sorted(cell for cell, gender in genders.items() if cell and not gender):
-        say(f"note: {sheet.path}: only the genders m and f balance folds, not {', '.join(map(repr, others[:5]))}")
+        note(f"{sheet.path}: only the genders m and f balance folds, not {', '.join(map(repr, others[:5]))}")
     return [genders[cell] for cell in sheet.optional("gender")]
 
 

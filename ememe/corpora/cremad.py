@@ -11,7 +11,7 @@ import pandas as pd
 
 from ememe.corpora.common import Files, files_by_name, genders_of, is_synthetic, single_copy
 from ememe.corpora.corpus import Corpus, Info, recording_row, table
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.formats.sheet import read_sheet
 
 CLIPS = 7442
@@ -57,7 +57,7 @@ def read_cremad(root: Path) -> Corpus:
         raise EmemeError(f"{root}: holds no CREMA-D clip such as 1001_DFA_ANG_XX.wav; see egs/cremad/README.md")
     wavs = {name: _real_file(path) for name, path in found.items() if name not in EMPTY + IDENTICAL}
     if faulty := len(found) - len(wavs):
-        say(f"note: {root}: left out {faulty} clips that are empty, or are one recording under two emotions")
+        note(f"{root}: left out {faulty} clips that are empty, or are one recording under two emotions")
     recordings = table("recordings", [recording_row(name, path) for name, path in wavs.items()])
     utterances = table("utterances", map(_utterance, recordings["id"], recordings["duration"]))
     votes = [table("votes", utterances.assign(label=[EMOTIONS[name.split("_")[2]] for name in wavs]))]

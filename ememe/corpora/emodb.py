@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from ememe.corpora.common import GERMAN_ENCODING, Files, files_by_name, is_synthetic, single_copy
 from ememe.corpora.corpus import Corpus, Info, recording_row, table
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note, say
 from ememe.formats.text import legacy_encoding, numbered_lines
 from ememe.formats.textgrid import Interval
 
@@ -136,7 +136,7 @@ def _original_wavs(root: Path, files: Files) -> dict[str, Path]:
     others = sorted(wavs.keys() - original)
     others += [name for name in files if name.endswith(".wav") and not NAME.fullmatch(name)]
     if wavs and others:
-        say(f"note: {root}: left out {len(others)} files that are not among EmoDB's original {FILES}: {others[0]}, ...")
+        note(f"{root}: left out {len(others)} files that are not among EmoDB's original {FILES}: {others[0]}, ...")
     return {name: path for name, path in wavs.items() if name in original}
 
 

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from ememe.audio import RATE, Audio, AudioFile
 from ememe.corpora.corpus import Corpus, user_files
-from ememe.errors import say
+from ememe.errors import note
 
 FILE = "fingerprints.npy"  # in a protocol's folder
 MIN_SECONDS = 0.1  # shorter sounds are too much alike to tell
@@ -95,7 +95,7 @@ def _overlapping_pairs(utterances: pd.DataFrame) -> list[tuple[int, int]]:
     apart = spans[~coincides & ~coincides.shift(-1, fill_value=False)]
     is_conversation = spans["file"].map(apart.groupby("file")["speaker"].nunique()) > 1
     if places := (coincides & is_conversation & (spans["fold"] != before["fold"])).sum():
-        say(f"note: in {places} places two speakers of different folds talk at once, and so share some audio")
+        note(f"in {places} places two speakers of different folds talk at once, and so share some audio")
     found = np.flatnonzero(coincides & ~is_conversation)
     return list(zip(spans.index[found - 1].tolist(), spans.index[found].tolist()))
 

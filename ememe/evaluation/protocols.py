@@ -17,7 +17,7 @@ from ememe.corpora.labels.class_map import check_labels_are_classes, map_classes
 from ememe.corpora.labels.labeller import Labeller
 from ememe.corpora.labels.ratings import check_targets, values_of, with_rated_class, write_values
 from ememe.corpora.merging import UNRELATED, merge, merged_speakers
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.evaluation import leaks
 from ememe.evaluation.protocol_info import VOTES_FILE, ProtocolInfo, Sides, copies_note
 from ememe.evaluation.splicing import splice
@@ -129,7 +129,7 @@ def _train_and_test(train: Corpus, test: Corpus) -> Corpus:
     sides = {"train": train, "test": test}
     for side, corpus in sides.items():
         if (corpus.utterances["fold"] != "").any():
-            say(f"note: all of {corpus.info.name} is on the {side} side; its own folds are not used")
+            note(f"all of {corpus.info.name} is on the {side} side; its own folds are not used")
     return merge([replace(corpus, utterances=corpus.utterances.assign(fold=side)) for side, corpus in sides.items()])
 
 
@@ -172,7 +172,7 @@ def _without_copies(corpus: Corpus) -> tuple[Corpus, np.ndarray, list[list[str]]
         left_out += [position for position in group if position != kept]
     is_kept = ~utterances["turn"].isin(utterances["turn"][left_out])
     names = leaks.copy_names(corpus, groups)
-    say(f"note: {copies_note(names)}")
+    note(copies_note(names))
     if folds[is_kept].nunique() < 2 or not folds[is_kept].isin(tested).any():
         raise EmemeError(
             f"{corpus.info.name}: nothing is left to test on without the utterances that are the same audio under"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.files import reachable
 from ememe.formats.cells import decimal_marks, doubtful_pair, one_spelling, parse_time, time_column
 from ememe.formats.label_studio import csv_page, json_page
@@ -100,7 +100,7 @@ class Sheet:
         unused = [f"column {heading!r}" for heading, cells in self.others.items() if any(cells)]
         unused += [f"sheet {title!r}" for title in self.unused_sheets]
         if unused:
-            say(f"note: {self.path}: not used: {', '.join(unused)}")
+            note(f"{self.path}: not used: {', '.join(unused)}")
 
 
 class _Section(NamedTuple):

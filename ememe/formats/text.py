@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
-from ememe.errors import EmemeError, naming_denial, say
+from ememe.errors import EmemeError, naming_denial, note
 
 # What editors and spreadsheets write. Among all that chardet knows, a few labels often look like a rare one.
 ENCODINGS = (
@@ -65,7 +65,6 @@ def _guess_encoding(path: Path, data: bytes) -> str:
 
 @cache  # once for each file, however often it is read
 def _say_encoding(path: Path, encoding: str) -> None:
-    say(
-        f"note: {path} is read as {encoding}. If that is wrong, save it as UTF-8,"
-        " or give a recipe --set corpus.encoding=NAME"
+    note(
+        f"{path} is read as {encoding}. If that is wrong, save it as UTF-8, or give a recipe --set corpus.encoding=NAME"
     )

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.features.encoders.encoder import PREFIX
 from ememe.features.registry import FEATURE_SETS, anchored
 from ememe.files import read_json, write_json
@@ -90,7 +90,7 @@ class Options:
 def _without_former(saved: Settings) -> Settings:
     """Leave out the saved settings that have since become constants."""
     for key in sorted(saved.keys() & FORMER_SETTINGS):
-        say(f"note: the last run's {key} is left out, since it is now the constant {FORMER_SETTINGS[key]:g}")
+        note(f"the last run's {key} is left out, since it is now the constant {FORMER_SETTINGS[key]:g}")
     return {key: value for key, value in saved.items() if key not in FORMER_SETTINGS}
 
 

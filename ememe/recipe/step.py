@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ememe.audio import RATE, AudioFile, run_pipe, write_decoded
-from ememe.errors import EmemeError, require_extra, run_program, say
+from ememe.errors import EmemeError, note, require_extra, run_program, say
 from ememe.formats.kaldi import DataDir, seconds
 from ememe.recipe.arguments import Options
 from ememe.recipe.jobs import read_job
@@ -44,7 +44,7 @@ def lock(data: Path) -> None:
     except BlockingIOError:
         raise EmemeError(f"another run is using {data.parent}; wait for it, or use another --work-dir") from None
     except OSError as error:  # such as Lustre mounted without flock, or NFS without a lock daemon
-        say(f"note: {data.parent} cannot be locked on this file system ({error.strerror}); never start two runs there")
+        note(f"{data.parent} cannot be locked on this file system ({error.strerror}); never start two runs there")
 
 
 def continue_plan(stage: int, arguments: argparse.Namespace) -> Plan:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ememe.corpora.labels.ratings import read_values
 from ememe.corpora.labels.votes import share_matrix, with_ties_labelled
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.files import write_text
 from ememe.formats.annotations import ASSUMED_LANGUAGE, RATED, TURN_PAUSE, UNLABELLED
 from ememe.models import AS_IS, make_model, model_class
@@ -110,7 +110,7 @@ def _check_classes(training: Training, learned: set[str], all_classes: set[str])
             f" {sorted(learned)}; each class needs speakers in several folds, and units above train.min_confidence"
         )
     if missing := sorted(all_classes - learned):
-        say(f"note: no training unit is {', '.join(missing)}, so its test units will count as errors")
+        note(f"no training unit is {', '.join(missing)}, so its test units will count as errors")
 
 
 def _values(training: Training, units: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.features.featurizer import Featurizer
 from ememe.models.arrays import log_softmax
 from ememe.recognition.adaptation import Adapter, new_seconds
@@ -149,5 +149,5 @@ class Pipelines:
                 )
             return self.enrolled[None]
         if self.enrolled and is_new and name not in self.enrolled:
-            say(f"note: nothing is enrolled for {name or 'a speaker without a name'}")
+            note(f"nothing is enrolled for {name or 'a speaker without a name'}")
         return self.enrolled.get(name, self.plain)

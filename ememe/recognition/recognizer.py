@@ -12,7 +12,7 @@ import numpy as np
 
 from ememe.audio import RATE, Audio, AudioArray, AudioLike, is_batch, open_audio
 from ememe.audio.inputs import inputs
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.features.featurizer import Featurizer
 from ememe.recognition.classes import neutral_class, prior_bias
 from ememe.recognition.classifier import Classifier
@@ -257,7 +257,7 @@ class Recognizer:
         scores = self.card.get("scores") or self.card.get("dimensions", [])
         measured = sorted({score["test_unit"] for score in scores})
         if measured and unit_name(unit) not in (self.unit, *measured):
-            say(f"note: this model was not measured on {unit} units; its card's scores are for {', '.join(measured)}")
+            note(f"this model was not measured on {unit} units; its card's scores are for {', '.join(measured)}")
 
 
 def _by_speaker(enrolment: Enrolment | None) -> dict[str | None, AudioLike]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from ememe.audio import RATE, Audio
 from ememe.audio.recordings import View
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.files import reachable
 from ememe.formats.annotations import TURN_PAUSE, Word, join_turns, key_for, read_rttm
 from ememe.formats.cues import Cue
@@ -164,7 +164,7 @@ class SpeakerFinder:
             problem = f"{self.rttm or 'speakers'}: {late} of {len(turns)} turns start after the end of {audio.name}"
             if 2 * late > len(turns):
                 raise EmemeError(f"{problem}; it must be of the same recording, with times in seconds")
-            say(f"note: {problem}")
+            note(problem)
         by_speaker = _by_speaker((start, min(end, duration), name) for start, end, name in turns if start < duration)
         return {speaker: _joined(own, SHORTEST_GAP) for speaker, own in by_speaker.items()}
 
@@ -172,7 +172,7 @@ class SpeakerFinder:
         key = key_for(name, self._turns)
         if key is None and self.is_for_one_recording and len(self._turns) == 1:
             (key,) = self._turns
-            say(f"note: {self.rttm} is for {key!r}, which is taken to be {audio.name}")
+            note(f"{self.rttm} is for {key!r}, which is taken to be {audio.name}")
         if key is None:
             if not find_speech(audio).seconds:  # a diariser writes no line for it
                 return []

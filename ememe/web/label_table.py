@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from ememe.audio import existing_path
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.files import copy_permissions, link_target, move_over, reachable, temporary_for, unused_name
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.cells import label_key
@@ -67,7 +67,7 @@ class LabelTable:
         with suppress(Refusal):  # while a spreadsheet locks the file, each refresh tries again
             self._write(comparison.missing, self.history.changes, version)
             self.restored = comparison
-            say(f"note: {self.path} was saved without {len(comparison.missing)} recent answers, which are back in it")
+            note(f"{self.path} was saved without {len(comparison.missing)} recent answers, which are back in it")
 
     def counts(self) -> Counter[str]:
         """Count the rows of each label, under its first spelling."""
@@ -223,7 +223,7 @@ class LabelTable:
         original = unused_name(self.path.with_name(f"{self.path.name}.bak"))
         shutil.copy(self.path, original)
         names = ", ".join(LABEL_COLUMNS)
-        say(f"note: {self.path} now has commas, UTF-8 and the columns {names}; {original} is the original")
+        note(f"{self.path} now has commas, UTF-8 and the columns {names}; {original} is the original")
         return csv_rows([columns, *rows]).encode()
 
 

@@ -3,9 +3,7 @@
 No option may name a file or a model on the server.
 """
 
-import io
 import json
-from contextlib import redirect_stderr
 from dataclasses import dataclass, field
 from typing import IO, Annotated, Any, Literal, NamedTuple
 
@@ -13,7 +11,7 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, WithJsonSchema, model_validator
 
 from ememe.audio import RATE, AudioFile, TooLong
-from ememe.errors import EmemeError, unknown
+from ememe.errors import EmemeError, collected_notes, unknown
 from ememe.formats.timelines import CsvTimeline, as_text
 from ememe.recognition.recognizer import Recognizer, ScoringOptions
 from ememe.recognition.results import Result
@@ -120,18 +118,17 @@ class Jobs:
     def warm_up(self) -> None:
         """Load the networks and kernels now, and not while the first caller waits."""
         if not self.recognizer.featurizer.needs_words:
-            with redirect_stderr(io.StringIO()):
+            with collected_notes():
                 self.recognizer.stream(RATE).feed(np.zeros(RATE, np.int16))
 
     def predict(self, options: UploadOptions, file: IO[bytes]) -> Prediction:
         # A note is the caller's, and holds their text, which must not reach the server's terminal.
-        with redirect_stderr(io.StringIO()) as said:
+        with collected_notes() as notes:
             try:
                 audio = AudioFile.from_spool(file, options.name or "the upload", self.max_seconds)
                 answer = self._answer(options, audio)
             except TooLong as error:
                 raise Refusal(413, f"{error}; send it in parts") from None
-        notes = [line.removeprefix("note: ") for line in said.getvalue().splitlines() if line.startswith("note: ")]
         return Prediction(answer.encode(), notes)
 
     def _answer(self, options: UploadOptions, audio: AudioFile) -> str:
@@ -162,7 +159,7 @@ class Jobs:
         return json.dumps(answer)
 
     def open_stream(self, key: int, options: StreamOptions) -> None:
-        with redirect_stderr(io.StringIO()):
+        with collected_notes():
             self._streams[key] = self.recognizer.stream(
                 **{name: value for name, value in options if name != "progress"}
             )

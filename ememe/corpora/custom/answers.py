@@ -13,7 +13,7 @@ from difflib import get_close_matches
 
 from ememe.corpora.custom.labelled_spans import no_speakers
 from ememe.corpora.custom.layout import decoded
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.cells import as_number, label_key, name_key, one_spelling
 from ememe.formats.gaps import DOUBTFUL_WORDS, JOINER, STRUCTURE, is_code, is_gap
@@ -109,7 +109,7 @@ def say_unlabelled(places: Sequence[str], cells: Collection[str]) -> None:
     if places:
         which = "1 row without a label is" if len(places) == 1 else f"{len(places)} rows without a label are"
         marks = "".join(f" or {mark}" for mark in sorted(set(cells) - {""})[:SHOWN_VALUES])
-        say(f"note: {which} left out (empty{marks}), from {places[0]} on")
+        note(f"{which} left out (empty{marks}), from {places[0]} on")
 
 
 def _unwrapped(cell: str) -> str:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from ememe.corpora.corpus import Corpus, Info, place_words, recording_row, safe_ids, table, with_turns
 from ememe.corpora.custom.labelled_spans import Annotation
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.formats.annotations import key_for, read_ctm
 from ememe.formats.cells import tidy
 from ememe.formats.kaldi import MAX_OVERSHOOT
@@ -98,7 +98,7 @@ def _recordings(spans: pd.DataFrame, folder: Path, info: Info, skip_unreadable: 
     if not rows:
         raise EmemeError(failures[0])
     if failures:
-        say(f"note: the first file that is left out: {failures[0]}")
+        note(f"the first file that is left out: {failures[0]}")
         info.notes.append(f"Left out as missing or unreadable: {len(failures)} of {len(firsts)} files.")
     return pd.DataFrame(rows).drop_duplicates("id")
 
@@ -292,5 +292,5 @@ def _ctm_words(path: Path, recordings: pd.DataFrame) -> dict[str, WordsByChannel
     if not any(found.values()):
         raise EmemeError(f"{path}: names none of the corpus's files; its first column is a file's name without suffix")
     if missing := [name for name, own in found.items() if not own]:
-        say(f"note: {path} has no words for {len(missing)} of {len(found)} recordings, such as {missing[0]}")
+        note(f"{path} has no words for {len(missing)} of {len(found)} recordings, such as {missing[0]}")
     return found

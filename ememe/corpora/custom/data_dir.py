@@ -8,7 +8,7 @@ from ememe.corpora.common import fold_names, gender_of
 from ememe.corpora.corpus import safe_ids
 from ememe.corpora.custom.answers import labelled_rows, read_ratings
 from ememe.corpora.custom.labelled_spans import Annotation, Judgement, Span, no_speakers
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.formats.cells import one_spelling
 from ememe.formats.kaldi import DataDir
 from ememe.settings import Settings
@@ -51,7 +51,7 @@ def read_data_dir(path: Path, folder: Path, settings: Settings, allow_pipes: boo
         spans += [span._replace(**each._asdict()) for each in judged[key]]
     of_targets = {f"utt2{target}" for target in settings["corpus.targets"]}
     if unused := sorted(tables.keys() - _USED - _DERIVED - set(_FOLD_TABLES) - of_targets):
-        say(f"note: {path}: not used: {', '.join(unused)}")
+        note(f"{path}: not used: {', '.join(unused)}")
     arks = {Path(entry.rpartition(":")[0]).absolute() for entry in tables.get("feats.scp", {}).values()}
     sources = [path / name for name in tables] + sorted(ark for ark in arks if ark.is_file())
     return Annotation(spans, sources)

@@ -26,7 +26,7 @@ from ememe.corpora.custom.layout import (
     wanted_rows,
 )
 from ememe.corpora.custom.own_tables import adapt_own_table
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.formats.cells import as_number, doubtful_pair, name_key, names_an_edge, one_spelling
 from ememe.formats.sheet import Sheet, heading_key, heading_words, read_sheet
 from ememe.settings import Settings
@@ -144,7 +144,7 @@ class _Answers(NamedTuple):
         gaps = [number for number, cell in enumerate(self.cells) if cell and not are_given[number]]
         if gaps:
             marks = " or ".join(sorted({self.cells[number] for number in gaps})[:SHOWN_VALUES])
-            say(f"note: {marks} is taken as no {name} in {len(gaps)} cells, from {self.places[gaps[0]]} on")
+            note(f"{marks} is taken as no {name} in {len(gaps)} cells, from {self.places[gaps[0]]} on")
 
 
 def _answers(columns: Columns, name: str) -> _Answers:
@@ -346,4 +346,4 @@ def _say_unused(sheet: Sheet, settings: Settings) -> None:
     sheet.say_unused()
     known = ("file", "label", "votes", *TRAITS, *map(heading_key, settings["corpus.targets"]))
     if others := [name for name in named_columns(settings) if name not in known]:
-        say(f"note: --columns names {', '.join(others)}, which count only if --target names them too")
+        note(f"--columns names {', '.join(others)}, which count only if --target names them too")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ememe.corpora.common import GENDER_ALIASES, fold_names, genders_of
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.formats.cells import label_key
 from ememe.formats.sheet import read_sheet
 from ememe.formats.textgrid import Interval
@@ -80,7 +80,7 @@ def with_speaker_table(spans: list[Span], path: Path) -> list[Span]:
     if len(missing) == len(keys) > 0:
         raise EmemeError(f"{path}: lists none of the corpus's speakers, such as {missing[0]!r}")
     if missing:
-        say(f"note: {path}: does not list {len(missing)} of the speakers, such as {missing[0]!r}")
+        note(f"{path}: does not list {len(missing)} of the speakers, such as {missing[0]!r}")
     described = []
     for span in spans:
         gender, fold = listed.get(keys[span.speaker], ("", ""))

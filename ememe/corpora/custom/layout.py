@@ -17,7 +17,7 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from ememe.audio import existing_path, find_audio
 from ememe.audio.paths import SUFFIXES
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.files import reachable
 from ememe.formats.cells import label_key, name_key, unit_of_heading
 from ememe.formats.label_studio import as_uploaded, kept_of_long_name, served_path, uploaded_name
@@ -107,7 +107,7 @@ def list_folder(root: Path, pattern: str, is_labelled_otherwise: bool) -> Sheet:
     if not fitting:
         raise EmemeError(f"{root}: no audio file fits --pattern {pattern!r}; {USE_PATTERN}.\n{layout}")
     if others := sorted(set(paths) - set(fitting)):
-        say(f"note: {len(others)} of {len(paths)} files do not fit --pattern and are left out, from {others[0]} on")
+        note(f"{len(others)} of {len(paths)} files do not fit --pattern and are left out, from {others[0]} on")
     files = [str(path) for path in _without_copies(fitting, pattern)]
     return Sheet(root, files, [""] * len(files), layout, {"file": files}, headings={"file": Heading("file", "file")})
 
@@ -127,7 +127,7 @@ def _without_copies(paths: list[Path], pattern: str) -> list[Path]:
         if first == path or not filecmp.cmp(first, path, shallow=False):
             kept.append(path)
     if len(kept) < len(paths):
-        say(f"note: {len(paths) - len(kept)} files are copies of others of the same name, and are read once")
+        note(f"{len(paths) - len(kept)} files are copies of others of the same name, and are read once")
     return kept
 
 
@@ -268,7 +268,7 @@ class Columns:
         names = field_names(pattern)
         matches = {file: match_path(pattern, file) for file in set(files) - {""}}
         if not any(matches.values()) and all(self.has(name) for name in names if name in (*TRAITS, "label")):
-            say(f"note: {self.sheet.path}: --pattern is not used, since it fits none of its files")
+            note(f"{self.sheet.path}: --pattern is not used, since it fits none of its files")
             return
         fields = []
         for row, file in enumerate(files):

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 
 from ememe.corpora.custom.answers import speaker_gaps
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.formats.sheet import Heading, Sheet
 from ememe.formats.tables import LABEL_COLUMNS, channel_name, channel_of, corpus_speaker, from_text, is_numbered
 from ememe.settings import Settings
@@ -105,7 +105,7 @@ def _numbered_in_each_file(sheet: Sheet, settings: Settings, has_outputs: bool) 
     else:
         return set()
     shown = ", ".join(sorted(local)[:3])
-    say(f"note: {sheet.path}: {shown} are taken as a diariser's, and so as other people in each file. {_AS_PEOPLE}")
+    note(f"{sheet.path}: {shown} are taken as a diariser's, and so as other people in each file. {_AS_PEOPLE}")
     return local
 
 

@@ -11,7 +11,7 @@ from ememe.corpora.common import Files, fold_names
 from ememe.corpora.custom.answers import labelled_rows, read_ratings
 from ememe.corpora.custom.labelled_spans import Annotation, Span, no_speakers
 from ememe.corpora.custom.layout import AudioFinder, match_name, match_path
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.formats.annotations import is_label_track, read_label_track
 from ememe.formats.cells import one_spelling
 from ememe.formats.elan import SignedTier, read_eaf
@@ -51,11 +51,11 @@ def read_tier_files(root: Path, paths: list[Path], settings: Settings) -> Annota
         words[audio] = file.intervals.get(word_tier, [])
         unused |= file.unused_tiers(also_used=(label_tier, word_tier, "speaker"))
     if unused:
-        say(f"note: {root}: not used: {', '.join(sorted(unused))}")
+        note(f"{root}: not used: {', '.join(sorted(unused))}")
     if unaligned:
-        say(f"note: {len(unaligned)} unaligned labels share their parent's time evenly, from {unaligned[0]} on")
+        note(f"{len(unaligned)} unaligned labels share their parent's time evenly, from {unaligned[0]} on")
     if without_labels:
-        say(f"note: files without a label are left out: {len(without_labels)}, from {without_labels[0]} on")
+        note(f"files without a label are left out: {len(without_labels)}, from {without_labels[0]} on")
     return Annotation(_tidied(spans, root, settings), paths, words)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ememe.corpora.corpus import Corpus
 from ememe.corpora.labels.votes import has_raters
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note
 from ememe.formats.annotations import UNLABELLED
 from ememe.formats.cells import as_number, label_key, one_spelling
 from ememe.formats.sheet import read_sheet
@@ -58,7 +58,7 @@ def map_classes(corpus: Corpus, class_map: ClassMap) -> Corpus:
     if not classes:
         raise EmemeError(f"{class_map.path}: maps none of the labels {_some(labels.values())}")
     if unused := sorted(class_map.classes.keys() - labels.keys()):
-        say(f"note: {class_map.path} maps {', '.join(map(repr, unused))}, which no corpus has")
+        note(f"{class_map.path} maps {', '.join(map(repr, unused))}, which no corpus has")
     mapped = corpus.votes["label"].map(classes).fillna(corpus.votes["label"])
     # A vote for a label that is left out must still count, or a single rater could win against all the others.
     layers_with_raters = [layer for layer, votes in corpus.votes.groupby("layer") if has_raters(votes)]
@@ -77,7 +77,7 @@ def check_labels_are_classes(labels: Collection[str], corpus_name: str) -> None:
             " --target label, or group them with --class-map FILE, a table with the columns label and class and rows"
             " such as `1..2.5,low`. If each number is a class, --set corpus.numbers_are_classes=true"
         )
-    say(f"note: {corpus_name}: the labels {_some(numbers)} are taken as classes, which have no order")
+    note(f"{corpus_name}: the labels {_some(numbers)} are taken as classes, which have no order")
 
 
 def _are_codes(numbers: dict[str, float]) -> bool:

@@ -13,7 +13,7 @@ from ememe.audio import RATE, AudioFile
 from ememe.audio.augmentation import EFFECTS, add_noise, add_room, augment, change_spectrum, muffle
 from ememe.audio.samples import SPEECH_DB, at_level, split_evenly
 from ememe.corpora.collection import Clip
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, note, say
 from ememe.features.clips import Clips
 from ememe.features.encoders.encoder import Encoder
 from ememe.formats.tables import read_csv, write_csv
@@ -49,7 +49,7 @@ class Pieces:
                 try:
                     samples = AudioFile(str(clip.path)).read()
                 except EmemeError as error:
-                    say(f"note: left out {error}")
+                    note(f"left out {error}")
                     continue
                 speech = without_pauses(samples)
                 if len(speech) < SHORTEST_CLIP or not speech.any():
