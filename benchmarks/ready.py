@@ -12,7 +12,7 @@ from benchmarks import episodes, guide, unseen, upset
 from benchmarks.common import RATE, fluent_talk, hardware, smile
 from ememe.evaluation import metrics
 from ememe.evaluation.export import card_text
-from ememe.recognition.storage import READY_MODELS
+from ememe.pretrained import READY_MODELS
 
 TIMED, HEADER = True, ["Model", "Measure", "Result"]
 METHOD = """## On corpora that it never met

@@ -9,14 +9,15 @@ from ememe.version import __version__
 if TYPE_CHECKING:
     from ememe.features.extraction import extract
     from ememe.recognition.recognizer import Recognizer
-    from ememe.recognition.results import Result
+    from ememe.recognition.results import Prediction, Result
     from ememe.recognition.storage import load
     from ememe.recognition.stream import Stream
 
-__all__ = ["EmemeError", "Recognizer", "Result", "Stream", "__version__", "extract", "load"]
+__all__ = ["EmemeError", "Prediction", "Recognizer", "Result", "Stream", "__version__", "extract", "load"]
 
 _MODULES = {
     "extract": "features.extraction",
+    "Prediction": "recognition.results",
     "Recognizer": "recognition.recognizer",
     "Result": "recognition.results",
     "load": "recognition.storage",
@@ -31,3 +32,6 @@ if not TYPE_CHECKING:  # a type checker would otherwise accept any name
             raise AttributeError(f"module 'ememe' has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"ememe.{_MODULES[name]}"), name)
         return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

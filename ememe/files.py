@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
+import re
 import secrets
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -15,6 +16,9 @@ from typing import Any
 from ememe.errors import naming_denial
 
 LONGEST_NAME = 220  # bytes. File systems allow 255
+_TEMPORARY = re.compile(r"\.\d{15}\.(.+)", re.DOTALL)
+
+FileState = list[int]  # a size, and times that move with any change
 
 
 def reachable(path: Path) -> Path:
@@ -60,7 +64,7 @@ def link_target(path: Path) -> Path:
 def temporary_for(target: Path) -> Iterator[Path]:
     """Make an empty, hidden file beside `target`, and remove it afterwards. It is private if `target` exists."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{secrets.randbits(48)}.{shortened(target.name)}")
+    temporary = target.with_name(f".{secrets.randbits(48):015d}.{shortened(target.name)}")
     try:
         temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         yield temporary
@@ -71,6 +75,20 @@ def temporary_for(target: Path) -> Iterator[Path]:
     finally:
         if temporary.exists():  # a read-only disk refuses even to remove what is not there
             temporary.unlink()
+
+
+def remove_temporaries(targets: Iterable[Path]) -> None:
+    """Remove what `temporary_for` has left for these targets in a process that was killed."""
+    found: dict[Path, dict[str, list[Path]]] = {}  # by folder, and by the target's name
+    for target in map(link_target, targets):
+        if target.parent not in found:
+            found[target.parent] = {}
+            with suppress(OSError), os.scandir(target.parent) as entries:
+                for entry in entries:
+                    if match := _TEMPORARY.fullmatch(entry.name):
+                        found[target.parent].setdefault(match[1], []).append(Path(entry))
+        for temporary in found[target.parent].get(shortened(target.name), ()):
+            temporary.unlink(missing_ok=True)
 
 
 def copy_permissions(source: Path, copy: Path) -> None:
@@ -96,6 +114,14 @@ def is_stream(path: Path) -> bool:
     """Tell whether a path is a device, a pipe, or a name for an open descriptor, such as /dev/stdout."""
     is_named_so = path.as_posix().startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/", "//./pipe/"))
     return is_named_so or path.is_char_device() or path.is_block_device() or path.is_fifo()
+
+
+def file_state(path: Path) -> FileState | None:
+    """Describe a file so that a change shows, without reading it. A pipe or a missing file has no state."""
+    with suppress(OSError, ValueError):
+        if stat.S_ISREG((status := os.stat(path)).st_mode):
+            return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return None
 
 
 def content_digest(path: str | Path) -> str:

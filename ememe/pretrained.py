@@ -1,4 +1,4 @@
-"""Pretrained models of Hugging Face: finding their files, choosing a device, and loading them with transformers.
+"""Pretrained models, ours and Hugging Face's: their files, the device, and loading them with transformers.
 
 torch and transformers are imported only by the functions that need them.
 """
@@ -20,6 +20,9 @@ from ememe.files import reachable, read_json
 
 if TYPE_CHECKING:
     import torch
+
+READY = Path(__file__).with_name("ready")
+READY_MODELS = {"ready": READY, "ready-large": READY / "large"}
 
 Need = tuple[str, ...]  # names of files, of which a model must have one
 CONFIG: Need = ("config.json",)
@@ -136,21 +139,25 @@ def _cached_snapshot(source: str, revision: str | None) -> Path | None:
 
 
 def _download(source: str, needs: Sequence[Need], revision: str | None) -> Path:
+    LOG.info(f"fetching {source} from huggingface.co")
+    folder = fetch(source, revision, _USUAL_FILES + [name for names in needs for name in names])
+    if not any(folder.glob("model*.safetensors")):
+        fetch(source, folder.name, _PICKLED_FILES)
+    return folder
+
+
+def fetch(source: str, revision: str | None, patterns: list[str]) -> Path:
+    """Download those files of a model on the hub that the cache lacks, and return their folder."""
     from huggingface_hub import snapshot_download
 
-    LOG.info(f"fetching {source} from huggingface.co")
-    wanted = _USUAL_FILES + [name for names in needs for name in names]
     try:
-        folder = Path(snapshot_download(source, revision=revision, allow_patterns=wanted))
-        if not any(folder.glob("model*.safetensors")):
-            snapshot_download(source, revision=folder.name, allow_patterns=_PICKLED_FILES)
+        return Path(snapshot_download(source, revision=revision, allow_patterns=patterns))
     except Exception as error:  # the client raises many unrelated types
         reason = str(error).strip().split("\n")[0]
         raise EmemeError(
             f"{source} is no folder, is not whole in the cache, and could not be fetched from huggingface.co"
-            f" ({reason}). Check the name, or download the model elsewhere and name its folder, as in hf:/path/to/model"
+            f" ({reason}). Check the name, or download the model elsewhere and name its folder"
         ) from None
-    return folder
 
 
 # The device that torch computes on.

@@ -1,8 +1,15 @@
-"""Running a graph on ONNX Runtime, for the encoders and the speech detector, and counting the usable cores."""
+"""Running a graph on ONNX Runtime, for the encoders and the speech detector, and what this machine has room for."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
+
+from ememe.pretrained import gpu_memories
+
+JOB_BYTES = 500e6  # that a job holds, whatever its work
+GPU_BYTES = 5e9  # for a job: CUDA's own share, and the largest Whisper's encoder at work
 
 
 class Session:
@@ -40,3 +47,20 @@ def thread_count() -> int:
 
 def usable_cores() -> int:
     return os.process_cpu_count() or 1
+
+
+def local_job_count(asked: int, worthwhile: int, memory: float, takes_gpu: bool) -> int:
+    """Choose how many jobs run here, if each holds `memory` bytes more than any does. 0 asks for no number."""
+    count: float = asked or min(usable_cores(), worthwhile)
+    if not asked and takes_gpu and (gpus := gpu_memories()):
+        count = min(count, len(gpus) * max(1, min(gpus) // GPU_BYTES))  # each job loads a network of its own
+    return max(1, int(min(count, free_memory() / (JOB_BYTES + memory))))
+
+
+def free_memory() -> float:
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)

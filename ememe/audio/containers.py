@@ -150,15 +150,25 @@ def ogg_page_end(file: Region, position: int) -> int:
 
 # Uncompressed WAV. libsndfile reads the header, but the samples may go on past the size that it states.
 
-SAMPLE_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8, "ALAW": 1, "ULAW": 1}
-NUMPY_TYPES = {"PCM_16": "<i2", "FLOAT": "<f4"}
+SAMPLE_BYTES = {
+    "PCM_U8": 1,
+    "PCM_16": 2,
+    "PCM_16_BIG": 2,
+    "PCM_24": 3,
+    "PCM_32": 4,
+    "FLOAT": 4,
+    "DOUBLE": 8,
+    "ALAW": 1,
+    "ULAW": 1,
+}
+NUMPY_TYPES = {"PCM_16": "<i2", "PCM_16_BIG": ">i2", "FLOAT": "<f4"}
 METADATA_CHUNK = re.compile(rb"LIST|id3 |ID3 |cue |bext|iXML|axml|JUNK|junk|PAD |smpl|fact|PEAK|_PMX|C2PA")
 
 
 class PcmFormat(NamedTuple):
     rate: int
     channels: int
-    subtype: str  # as libsndfile names it
+    subtype: str  # as libsndfile names it, or PCM_16_BIG for big-endian samples
 
     @property
     def frame_bytes(self) -> int:
@@ -167,7 +177,8 @@ class PcmFormat(NamedTuple):
     def decode(self, data: bytes) -> np.ndarray:
         """Convert whole frames to int16 or float32, shaped (frames, channels)."""
         if self.subtype in NUMPY_TYPES:
-            return np.frombuffer(data, NUMPY_TYPES[self.subtype]).reshape(-1, self.channels)
+            samples = np.frombuffer(data, NUMPY_TYPES[self.subtype]).reshape(-1, self.channels)
+            return samples if samples.dtype.isnative else samples.astype(np.int16)
         with soundfile.SoundFile(io.BytesIO(data), "r", self.rate, self.channels, self.subtype, "LITTLE", "RAW") as raw:
             return raw.read(dtype="float32", always_2d=True)
 

@@ -3,9 +3,12 @@
 import io
 import os
 import re
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby, islice
+from queue import Queue, ShutDown
+from threading import Thread
 
 import av
 import numpy as np
@@ -174,3 +177,101 @@ def _lengthened(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
             yield block
     if block := queue.read():
         yield block
+
+
+# Live audio, as a browser records it.
+
+LIVE_JITTER_SECONDS = 0.1  # a longer gap in the timestamps is a pause, in which nothing was sent
+LIVE_PAUSE_SECONDS = 600  # a few bytes could claim any length, and so any work
+LEAST_BYTES_PER_SECOND = 10  # beyond that. Opus sends more even in silence
+
+
+class LiveDecoder:
+    """Decodes WebM or Ogg as it arrives. FFmpeg asks for its bytes, so it runs in a thread that waits for them."""
+
+    def __init__(self, demuxer: str, name: str) -> None:
+        self._pipe = _Pipe()
+        self._has_ended = False
+        Thread(target=self._pipe.decode, args=(demuxer, name), daemon=True).start()
+        weakref.finalize(self, self._pipe.abandon)
+
+    def feed(self, data: bytes, last: bool) -> Iterator[Block]:
+        """Yield all the audio that these bytes complete."""
+        if data:
+            yield from self._answers_to(data)
+        if last:
+            yield from self._answers_to(b"")
+
+    def _answers_to(self, data: bytes) -> Iterator[Block]:
+        if self._has_ended:
+            return
+        self._pipe.pieces.put(data)
+        while (answer := self._pipe.answers.get()) != _WANTS_MORE:
+            if not isinstance(answer, tuple):
+                self._has_ended = True
+                if isinstance(answer, Exception):
+                    raise answer
+                return
+            yield answer
+
+
+_WANTS_MORE, _ENDED = "wants more", "ended"
+
+
+class _Pipe:
+    """The decoder's thread, and the file that FFmpeg reads there. An empty piece ends it."""
+
+    def __init__(self) -> None:
+        self.pieces = Queue[bytes]()
+        self.answers = Queue[Block | str | Exception](maxsize=16)
+        self._piece = io.BytesIO()
+        self._size = 0  # of all pieces so far
+        self._is_open = True
+
+    def abandon(self) -> None:
+        self.pieces.shutdown(immediate=True)
+        self.answers.shutdown(immediate=True)
+
+    def read(self, count: int) -> bytes:
+        while not (data := self._piece.read(count)) and self._is_open:
+            piece = b""
+            with suppress(ShutDown):
+                if self._size:
+                    self.answers.put(_WANTS_MORE)
+                piece = self.pieces.get()
+            self._piece, self._size, self._is_open = io.BytesIO(piece), self._size + len(piece), bool(piece)
+        return data
+
+    def decode(self, demuxer: str, name: str) -> None:
+        options = {"protocol_whitelist": "none", "probesize": "32"}  # the header says all, so nothing need wait
+        with suppress(ShutDown):
+            try:
+                with av.open(self, "r", demuxer, container_options=options) as container:
+                    for block in self._blocks(container, name):
+                        self.answers.put(block)
+            except av.FFmpegError as error:
+                self.answers.put(EmemeError(f"{name}: is damaged ({error.strerror}); send every chunk, in order"))
+            except Exception as error:  # it belongs to the caller, who would otherwise wait for ever
+                self.answers.put(error)
+            else:
+                self.answers.put(_ENDED)
+
+    def _blocks(self, container: InputContainer, name: str) -> Iterator[Block]:
+        converter = av.AudioResampler("flt")
+        first = None
+        seconds = 0.0
+        for frame in container.decode(_audio_track(container, name)):
+            first = first or frame
+            rate, channels = frame.sample_rate, frame.layout.nb_channels
+            check_layout(name, rate, channels)
+            if (rate, channels) != (first.sample_rate, first.layout.nb_channels):
+                raise EmemeError(f"{name}: changes its rate or channels; start a new stream for that")
+            gap = (frame.time or 0) - (first.time or 0) - seconds
+            silent = round(gap * rate) if gap > LIVE_JITTER_SECONDS else 0
+            seconds += (silent + frame.samples) / rate
+            if seconds > LIVE_PAUSE_SECONDS + self._size / LEAST_BYTES_PER_SECOND:
+                raise EmemeError(f"{name}: its timestamps skip over {LIVE_PAUSE_SECONDS} s; start a new stream")
+            for start in range(0, silent, BLOCK_FRAMES):
+                yield rate, np.zeros((min(BLOCK_FRAMES, silent - start), channels), np.float32)
+            for interleaved in converter.resample(frame):
+                yield rate, interleaved.to_ndarray().reshape(-1, channels)

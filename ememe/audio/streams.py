@@ -1,6 +1,8 @@
-"""Live audio, a block at a time: arrays, or bytes of WAV or of raw 16-bit samples."""
+"""Live audio, a block at a time: arrays, or bytes of WAV, WebM, Ogg or raw samples."""
 
 import io
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import soxr
@@ -19,8 +21,19 @@ from ememe.audio.containers import (
 )
 from ememe.audio.recordings import as_samples
 from ememe.audio.samples import RATE, SCALE_16, Mixer, check_layout
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, note, unknown
 
+if TYPE_CHECKING:
+    from ememe.audio.ffmpeg import LiveDecoder
+
+NAME = "the stream"
+ENCODINGS = {"s16le": "PCM_16", "s16be": "PCM_16_BIG", "f32le": "FLOAT", "mulaw": "ULAW", "alaw": "ALAW"}
+DEFAULT_ENCODING = "s16le"
+LIVE_CONTAINERS = ("matroska", "ogg")
+# The mean step between samples, at full scale 1, above which they are taken for another encoding's bytes. Speech stays
+# below it even if it is clipped by 20 dB. Most bytes of other encodings, though not all, lie above.
+NOISE_STEP = 0.35
+LEAST_STEPS = 8000  # that are judged, without digital silence
 USUAL_MAX_CHANNELS = 8
 NEGLIGIBLE_PEAK = 0.01
 MAX_HEADER_BYTES = 1 << 20
@@ -33,40 +46,44 @@ class BlockReader:
     A result has the mix as its first column. If the stream began with several channels, a column for each follows.
     """
 
-    def __init__(self, rate: float, name: str = "the stream") -> None:
-        check_layout(name, rate, 1)
-        self._name = name
-        self._bytes = ByteStream(round(rate), name)
+    def __init__(self, rate: float | None, encoding: str | None = None, channels: int | None = None) -> None:
+        check_layout(NAME, RATE if rate is None else rate, 1 if channels is None else channels)
+        self.bytes = ByteStream(None if rate is None else round(rate), encoding, channels)
         self._rate = rate
+        self._takes_arrays = encoding is None and channels is None
         self._columns = 0  # until the first samples have come
         self._resampler: soxr.ResampleStream | None = None
         self._mixers: dict[tuple[str, int], Mixer] = {}  # by type of sample and number of channels
         self._channel_axis = 1
         self._channels = 0  # until a block with two axes has shown them
 
-    def feed(self, samples: ArrayLike | bytes) -> np.ndarray:
-        """Convert an array or tensor, or bytes of WAV or raw 16-bit PCM. The result shares no memory with them."""
+    def feed(self, samples: ArrayLike | bytes) -> Iterator[np.ndarray]:
+        """Convert an array, a tensor or bytes. The results share no memory with them."""
         if isinstance(samples, memoryview) and samples.itemsize > 1:
             samples = np.asarray(samples)
         if isinstance(samples, bytes | bytearray | memoryview):
-            return self._convert(self._bytes.feed(bytes(samples)), last=False)
-        array = as_samples(samples, self._name)
-        return self._convert([self._as_frames(array)] if array.size else [], last=False)
+            return self._convert(self.bytes.feed(bytes(samples)))
+        array = as_samples(samples, NAME)
+        if not self._takes_arrays:
+            raise EmemeError("encoding and input_channels describe bytes, and have no effect on arrays; leave them out")
+        if self._rate is None:
+            raise EmemeError(f"{NAME}: an array needs its sample rate, such as rate=16000")
+        return self._convert([self._as_frames(array)] if array.size else [])
 
-    def close(self) -> np.ndarray:
-        """Return the last samples, which the resampler has held back."""
-        return self._convert(self._bytes.feed(b"", last=True), last=True)
+    def close(self) -> Iterator[np.ndarray]:
+        """Yield the last samples, which a decoder or the resampler has held back."""
+        yield from self._convert(self.bytes.feed(b"", last=True))
+        if self._resampler:
+            yield self._resampler.resample_chunk(np.zeros((0, self._columns), np.float32), last=True)
 
-    def _convert(self, blocks: list[np.ndarray], last: bool) -> np.ndarray:
-        if blocks and not self._columns:
-            channels = blocks[0].shape[1]
-            self._columns = 1 if channels == 1 else 1 + channels
-            if self._rate != RATE:
-                self._resampler = soxr.ResampleStream(self._rate, RATE, self._columns)
-        # This also copies, as it must: sound cards reuse their buffers.
-        nothing = np.zeros((0, self._columns or 1), np.float32)
-        samples = np.concatenate([nothing, *(self._with_mix(frames) for frames in blocks)])
-        return self._resampler.resample_chunk(samples, last) if self._resampler else samples
+    def _convert(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        for frames in blocks:
+            if not self._columns:
+                self._columns = 1 if frames.shape[1] == 1 else 1 + frames.shape[1]
+                if (rate := self.bytes.stated_rate or self._rate) != RATE:
+                    self._resampler = soxr.ResampleStream(rate, RATE, self._columns)
+            samples = self._with_mix(frames)  # this copies, as it must: sound cards reuse their buffers
+            yield self._resampler.resample_chunk(samples) if self._resampler else samples
 
     def _as_frames(self, array: np.ndarray) -> np.ndarray:
         if array.ndim == 1 or array.size == 1:
@@ -74,7 +91,7 @@ class BlockReader:
         if array.shape[self._channel_axis] != self._channels:
             self._channel_axis = self._find_channel_axis(*array.shape)
             self._channels = array.shape[self._channel_axis]
-            check_layout(self._name, RATE, self._channels)
+            check_layout(NAME, RATE, self._channels)
         return array if self._channel_axis == 1 else array.T
 
     def _find_channel_axis(self, rows: int, columns: int) -> int:
@@ -83,7 +100,7 @@ class BlockReader:
         if rows <= 2 and columns > USUAL_MAX_CHANNELS:
             return 0
         raise EmemeError(
-            f"{self._name}: cannot tell the channels in a block of shape {(rows, columns)};"
+            f"{NAME}: cannot tell the channels in a block of shape {(rows, columns)};"
             " give longer blocks as (samples, channels), or mono blocks with one axis"
         )
 
@@ -94,11 +111,11 @@ class BlockReader:
         mixer = self._mixers[key]
         scale_before = _live_scale(mixer)
         peak_before = mixer.peak
-        mixer.observe(frames, self._name)
+        mixer.observe(frames, NAME)
         scale = _live_scale(mixer)
         if scale > scale_before and peak_before > NEGLIGIBLE_PEAK * scale_before:
             raise EmemeError(
-                f"{self._name}: samples reach {mixer.peak:.0f}, after blocks that were taken to have"
+                f"{NAME}: samples reach {mixer.peak:.0f}, after blocks that were taken to have"
                 f" full scale {scale_before:.0f}; give int16, or floats from -1 to 1"
             )
         channels = [min(channel, frames.shape[1] - 1) for channel in range(-1, self._columns - 1)]
@@ -112,32 +129,55 @@ def _live_scale(mixer: Mixer) -> float:
 
 
 class ByteStream:
-    """Turns bytes that are cut anywhere into frames. Without a WAV header they are 16-bit mono at `rate`."""
+    """Turns bytes that are cut anywhere into frames. Without a header they are raw samples, as the user describes."""
 
-    def __init__(self, rate: int | None, name: str) -> None:
-        self.rate = rate
-        self._name = name
+    def __init__(self, rate: int | None, encoding: str | None, channels: int | None) -> None:
+        if encoding is not None and encoding not in ENCODINGS:
+            raise unknown("encoding", encoding, ENCODINGS)
+        self.stated_rate: int | None = None  # by a header
+        self.assumption = ""  # what raw bytes are taken for, once some have come
+        self.is_noise = False  # as the bytes of another encoding are
+        self._rate, self._encoding, self._channels = rate, encoding, channels
         self._format: PcmFormat | None = None
+        self._decoder: LiveDecoder | None = None
         self._pending = b""
         self._samples_left: int | None = None  # bytes, where a header has stated them
         self._skipping = 0  # bytes of a metadata chunk that are yet to come
         self._expects_header = True
+        self._steps: np.ndarray | None = None  # between raw samples, while they are watched: the sum and the count
 
-    def feed(self, data: bytes, last: bool = False) -> list[np.ndarray]:
-        """Return the frames that are now complete, as arrays shaped (frames, channels)."""
+    def feed(self, data: bytes, last: bool = False) -> Iterator[np.ndarray]:
+        """Yield the frames that are now complete, as arrays shaped (frames, channels)."""
         self._pending += data
-        blocks = []
-        while self._pending:
+        while self._pending and not self._decoder:
             if self._skipping:
                 self._skipping -= len(self._take(self._skipping))
             elif self._expects_header:
                 if not self._read_header(last):
                     break
             elif len(frames := self._read_frames()):
-                blocks.append(frames)
+                self._watch_for_noise(frames)
+                yield frames
             elif not self._expects_header:
                 break
-        return blocks
+        if self._decoder:
+            for rate, frames in self._decoder.feed(self._take(len(self._pending)), last):
+                self.stated_rate = rate
+                yield frames
+
+    def _watch_for_noise(self, frames: np.ndarray) -> None:
+        """Tell of a wrong encoding early, since a stream may never end. Once it has sounded right, it stays so."""
+        if self._steps is None:
+            return
+        steps = np.abs(np.diff(frames[:, 0] / (SCALE_16 if frames.dtype == np.int16 else 1)))
+        self._steps += steps.sum(), np.count_nonzero(steps)
+        total, count = self._steps
+        if count >= LEAST_STEPS:
+            was_noise, self.is_noise = self.is_noise, total / count > NOISE_STEP
+            if not self.is_noise:
+                self._steps = None
+            elif not was_noise:
+                note(f"{NAME} is loud noise, which gets no labels. {self.assumption}")
 
     def _take(self, count: int) -> bytes:
         taken = self._pending[:count]
@@ -166,6 +206,13 @@ class ByteStream:
         if self._format and METADATA_CHUNK.match(head):
             self._skipping = 8 + int.from_bytes(head[4:8], "little")
             return True
+        if (kind := kind_of(head)) in LIVE_CONTAINERS and self._format is None:
+            from ememe.audio.ffmpeg import LiveDecoder  # slow to import
+
+            if self._encoding or self._channels:
+                raise EmemeError(f"{NAME}: is WebM or Ogg, which says its own encoding and channels; leave them out")
+            self._decoder = LiveDecoder(kind, NAME)
+            return True
         if FILE_OR_TAG.match(head) or REPEATED.match(head):
             raise self._refusal("is an audio file of another kind")
         if MPEG_FRAME.match(head):
@@ -176,26 +223,38 @@ class ByteStream:
             if is_mpeg(self._pending[:MPEG_BYTES]):
                 raise self._refusal("is MP3 or AAC")
         if self._format is None:
-            if self.rate is None:
-                raise EmemeError(f"{self._name} needs the sample rate, such as --rate 16000, or a WAV header")
-            self._format = PcmFormat(self.rate, 1, "PCM_16")
+            self._start_raw()
         self._samples_left = None  # also where samples go on past the stated size
         self._expects_header = False
         return True
 
+    def _start_raw(self) -> None:
+        if self._rate is None:
+            raise EmemeError(f"{NAME}: has no header of WAV, WebM or Ogg, and so needs rate, such as --rate 16000")
+        encoding, channels = self._encoding or DEFAULT_ENCODING, self._channels or 1
+        self._format = PcmFormat(self._rate, channels, ENCODINGS[encoding])
+        self._steps = None if encoding == "f32le" else np.zeros(2)  # other bytes make floats that are refused
+        layout = "mono" if channels == 1 else f"{channels} channels"
+        self.assumption = (
+            f"Its bytes were taken as {encoding} at {self._rate} Hz, {layout};"
+            f" if they are not, give --encoding ({', '.join(ENCODINGS)}), --rate or --input-channels"
+        )
+
     def _read_wav_header(self, last: bool) -> bool:
-        header = read_header(Region(self._name, io.BytesIO(self._pending), 0, len(self._pending)))
+        header = read_header(Region(NAME, io.BytesIO(self._pending), 0, len(self._pending)))
         if header is None:
             if last or len(self._pending) > MAX_HEADER_BYTES:
                 raise self._refusal("is compressed WAV, or its header is incomplete")
             return False
         pcm = header.format
-        check_layout(self._name, pcm.rate, pcm.channels)
-        if self.rate not in (None, pcm.rate):
-            raise EmemeError(f"{self._name}: the WAV header says {pcm.rate} Hz, but the rate is {self.rate}")
+        check_layout(NAME, pcm.rate, pcm.channels)
+        if self._rate not in (None, pcm.rate):
+            raise EmemeError(f"{NAME}: the WAV header says {pcm.rate} Hz, but the rate is {self._rate}")
+        if self._channels not in (None, pcm.channels) or (self._encoding and ENCODINGS[self._encoding] != pcm.subtype):
+            raise EmemeError(f"{NAME}: the WAV header has another encoding or other channels; leave those options out")
         if self._format not in (None, pcm):
-            raise EmemeError(f"{self._name}: a second WAV header changes the format; start a new stream for it")
-        self.rate = pcm.rate
+            raise EmemeError(f"{NAME}: a second WAV header changes the format; start a new stream for it")
+        self.stated_rate = pcm.rate
         self._format = pcm
         self._take(header.data_start)
         self._samples_left = header.data_size
@@ -204,6 +263,6 @@ class ByteStream:
 
     def _refusal(self, cause: str) -> EmemeError:
         return EmemeError(
-            f"{self._name}: {cause}, but live audio is WAV or raw 16-bit PCM;"
+            f"{NAME}: {cause}, but live audio is WAV or raw samples, or WebM or Ogg;"
             " give the file to predict, or convert it with `ffmpeg -i - -f wav -`"
         )

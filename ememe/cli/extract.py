@@ -8,7 +8,8 @@ from typing import BinaryIO
 import numpy as np
 
 from ememe.audio import HOP, RATE, AudioArray
-from ememe.cli.batch import Batch
+from ememe.audio.inputs import Input, inputs, segments_of
+from ememe.cli.batch import Tally, input_files, short_names
 from ememe.cli.output import Outputs, choose_format, encoded
 from ememe.errors import EmemeError
 from ememe.features.clips import batches, whole
@@ -16,6 +17,7 @@ from ememe.features.extraction import acoustic_featurizer, check_windows, window
 from ememe.features.featurizer import Featurizer
 from ememe.formats.ark import write_record
 from ememe.formats.tables import csv_rows
+from ememe.progress import Progress
 
 _ARFF_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"})
 
@@ -80,22 +82,24 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.frames and (not featurizer.has_frames or arguments.window is not None):
         raise EmemeError("--frames takes no --window, and one set that has frames, such as mfcc, is09 or batliner")
     check_windows(arguments.window, arguments.hop)
-    batch = Batch(arguments.files, arguments.allow_pipes, by_segment=True)
+    recordings = list(segments_of(inputs(arguments.files, allow_pipes=arguments.allow_pipes)))
     paths = _ark_and_scp(arguments.output) if kind == "ark" else [arguments.output]
     outputs = Outputs(arguments.force)
-    outputs.check(paths, batch.input_files())
+    outputs.check(paths, input_files(arguments.files, recordings))
+    tally = Tally(len(recordings))
     writer: Writer
-    with outputs.open(*paths) as files:
+    with outputs.open(*paths) as files, Progress(tally.total, "file", lambda: tally.done):
         if kind == "ark":
-            writer = ArkWriter(files[0], files[1], arguments.output, batch.short_names(), arguments.frames)
+            ids = dict(zip((str(each.name) for each in recordings), short_names(recordings)))
+            writer = ArkWriter(files[0], files[1], arguments.output, ids, arguments.frames)
         else:
             columns = _columns(featurizer, arguments.frames, arguments.window)
             writer = ArffWriter(files[0], columns) if kind == "arff" else CsvWriter(files[0], columns)
         if arguments.window is None:
-            _extract_recordings(batch, featurizer, arguments.frames, writer)
+            _extract_recordings(recordings, tally, featurizer, arguments.frames, writer)
         else:
-            _extract_windows(batch, featurizer, arguments.window, arguments.hop, writer)
-    return batch.exit_status() or int(outputs.failed)
+            _extract_windows(recordings, tally, featurizer, arguments.window, arguments.hop, writer)
+    return tally.exit_status() or int(outputs.failed)
 
 
 def _columns(featurizer: Featurizer, as_frames: bool, window: float | None) -> list[str]:
@@ -112,20 +116,24 @@ def _ark_and_scp(ark: Path) -> list[Path]:
     return [ark, ark.with_suffix(".scp")]
 
 
-def _extract_windows(batch: Batch, featurizer: Featurizer, window: float, hop: float | None, writer: Writer) -> None:
-    for item in batch:
-        with batch.attempt():
+def _extract_windows(
+    recordings: list[Input], tally: Tally, featurizer: Featurizer, window: float, hop: float | None, writer: Writer
+) -> None:
+    for item in recordings:
+        with tally.attempt():
             for times, rows in window_vectors(item.open(), featurizer, window, hop):
                 writer.write(str(item.name), times, rows)
 
 
-def _extract_recordings(batch: Batch, featurizer: Featurizer, as_frames: bool, writer: Writer) -> None:
+def _extract_recordings(
+    recordings: list[Input], tally: Tally, featurizer: Featurizer, as_frames: bool, writer: Writer
+) -> None:
     """Write the features of whole recordings. Short ones are analysed together, once each has proved readable."""
     names: list[str] = []
 
     def readable() -> Iterator[tuple[AudioArray, None]]:
-        for item in batch:
-            with batch.attempt():
+        for item in recordings:
+            with tally.attempt():
                 audio = AudioArray(whole(item.open()), RATE)
                 names.append(str(item.name))
                 yield audio, None

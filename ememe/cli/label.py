@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     predictor = recognizer.predictor(
         arguments.unit or LIVE_DEFAULT, ScoringOptions(), WordSource(), 0.0, speaker_finder
     )
-    predictor.check_count(len(recordings))
+    predictor.expect(recordings)
     finder = ClipFinder(predictor, recordings, keeps_short_files_whole=arguments.unit is None)
     finder.wait(HEAD_START_SECONDS)
     session = Session(table, finder, classes, recognizer.classes)

@@ -1,6 +1,6 @@
 """`ememe listen`: live audio from a source goes through a stream, and its results go to a display.
 
-A source yields blocks, of int16 or of floats at full scale 1, until it ends or is told to stop.
+A source yields blocks, of samples or of bytes, until it ends or is told to stop.
 """
 
 import argparse
@@ -20,12 +20,12 @@ import colorama
 import numpy as np
 
 from ememe.audio import RATE
-from ememe.audio.streams import ByteStream
 from ememe.cli.output import standard_output
 from ememe.errors import EmemeError, say
 from ememe.formats.timelines import json_lines
 from ememe.recognition.results import Result
 from ememe.recognition.storage import load
+from ememe.recognition.stream import Stream
 from ememe.segmenters.speakers import EACH, checked_choice
 
 LATE_SECONDS = 2.0  # behind the microphone at which the user is told, and told again
@@ -38,6 +38,8 @@ QUIETEST_DB = -60.0  # on the level meter
 def run(arguments: argparse.Namespace) -> int:
     if arguments.stdin and arguments.device is not None:
         raise EmemeError("--device has no effect with --stdin; leave one of them out")
+    if not arguments.stdin and (arguments.encoding or arguments.input_channels):
+        raise EmemeError("--encoding and --input-channels describe standard input; add --stdin, or leave them out")
     output = standard_output()
     recognizer = load(arguments.model)
     source = StandardInput(arguments.rate) if arguments.stdin else _microphone(arguments)
@@ -45,6 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
         source.rate,
         arguments.unit,
         arguments.provisional,
+        encoding=arguments.encoding,
+        input_channels=arguments.input_channels,
         channels=arguments.channels,
         priors=arguments.priors,
         min_score=arguments.min_score,
@@ -59,9 +63,10 @@ def run(arguments: argparse.Namespace) -> int:
         signal.signal(interruption, lambda *_: stop.set())
     warned_at = 0.0
     known_losses = 0
-    for samples in source.blocks(stop):
-        display.show_level(samples)
-        display.show(stream.feed(samples))
+    for block in source.blocks(stream, stop):
+        results = stream.feed(block)
+        display.show_level(stream.latest)
+        display.show(results)
         has_lost = source.losses > known_losses
         if (source.behind > LATE_SECONDS or has_lost) and time.monotonic() - warned_at > LATE_SECONDS:
             loss = ", and audio was lost" if has_lost else ""
@@ -86,59 +91,34 @@ def _microphone(arguments: argparse.Namespace) -> Microphone:
 
 
 class StandardInput:
-    """WAV, or raw 16-bit mono at `rate`. Without a rate, this waits for the header that gives one.
-
-    A pipe holds its writer back, so nothing is lost here. Being behind shows as input that is always waiting.
-    """
+    """Bytes of audio. A pipe holds its writer back, so none are lost. Being behind shows as input that always waits."""
 
     losses = 0
 
     def __init__(self, rate: int | None) -> None:
         if sys.stdin is None:
             raise EmemeError("--stdin: standard input is closed")
+        if sys.stdin.isatty():
+            raise EmemeError("--stdin: standard input is a terminal; pipe audio into it, or leave --stdin out")
+        self.rate = rate
         self.behind = 0.0  # seconds
-        self._descriptor = sys.stdin.fileno()
-        self._stream = ByteStream(rate, "--stdin")
-        self._first_frames: list[np.ndarray] | None = []  # None once they are passed on
-        self._read_ahead: list[np.ndarray] = []
-        while self._stream.rate is None:
-            received = b"" if os.isatty(self._descriptor) else os.read(self._descriptor, READ_BYTES)
-            if not received:
-                raise EmemeError("--stdin needs the sample rate, such as --rate 16000, or a WAV header")
-            self._read_ahead += self._stream.feed(received)
-        self.rate = self._stream.rate
 
-    def blocks(self, stop: Event) -> Iterator[np.ndarray]:
-        is_live = not stat.S_ISREG(os.fstat(self._descriptor).st_mode)
-        yield from map(self._as_block, self._read_ahead)
+    def blocks(self, stream: Stream, stop: Event) -> Iterator[bytes]:
+        descriptor = sys.stdin.fileno()
+        is_live = not stat.S_ISREG(os.fstat(descriptor).st_mode)
         reader = ThreadPoolExecutor(1)  # so that a silent pipe does not keep us from stopping
         while not stop.is_set():
-            reading = reader.submit(os.read, self._descriptor, READ_BYTES)
+            reading = reader.submit(os.read, descriptor, READ_BYTES)
             while not wait([reading], timeout=0.1).done:
                 self.behind = 0.0
                 if stop.is_set():
                     return
-            received = reading.result()
-            for frames in self._stream.feed(received, last=not received):
-                started = time.monotonic()
-                yield self._as_block(frames)
-                if is_live:
-                    self.behind = max(0.0, self.behind + time.monotonic() - started - len(frames) / self.rate)
-            if not received:
+            if not (received := reading.result()):
                 return
-
-    def _as_block(self, frames: np.ndarray) -> np.ndarray:
-        """Hold the first frames back until they outnumber the channels, so that their two axes can be told apart."""
-        if frames.shape[1] == 1:
-            return frames[:, 0]
-        if self._first_frames is None:
-            return frames
-        self._first_frames.append(frames)
-        held = np.vstack(self._first_frames)
-        if len(held) <= held.shape[1]:
-            return held[:0]
-        self._first_frames = None
-        return held
+            lag = time.monotonic() - stream.seconds
+            yield received
+            if is_live:
+                self.behind = max(0.0, self.behind + time.monotonic() - stream.seconds - lag)
 
 
 class Microphone:
@@ -176,7 +156,7 @@ class Microphone:
         if not self._waiting.full():
             self._waiting.put(block.copy())
 
-    def blocks(self, stop: Event) -> Iterator[np.ndarray]:
+    def blocks(self, _stream: Stream, stop: Event) -> Iterator[np.ndarray]:
         with self._stream:
             say("Listening. Ctrl-C stops.")
             while not stop.is_set() and self._stream.active:
@@ -218,8 +198,7 @@ class Terminal:
         self._bars_on_screen = 0
 
     def show_level(self, samples: np.ndarray) -> None:
-        full_scale = 32768 if samples.dtype == np.int16 else 1
-        power = np.square(samples / full_scale).sum() / max(samples.size, 1)
+        power = np.square(samples).sum() / max(samples.size, 1)
         self._level = max(QUIETEST_DB, 10 * np.log10(power + 1e-12))
 
     def show(self, results: list[Result]) -> None:

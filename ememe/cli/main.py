@@ -18,6 +18,8 @@ def main() -> None:
     arguments = parser().parse_args()
     if sys.platform == "win32" and "files" in arguments:  # its shells leave wildcards to the program
         arguments.files = [match for name in arguments.files for match in _matches(name)]
+    if arguments.command == "predict":  # numpy's sums then round alike in any job. It reads these when it is imported
+        os.environ.update(OPENBLAS_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     run_program(lambda: import_module(f"ememe.cli.{arguments.command}").run(arguments))
 
 
@@ -46,7 +48,7 @@ def _define_predict(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _add_files(parser)
     _add_recognition(parser, "episode, vad, fixedN, utterance, turn, word, word3, pause or chunk")
-    formats = ("jsonl", "csv", "rttm", "speakers", "textgrid", "srt", "vtt", "html")
+    formats = ("jsonl", "csv", "parquet", "rttm", "speakers", "textgrid", "srt", "vtt", "html")
     _add_output(parser, formats, "a file, or a folder for TextGrids, subtitles or pages")
     add("--plot", type=Path, metavar="PICTURE", help="draw over the waveform: a .png, .svg or .pdf, or a folder")
     _add_speakers(parser)
@@ -57,13 +59,18 @@ def _define_predict(parser: argparse.ArgumentParser) -> None:
     words.add_argument("--words", type=Path, metavar="FILE|FOLDER", help="SRT, WebVTT, Whisper's JSON, CTM or TextGrid")
     add("--language", help="of speech that is transcribed, such as english (default: the model's if it uses words)")
     add("--aligner", metavar="MODEL", help="a CTC model's id or folder, for the language spoken")
+    add("--nj", type=_count, default=0, metavar="N", help="jobs at once (default: as cores, memory and the work allow)")
+    add("--cmd", default="", metavar="LAUNCHER", help='spread the jobs over a cluster, as with "run_slurm.py --mem 2G"')
+    add("--shard", type=_shard, metavar="I/N", help="take only the Ith of N shares of the files, counted from 1")
 
 
 def _define_listen(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _add_recognition(parser, "vad or fixedN")
-    add("--stdin", action="store_true", help="read WAV, or raw 16-bit little-endian mono PCM, from standard input")
-    add("--rate", type=int, metavar="HZ", help="needed for raw PCM (default for a microphone: 16000, or its own)")
+    add("--stdin", action="store_true", help="read WAV, WebM, Ogg or raw samples from standard input")
+    add("--rate", type=int, metavar="HZ", help="needed for raw samples (default for a microphone: 16000, or its own)")
+    add("--encoding", metavar="s16le|s16be|f32le|mulaw|alaw", help="of raw samples (default: s16le)")
+    add("--input-channels", type=_count, metavar="N", help="that are interleaved in raw samples (default: 1)")
     add("--device", help="the microphone's name or number; see python -m sounddevice")
     add("--provisional", type=float, metavar="SECONDS", help="also label the open unit this often")
 
@@ -97,7 +104,11 @@ def _define_serve(parser: argparse.ArgumentParser) -> None:
 def _define_extract(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _add_files(parser)
-    add("--feats", default="batliner", help="mfcc, is09, batliner (default), emovoice, whisper-base, hf:MODEL, a+b")
+    add(
+        "--feats",
+        default="batliner",
+        help="mfcc, is09, batliner (default), emovoice, ready, whisper-base, hf:MODEL, a+b",
+    )
     add("--window", type=float, metavar="SECONDS", help="a row for each window of this length")
     add("--hop", type=float, metavar="SECONDS", help="from one window to the next (default: the window)")
     add("--frames", action="store_true", help="a row for each 10 ms, not pooled (mfcc, is09, batliner)")
@@ -135,7 +146,7 @@ def _add_recognition(parser: argparse.ArgumentParser, units: str) -> None:
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="ready|ready-large|DIR", help="DIR is such as exp/final (default: ready)")
+    parser.add_argument("--model", help="ready (default), ready-large, a folder such as exp/final, or hf:OWNER/NAME")
 
 
 def _add_channels(parser: argparse.ArgumentParser) -> None:
@@ -172,6 +183,13 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} should be a whole number above 0")
     return int(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    number, _, total = text.partition("/")
+    if not (number.isdecimal() and total.isdecimal() and 1 <= int(number) <= int(total)):
+        raise argparse.ArgumentTypeError(f"{text!r} should be like 2/8, for the second of eight; the first is 1/8")
+    return int(number), int(total)
 
 
 class _Enrol(argparse.Action):

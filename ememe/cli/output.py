@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -21,35 +21,38 @@ class Outputs:
     Without `force`, an existing file is replaced only if it is empty or matches its stamp, and is not read-only.
     """
 
-    def __init__(self, force: bool) -> None:
+    def __init__(self, force: bool, shard: str = "") -> None:
+        self.shard = shard  # such as 2/8. What another has written is kept too
         self.failed = False  # whether a finished file could not take its place
         self._force = force
-        self._written: dict[Hashable, Path] = {}  # by identity
+        self._written: dict[int, Path] = {}  # by identity
 
     def check(self, paths: Iterable[Path], inputs: Iterable[Path]) -> None:
         """Refuse, before any work, to write over an input, another output, or a file of the user's."""
-        read = {_identity(path) for path in inputs if os.path.isfile(path)}
         planned = set()
+        refusal = None
         for path in paths:
             if is_stream(path) and not is_standard_output(path):
                 continue
-            identity = _identity(path)
-            if identity in read:
-                raise EmemeError(f"{path}: is an input, and would be overwritten; name another file")
-            if identity in planned:
+            if (identity := _identity(path)) in planned:
                 raise EmemeError(f"{path}: another output is written there too; give each a file of its own")
             planned.add(identity)
-            if not is_standard_output(path):
-                self._check_file(path)
+            refusal = refusal or (None if is_standard_output(path) else self._refusal(path))
+        for path in inputs:
+            if os.path.isfile(path) and _identity(path) in planned:
+                raise EmemeError(f"{path}: is an input, and would be overwritten; name another file")
+        if refusal:
+            raise EmemeError(refusal)
 
-    def _check_file(self, path: Path) -> None:
+    def _refusal(self, path: Path) -> str | None:
         target = link_target(path)
         if target.is_dir():
-            raise EmemeError(f"{path}: is a folder; name a file")
+            return f"{path}: is a folder; name a file"
         if target.parent.is_dir() and not os.access(target.parent, os.W_OK):
-            raise EmemeError(f"{path}: the folder {target.parent.absolute()} is read-only; name a file in another")
+            return f"{path}: the folder {target.parent.absolute()} is read-only; name a file in another"
         if reason := self._reason_to_keep(target):
-            raise EmemeError(f"{path}: would be overwritten, but {reason}; name another file, or add --force")
+            return f"{path}: would be overwritten, but {reason}; name another file, or add --force"
+        return None
 
     def _reason_to_keep(self, target: Path) -> str | None:
         try:
@@ -62,17 +65,25 @@ class Outputs:
             return None
         if not status.st_mode & stat.S_IWUSR or not os.access(target, os.W_OK):
             return "it is read-only"
-        if status.st_size and not stamps.matches_stamp_beside(target):
+        stamp = stamps.matching_stamp(target)
+        if status.st_size and not stamp:
             return "it was edited, or has no stamp from ememe"
+        if self.shard and stamp and stamp.get("shard", self.shard) != self.shard:
+            return f"it holds the shard {stamp['shard']}, and each needs a file of its own"
         return None
 
-    def write(self, path: Path, pieces: Iterable[bytes]) -> None:
-        with self.open(path) as (file,):
-            file.writelines(pieces)
+    def write(self, path: Path, pieces: Iterable[bytes], is_shared: bool = False) -> None:
+        with self.open(path, is_shared=is_shared) as (file,):
+            for piece in pieces:
+                file.write(piece)
+                file.flush()  # a pipe's reader gets each recording's rows as they come
 
     @contextmanager
-    def open(self, *paths: Path) -> Iterator[list[BinaryIO]]:
-        """Open files that belong together, such as an ark and its scp. They take their places when the block ends."""
+    def open(self, *paths: Path, is_shared: bool = False) -> Iterator[list[BinaryIO]]:
+        """Open files that belong together, such as an ark and its scp. They take their places when the block ends.
+
+        One that `is_shared` is the same for all shards.
+        """
         temporaries: dict[Path, Path] = {}  # by target
         with ExitStack() as removing:
             with ExitStack() as closing:
@@ -87,11 +98,11 @@ class Outputs:
                         temporaries[target] = removing.enter_context(temporary_for(target))
                         files.append(closing.enter_context(temporaries[target].open("wb")))
                 yield files
-            self._put_in_place(temporaries)
+            self._put_in_place(temporaries, "" if is_shared else self.shard)
 
-    def _put_in_place(self, temporaries: dict[Path, Path]) -> None:
-        """Check again, replace, and only then stamp: an interruption leaves at worst a file that needs --force."""
-        new_stamps = {target: stamps.stamp_for(target, temporary) for target, temporary in temporaries.items()}
+    def _put_in_place(self, temporaries: dict[Path, Path], shard: str) -> None:
+        """Check again, and replace."""
+        new_stamps = {target: stamps.stamp_for(target, temporary, shard) for target, temporary in temporaries.items()}
         for target, temporary in temporaries.items():
             copy_permissions(target, temporary)
         for target in temporaries:
@@ -99,14 +110,14 @@ class Outputs:
                 self._set_aside(temporaries, f"{target}: changed during this run, and is not replaced: {reason}")
                 return
         for target, temporary in temporaries.items():
+            stamps.announce_stamp(target, temporary, new_stamps[target])
             try:
                 move_over(temporary, target)
             except OSError as error:  # as on Windows, while a spreadsheet has it open
                 self._set_aside(temporaries, f"{target}: cannot be replaced ({error.strerror})")
                 return
+            stamps.confirm_stamp(target)
             self._written[_identity(target)] = target
-        for target, stamp in new_stamps.items():
-            stamps.write_stamp_beside(target, stamp)
 
     def _set_aside(self, temporaries: dict[Path, Path], problem: str) -> None:
         """Keep finished files under other names. The command goes on, since its other outputs are still wanted."""
@@ -118,13 +129,13 @@ class Outputs:
                 say(f"The new {target.name} is kept as {aside}; rename it to use it")
 
 
-def _identity(path: Path) -> Hashable:
-    """Return what all names of one file have in common."""
+def _identity(path: Path) -> int:
+    """Return what all names of one file have in common, as a number: a batch holds one for each file."""
     with suppress(OSError):
         status = os.fstat(1) if is_standard_output(path) else path.stat()
         if status.st_ino:  # which some of Windows' file systems lack
-            return status.st_dev, status.st_ino
-    return os.path.normcase(os.path.realpath(path))
+            return hash((status.st_dev, status.st_ino))
+    return hash(os.path.normcase(os.path.realpath(path)))
 
 
 def choose_format(named: str | None, output: Path, formats: tuple[str, ...]) -> str:

@@ -3,7 +3,7 @@
 import argparse
 import os
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 
 from ememe.errors import note, say
 from ememe.web.hosting import Listener
@@ -18,21 +18,29 @@ def run(arguments: argparse.Namespace) -> int:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="-1")
     from ememe.recognition.storage import load
     from ememe.runtime import usable_cores
-    from ememe.web.service_app import Streams, Uploads, service_app
+    from ememe.web.service_app import service_app
     from ememe.web.service_jobs import Jobs
-    from ememe.web.service_workers import running_workers
+    from ememe.web.service_monitor import Monitor
+    from ememe.web.service_traffic import Streams, Uploads
+    from ememe.workers import Worker
 
     cores = arguments.cores or usable_cores()
     listener = Listener.open(arguments.host, arguments.port)
     recognizer = load(arguments.model)
     jobs = Jobs(recognizer, arguments.max_seconds)
-    with running_workers(jobs, [0] * cores + [UPLOAD_NICENESS] * cores) as workers:
+    with ExitStack() as stack:
+        workers = [stack.enter_context(Worker(jobs))]
+        workers[0].wait_until_ready()  # it goes ahead, so that only one downloads or compiles what is not yet cached
+        workers += [stack.enter_context(Worker(jobs, nice)) for nice in [0] * (cores - 1) + [UPLOAD_NICENESS] * cores]
+        for worker in workers[1:]:
+            worker.wait_until_ready()
         max_streams = _streams_that_fit(arguments.max_streams or STREAMS_PER_CORE * cores, SPARE_FILES + 2 * cores)
         limits = Limits(arguments.max_megabytes, arguments.max_seconds, arguments.max_waiting, max_streams)
         streams, uploads = Streams(workers[:cores], limits), Uploads(workers[cores:], limits)
-        app = service_app(recognizer, uploads, streams, limits, needs_token=listener.token is not None)
+        monitor = stack.enter_context(closing(Monitor(uploads, streams)))
+        app = service_app(recognizer, uploads, streams, monitor, limits, needs_token=listener.token is not None)
         say(f"Serving at {listener.address} (Ctrl-C stops)")
-        listener.serve(app)
+        listener.serve(app, monitor.watching, streams.stop)
     return 0
 
 

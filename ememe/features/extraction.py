@@ -1,17 +1,22 @@
 """`ememe.extract`: named features as a table, with a row for each recording or window."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ememe.audio import HOP, RATE, Audio, AudioLike, is_batch, open_audio
+from ememe.audio import HOP, RATE, Audio, AudioLike, open_audio
+from ememe.audio.inputs import as_batch
 from ememe.errors import EmemeError
 from ememe.features.clips import SpanTimes, batches
 from ememe.features.featurizer import Featurizer
-from ememe.features.registry import anchored, feature_sets
+from ememe.features.registry import anchored, feature_set, feature_sets
+from ememe.features.sets import FeatureSet
+from ememe.files import read_json
+from ememe.keywords import checks_types
+from ememe.pretrained import READY_MODELS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,8 +24,9 @@ if TYPE_CHECKING:
 WINDOWS_AT_ONCE = 1024
 
 
+@checks_types
 def extract(
-    audio: AudioLike | Sequence[AudioLike],
+    audio: AudioLike | Iterable[AudioLike],
     feats: str = "batliner",
     rate: float | None = None,
     window: float | None = None,
@@ -30,7 +36,7 @@ def extract(
 
     Args:
         audio: A file, an array, or a list of them.
-        feats: A feature set such as "emovoice" or "whisper-base", or several as "a+b".
+        feats: A feature set such as "emovoice", "whisper-base" or "ready", or several as "a+b".
         rate: The sample rate of arrays.
         window: Give a row for each window of so many seconds, indexed by file, start and end.
         hop: The seconds from one window to the next. By default, the window.
@@ -40,7 +46,7 @@ def extract(
     featurizer = acoustic_featurizer(feats)
     check_windows(window, hop)
     header = _header(featurizer.name).copy()
-    items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]
+    items = as_batch(audio)
     recordings = (open_audio(item, rate, f"audio[{number}]") for number, item in enumerate(items))
     if window is None or not items:
         vectors = _span_vectors(featurizer, ((recording, None) for recording in recordings))
@@ -56,10 +62,18 @@ def extract(
 
 def acoustic_featurizer(feats: str) -> Featurizer:
     """Return the featurizer of a name such as `a+b`, and refuse features that audio alone does not give."""
-    featurizer = Featurizer(feature_sets(anchored(feats)))
+    ready = {name: _ready_encoder(name) for name in feats.split("+") if name in READY_MODELS}
+    featurizer = Featurizer(feature_sets(anchored(feats, ready), ready))
     if featurizer.needs_words or not featurizer.from_audio:
         raise EmemeError(f"{feats} features come from a corpus and not from audio, so only a recipe can make them")
     return featurizer
+
+
+@cache
+def _ready_encoder(name: str) -> FeatureSet:
+    """Return a ready model's encoder. No recipe may name it so, since it has learned from corpora that they test on."""
+    description = read_json(READY_MODELS[name] / "model.json")
+    return feature_set(description["feats"]).restored(description["specs"][0], READY_MODELS[name])
 
 
 def check_windows(window: float | None, hop: float | None) -> None:

@@ -35,12 +35,12 @@ def feature_set(name: str) -> FeatureSet:
     raise unknown("feature set", name, (*FEATURE_SETS, f"{PREFIX}<model id or folder>"))
 
 
-def feature_sets(feats: str) -> dict[str, FeatureSet]:
-    """Return the sets that a name such as `a+b` fuses, by their own names."""
+def feature_sets(feats: str, others: dict[str, FeatureSet] | None = None) -> dict[str, FeatureSet]:
+    """Return the sets that a name such as `a+b` fuses, by their own names. `others` are known besides."""
     names = feats.split("+")
     if len(set(names)) < len(names):
         raise EmemeError(f"{feats!r} names a feature set twice")
-    return {name: feature_set(name) for name in names}
+    return {name: others[name] if others and name in others else feature_set(name) for name in names}
 
 
 def name_of(wanted: FeatureSet) -> str:
@@ -48,13 +48,13 @@ def name_of(wanted: FeatureSet) -> str:
     return next(name for name, registered in FEATURE_SETS.items() if registered == wanted)
 
 
-def anchored(feats: str) -> str:
+def anchored(feats: str, others: dict[str, FeatureSet] | None = None) -> str:
     """Return the name with the folders of encoders made absolute, so that it means the same from anywhere."""
     rest = feats.removeprefix(PREFIX)
     if feats.startswith(PREFIX) and rest and Path(rest).is_dir():  # one folder, whose name may hold a +
         return Encoder(rest).anchored().name
     names = []
-    for name in feature_sets(feats):
+    for name in feature_sets(feats, others):
         names.append(Encoder.parse(name).anchored().name if name.startswith(PREFIX) else name)
     return "+".join(names)
 

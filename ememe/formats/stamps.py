@@ -5,6 +5,7 @@ A recipe's stamp lies in each output folder, and also says what made it. A comma
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
@@ -12,6 +13,7 @@ from ememe.errors import EmemeError
 from ememe.files import content_digest, copy_permissions, move_over, read_json, shortened, temporary_for, write_json
 
 STAMP = ".stamp.json"
+ANNOUNCED = ".next-stamp.json"
 WATCHED = ".watched.json"  # beside a folder's stamp: the size and time of its sources
 FORMAT = 2  # format 1 had no digests, so the files of such an output are known as ours by size and time
 # In a folder, these count by their size, and by its stamp.
@@ -37,6 +39,7 @@ class Stamp(TypedDict):
     made: NotRequired[Made]  # of a folder
     files: dict[str, int]  # each one's size
     digests: NotRequired[dict[str, str]]  # of all but a folder's bulky files
+    shard: NotRequired[str]  # of a batch, whose rows a single file holds
 
 
 def digest_of(value: Any) -> str:
@@ -75,29 +78,38 @@ def users_files(folder: Path, stamp: Stamp | None) -> list[str]:
     return [name for name in names if not _is_as_made(folder, name, stamp)]
 
 
-def stamp_for(path: Path, content: Path) -> Stamp:
+def stamp_for(path: Path, content: Path, shard: str) -> Stamp:
     """Make the stamp of a single file from its content, before that is moved to `path`, where users may edit it."""
-    return _stamp_of({path.name: content})
+    stamp = _stamp_of({path.name: content})
+    return Stamp({**stamp, "shard": shard}) if shard else stamp
 
 
-def write_stamp_beside(path: Path, stamp: Stamp) -> None:
-    """Write a single file's stamp, which is no more readable than the file."""
+def announce_stamp(path: Path, content: Path, stamp: Stamp) -> None:
+    """Write the stamp of what is about to be moved to `path`, no more readable than that.
+
+    Until `confirm_stamp`, the old stamp holds too. So however a run ends, the next knows the file as ours.
+    """
     with temporary_for(path) as temporary:
         temporary.write_bytes(json.dumps(stamp).encode() + b"\n")
-        copy_permissions(path, temporary)
-        move_over(temporary, _stamp_beside(path))
+        copy_permissions(content, temporary)
+        move_over(temporary, _stamp_beside(path, ANNOUNCED))
 
 
-def matches_stamp_beside(path: Path) -> bool:
-    """Tell whether a single file is as it was stamped. With a missing or damaged stamp it is not."""
-    try:
-        return _is_as_made(path.parent, path.name, read_json(_stamp_beside(path)))
-    except OSError, ValueError, LookupError, TypeError, AttributeError:
-        return False
+def confirm_stamp(path: Path) -> None:
+    move_over(_stamp_beside(path, ANNOUNCED), _stamp_beside(path, STAMP))
 
 
-def _stamp_beside(path: Path) -> Path:
-    return path.with_name(f".{shortened(path.name)}{STAMP}")
+def matching_stamp(path: Path) -> Stamp | None:
+    """Return a single file's stamp, if it is as it was stamped. With a missing or damaged stamp it is not."""
+    for suffix in (ANNOUNCED, STAMP):
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            if _is_as_made(path.parent, path.name, stamp := read_json(_stamp_beside(path, suffix))):
+                return stamp
+    return None
+
+
+def _stamp_beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f".{shortened(path.name)}{suffix}")
 
 
 def _stamp_of(paths: dict[str, Path], unhashed: tuple[str, ...] = ()) -> Stamp:

@@ -1,17 +1,23 @@
-"""Writing a recording's results as JSON lines, CSV, RTTM, TextGrid or subtitles."""
+"""Writing a recording's results as JSON lines, CSV, Parquet, RTTM, TextGrid or subtitles."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import batched, chain
+from typing import Any, BinaryIO
 
 from ememe.formats.annotations import join_turns
 from ememe.formats.subtitles import subtitles_text
-from ememe.formats.tables import LABEL_COLUMNS, channel_of, csv_rows
+from ememe.formats.tables import LABEL_COLUMNS, channel_of
 from ememe.formats.textgrid import Interval, tiers_text
 
 Result = Mapping[str, Any]  # as a line of `ememe predict` has it
 Results = Sequence[Result]
+Row = list[Any]
+TEXT_COLUMNS = ("file", "speaker", "channel", "label", "text")
+WAITING_BYTES = 1 << 20  # of rows in memory; more wait in a temporary file
+PARQUET_ROWS = 10_000  # of a group
 TIER = "emotion"
 ONLY_SPEAKER = "spk0"
 UNNAMED_SPEAKER = "unknown"  # beside others who have names
@@ -26,7 +32,7 @@ def by_speaker(results: Results) -> dict[str, list[Result]]:
 
 
 def as_text(kind: str, results: Results, recording: str, duration: float) -> str:
-    """Write results in any format but CSV. Where the recogniser abstained, rttm and textgrid have a gap."""
+    """Write results in any format but a table. Where the recogniser abstained, rttm and textgrid have a gap."""
     if kind == "jsonl":
         return json_lines(results)
     if kind == "textgrid":
@@ -43,34 +49,45 @@ def json_lines(results: Results) -> str:
 
 
 @dataclass
-class CsvTimeline:
+class TimelineTable:
     """One table for many recordings. It has `speaker` and `channel` if any result does, so rows wait for those."""
 
     classes: list[str]
     targets: list[str]
     with_text: bool
-    _missing: set[str] = field(default_factory=lambda: {"speaker", "channel"})
-    _waiting: list[list[object]] = field(default_factory=list)
 
-    def add(self, results: Results) -> str:
-        """Take a recording's results, and return the text that can be written now."""
-        rows = [_csv_row(result) for result in results]
-        if not self._missing:
-            return csv_rows(rows)
-        self._waiting += rows
-        self._missing -= {name for row in rows for name, cell in zip(LABEL_COLUMNS, row) if cell}
-        return "" if self._missing else csv_rows([self._header(), *self._waiting])
+    def rows(self, timelines: Iterable[Results]) -> Iterator[list[Row]]:
+        """Yield the header, and then each recording's rows as soon as they can be written."""
+        timelines = iter(timelines)
+        missing = {"speaker", "channel"}
+        with tempfile.SpooledTemporaryFile(WAITING_BYTES) as waiting:
+            while missing and (results := next(timelines, None)) is not None:
+                rows = [_table_row(result) for result in results]
+                missing -= {name for row in rows for name, cell in zip(LABEL_COLUMNS, row) if cell}
+                waiting.write(json.dumps(rows).encode() + b"\n")
+            waiting.seek(0)
+            header = self._header()
+            kept = [position for position, name in enumerate(header) if name not in missing]
+            for rows in chain([[header]], map(json.loads, waiting)):
+                yield [[row[position] for position in kept] for row in rows]
+        for results in timelines:
+            yield [_table_row(result) for result in results]
 
-    def finish(self) -> str:
-        """Return the text that still waits."""
-        if not self._missing:
-            return ""
-        header = self._header()
-        kept = [position for position, name in enumerate(header) if name not in self._missing]
-        return csv_rows([row[position] for position in kept] for row in [header, *self._waiting])
+    def write_parquet(self, timelines: Iterable[Results], file: BinaryIO) -> None:
+        """Write a group of rows at a time, which pandas leaves to its engine. An empty label or speaker is null."""
+        import pandas as pd
+        import pyarrow
+        from pyarrow.parquet import ParquetWriter
 
-    def _header(self) -> list[object]:
-        columns: list[object] = [*LABEL_COLUMNS]
+        rows = chain.from_iterable(self.rows(timelines))
+        header = next(rows)
+        schema = pyarrow.schema((name, "string" if name in TEXT_COLUMNS else "float64") for name in header)
+        with ParquetWriter(file, schema) as writer:
+            for group in batched(rows, PARQUET_ROWS):
+                writer.write_table(pyarrow.Table.from_pandas(pd.DataFrame(group, columns=header), schema, nthreads=1))
+
+    def _header(self) -> Row:
+        columns: Row = [*LABEL_COLUMNS]
         columns += [f"p({name})" for name in self.classes]
         columns += [f"value({target})" for target in self.targets]
         if self.with_text:
@@ -78,11 +95,11 @@ class CsvTimeline:
         return columns
 
 
-def _csv_row(result: Result) -> list[object]:
+def _table_row(result: Result) -> Row:
     speaker = result.get("speaker", "")
     # A CTM names sides also in mixed audio, and an empty cell beside `ch1` would be taken for that channel.
-    channel = result.get("channel", "mix" if channel_of(speaker) >= 0 else "")
-    row = [result["file"], speaker, channel, result["start"], result["end"], result["label"] or ""]
+    channel = result.get("channel", "mix" if channel_of(speaker) >= 0 else None)
+    row = [result["file"], speaker or None, channel, result["start"], result["end"], result["label"]]
     row += result["scores"].values()
     row += result.get("values", {}).values()
     if "text" in result:

@@ -14,7 +14,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from itertools import count
@@ -23,19 +22,18 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from ememe.errors import EmemeError
 from ememe.files import read_json, write_text
-from ememe.pretrained import JOB_VARIABLE, gpu_memories
+from ememe.pretrained import JOB_VARIABLE
+from ememe.progress import Progress
 from ememe.recipe.arguments import Options
 from ememe.recipe.launchers.interface import failure, megabytes, wait_for
-from ememe.runtime import usable_cores
+from ememe.runtime import free_memory, local_job_count
 
 # One thread a job: sums then round alike on any machine, and for any number of jobs.
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 _OWN_LAUNCHERS = {"run_local.py": "local", "run_slurm.py": "slurm", "local": "local", "slurm": "slurm"}
 _START_SECONDS = 2  # a job takes about this long to import what it needs, so it should get at least as much work
-JOB_BYTES = 500e6  # what those imports hold
 _CLUSTER_JOBS = 20
-_GPU_BYTES = 5e9  # for a job: CUDA's own share, and the largest Whisper's encoder at work
 
 
 @dataclass
@@ -91,11 +89,18 @@ class _LogFiles:
 def run_tasks(script: str, tasks: Sequence[Task], options: Options, home: Path) -> None:
     """Run the tasks that lack a result, by calling `script` with `--job`. Logs go to `home`/log."""
     tasks = [task for task in tasks if not task.is_done]
-    if not tasks:
-        return
-    jobs = range(1, min(_job_count(options, tasks), len(tasks)) + 1)
-    files = _LogFiles.claim(home / "log", Path(script).stem.partition("_")[2])
-    _write_script(files, script)
+    if tasks:
+        progress = Progress(len(tasks), "task", lambda: sum(task.results[-1].exists() for task in tasks))
+        run_jobs(Path(script).stem.partition("_")[2], [os.path.abspath(script)], tasks, options, home, progress)
+
+
+def run_jobs(
+    name: str, program: list[str], tasks: Sequence[Task], options: Options, home: Path, progress: Progress
+) -> None:
+    """Run all the tasks. `program` is what Python is started with."""
+    jobs = range(1, min(job_count(options, tasks), len(tasks)) + 1)
+    files = _LogFiles.claim(home / "log", name)
+    _write_script(files, program)
     for job in jobs:
         share = [(task.name, task.work) for task in tasks[job - 1 :: len(jobs)]]
         write_text(files.path(f"{job}.json"), json.dumps(share, default=_to_json))
@@ -103,7 +108,8 @@ def run_tasks(script: str, tasks: Sequence[Task], options: Options, home: Path) 
     start = home.parent if re.fullmatch("[a-z]+", home.name) else home
     stem = f"{files.folder.relative_to(start)}/{files.name}"
     line = [*launcher(options), f"JOB=1:{len(jobs)}", f"{stem}.JOB.log", "bash", f"{stem}.sh", "JOB"]
-    status = _launch(line, start, files.path("launcher.log"), tasks)
+    with progress:
+        status = _launch(line, start, files.path("launcher.log"))
     logs = [files.path(f"{job}.log") for job in jobs]
     has_logs = any(log.exists() for log in logs)
     if status == 0 and has_logs and not _is_local(options):
@@ -119,8 +125,8 @@ def run_tasks(script: str, tasks: Sequence[Task], options: Options, home: Path) 
         files.path(f"{job}.json").unlink()
 
 
-def _write_script(files: _LogFiles, script: str) -> None:
-    command = shlex.join([sys.executable, os.path.abspath(script), "--job", str(files.path(""))])
+def _write_script(files: _LogFiles, program: list[str]) -> None:
+    command = shlex.join([sys.executable, *program, "--job", str(files.path(""))])
     lines = [
         f'echo "# {files.name}.sh $1"',  # by which a later run knows the log as its own, under any launcher
         f"export {' '.join(f'{variable}=1' for variable in _THREADS)}",
@@ -130,27 +136,15 @@ def _write_script(files: _LogFiles, script: str) -> None:
     write_text(files.path("sh"), "\n".join(lines) + "\n")
 
 
-def _launch(line: list[str], start: Path, log: Path, tasks: Sequence[Task]) -> int:
-    """Run the launcher and return its exit status. A terminal is shown the progress."""
+def _launch(line: list[str], start: Path, log: Path) -> int:
+    """Run the launcher and return its exit status."""
     with log.open("wb") as file:
         process = subprocess.Popen(line, cwd=start, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         try:
-            if sys.stderr and sys.stderr.isatty():
-                _show_progress(process, tasks)
             return process.wait()
         finally:
             process.terminate()  # on Ctrl-C; the launcher then ends its jobs
             process.wait()
-
-
-def _show_progress(process: subprocess.Popen, tasks: Sequence[Task]) -> None:
-    from tqdm import tqdm
-
-    with tqdm(total=len(tasks), unit="task", leave=False, delay=1) as progress:
-        while process.returncode is None:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0.5)
-            progress.update(sum(task.results[-1].exists() for task in tasks) - progress.n)
 
 
 # The launcher, and what each job may use
@@ -181,30 +175,19 @@ def memory_per_job(options: Options) -> float:
     if asked and megabytes(asked[-1]):  # the last counts, as in Kaldi's launchers, and --mem 0 asks for no limit
         limits.append(megabytes(asked[-1]) * 2.0**20)
     if _is_local(options):
-        limits.append(_free_memory())
+        limits.append(free_memory())
         if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
             limits.append(address_space)
     return min(limits)
 
 
-def _job_count(options: Options, tasks: Sequence[Task]) -> int:
+def job_count(options: Options, tasks: Sequence[Task]) -> int:
     """Choose how many jobs share the tasks."""
-    seconds, largest_memory = sum(task.seconds for task in tasks), max(task.memory for task in tasks)
+    worthwhile = max(1, int(sum(task.seconds for task in tasks) / _START_SECONDS))
     if not _is_local(options):
-        return options.nj or max(1, int(min(_CLUSTER_JOBS, seconds / _START_SECONDS)))
-    count = options.nj or min(usable_cores(), seconds / _START_SECONDS)
-    if not options.nj and any(task.takes_gpu for task in tasks) and (gpus := gpu_memories()):
-        count = min(count, len(gpus) * max(1, min(gpus) // _GPU_BYTES))  # each job loads a network of its own
-    return max(1, int(min(count, _free_memory() / (JOB_BYTES + largest_memory))))
-
-
-def _free_memory() -> float:
-    import psutil
-
-    limits = [psutil.virtual_memory().available]
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits)
+        return options.nj or min(_CLUSTER_JOBS, worthwhile)
+    memory, takes_gpu = max(task.memory for task in tasks), any(task.takes_gpu for task in tasks)
+    return local_job_count(options.nj, worthwhile, memory, takes_gpu)
 
 
 # Tasks as JSON

@@ -11,11 +11,12 @@ from ememe.features.sets import Spec
 from ememe.models import MODELS, model_class
 from ememe.recipe.arguments import Options
 from ememe.recipe.experiments import Experiment, method_of
-from ememe.recipe.jobs import JOB_BYTES, Task, memory_per_job
+from ememe.recipe.jobs import Task, memory_per_job
 from ememe.recipe.outputs import Output
 from ememe.recipe.plan import DEV, Plan
 from ememe.recipe.start import Start, open_start
 from ememe.recipe.store import FeatureStore
+from ememe.runtime import JOB_BYTES
 from ememe.segmenters.units.registry import unit_named
 from ememe.settings import Settings
 

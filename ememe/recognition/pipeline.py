@@ -3,12 +3,14 @@
 spans -> Featurizer -> features -> Classifier -> outputs -> Decoder -> decisions
 """
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
+from ememe.audio import RATE, AudioArray
 from ememe.errors import EmemeError, note
 from ememe.features.featurizer import Featurizer
 from ememe.models.arrays import log_softmax
@@ -19,6 +21,11 @@ from ememe.recognition.episodes import EpisodeDecoder, Runs
 from ememe.segmenters.spans import Recording, Spans
 
 LONGEST_PART = 10.0  # seconds; a longer run is scored in parts, like those that the model learned from
+
+
+def tone() -> AudioArray:
+    """Return half a second of sound to warm up with."""
+    return AudioArray(0.1 * np.sin(np.arange(RATE // 2) / 10), RATE)
 
 
 @dataclass
@@ -75,6 +82,10 @@ class Pipeline:
             scores = self.adapter.apply(outputs.log_probabilities)
         return Outputs(scores, outputs.values)
 
+    def warm_up(self) -> None:
+        """Load the kernels and the encoder."""
+        self.score(Spans.of(Recording(tone()), np.array([[0.0, 0.5]])))
+
     def for_new_speaker(self) -> Self:
         """Return a copy whose adaptation leaves this one's alone."""
         return replace(self, adapter=copy(self.adapter))
@@ -124,7 +135,7 @@ class Pipelines:
 
     plain: Pipeline
     enrolled: dict[str | None, Pipeline] = field(default_factory=dict)
-    _names: set[str | None] = field(default_factory=set)  # of the speakers so far
+    _names: set[str | None] = field(default_factory=set)  # of the recording's speakers so far
     _global: dict[str | None, Pipeline] = field(default_factory=dict)
 
     def to_enrol(self, name: str | None) -> Pipeline:
@@ -139,14 +150,21 @@ class Pipelines:
         pipeline = self._starting_point(name).for_new_speaker()
         return self._global.setdefault(name, pipeline) if is_global else pipeline
 
+    def expect(self, names: Iterable[str | None]) -> None:
+        """Refuse an enrolled recording without a name if it could be that of several of these speakers."""
+        if None in self.enrolled and len(named := sorted(set(filter(None, names)))) > 1:
+            raise EmemeError(
+                f"the enrolled speech may be that of {' or '.join(named[:5])}; name its speaker, as in {named[-1]}=FILE"
+            )
+
+    def start_recording(self) -> None:
+        self._names.clear()
+
     def _starting_point(self, name: str | None) -> Pipeline:
         is_new = name not in self._names
         self._names.add(name)
+        self.expect(self._names)
         if None in self.enrolled:
-            if len(names := sorted(filter(None, self._names))) > 1:
-                raise EmemeError(
-                    f"the enrolled speech may be that of {' or '.join(names)}; name its speaker, as in {name}=FILE"
-                )
             return self.enrolled[None]
         if self.enrolled and is_new and name not in self.enrolled:
             note(f"nothing is enrolled for {name or 'a speaker without a name'}")

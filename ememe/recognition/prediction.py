@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ememe.audio import Audio
+from ememe.audio.inputs import Input
 from ememe.errors import EmemeError
 from ememe.formats.kaldi import Utterance
 from ememe.recognition.attribution import add_texts
 from ememe.recognition.pipeline import Pipelines
-from ememe.recognition.results import Reporter, Result, placed
+from ememe.recognition.results import Prediction, Reporter, Result, placed
 from ememe.recognition.words import WordSource
 from ememe.segmenters.spans import Recording, Spans
 from ememe.segmenters.speakers import Speaker, SpeakerFinder
@@ -45,13 +46,38 @@ class Predictor:
         classifier = self.pipeline.classifier
         self._reporter = Reporter(classifier.classes, min_score, self.gives_text, classifier.targets)
 
-    def check_count(self, recordings: int) -> None:
-        """Say how many recordings will come, since what is given for one cannot serve several."""
-        self.speaker_finder.is_for_one_recording = recordings == 1
-        if recordings > 1 and isinstance(self.speaker_finder.speakers, list):
+    def expect(self, recordings: Sequence[Input]) -> None:
+        """Say which recordings will come. After this, what becomes of one does not depend on which came before it."""
+        finder = self.speaker_finder
+        finder.is_for_one_recording = len(recordings) == 1
+        if len(recordings) > 1 and isinstance(finder.speakers, list):
             raise EmemeError("a list of turns belongs to one recording; for several, give speakers an RTTM")
-        if recordings > 1 and self.words.is_for_one_recording:
+        if len(recordings) > 1 and self.words.is_for_one_recording:
             raise EmemeError("a transcript belongs to one recording; for several, give --words a folder or a CTM")
+        if finder.speakers is None:
+            self._pipelines.expect(utterance.speaker for each in recordings for utterance in each.utterances)
+        for recording in recordings if len(recordings) > 1 else ():
+            self.given_for(recording.name)  # turns or words that two could claim go to the first
+
+    def given_for(self, name: str | None) -> object:
+        """Describe the turns and words that the user gave for one of several recordings, so that a change shows."""
+        return self.speaker_finder.given_for(name), self.words.given_for(name)
+
+    @property
+    def takes_gpu(self) -> bool:
+        """Whether it runs a network on a GPU, if there is one."""
+        return any(spec.get("precision") == "float32" for spec in self.pipeline.featurizer.specs())
+
+    def warm_up(self) -> None:
+        """Load the networks and kernels now."""
+        self.pipeline.warm_up()
+        self.words.warm_up()
+
+    def attempt(self, recording: Input) -> Prediction:
+        try:
+            return Prediction(recording.name, self.timeline(recording.open(), recording.name, recording.utterances))
+        except EmemeError as error:
+            return Prediction(recording.name, [], error)
 
     def timeline(self, audio: Audio, name: str | None, utterances: Sequence[Utterance] = ()) -> list[Result]:
         """Label each speaker of a recording. A Kaldi directory gives its `utterances`."""
@@ -67,6 +93,7 @@ class Predictor:
 
     def label(self, speakers: list[Speaker], name: str | None) -> list[Result]:
         """Label each speaker, and give the results their words."""
+        self._pipelines.start_recording()
         timelines = [self._label_speaker(speaker) for speaker in speakers]
         add_texts(speakers, timelines)
         results = [result for own in timelines for result in own]

@@ -2,25 +2,25 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ememe.audio import RATE, Audio, AudioArray, AudioLike, is_batch, open_audio
-from ememe.audio.inputs import inputs
+from ememe.audio import RATE, Audio, AudioLike, BlockReader, open_audio
+from ememe.audio.inputs import as_batch, inputs
 from ememe.errors import EmemeError, note
 from ememe.features.featurizer import Featurizer
+from ememe.keywords import checks_types
 from ememe.recognition.classes import neutral_class, prior_bias
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.decoders import Decoder
 from ememe.recognition.episodes import CentredDecoder, EpisodeDecoder, PhraseDecoder
-from ememe.recognition.pipeline import Pipeline, Pipelines, TwoPassPipeline
+from ememe.recognition.pipeline import Pipeline, Pipelines, TwoPassPipeline, tone
 from ememe.recognition.prediction import Predictor
-from ememe.recognition.results import Reporter, Result
+from ememe.recognition.results import Prediction, Reporter, Result
 from ememe.recognition.stream import Stream, Voice
 from ememe.recognition.words import WordSource
 from ememe.segmenters.detectors import EnergyDetector, detector_of
@@ -59,6 +59,7 @@ class Recognizer:
     decoder: dict[str, float] = field(default_factory=dict, repr=False)  # what `episodes.tune` gave
     card: dict[str, Any] = field(default_factory=dict, repr=False)
     start: Recognizer | None = field(default=None, repr=False)  # the one whose scores its classifier builds on
+    checksum: str = field(default="", repr=False)  # of the files that it was loaded from
 
     @property
     def classes(self) -> list[str]:
@@ -75,7 +76,7 @@ class Recognizer:
 
     def predict(
         self,
-        audio: AudioLike | Sequence[AudioLike],
+        audio: AudioLike | Iterable[AudioLike],
         unit: str | None = None,
         *,
         rate: float | None = None,
@@ -94,7 +95,7 @@ class Recognizer:
         aligner: str | None = None,
         allow_pipes: bool = False,
     ) -> list[Result]:
-        """Label recordings, and return the results of their units in order.
+        """Label recordings, and return the results of their units in order. The first bad one raises its error.
 
         Args:
             audio: A file, an array, a folder, a wav.scp, or a list of them.
@@ -117,22 +118,54 @@ class Recognizer:
             aligner: The name or folder of a CTC model, for the language spoken.
             allow_pipes: Run the commands in a wav.scp.
         """
+        keywords = {name: value for name, value in locals().items() if name != "self"}
+        results = []
+        for prediction in self.predict_each(**keywords):
+            if prediction.error:
+                raise prediction.error
+            results += prediction.results
+        return results
+
+    @checks_types
+    def predict_each(
+        self,
+        audio: AudioLike | Iterable[AudioLike],
+        unit: str | None = None,
+        *,
+        rate: float | None = None,
+        channels: str | int = AUTO,
+        speakers: Speakers | None = None,
+        priors: Mapping[str, float] | None = None,
+        min_score: float = 0.0,
+        adapt: bool = False,
+        enrol: Enrolment | None = None,
+        enrol_neutral: Enrolment | None = None,
+        enrol_rate: float | None = None,
+        transcribe: bool = False,
+        text: str | None = None,
+        words: str | os.PathLike | None = None,
+        language: str | None = None,
+        aligner: str | None = None,
+        allow_pipes: bool = False,
+    ) -> Iterator[Prediction]:
+        """Do as `predict`, but yield each recording's results or error as they come. Bad options raise at once."""
         scoring = ScoringOptions(priors, adapt, enrol, enrol_neutral, enrol_rate)
         word_source = WordSource(text, Path(words) if words else None, language, aligner, transcribe)
         speaker_finder = SpeakerFinder(channels, checked_speakers(speakers))
         predictor = self.predictor(unit, scoring, word_source, min_score, speaker_finder)
-        items: Sequence = audio if is_batch(audio) else [audio]  # type: ignore[assignment]
-        recordings = list(inputs(items, rate, allow_pipes))
-        predictor.check_count(len(recordings))
-        timelines = (predictor.timeline(each.open(), each.name, each.utterances) for each in recordings)
-        return list(chain.from_iterable(timelines))
+        recordings = list(inputs(as_batch(audio), rate, allow_pipes))
+        predictor.expect(recordings)
+        return map(predictor.attempt, recordings)
 
+    @checks_types
     def stream(
         self,
-        rate: float,
+        rate: float | None = None,
         unit: str | None = None,
         provisional: float | None = None,
         *,
+        encoding: str | None = None,
+        input_channels: int | None = None,
         channels: str | int = AUTO,
         priors: Mapping[str, float] | None = None,
         min_score: float = 0.0,
@@ -144,9 +177,11 @@ class Recognizer:
         """Open a stream, which takes blocks of samples and returns each unit's result as soon as the unit ends.
 
         Args:
-            rate: The sample rate of the blocks.
+            rate: The sample rate of arrays and of raw bytes. WAV, WebM and Ogg say their own.
             unit: "vad" or a fixed length. By default, the model's own if it is one of those, and else "vad".
             provisional: Also label the open unit, every so many seconds.
+            encoding: Of raw bytes: "s16le" (the default), "s16be", "f32le", "mulaw" or "alaw".
+            input_channels: How many are interleaved in raw bytes. By default, one.
 
         The other arguments are those of `predict`.
         """
@@ -165,7 +200,7 @@ class Recognizer:
             segmenter = live_unit.live_segmenter(self.settings, can_wait=False)
             return Voice(segmenter, pipelines.for_speaker(speaker), reporter, provisional)
 
-        stream = Stream(rate, channels, new_voice)
+        stream = Stream(BlockReader(rate, encoding, input_channels), channels, new_voice)
         self._warm_up(unit)
         return stream
 
@@ -249,9 +284,8 @@ class Recognizer:
 
     def _warm_up(self, unit: str) -> None:
         """Load the kernels and the encoder now, not while a stream's first unit waits."""
-        tone = Recording(AudioArray(0.1 * np.sin(np.arange(RATE // 2) / 10), RATE))
-        list(unit_named(unit).segment(tone, self.settings))
-        self.pipeline(unit).score(Spans.of(tone, np.array([[0.0, 0.5]])))
+        list(unit_named(unit).segment(Recording(tone()), self.settings))
+        self.pipeline(unit).warm_up()
 
     def _note_if_unmeasured(self, unit: str) -> None:
         scores = self.card.get("scores") or self.card.get("dimensions", [])

@@ -1,7 +1,7 @@
 """Decisions as users get them."""
 
 from dataclasses import dataclass, field
-from typing import NotRequired, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -23,6 +23,14 @@ class Result(TypedDict):
     values: NotRequired[dict[str, float]]  # each target's number, if the recogniser has any
     text: NotRequired[str]
     provisional: NotRequired[bool]
+
+
+class Prediction(NamedTuple):
+    """What `Recognizer.predict_each` gives for one recording."""
+
+    file: str | None  # as in its results
+    results: list[Result]
+    error: EmemeError | None = None  # with one, there are no results
 
 
 @dataclass

@@ -4,20 +4,24 @@ import hashlib
 import io
 import json
 import os
+import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ememe.errors import EmemeError, naming_denial
-from ememe.features.encoders.encoder import Encoder
+from ememe.errors import EmemeError, naming_denial, unknown
+from ememe.features.encoders.encoder import PREFIX, Encoder
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import feature_settings
 from ememe.features.sets import FORMAT_1_SPEC
 from ememe.files import content_digest, reachable, read_json, replacing, write_json
+from ememe.keywords import checks_types
 from ememe.models import make_model, model_settings
 from ememe.models.ridge import Regressor
+from ememe.pretrained import READY, READY_MODELS, fetch
 from ememe.recognition.classifier import Classifier
 from ememe.recognition.recognizer import Recognizer
 from ememe.segmenters import alignment, detectors, transcription
@@ -27,8 +31,8 @@ from ememe.version import __version__
 FORMAT = 2
 _WORD_SETTINGS = alignment.SETTINGS | transcription.SETTINGS
 PART_SETTINGS = detectors.SETTINGS | _WORD_SETTINGS | unit_settings() | feature_settings() | model_settings()
-READY = Path(__file__).parents[1] / "ready"
-READY_MODELS = {"ready": READY, "ready-large": READY / "large"}
+_HUB_NAME = re.compile(r"(?P<owner>\w[\w.-]*)/\w[\w.-]*(@[\w./-]+)?", re.ASCII)
+_HUB_FILES = ["*.json", "*.npz", "*.npy", "*encoders/*"]
 _START = "start"  # the subfolder of the model that one started from
 _CLASSIFIER_ARRAYS = ("center", "scale", "priors")
 _MODEL_PREFIX = "model."
@@ -69,16 +73,31 @@ def save(recognizer: Recognizer, folder: Path) -> None:
 
 
 def model_folder(name: str) -> Path:
-    """Return the folder of a ready model by its name, or else the folder that `name` is."""
+    """Return the folder of a ready model by its name, or of one on the hub, or else the folder that `name` is."""
+    if name.startswith(PREFIX) or _is_on_hub(name):
+        repository, _, revision = name.removeprefix(PREFIX).partition("@")
+        return fetch(repository, revision or None, _HUB_FILES)
     if name not in READY_MODELS:
+        if name.isidentifier() and not reachable(Path(name)).exists():
+            raise unknown("model", name, [*READY_MODELS, "a folder such as exp/final", f"{PREFIX}OWNER/NAME"])
         return Path(name)
     if Path(name, "model.json").is_file() and not READY_MODELS[name].samefile(name):
         raise EmemeError(f"{name} is both a ready model and a model's folder here; give ./{name} for the folder")
     return READY_MODELS[name]
 
 
+def _is_on_hub(name: str) -> bool:
+    """Tell OWNER/NAME from a mistyped folder, for which nobody wants a stranger's model."""
+    match = _HUB_NAME.fullmatch(name)
+    return match is not None and match["owner"] != "exp" and not os.path.lexists(match["owner"])
+
+
+@checks_types
 def load(folder: str | os.PathLike | None = None) -> Recognizer:
-    """Open a recogniser: "ready" (the default), "ready-large", or a folder that stage 7 exported."""
+    """Open a recogniser: "ready" (the default), "ready-large", a folder that stage 7 exported, or one on the hub.
+
+    On the Hugging Face hub, that is "OWNER/NAME" or "hf:OWNER/NAME", with any "@REVISION". No code comes from it.
+    """
     if isinstance(folder, str):
         folder = model_folder(folder)
     folder = READY if folder is None else Path(folder)
@@ -94,11 +113,11 @@ def load(folder: str | os.PathLike | None = None) -> Recognizer:
             )
         with naming_denial():
             packed = (folder / "arrays.npz").read_bytes()
-        if description.pop("sha256") != _checksum(description, packed):
+        if (checksum := description.pop("sha256")) != _checksum(description, packed):
             raise ValueError("its checksum does not match")
         if description["format"] == 1:
             description = _from_format_1(description, folder)
-        return _restore(description, _unpack(packed), folder)
+        return replace(_restore(description, _unpack(packed), folder), checksum=checksum)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, MemoryError, zipfile.BadZipFile) as error:
         raise EmemeError(f"{folder}: the model is damaged ({error}); copy it again, or rerun stage 7") from None
 

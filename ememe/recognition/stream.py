@@ -1,13 +1,13 @@
 """Recognition of audio as it arrives: its channels are shared out among speakers, and each is cut and labelled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ememe.audio import RATE, AudioArray, BlockReader
-from ememe.errors import EmemeError
+from ememe.errors import EmemeError, note
 from ememe.formats.tables import channel_name
 from ememe.recognition.pipeline import Pipeline
 from ememe.recognition.results import Reporter, Result, placed
@@ -33,32 +33,66 @@ NewVoice = Callable[[str | None], Listener]  # makes one for the mono samples of
 class Stream:
     """Takes blocks of samples, and returns each unit's result as soon as the unit ends. See `Recognizer.stream`."""
 
-    def __init__(self, rate: float, channels: Choice, new_voice: NewVoice) -> None:
-        self._reader = BlockReader(rate)
+    def __init__(self, reader: BlockReader, channels: Choice, new_voice: NewVoice) -> None:
+        self.seconds = 0.0  # of audio so far
+        self.latest = np.zeros(0, np.float32)  # the mix of the last block, for a level meter
+        self._reader = reader
         self._channels = checked_choice(channels)
         self._new_voice = new_voice
         self._listener: Listener | None = None  # until samples show how many channels there are
+        self._columns = 0
+        self._has_results = False
         self._is_closed = False
 
     def feed(self, samples: ArrayLike | bytes) -> list[Result]:
-        """Take any number of samples, as floats or 16-bit PCM. Return the results of the units that they complete."""
+        """Take any number of samples, as an array or as bytes. Return the results of the units that they complete."""
         if self._is_closed:
             raise EmemeError("the stream is closed; open another with Recognizer.stream")
-        return self._advance(self._reader.feed(samples), last=False)
+        return self._advance(self._reader.feed(samples))
 
     def close(self) -> list[Result]:
         """End the stream, and return the results of its last units."""
         if self._is_closed:
             return []
         self._is_closed = True
-        return self._advance(self._reader.close(), last=True)
-
-    def _advance(self, samples: np.ndarray, last: bool) -> list[Result]:
+        results = self._advance(self._reader.close())
         if self._listener is None:
-            if not len(samples):
-                return []
-            self._listener = _listener_for(self._channels, samples.shape[1], self._new_voice)
-        return self._listener.advance(samples, last)
+            note("the stream has ended without any audio")
+            return []
+        results += self._label(self._listener, np.zeros((0, self._columns), np.float32), last=True)
+        if not self._has_results:
+            note(f"no speech was found in the stream's {self.seconds:.1f} s. {self._reader.bytes.assumption}".strip())
+        return results
+
+    def _advance(self, blocks: Iterable[np.ndarray]) -> list[Result]:
+        results = []
+        for samples in _joined(blocks):
+            if self._listener is None:
+                self._columns = samples.shape[1]
+                self._listener = _listener_for(self._channels, self._columns, self._new_voice)
+            self.seconds += len(samples) / RATE
+            self.latest = samples[:, 0]
+            results += self._label(self._listener, samples, last=False)
+        return results
+
+    def _label(self, listener: Listener, samples: np.ndarray, last: bool) -> list[Result]:
+        results = listener.advance(samples, last)
+        if self._reader.bytes.is_noise:
+            return []
+        self._has_results |= bool(results)
+        return results
+
+
+def _joined(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Join short blocks, such as a codec's frames, since each costs time."""
+    waiting, count = [], 0
+    for block in blocks:
+        waiting.append(block)
+        if (count := count + len(block)) >= PIECE:
+            yield np.concatenate(waiting)
+            waiting, count = [], 0
+    if count:
+        yield np.concatenate(waiting)
 
 
 class Voice:

@@ -15,7 +15,7 @@ import numpy as np
 from ememe.audio import RATE, SUFFIXES, Audio
 from ememe.audio.recordings import View
 from ememe.errors import EmemeError
-from ememe.files import reachable
+from ememe.files import file_state, reachable
 from ememe.formats.annotations import Word
 from ememe.formats.cues import Cue, text_of, timed_words, written_words
 from ememe.formats.transcripts import is_pause, spoken_words
@@ -49,6 +49,13 @@ class Words:
     gives_text = False  # to results of any unit
     paths: Sequence[Path] = ()  # that it may read
 
+    def warm_up(self) -> None:
+        """Load any network."""
+
+    def given_for(self, name: str | None) -> object:
+        """Describe what the user gave for one of several recordings."""
+        return None
+
     def listed(self, audio: Audio, name: str | None, channels: Choice) -> Listing:
         """Return the cues that are known beforehand. If the user chose a channel, those of the others are left out."""
         return Listing()
@@ -69,6 +76,15 @@ class GivenWords(Words):
     def __post_init__(self) -> None:
         self.is_for_one_recording = self.files.is_for_one_recording
         self.paths = self.files.paths
+
+    def given_for(self, name: str | None) -> object:
+        if self.is_for_one_recording:
+            return None
+        try:
+            file = self.files.file_for(name)
+            return file.cues(name) if file is self.files else (str(file.path), file_state(file.path))
+        except EmemeError as error:  # it is reported when the recording's turn comes
+            return str(error)
 
     def listed(self, audio: Audio, name: str | None, channels: Choice) -> Listing:
         file = self.files.file_for(name)
@@ -130,6 +146,9 @@ class Transcription(Words):
     settings: Settings
     are_needed: bool  # by the unit or the model; otherwise they move no boundary
     gives_text: bool = True
+
+    def warm_up(self) -> None:
+        load_transcriber(self.settings["words.transcriber"])
 
     def of_speakers(self, audio: Audio, speakers: list[Speaker], listing: Listing) -> list[Speaker]:
         if any(speaker.audio is audio for speaker in speakers):  # the mix has the words of the sides too

@@ -44,7 +44,7 @@ OWN_SHARE = 0.8  # of a named speaker's sound, that one side of a call must have
 
 def checked_choice(choice: Choice) -> Choice:
     """Return auto, each, mix or a channel's number, which may have been given as text."""
-    if choice in (AUTO, EACH, MIX):
+    if isinstance(choice, str) and choice in (AUTO, EACH, MIX):
         return choice
     if isinstance(choice, str | Integral) and str(choice).isdecimal():
         return int(choice)
@@ -157,6 +157,11 @@ class SpeakerFinder:
             if len(channels) > 1:
                 return _speakers_of_channels(audio, cues)
         return voices.by_channel()
+
+    def given_for(self, name: str | None) -> object:
+        """Return a recording's turns in the RTTM, and the first recording that has asked for them."""
+        key = key_for(name, self._turns) if self._turns else None
+        return None if key is None else (self._names_by_id.setdefault(key, name), self._turns[key])
 
     def _stretches(self, turns: list[Interval], audio: Audio) -> dict[str, list[Stretch]]:
         duration = len(audio) / RATE

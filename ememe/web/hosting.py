@@ -3,6 +3,7 @@
 The guard lets in this machine's programs and the server's own page, or else whoever has the token.
 """
 
+import asyncio
 import gc
 import ipaddress
 import logging
@@ -10,6 +11,7 @@ import os
 import re
 import secrets
 import socket
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -27,6 +29,7 @@ from ememe.web.responses import refusal_response
 
 TOKEN_VARIABLE = "EMEME_TOKEN"  # not an option, since other users of a machine can read a command line
 MIN_TOKEN_LENGTH = 16
+READY_PATH = "/ready"  # it says nothing else, and a load balancer has no token
 SHUTDOWN_SECONDS = 5  # for running requests to finish
 KEEP_ALIVE_SECONDS = 75  # longer than the minute for which proxies reuse a connection
 
@@ -71,13 +74,18 @@ class Listener:
         page = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
         return f"{page}?token={self.token}" if self.token and not os.environ.get(TOKEN_VARIABLE) else page
 
-    def serve(self, app: ASGIApp) -> None:
-        """Answer until Ctrl-C or SIGTERM."""
+    def serve(
+        self,
+        app: ASGIApp,
+        watching: Callable[[ASGIApp], ASGIApp] = lambda app: app,
+        before_stopping: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """Answer until Ctrl-C or SIGTERM. `watching` is middleware that also sees what the guard refuses."""
         gc.freeze()
         gc.set_threshold(2000)  # commands collect rarely, to start quickly, but a server must not pile up garbage
         logging.getLogger("asyncio").addFilter(_is_no_socket_error)
         config = uvicorn.Config(
-            _Guard(app, self.token),
+            watching(_Guard(app, self.token)),
             loop="asyncio",
             http="h11",  # it limits the size of headers
             ws="websockets-sansio",
@@ -92,7 +100,21 @@ class Listener:
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         with suppress(KeyboardInterrupt):  # uvicorn raises the signal again when it has shut down
-            uvicorn.Server(config).run([self.socket])
+            _Server(config, before_stopping).run([self.socket])
+
+
+class _Server(uvicorn.Server):
+    """uvicorn closes WebSockets as soon as it stops, so their last results must go out before that."""
+
+    def __init__(self, config: uvicorn.Config, before_stopping: Callable[[], Awaitable[None]] | None) -> None:
+        super().__init__(config)
+        self._before_stopping = before_stopping
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._before_stopping:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._before_stopping(), SHUTDOWN_SECONDS)
+        await super().shutdown(sockets)
 
 
 def token_for(host: str) -> str | None:
@@ -150,6 +172,8 @@ class _Guard:
     def _check(self, connection: HTTPConnection) -> None:
         if _is_from_other_site(connection):
             raise Refusal(403, "another site's page may not call this server; call it from a program or its own page")
+        if connection.scope["path"] == READY_PATH:
+            return
         if self._token is not None:
             if not secrets.compare_digest(_given_token(connection).encode(errors="replace"), self._token.encode()):
                 message = "the token is missing or wrong; send 'Authorization: Bearer TOKEN', or add ?token=TOKEN"

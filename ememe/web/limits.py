@@ -10,6 +10,7 @@ SECONDS = 7200
 WAITING = 64
 STREAMS_PER_CORE = 100
 IDLE_SECONDS = 30  # for which an upload or a stream may send nothing
+SLOW_BYTES_PER_SECOND = 8000  # a slower upload gives up its place when another needs it
 MAX_MESSAGE_BYTES = 4_000_000  # of a WebSocket
 MIN_UNIT_SECONDS = 0.1
 MAX_LIVE_UNIT_SECONDS = 60  # a stream holds its open unit in memory

@@ -56,7 +56,7 @@ class Page:
             title=html.escape(title),
             style=style,
             body="".join(map(_static, self.bodies)),
-            data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),  # no name can end the element
+            data=as_json(data),
             script=script,
         )
         return text.encode(errors="replace")
@@ -82,6 +82,10 @@ SERVICE = Page(
 )
 LABELLING = Page(("label.html",), (*_TIMELINE, "label.js"), calls_server=True)
 TOKEN = Page(("token.html",), ("common.js", "token.js"))
+
+
+def as_json(data: object) -> str:
+    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")  # no name can end the element
 
 
 def as_base64(data: bytes) -> str:
@@ -181,6 +185,7 @@ class RecordingPage:
     recording: dict[str, Any]  # as timeline.js takes it
     sounds: list[bytes]  # an MP3 for each side
     source: str = ""  # by which an index knows two pages of one file
+    entry: dict[str, Any] | None = None  # what an index shows of it
 
     @classmethod
     def make(
@@ -194,7 +199,8 @@ class RecordingPage:
 
     def head(self) -> bytes:
         """Return all but the audio, which comes last so that the timeline shows first."""
-        return RECORDING.html(self.name, {"name": self.name, "source": self.source, "recording": self.recording})
+        data = {"name": self.name, "source": self.source, "entry": self.entry, "recording": self.recording}
+        return RECORDING.html(self.name, data)
 
     def pieces(self) -> Iterator[bytes]:
         yield self.head()

@@ -1,8 +1,11 @@
 """What recordings are ranked by, and the index of a folder's pages. ranking.js shows it."""
 
 import hashlib
+import json
 import os
-from collections.abc import Mapping
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -13,9 +16,10 @@ import numpy as np
 from ememe.formats.timelines import by_speaker
 from ememe.recognition.classes import anger_class, neutral_class
 from ememe.recognition.summary import join_episodes, summarise
-from ememe.web.pages import INDEX, describe_classes, read_data
+from ememe.web.pages import INDEX, as_json, describe_classes, read_data
 
 LEAST_PEAK = 0.005  # a lower one reads 0.00, and has no moment
+ENTRIES_AT_ONCE = 1000
 
 Entry = dict[str, Any]
 Moments = dict[str, tuple]  # a speaker, a start and an end, by what happens there
@@ -81,21 +85,44 @@ def _extremes(results: list[Any], targets: list[str]) -> Moments:
     return moments
 
 
-def index_page(index: Path, classes: list[str], targets: list[str], failures: Mapping[str, str | None]) -> bytes:
+def index_page(
+    index: Path, classes: list[str], targets: list[str], failures: Mapping[str, str | None]
+) -> Iterator[bytes]:
     """List every page beside `index`, and the files that failed. In this run's `failures`, None is a success."""
-    newest = {}  # by source, since a page's name depends on the other files of its run
-    for path in sorted(filter(Path.is_file, index.parent.glob("[!.]*.html")), key=os.path.getmtime):
-        data = read_data(path)
-        if recording := data.get("recording"):
-            recording["summary"] = summarise(recording["results"])  # an old page's has no peaks
-            link = "./" + quote(os.fsencode(path.name))
-            newest[data.get("source") or link] = ranking_entry(data["name"], recording) | {"link": link}
-            classes = list(dict.fromkeys([*classes, *(each["name"] for each in recording["classes"])]))
-            targets = list(dict.fromkeys([*targets, *recording["targets"]]))
-    entries = sorted(newest.values(), key=itemgetter("link"))
-    failures = {**read_data(index).get("failed", {}), **failures}
-    failed = {key: failure for key, failure in failures.items() if failure}
-    return INDEX.html("Recordings", describe_model(classes, targets) | {"entries": entries, "failed": failed})
+    with closing(sqlite3.connect("")) as entries:  # a temporary file, so that memory does not grow with the pages
+        entries.execute("CREATE TABLE pages (source, time, link, classes, targets, entry)")
+        entries.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", _page_rows(index.parent))
+        for own in entries.execute("SELECT DISTINCT classes, targets FROM pages ORDER BY 1, 2"):
+            classes = list(dict.fromkeys(classes + json.loads(own[0])))
+            targets = list(dict.fromkeys(targets + json.loads(own[1])))
+        known = {**listed_failures(index), **failures}
+        failed = {key: text for text, key in sorted((text, key) for key, text in known.items() if text)}
+        yield INDEX.html("Recordings", describe_model(classes, targets) | {"failed": failed})
+        # A page's name depends on the other files of its run, so one source may have several. The newest counts.
+        newest = entries.execute("SELECT entry, max(time) FROM pages GROUP BY source ORDER BY link")
+        while rows := newest.fetchmany(ENTRIES_AT_ONCE):
+            text = ",".join(entry for entry, _ in rows)
+            yield f'<script type="application/json" class="entries">[{text}]</script>\n'.encode()
+
+
+def _page_rows(folder: Path) -> Iterator[tuple]:
+    with os.scandir(folder) as files:
+        for file in files:
+            is_page = file.name.endswith(".html") and not file.name.startswith(".") and file.is_file()
+            data = read_data(Path(file)) if is_page else {}
+            if recording := data.get("recording"):
+                # A page that was made for no index has no entry, and an old one's summary no peaks.
+                entry = data.get("entry") or ranking_entry(
+                    data["name"], recording | {"summary": summarise(recording["results"])}
+                )
+                link = "./" + quote(os.fsencode(file.name))
+                names = as_json([each["name"] for each in recording["classes"]]), as_json(recording["targets"])
+                yield data.get("source") or link, file.stat().st_mtime_ns, link, *names, as_json(entry | {"link": link})
+
+
+def listed_failures(index: Path) -> dict[str, str]:
+    """Return the failures in an index, by `source_key`."""
+    return read_data(index).get("failed", {})
 
 
 def source_key(name: str) -> str:

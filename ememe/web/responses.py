@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,12 +17,14 @@ from starlette.requests import ClientDisconnect
 from ememe.errors import EmemeError
 from ememe.version import __version__
 from ememe.web.limits import IDLE_SECONDS, Refusal
+from ememe.workers import CannotStart, Crash
 
 CLOSE_CODES = {500: status.WS_1011_INTERNAL_ERROR, 503: status.WS_1013_TRY_AGAIN_LATER}
 # In place of pydantic's words, by its type of error.
 PLAIN_WORDS = {
     "float_parsing": "should be a number",
     "finite_number": "should be a number",
+    "int_parsing": "should be a whole number",
     "bool_parsing": "should be true or false",
 }
 
@@ -92,6 +94,8 @@ def _as_refusal(error: Exception) -> Refusal:
         return error
     if isinstance(error, HTTPException):
         return Refusal(error.status_code, error.detail, error.headers)
+    if isinstance(error, Crash | CannotStart):
+        return Refusal(500 if isinstance(error, Crash) else 503, str(error))
     if isinstance(error, OSError):
         return Refusal(507, f"the server could not read or write a file ({error.strerror})")
     if isinstance(error, ValidationException):
@@ -101,7 +105,7 @@ def _as_refusal(error: Exception) -> Refusal:
     return Refusal(400, str(error))
 
 
-async def body_pieces(request: Request, max_bytes: int, too_large: str) -> AsyncIterator[bytes]:
+async def body_pieces(request: Request, max_bytes: int, too_large: str) -> AsyncGenerator[bytes]:
     """Yield a request's body. It is refused as soon as it is known to be too large, or when it stalls."""
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise Refusal(413, too_large)

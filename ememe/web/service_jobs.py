@@ -4,6 +4,8 @@ No option may name a file or a model on the server.
 """
 
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import IO, Annotated, Any, Literal, NamedTuple
 
@@ -12,7 +14,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFl
 
 from ememe.audio import RATE, AudioFile, TooLong
 from ememe.errors import EmemeError, collected_notes, unknown
-from ememe.formats.timelines import CsvTimeline, as_text
+from ememe.formats.tables import csv_rows
+from ememe.formats.timelines import TimelineTable, as_text
 from ememe.recognition.recognizer import Recognizer, ScoringOptions
 from ememe.recognition.results import Result
 from ememe.recognition.stream import Stream
@@ -76,9 +79,6 @@ class Options(BaseModel):
             if name not in cls.model_fields and name != "token":
                 raise unknown("option", typed, cls.model_fields)
             values[name] = text
-        for name, option in cls.model_fields.items():
-            if option.is_required() and name not in values:
-                raise EmemeError(f"the query needs {name}. {option.description}")
         return values
 
 
@@ -96,7 +96,9 @@ class UploadOptions(Options):
 class StreamOptions(Options):
     """Each but `progress` is an argument of `Recognizer.stream`."""
 
-    rate: FiniteFloat = Field(description="The sample rate, in Hz.")
+    rate: FiniteFloat | None = Field(None, description="The sample rate, in Hz. Raw samples need it.")
+    encoding: str | None = Field(None, description="Of raw samples: s16le (the default), s16be, f32le, mulaw or alaw.")
+    input_channels: int | None = Field(None, description="How many are interleaved in raw samples. Default: 1.")
     unit: LiveUnit | None = Field(None, description="vad, or a fixed length such as fixed2.")
     provisional: Interval | None = Field(None, description="Also label the open unit, every so many seconds.")
     progress: Switch = Field(False, description='Also say how much has been analysed, as {"bytes": 3200}.')
@@ -105,6 +107,14 @@ class StreamOptions(Options):
 class Prediction(NamedTuple):
     body: bytes  # which the worker writes, so that a long one holds up no other caller
     notes: list[str]  # what the command would have said on standard error
+    seconds: float  # of audio
+
+
+class Heard(NamedTuple):
+    """What some of a stream's bytes gave."""
+
+    messages: list[Mapping[str, object]]  # results and notes
+    seconds: float  # of audio
 
 
 @dataclass
@@ -121,15 +131,15 @@ class Jobs:
             with collected_notes():
                 self.recognizer.stream(RATE).feed(np.zeros(RATE, np.int16))
 
-    def predict(self, options: UploadOptions, file: IO[bytes]) -> Prediction:
+    def predict(self, options: UploadOptions, name: str, file: IO[bytes]) -> Prediction:
         # A note is the caller's, and holds their text, which must not reach the server's terminal.
         with collected_notes() as notes:
             try:
-                audio = AudioFile.from_spool(file, options.name or "the upload", self.max_seconds)
+                audio = AudioFile.from_spool(file, name, self.max_seconds)
                 answer = self._answer(options, audio)
             except TooLong as error:
                 raise Refusal(413, f"{error}; send it in parts") from None
-        return Prediction(answer.encode(), notes)
+        return Prediction(answer.encode(), notes, len(audio) / RATE)
 
     def _answer(self, options: UploadOptions, audio: AudioFile) -> str:
         if options.timeline and options.format != "json":
@@ -147,14 +157,14 @@ class Jobs:
         if options.timeline:
             title = audio.name.rpartition("/")[2]  # a page holds no folder
             page = RecordingPage.make(title, audio, results, classes, targets, options.channels)
-            table = CsvTimeline(classes, targets, predictor.gives_text)
+            table = TimelineTable(classes, targets, predictor.gives_text)
             named = [Result({**result, "file": audio.name}) for result in results]
             files = {kind: as_text(kind, results, audio.name, len(audio) / RATE) for kind in ("srt", "vtt")}
             answer["timeline"] = {
                 "recording": page.recording,
                 "sounds": [as_base64(sound) for sound in page.sounds],
                 "entry": ranking_entry(audio.name, page.recording),
-                "files": files | {"csv": table.add(named) + table.finish(), "html": page.head().decode()},
+                "files": files | {"csv": "".join(map(csv_rows, table.rows([named]))), "html": page.head().decode()},
             }
         return json.dumps(answer)
 
@@ -164,16 +174,19 @@ class Jobs:
                 **{name: value for name, value in options if name != "progress"}
             )
 
-    def feed(self, key: int, samples: bytes) -> list[Result]:
-        return self._stream(key).feed(samples)
-
-    def end_stream(self, key: int) -> list[Result]:
-        return self._stream(key).close()
+    def feed(self, key: int, data: bytes | None) -> Heard:
+        """Give a stream more bytes, or end it with None."""
+        if (stream := self._streams.get(key)) is None:
+            raise Refusal(500, "the process that held this stream crashed; open another stream")
+        before = stream.seconds
+        with collected_notes() as notes:
+            results = stream.close() if data is None else stream.feed(data)
+        return Heard([*results, *({"note": _as_query(text)} for text in notes)], stream.seconds - before)
 
     def forget_stream(self, key: int) -> None:
         self._streams.pop(key, None)
 
-    def _stream(self, key: int) -> Stream:
-        if key not in self._streams:
-            raise Refusal(500, "the process that held this stream crashed; open another stream")
-        return self._streams[key]
+
+def _as_query(text: str) -> str:
+    """Spell the command's options as a query does."""
+    return re.sub(r"--([a-z-]+)", lambda option: option[1].replace("-", "_"), text)

@@ -6,7 +6,8 @@ import shutil
 from pathlib import Path
 
 from ememe.errors import run_program
-from ememe.recognition.storage import READY_MODELS, load
+from ememe.pretrained import READY_MODELS
+from ememe.recognition.storage import load
 from ememe.segmenters.voices import NETWORK
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from ememe import pretrained
+from ememe import pretrained, runtime
 from ememe.recipe import jobs
 from ememe.recipe.arguments import Options
 
@@ -47,8 +47,8 @@ def test_each_job_knows_its_number_and_no_more_run_than_the_gpus_hold(
     two_gpus, monkeypatch, tmp_path, device, takes_gpu, nj, count
 ):
     monkeypatch.setenv("EMEME_DEVICE", device)
-    monkeypatch.setattr(jobs, "usable_cores", lambda: 6)
-    monkeypatch.setattr(jobs, "_free_memory", lambda: 1e12)
+    monkeypatch.setattr(runtime, "usable_cores", lambda: 6)
+    monkeypatch.setattr(runtime, "free_memory", lambda: 1e12)
     script = tmp_path / "01_note.py"
     script.write_text(
         "import json, os, sys\n"

@@ -15,7 +15,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import ememe
-from ememe.recognition.storage import READY
+from ememe.pretrained import READY
 from ememe.recognition.summary import summarise
 from ememe.web.hosting import token_for
 from tests.helpers import EMEME, RATE, need_module, need_program, run

@@ -134,7 +134,7 @@ class LiveRecording {
   receive(message) {
     if (message.error) this.refusal = message.error;
     else if (message.bytes) this.analysed = message.bytes / 2 / this.microphone.rate;
-    else {
+    else if (!message.note) {
       this.latest = message;
       this.provisional = message.provisional ? [message] : [];
       if (!message.provisional) this.results.push(message);

@@ -1,10 +1,9 @@
-"""Processes that run calls for the server.
+"""Processes that run calls for the server or a batch.
 
 As processes, they use all cores whatever holds Python's lock, can be stopped in the middle of a job, and take no one
 else with them if a decoder crashes. A ProcessPoolExecutor could do neither of the last two.
 """
 
-import asyncio
 import gc
 import multiprocessing
 import os
@@ -13,25 +12,35 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from threading import Thread
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any, Protocol, Self
 
-from ememe.errors import EmemeError, say
-from ememe.web.limits import Refusal
-
-if TYPE_CHECKING:  # a new worker ignores Ctrl-C first, and imports the recogniser after that
-    from ememe.web.service_jobs import Jobs
+from ememe.errors import EmemeError, say, say_notes
 
 SPAWN = multiprocessing.get_context("spawn")
 PIECE_BYTES = 1 << 18  # of a file on its way to a worker
 PATIENCE_SECONDS = 1  # for a job that nobody waits for. Most end sooner than a new process would be ready
 RETRY_SECONDS = 10  # after a process could not start
-CANNOT_START = "a worker cannot start; the server's log has the cause"
+CANNOT_START = "a worker cannot start; the log has the cause"
+
+
+class Crash(EmemeError):
+    """A call failed through no fault of its input."""
+
+
+class CannotStart(EmemeError):
+    """No process could take the place of one that has ended."""
+
+
+class Jobs(Protocol):
+    """An object whose methods a worker runs. It gets there by pickle."""
+
+    def warm_up(self) -> None: ...
 
 
 class Worker:
@@ -40,8 +49,9 @@ class Worker:
     One thread does all the talking to it, so calls run one at a time, in the order in which they were made.
     """
 
-    def __init__(self, jobs: Jobs, niceness: int) -> None:
+    def __init__(self, jobs: Jobs, niceness: int = 0) -> None:
         self.callers = 0  # uploads or streams that were given to it
+        self.crashes = 0
         self.cannot_start = False
         self._jobs = jobs
         self._niceness = niceness
@@ -50,9 +60,22 @@ class Worker:
         self._thread = ThreadPoolExecutor(1)
         self._latest: Future = self._thread.submit(self._start)
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._is_closed = True
+        self._stop()
+
     @property
     def is_busy(self) -> bool:
         return not self._latest.done()
+
+    def memory(self) -> int:
+        """Return the bytes that its process holds."""
+        import psutil
+
+        return psutil.Process(self._process.pid).memory_info().rss if self._process else 0
 
     def wait_until_ready(self) -> None:
         """Raise the error if its first process cannot start. Later ones are tried again and again."""
@@ -69,17 +92,8 @@ class Worker:
         self._latest = future = self._thread.submit(self._call, method, arguments, file)
         return future
 
-    async def call[Answer](
-        self, method: Callable[..., Answer], *arguments: object, file: IO[bytes] | None = None
-    ) -> Answer:
-        return await asyncio.wrap_future(self.submit(method, *arguments, file=file))
-
-    def close(self) -> None:
-        self._is_closed = True
-        self._stop()
-
     def _keep_running(self) -> None:
-        """Replace a process as soon as it ends, so that the next caller need not wait, and /health can tell."""
+        """Replace a process as soon as it ends, so that the next caller need not wait, and a failure shows."""
         while not self._is_closed:
             if process := self._process:
                 wait([process.sentinel])
@@ -89,7 +103,7 @@ class Worker:
 
     def _call(self, method: Callable, arguments: tuple, file: IO[bytes] | None) -> Any:
         if self.cannot_start:
-            raise Refusal(503, CANNOT_START)
+            raise CannotStart(CANNOT_START)
         self._revive()
         try:
             self._connection.send((method, arguments, file is not None))
@@ -101,7 +115,7 @@ class Worker:
             raise
         except EOFError, OSError:
             self._log_crash()
-            raise Refusal(500, "the process that worked on this audio crashed, or ran out of memory") from None
+            raise Crash("the process that worked on this audio crashed, or ran out of memory") from None
         if isinstance(answer, Exception):
             raise answer
         return answer
@@ -126,12 +140,12 @@ class Worker:
         except (EmemeError, OSError) as error:
             self.cannot_start = True
             self._log(f"a worker cannot start, and is tried again in {RETRY_SECONDS} s: {error}")
-            raise Refusal(503, CANNOT_START) from None
+            raise CannotStart(CANNOT_START) from None
         self.cannot_start = False
 
     def _start(self) -> None:
         if self._is_closed:
-            raise EmemeError("the server was stopped")
+            raise EmemeError("the program was stopped")
         self._connection, theirs = SPAWN.Pipe()
         with theirs:
             process = SPAWN.Process(target=_work, args=(theirs, self._niceness))
@@ -148,6 +162,7 @@ class Worker:
 
     def _log_crash(self) -> None:
         if process := self._process:
+            self.crashes += 1
             self._log(f"worker {process.pid} ended with {_cause_of_end(process)}; a new one takes over")
             self._stop()
 
@@ -162,32 +177,6 @@ class Worker:
             process.join()
 
 
-@contextmanager
-def running_workers(jobs: Jobs, nicenesses: list[int]) -> Iterator[list[Worker]]:
-    """Start a worker with each niceness, and yield them when all are ready."""
-    workers = [Worker(jobs, nicenesses[0])]
-    try:
-        workers[0].wait_until_ready()  # it goes ahead, so that only one downloads or compiles what is not yet cached
-        workers += [Worker(jobs, niceness) for niceness in nicenesses[1:]]
-        for worker in workers[1:]:
-            worker.wait_until_ready()
-        yield workers
-    finally:
-        for worker in workers:
-            worker.close()
-
-
-@contextmanager
-def least_busy(workers: list[Worker]) -> Iterator[Worker]:
-    """Choose a worker for an upload or a stream, and count that caller for as long as the block lasts."""
-    worker = min(workers, key=lambda each: (each.cannot_start, each.callers, each.is_busy))
-    worker.callers += 1
-    try:
-        yield worker
-    finally:
-        worker.callers -= 1
-
-
 def _cause_of_end(process: BaseProcess) -> str:
     process.join(PATIENCE_SECONDS)  # its pipe closes first
     code = process.exitcode
@@ -195,12 +184,13 @@ def _cause_of_end(process: BaseProcess) -> str:
 
 
 def _work(connection: Connection, niceness: int) -> None:
-    """Be a worker, for as long as the server lives."""
-    for interruption in (signal.SIGINT, signal.SIGTERM):  # the server stops us, once running requests are answered
+    """Be a worker, for as long as the parent lives."""
+    for interruption in (signal.SIGINT, signal.SIGTERM):  # the parent stops us, when it is ready to
         signal.signal(interruption, signal.SIG_IGN)
     if sys.platform != "win32":
         os.nice(niceness)
-    Thread(target=_end_with_server, daemon=True).start()
+    say_notes()
+    Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         jobs = connection.recv()
         connection.send(_outcome(jobs.warm_up))
@@ -214,11 +204,11 @@ def _work(connection: Connection, niceness: int) -> None:
                 connection.send(_outcome(method, jobs, *arguments))
 
 
-def _end_with_server() -> None:
-    """End this process, also in the middle of a job, when the server is killed."""
-    server = multiprocessing.parent_process()
-    assert server is not None
-    server.join()
+def _end_with_parent() -> None:
+    """End this process, also in the middle of a job, when its parent is killed."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
     os._exit(1)
 
 
@@ -242,4 +232,4 @@ def _outcome(function: Callable, *arguments: object) -> object:
         return error
     except Exception:
         say(traceback.format_exc())
-        return Refusal(500, "ememe failed on this audio; the server's log has the details")
+        return Crash("ememe failed on this audio; the log has the details")

@@ -1,0 +1,100 @@
+"""What an operator sees of the service: Prometheus's metrics, and a line in the log for each request.
+
+Neither holds anything that a caller wrote, such as a query or an unknown path.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from queue import Full, Queue
+from threading import Thread
+
+import prometheus_client as prometheus
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ememe.errors import say
+from ememe.web.service_traffic import Streams, Uploads
+
+ROUTES = ("/", "/predict", "/stream", "/health", "/ready", "/metrics", "/openapi.json")
+METHODS = ("GET", "HEAD", "POST")
+LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+LEFT = 499  # as nginx logs a caller who did not wait for the answer
+MAX_WAITING_LINES = 10_000
+
+
+class Monitor:
+    def __init__(self, uploads: Uploads, streams: Streams) -> None:
+        self._uploads, self._streams = uploads, streams
+        self._registry = registry = prometheus.CollectorRegistry()
+        self._requests = prometheus.Counter(
+            "ememe_requests", "Requests that have ended.", ["route", "status"], registry=registry
+        )
+        self._latency = prometheus.Histogram(
+            "ememe_request_duration_seconds",
+            "Of all but streams.",
+            ["route"],
+            registry=registry,
+            buckets=LATENCY_BUCKETS,
+        )
+        audio = prometheus.Counter("ememe_audio_seconds", "Audio that was labelled.", ["route"], registry=registry)
+        self._uploaded = audio.labels("/predict")
+        streams.on_audio = audio.labels("/stream").inc
+        registry.register(self)
+        self._lines = Queue[str | None](MAX_WAITING_LINES)
+        self._writer = Thread(target=self._write_lines, daemon=True)
+        self._writer.start()
+
+    def collect(self) -> Iterator[Metric]:
+        """Yield the metrics that others count."""
+        crashes = sum(worker.crashes for worker in (*self._uploads.workers, *self._streams.workers))
+        yield GaugeMetricFamily("ememe_uploads", "Uploads that arrive, wait or are worked on.", self._uploads.count)
+        yield GaugeMetricFamily("ememe_queue_length", "Uploads that wait for a core.", self._uploads.waiting)
+        yield GaugeMetricFamily("ememe_streams", "Streams that are open.", self._streams.count)
+        yield CounterMetricFamily("ememe_worker_crashes", "Workers that ended unasked.", crashes)
+
+    def metrics(self) -> Response:
+        return Response(prometheus.generate_latest(self._registry), media_type=prometheus.CONTENT_TYPE_LATEST)
+
+    def watching(self, app: ASGIApp) -> ASGIApp:
+        """Wrap an application, so that each of its requests is counted and logged when it ends."""
+
+        async def watched(scope: Scope, receive: Receive, send: Send) -> None:
+            status = LEFT
+            started = time.monotonic()
+
+            async def sending(message: Message) -> None:
+                nonlocal status
+                status = message.get("status") or message.get("code") or status  # a stream's is its closing code
+                await send(message)
+
+            state = scope.setdefault("state", {})
+            try:
+                await app(scope, receive, sending)
+            finally:
+                self._record(scope, status, time.monotonic() - started, state.get("audio_seconds"))
+
+        return watched
+
+    def _record(self, scope: Scope, status: int, seconds: float, audio_seconds: float | None) -> None:
+        route = scope["path"] if scope["path"] in ROUTES else "other"
+        self._requests.labels(route, status).inc()
+        method = "WEBSOCKET"
+        if scope["type"] == "http":
+            method = scope["method"] if scope["method"] in METHODS else "other"
+            self._latency.labels(route).observe(seconds)
+            self._uploaded.inc(audio_seconds or 0)
+        line = f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())} {method} {route} {status} {seconds:.3f}s"
+        with suppress(Full):  # a log that nobody reads must not stop the service
+            self._lines.put_nowait(line if audio_seconds is None else f"{line} audio={audio_seconds:.1f}s")
+
+    def _write_lines(self) -> None:
+        while (line := self._lines.get()) is not None:
+            say(line)
+
+    def close(self) -> None:
+        """Write the lines that still wait, if the log takes them."""
+        with suppress(Full):
+            self._lines.put_nowait(None)
+        self._writer.join(1)
