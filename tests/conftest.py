@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from ememe.audio import write_wav
 from ememe.errors import say_notes
 from tests.helpers import ENVIRONMENT, need, need_module, need_program, recipe, speech
+from tests.peers import slurm
 
 quick = settings(
     max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -77,6 +78,13 @@ def small_work(small_corpus, tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(small_work):
     return small_work / "exp" / "final"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    need("Slurm and munge", slurm.AVAILABLE)
+    with slurm.cluster() as environment:
+        yield environment
 
 
 @pytest.fixture(scope="session")

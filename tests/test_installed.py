@@ -166,7 +166,9 @@ def test_a_slow_reader_of_a_pipe_knows_that_it_is_behind(monkeypatch):
     with open(reading) as pipe:
         monkeypatch.setattr(sys, "stdin", pipe)
         source = StandardInput(RATE)
-        for _ in source.blocks(threading.Event()):
+        stream = ememe.load().stream(RATE)
+        for block in source.blocks(stream, threading.Event()):
+            stream.feed(block)
             time.sleep(0.4)
     assert source.behind >= 0.29
 

@@ -1,4 +1,4 @@
-"""The built wheel gives the same answers with the newest libraries, with the lowest declared ones, and on Windows."""
+"""The built wheel gives the same answers with the lowest declared libraries, and on Windows with the newest."""
 
 import csv
 import json
@@ -31,9 +31,11 @@ def uv(*arguments):
     run(sys.executable, "-m", "uv", "--no-config", *arguments)
 
 
-def install_on_linux(wheel, folder, *options):
+def install_on_linux(wheel, folder):
     uv("venv", "--python", sys.executable, folder)
-    uv("pip", "install", "--python", folder, "--only-binary=:all:", *options, wheel)
+    # The wheel's requirements count as direct ones only if they are named too.
+    lowest = ("--resolution=lowest-direct", "-r", ROOT / "pyproject.toml", "--extra", "words")
+    uv("pip", "install", "--python", folder, "--only-binary=:all:", *lowest, wheel)
     return [folder / "bin/python"]
 
 
@@ -60,17 +62,11 @@ def install_on_windows(wheel, folder):
     return [*wine, f"WINEDLLOVERRIDES=mscoree=;mshtml=;{NATIVE_RUNTIME}", "wine", home / "python.exe"]
 
 
-@pytest.fixture(scope="module", params=["newest", "lowest", "windows"])
+@pytest.fixture(scope="module", params=["lowest", "windows"])
 def python(request, wheel, tmp_path_factory):
-    """The command for a Python that has the wheel and nothing else. The newest also has the extra `words`."""
+    """The command for a Python that has the wheel and nothing else. On Linux it also has the extra `words`."""
     folder = tmp_path_factory.mktemp(request.param)
-    if request.param == "newest":
-        command = install_on_linux(f"{wheel}[words]", folder)
-    elif request.param == "lowest":
-        # The wheel's requirements count as direct ones only if they are named too.
-        command = install_on_linux(wheel, folder, "--resolution=lowest-direct", "-r", ROOT / "pyproject.toml")
-    else:
-        command = install_on_windows(wheel, folder)
+    command = (install_on_linux if request.param == "lowest" else install_on_windows)(wheel, folder)
     yield ["env", "-u", "PYTHONPATH", *map(str, command), "-P"]
     if request.param == "windows":
         subprocess.run(["wineserver", "--wait"], env=os.environ | {"WINEPREFIX": f"{folder}/wine"}, timeout=60)
@@ -134,8 +130,8 @@ def test_predict_writes_every_format_and_keeps_an_edit(call, reference, tmp_path
         "index.html",
     }
     line = ("predict", "calls", "-o", "out/rows.csv", "--summary", "summary.csv")
-    assert "Warning" not in call(*line).said
-    call(*line)
+    assert "Warning" not in call(*line, "--nj", 2).said
+    assert "2 of 2 recordings are as an earlier run" in call(*line).said
     table = tmp_path / "out/rows.csv"
     assert pd.read_csv(table)["label"].tolist() == ["neutral", "anger"] * 2 and b"\r" not in table.read_bytes()
     table.write_bytes(edited := table.read_bytes().replace(b",anger,", b",joy,"))
@@ -147,7 +143,7 @@ def test_who_said_what(call, request, ravdess, tmp_path):
     line = ("predict", "--speakers", "auto", meeting, "-o", "meeting.vtt")
     call(*line)
     assert "<v spk1>spk1 (neutral):" in (tmp_path / "meeting.vtt").read_text("utf-8")
-    if request.node.callspec.params["python"] == "newest":
+    if request.node.callspec.params["python"] == "lowest":
         need_hub()
         call(*line, "--transcribe")
         assert re.search(r"<v spk1>.*marketing expert", (tmp_path / "meeting.vtt").read_text("utf-8"))
@@ -166,7 +162,7 @@ def test_a_longer_recording(call):
 
 def test_windows_leaves_wildcards_to_us(call, python):
     is_windows = "wine" in python
-    said = call("extract", "calls/*/talk.*", "--feats", "mfcc", ok=is_windows).said
+    said = call("extract", "calls/*/talk.*", "--feats", "ready", ok=is_windows).said
     assert said.count("talk.") == (2 if is_windows else 1)
 
 
@@ -186,11 +182,11 @@ def test_the_python_interface(python, reference):
     code = """
 import ememe, json, sys
 with open(sys.argv[1], "rb") as file:
-    print(json.dumps([ememe.load().predict(file), ememe.extract(file, "mfcc").shape, ememe.__file__]))
+    print(json.dumps([ememe.load().predict(file), ememe.extract(file, "ready").shape, ememe.__file__]))
 """
     ((rows, shape, package),) = json_lines(run(*python, "-c", code, reference, input=b""))
     assert_same_rows(rows, ememe.load().predict(reference))
-    assert shape == [1, 156] and "site-packages" in package
+    assert shape == [1, 4096] and "site-packages" in package
 
 
 def test_serve(python, reference):

@@ -30,10 +30,11 @@ NAME = "the stream"
 ENCODINGS = {"s16le": "PCM_16", "s16be": "PCM_16_BIG", "f32le": "FLOAT", "mulaw": "ULAW", "alaw": "ALAW"}
 DEFAULT_ENCODING = "s16le"
 LIVE_CONTAINERS = ("matroska", "ogg")
-# The mean step between samples, at full scale 1, above which they are taken for another encoding's bytes. Speech stays
-# below it even if it is clipped by 20 dB. Most bytes of other encodings, though not all, lie above.
-NOISE_STEP = 0.35
-LEAST_STEPS = 8000  # that are judged, without digital silence
+# Bytes of another encoding, taken as s16le, make large steps from sample to sample, and none larger with each sample's
+# two bytes swapped. Speech does not, even if it is clipped.
+NOISE_STEP = 0.1 * SCALE_16  # on average
+NOISE_AGAINST_SWAPPED = 0.85
+LEAST_STEPS = 4000  # that are judged, without digital silence
 USUAL_MAX_CHANNELS = 8
 NEGLIGIBLE_PEAK = 0.01
 MAX_HEADER_BYTES = 1 << 20
@@ -144,7 +145,7 @@ class ByteStream:
         self._samples_left: int | None = None  # bytes, where a header has stated them
         self._skipping = 0  # bytes of a metadata chunk that are yet to come
         self._expects_header = True
-        self._steps: np.ndarray | None = None  # between raw samples, while they are watched: the sum and the count
+        self._steps: np.ndarray | None = None  # between raw samples, while watched: both sums, and the count
 
     def feed(self, data: bytes, last: bool = False) -> Iterator[np.ndarray]:
         """Yield the frames that are now complete, as arrays shaped (frames, channels)."""
@@ -169,11 +170,12 @@ class ByteStream:
         """Tell of a wrong encoding early, since a stream may never end. Once it has sounded right, it stays so."""
         if self._steps is None:
             return
-        steps = np.abs(np.diff(frames[:, 0] / (SCALE_16 if frames.dtype == np.int16 else 1)))
-        self._steps += steps.sum(), np.count_nonzero(steps)
-        total, count = self._steps
+        steps, swapped = np.abs(np.diff(np.array([frames[:, 0], frames[:, 0].byteswap()], float)))
+        self._steps += steps.sum(), swapped.sum(), np.count_nonzero(steps)
+        total, total_swapped, count = self._steps
         if count >= LEAST_STEPS:
-            was_noise, self.is_noise = self.is_noise, total / count > NOISE_STEP
+            was_noise = self.is_noise
+            self.is_noise = total > max(NOISE_STEP * count, NOISE_AGAINST_SWAPPED * total_swapped)
             if not self.is_noise:
                 self._steps = None
             elif not was_noise:
@@ -233,7 +235,7 @@ class ByteStream:
             raise EmemeError(f"{NAME}: has no header of WAV, WebM or Ogg, and so needs rate, such as --rate 16000")
         encoding, channels = self._encoding or DEFAULT_ENCODING, self._channels or 1
         self._format = PcmFormat(self._rate, channels, ENCODINGS[encoding])
-        self._steps = None if encoding == "f32le" else np.zeros(2)  # other bytes make floats that are refused
+        self._steps = np.zeros(3) if self._encoding is None else None
         layout = "mono" if channels == 1 else f"{channels} channels"
         self.assumption = (
             f"Its bytes were taken as {encoding} at {self._rate} Hz, {layout};"

@@ -102,7 +102,7 @@ class Plan:
 
     def _add(self, task: Task, labeller: Labeller, common: str) -> None:
         states = [recording.file_states() for recording in task.recordings]
-        named = [(each.name, each.source, each.utterances) for each in task.recordings]
+        named = [(each.name, each.source, repr(each.utterances)) for each in task.recordings]
         given = [labeller.predictor.given_for(each.name) for each in task.recordings]
         shown = [(file.kind, file.title) for files in task.own_files for file in files]
         # A pipe may have changed unseen, and so may what is given for a lone recording.

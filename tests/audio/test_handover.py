@@ -2,8 +2,6 @@
 
 import io
 import os
-import sys
-import threading
 import unicodedata
 
 import numpy as np
@@ -13,7 +11,6 @@ import soxr
 from ememe import EmemeError
 from ememe.audio import BlockReader, existing_path, find_audio, is_batch, open_audio
 from ememe.audio.inputs import inputs
-from ememe.cli.listen import StandardInput
 from tests.audio.test_audio import PCM, SOUND, wav
 from tests.audio.test_files import made
 from tests.helpers import RATE
@@ -86,7 +83,7 @@ def test_what_is_unclear_is_refused(audio, rate, cause):
 
 def streamed(blocks, rate=RATE):
     reader = BlockReader(rate)
-    return np.concatenate([samples[:, 0] for samples in [*map(reader.feed, blocks), reader.close()]])
+    return np.concatenate([samples for block in blocks for samples in reader.feed(block)] + list(reader.close()))[:, 0]
 
 
 def cut(whole, size):
@@ -114,7 +111,7 @@ def test_ways_to_hand_over_a_stream(way):
 
 def test_a_stream_is_resampled_to_its_end_and_copied():
     np.testing.assert_allclose(streamed(cut(SOUND, 999), 44100), soxr.resample(SOUND, 44100, RATE), atol=1e-5)
-    assert not np.shares_memory(BlockReader(RATE).feed(SOUND), SOUND)
+    assert not np.shares_memory(next(BlockReader(RATE).feed(SOUND)), SOUND)
 
 
 def test_a_stream_at_16_bit_scale_may_start_with_dither():
@@ -133,32 +130,18 @@ def test_an_unclear_stream_is_refused():
             streamed(blocks)
 
 
-@pytest.fixture
-def listen(tmp_path, monkeypatch):
-    def listen(content, rate):
-        (tmp_path / "input").write_bytes(content)
-        with open(tmp_path / "input") as file:
-            monkeypatch.setattr(sys, "stdin", file)
-            source = StandardInput(rate)
-            return source.rate, streamed(source.blocks(threading.Event()))
-
-    return listen
-
-
-def test_standard_input_takes_its_format_from_a_wav_header(listen):
+def test_bytes_take_their_format_from_a_wav_header():
     content = wav(np.c_[SOUND, SOUND].tobytes(), tag=3, bits=32, channels=2, rate=8000)
-    for rate, samples in (listen(content, None), listen(content, 8000), listen(PCM.tobytes(), 8000)):
-        assert rate == 8000 and np.array_equal(samples, SOUND)
-    with pytest.raises(EmemeError, match="8000 Hz"):
-        listen(content, RATE)
+    for samples in (streamed([content], None), streamed([content], 8000)):
+        assert np.array_equal(samples, streamed([PCM.tobytes()], 8000))
     with pytest.raises(EmemeError, match="--rate"):
-        listen(PCM.tobytes(), None)
+        streamed([PCM.tobytes()], None)
 
 
-@pytest.mark.parametrize("kind", ["mp3", "bare mp3", "adts", "opus", "live webm", "m4a", "flac", "gsm wav", "au", "ts"])
-def test_other_containers_on_standard_input_are_never_read_as_samples(listen, kind):
+@pytest.mark.parametrize("kind", ["mp3", "bare mp3", "adts", "m4a", "flac", "gsm wav", "au", "ts"])
+def test_other_containers_are_never_read_as_samples(kind):
     with pytest.raises(EmemeError, match="live audio is WAV or raw"):
-        listen(made(kind), RATE)
+        streamed([made(kind)])
 
 
 def test_a_folder_gives_every_recording_or_names_it(tmp_path, capsys):

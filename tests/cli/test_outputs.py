@@ -231,15 +231,22 @@ def test_a_file_that_is_open_elsewhere_loses_no_work(tmp_path):
     assert (tmp_path / ("out.csv.new" if outputs.failed else "out.csv")).read_bytes() == b"new"
 
 
-def test_an_interruption_before_the_stamp_fails_safe(tmp_path, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("moves", [0, 1, 2])
+def test_after_an_interruption_at_any_point_the_file_is_still_ours(tmp_path, monkeypatch, moves):
+    def move_or_stop(source, target):
+        if len(moved) == moves:
+            raise KeyboardInterrupt
+        moved.append(source.replace(target))
 
+    moved = []
     write(path := tmp_path / "out.csv", b"old")
-    monkeypatch.setattr("ememe.formats.stamps.move_over", interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        for module in ("ememe.formats.stamps", "ememe.cli.output"):
+            patch.setattr(f"{module}.move_over", move_or_stop)
         write(path, b"new")
-    assert path.read_bytes() == b"new" and is_refused(path) and len(list(tmp_path.iterdir())) == 2
+    assert path.read_bytes() == (b"new" if moves == 2 else b"old")
+    write(path, b"newer")
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 def modes(folder):

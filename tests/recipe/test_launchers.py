@@ -14,17 +14,9 @@ from ememe import EmemeError
 from ememe.recipe.launchers import interface
 from ememe.recipe.launchers.interface import parse
 from ememe.recipe.launchers.slurm import sbatch_options
-from tests.helpers import ENVIRONMENT, ROOT, need, predictions, recipe, run
-from tests.peers import slurm
+from tests.helpers import ENVIRONMENT, ROOT, predictions, recipe, run
 
 RUN_SLURM = [sys.executable, ROOT / "utils" / "run_slurm.py"]
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    need("Slurm and munge", slurm.AVAILABLE)
-    with slurm.cluster() as environment:
-        yield environment
 
 
 @pytest.fixture(params=["local", "slurm"])

@@ -15,8 +15,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import ememe
 from ememe.audio import AudioFile
 from ememe.models.arrays import log_softmax
+from ememe.pretrained import READY
 from ememe.recipe.ready.heads import PLACES, discriminant, one_hot, piece_weights
-from ememe.recognition.storage import READY
 from ememe.segmenters.neural import without_pauses
 from ememe.segmenters.voices import NETWORK, embed
 from tests.helpers import EMEME, RATE, need, need_hub, recipe, run, small_encoder, speech

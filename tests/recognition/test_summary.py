@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from ememe.audio import AudioArray, write_wav
 from ememe.cli.picture import picture
 from ememe.formats import timelines
+from ememe.formats.tables import csv_rows
 from ememe.formats.textgrid import read_textgrid
 from ememe.recognition.classes import anger_class, neutral_class
 from ememe.recognition.summary import summarise
@@ -133,10 +134,10 @@ def test_neutral_is_found_under_its_other_names(classes, expected):
 @pytest.mark.parametrize("results", [CALL, NUMBERS_ONLY])
 def test_every_format_carries_speakers(results, tmp_path):
     classes = list(results[0]["scores"])
-    table = timelines.CsvTimeline(classes, ["arousal"], with_text=False)
+    table = timelines.TimelineTable(classes, ["arousal"], with_text=False)
     alone = {key: value for key, value in results[0].items() if key != "speaker"}
     texts = {kind: timelines.as_text(kind, results, "a", 10.0) for kind in ("jsonl", "rttm", "textgrid")}
-    texts["csv"] = table.add([alone]) + table.add(results) + table.add([alone]) + table.finish()
+    texts["csv"] = "".join(map(csv_rows, table.rows([[alone], results, [alone]])))
     (tmp_path / "textgrid").write_text(texts["textgrid"])
     rows = list(csv.DictReader(io.StringIO(texts["csv"])))
     assert [row["speaker"] for row in rows] == ["", "Ann", "Bob", "Ann", "Ann", "Ann", ""]

@@ -25,6 +25,11 @@ def recordings(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def talk(recordings):
+    return (recordings / "talk.wav").read_bytes()
+
+
 @pytest.fixture(scope="session")
 def calls(tmp_path_factory):
     """Three calls, named as a telephone system names them, and one recording of one side."""

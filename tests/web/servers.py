@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
+import pytest
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from tests.helpers import EMEME, ENVIRONMENT, RATE, speech
@@ -52,7 +54,8 @@ class Server(NamedTuple):
         return sorted((child for child in alive if "spawn_main" in " ".join(child.cmdline())), key=psutil.Process.nice)
 
     def next_said(self):
-        return self.process.stderr.readline()
+        """Pass over the lines of requests."""
+        return next((line for line in self.process.stderr if not re.match(r"\d{4}-\d\d-\d\dT", line)), "")
 
     def socket(self, query="rate=16000", **options):
         return connect(f"ws://127.0.0.1:{self.port}/stream?{query}", proxy=None, **options)
@@ -107,3 +110,22 @@ def two_sided_call(left, right, seed=0):
     return np.column_stack(
         [np.append(first, np.resize(room, len(second))), np.append(np.resize(room[::-1], len(first)), second)]
     )
+
+
+def labels_of(answer):
+    assert answer.status == 200, answer.body
+    return [result["label"] for result in answer.body["results"]]
+
+
+def load(service):
+    health = service.call("/health").body
+    return health["uploads"], health["streams"]
+
+
+def messages(stream):
+    """All that comes until the server closes, and its code."""
+    received = []
+    with pytest.raises(ConnectionClosed):
+        while True:
+            received.append(json.loads(stream.recv(60)))
+    return received, stream.close_code

@@ -229,6 +229,7 @@ def test_an_earlier_runs_answer_is_played_and_changed_alone_by_keyboard(page, la
     assert labelling.table.read_bytes().startswith(own.encode())
 
 
+@pytest.mark.parametrize("new_page", ["chromium"], indirect=True)  # it is long, and of the server more than the page
 def test_random_actions_lose_no_answer_and_give_none_to_another_clip(new_page, labelling):
     """`wanted` follows only what the user sees: the clip's place, and whether the page says that it failed."""
 

@@ -116,7 +116,7 @@ def write_pages(folder, classes, calls):
             result = {"speaker": speaker, "start": start, "end": end, "scores": scores, "values": {"arousal": arousal}}
             results.append(result | {"label": max(scores, key=scores.get, default=None)})
         save_page(folder / f"{name}.html", np.resize(TALK, 30 * RATE), results, classes, ["arousal"])
-    (folder / "index.html").write_bytes(index_page(folder / "index.html", classes, ["arousal"], {}))
+    (folder / "index.html").write_bytes(b"".join(index_page(folder / "index.html", classes, ["arousal"], {})))
     return (folder / "index.html").as_uri()
 
 

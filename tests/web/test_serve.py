@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 import soundfile
-from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import ememe
@@ -21,12 +21,9 @@ from ememe.web.hosting import token_for
 from tests.helpers import EMEME, RATE, need_module, need_program, run
 from tests.recognition.test_predict import EMOTIONS, TALK
 from tests.recognition.test_values import trained
-from tests.web.servers import answer_of, running, wait_until
+from tests.web.servers import answer_of, labels_of, load, messages, running, wait_until
 
-
-@pytest.fixture
-def talk(recordings):
-    return (recordings / "talk.wav").read_bytes()
+NO_AUDIO = [{"note": "the stream has ended without any audio"}]
 
 
 def encoded(samples, container, codec, rate=RATE):
@@ -38,25 +35,6 @@ def encoded(samples, container, codec, rate=RATE):
         frame.pts = 0
         output.mux([*track.encode(frame), *track.encode(None)])
     return file.getvalue()
-
-
-def labels_of(answer):
-    assert answer.status == 200, answer.body
-    return [result["label"] for result in answer.body["results"]]
-
-
-def load(service):
-    health = service.call("/health").body
-    return health["uploads"], health["streams"]
-
-
-def messages(stream):
-    """All that comes until the server closes, and its code."""
-    received = []
-    with pytest.raises(ConnectionClosed):
-        while True:
-            received.append(json.loads(stream.recv(60)))
-    return received, stream.close_code
 
 
 def test_an_upload_gets_the_commands_answers(service, two_class_model, recordings):
@@ -159,7 +137,7 @@ def test_any_other_address_takes_a_token(two_class_model, talk, monkeypatch):
         assert server.call(f"/predict?token={token}", talk, Origin="http://other.example").status == 403
         with server.socket(f"rate=16000&token={token}") as stream:
             stream.send("end")
-            assert messages(stream) == ([], 1000)
+            assert messages(stream) == (NO_AUDIO, 1000)
     assert server.process.returncode == 0
 
 
@@ -210,11 +188,12 @@ def test_size_and_duration_have_limits(service):
 
 def test_waiting_uploads_and_open_streams_have_limits(service, talk):
     with ExitStack() as stack:
+        (uploader := service.workers()[-1]).suspend()
+        stack.callback(uploader.resume)
         for _ in range(2):
-            stalled = stack.enter_context(closing(service.connection()))
-            stalled.request("POST", "/predict", headers={"Content-Length": "1000"})
+            stack.enter_context(closing(service.connection())).request("POST", "/predict", talk[:1000])
             stack.enter_context(service.socket())
-        wait_until(lambda: load(service) == (2, 2))
+        wait_until(lambda: load(service) == (2, 2) and b"queue_length 1" in service.call("/metrics").body)
         busy = service.call("/predict", talk)
         assert busy.status == 503 and busy.headers["Retry-After"] == "1"
         with service.socket() as stream:
@@ -226,7 +205,7 @@ def test_waiting_uploads_and_open_streams_have_limits(service, talk):
 @pytest.mark.parametrize(
     "query, cause",
     [
-        ("", "needs rate"),
+        ("rate=8000&encoding=g711", "unknown encoding"),
         ("rate=nan", "should be a number"),
         ("rate=5", "outside 4000"),
         ("rate=16000&unit=fixed3600", "limit for streams"),
@@ -390,7 +369,7 @@ def test_streams_leave_open_files_for_uploads(two_class_model, talk):
             wait_until(lambda: psutil.Process(server.process.pid).num_fds() == 128)
         assert load(server) == (0, fitting)
         streams[0].send("end")
-        assert messages(streams[0]) == ([], 1000)
+        assert messages(streams[0]) == (NO_AUDIO, 1000)
 
 
 def test_only_the_servers_import_fastapi(two_class_model, recordings):
