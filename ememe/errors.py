@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 LOG = logging.getLogger("ememe")
+BUG = "ememe failed on this audio; the log has the details"
 
 
 class EmemeError(Exception):

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import secrets
 import stat
 import sys
@@ -16,7 +15,6 @@ from typing import Any
 from ememe.errors import naming_denial
 
 LONGEST_NAME = 220  # bytes. File systems allow 255
-_TEMPORARY = re.compile(r"\.\d{15}\.(.+)", re.DOTALL)
 
 FileState = list[int]  # a size, and times that move with any change
 
@@ -61,10 +59,10 @@ def link_target(path: Path) -> Path:
 
 
 @contextmanager
-def temporary_for(target: Path) -> Iterator[Path]:
+def temporary_for(target: Path, tag: str = "") -> Iterator[Path]:
     """Make an empty, hidden file beside `target`, and remove it afterwards. It is private if `target` exists."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{secrets.randbits(48):015d}.{shortened(target.name)}")
+    temporary = target.with_name(f".{tag}{secrets.randbits(48)}.{shortened(target.name)}")
     try:
         temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         yield temporary
@@ -77,18 +75,13 @@ def temporary_for(target: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
-def remove_temporaries(targets: Iterable[Path]) -> None:
-    """Remove what `temporary_for` has left for these targets in a process that was killed."""
-    found: dict[Path, dict[str, list[Path]]] = {}  # by folder, and by the target's name
-    for target in map(link_target, targets):
-        if target.parent not in found:
-            found[target.parent] = {}
-            with suppress(OSError), os.scandir(target.parent) as entries:
-                for entry in entries:
-                    if match := _TEMPORARY.fullmatch(entry.name):
-                        found[target.parent].setdefault(match[1], []).append(Path(entry))
-        for temporary in found[target.parent].get(shortened(target.name), ()):
-            temporary.unlink(missing_ok=True)
+def remove_temporaries(folders: Iterable[Path], tag: str) -> None:
+    """Remove the temporary files with this tag, as a process that is killed leaves them."""
+    for folder in set(folders):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.startswith(f".{tag}"):
+                    os.remove(entry)
 
 
 def copy_permissions(source: Path, copy: Path) -> None:

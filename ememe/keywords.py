@@ -21,11 +21,11 @@ def _is_shares(value: object) -> bool:
 
 # Audio, channels and speakers have so many forms that their own modules check them.
 _KINDS: list[tuple[str, Callable[[object], bool], str]] = [
-    ("unit feats text language aligner encoding", lambda value: isinstance(value, str), "text"),
-    ("folder words", lambda value: isinstance(value, str | os.PathLike), "text or a path"),
+    ("unit feats text language encoding", lambda value: isinstance(value, str), "text"),
+    ("folder words aligner", lambda value: isinstance(value, str | os.PathLike), "text or a path"),
     ("rate enrol_rate provisional min_score window hop", _is_number, "a number"),
     ("input_channels", lambda value: isinstance(value, Integral) and _is_number(value), "a whole number"),
-    ("adapt transcribe allow_pipes", lambda value: isinstance(value, Integral | np.bool), "True or False"),
+    ("adapt transcribe allow_pipes", lambda value: isinstance(value, Integral | np.bool | None), "True or False"),
     ("priors", _is_shares, "a dict such as {'neutral': 0.8}"),
 ]
 _BY_NAME = {name: (fits, wanted) for names, fits, wanted in _KINDS for name in names.split()}

@@ -20,7 +20,7 @@ from multiprocessing.process import BaseProcess
 from threading import Thread
 from typing import IO, Any, Protocol, Self
 
-from ememe.errors import EmemeError, say, say_notes
+from ememe.errors import BUG, EmemeError, say, say_notes
 
 SPAWN = multiprocessing.get_context("spawn")
 PIECE_BYTES = 1 << 18  # of a file on its way to a worker
@@ -49,12 +49,13 @@ class Worker:
     One thread does all the talking to it, so calls run one at a time, in the order in which they were made.
     """
 
-    def __init__(self, jobs: Jobs, niceness: int = 0) -> None:
+    def __init__(self, jobs: Jobs, niceness: int = 0, log: Callable[[str], None] = say) -> None:
         self.callers = 0  # uploads or streams that were given to it
         self.crashes = 0
         self.cannot_start = False
         self._jobs = jobs
         self._niceness = niceness
+        self._say = log
         self._process: BaseProcess | None = None
         self._is_closed = False
         self._thread = ThreadPoolExecutor(1)
@@ -116,6 +117,9 @@ class Worker:
         except EOFError, OSError:
             self._log_crash()
             raise Crash("the process that worked on this audio crashed, or ran out of memory") from None
+        if isinstance(answer, Crash):
+            self._log(str(answer))
+            raise Crash(BUG)
         if isinstance(answer, Exception):
             raise answer
         return answer
@@ -168,7 +172,7 @@ class Worker:
 
     def _log(self, error: str) -> None:
         if not self._is_closed:
-            say(f"error: {error}")
+            self._say(f"error: {error}")
 
     def _stop(self) -> None:
         process, self._process = self._process, None
@@ -186,7 +190,7 @@ def _cause_of_end(process: BaseProcess) -> str:
 def _work(connection: Connection, niceness: int) -> None:
     """Be a worker, for as long as the parent lives."""
     for interruption in (signal.SIGINT, signal.SIGTERM):  # the parent stops us, when it is ready to
-        signal.signal(interruption, signal.SIG_IGN)
+        signal.signal(interruption, lambda *_: None)  # the commands of a wav.scp would inherit SIG_IGN
     if sys.platform != "win32":
         os.nice(niceness)
     say_notes()
@@ -231,5 +235,4 @@ def _outcome(function: Callable, *arguments: object) -> object:
     except (EmemeError, OSError) as error:
         return error
     except Exception:
-        say(traceback.format_exc())
-        return Crash("ememe failed on this audio; the log has the details")
+        return Crash(traceback.format_exc())

@@ -23,6 +23,11 @@ class Input(NamedTuple):
     opener: Callable[[Any], Audio] = AudioFile
     utterances: Sequence[Utterance] = ()  # where a Kaldi directory says who speaks, or when
 
+    @property
+    def is_path(self) -> bool:
+        """Whether its name is its path, and no key of a wav.scp."""
+        return self.name == self.source
+
     def open(self) -> Audio:
         return self.opener(self.source)
 

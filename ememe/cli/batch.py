@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -65,28 +66,33 @@ def input_files(files: Sequence[str], recordings: Sequence[Input]) -> Iterator[P
 
 
 def short_names(recordings: Sequence[Input]) -> list[str]:
-    """Give each recording an id without white space: its file's stem, or more of its path where stems repeat."""
-    names = [str(recording.name) for recording in recordings]
+    """Give each recording an id without white space: its file's stem, or more of its path if that stem repeats."""
+    names = (str(recording.name) for recording in recordings)
     files = {name for name in names if os.path.dirname(name) or Path(name).suffix.lower() in SUFFIXES}  # no keys
-    if len({Path(name).stem for name in files}) == len(files):
-        return distinct([_one_word(Path(name).stem if name in files else name) for name in names])
-    folder = os.path.commonprefix([os.path.dirname(os.path.abspath(name)) + os.sep for name in files])
-    shared = folder.rfind(os.sep) + 1
-    paths = (os.path.abspath(name)[shared:].replace(":\\", " ") if name in files else name for name in names)  # a drive
-    return distinct([_one_word(path) for path in paths])
+    repeated = {stem for stem, count in Counter(Path(name).stem for name in files).items() if count > 1}
+    folders = {os.path.dirname(os.path.abspath(name)) + os.sep for name in files} if repeated else ()
+    shared = os.path.commonprefix(list(folders)).rfind(os.sep) + 1
+    owners: dict[str, Input] = {}
+    ids = []
+    for recording in recordings:
+        if (short := str(recording.name)) in files:
+            stem = Path(short).stem
+            short = os.path.abspath(short)[shared:].replace(":\\", " ") if stem in repeated else stem  # of a drive
+        short = "_".join(short.replace("/", " ").replace(os.sep, " ").split())
+        while owners.setdefault(short, recording).source != recording.source:  # unless it is the same, named twice
+            short += "_"
+        ids.append(short)
+    return ids
 
 
-def _one_word(name: str) -> str:
-    return "_".join(name.replace("/", " ").replace(os.sep, " ").split())
-
-
-def distinct(names: Sequence[str], as_files: bool = False) -> list[str]:
-    """Put `_` after a name until it is new. Some systems tell files apart neither by case nor by Unicode form."""
-    taken = set()
-    found = []
-    for name in names:
-        while (key := unicodedata.normalize("NFC", name.casefold()) if as_files else name) in taken:
-            name += "_"
-        taken.add(key)
-        found.append(name)
-    return found
+def file_stems(ids: Sequence[str], reserved: str = "") -> list[str]:
+    """Name files apart, also where case or Unicode form does not count. A recording's second mention gets none."""
+    owners = {reserved: ""}
+    stems = []
+    for short in ids:
+        stem = short
+        while owners.get(key := unicodedata.normalize("NFC", stem.casefold()), short) != short:
+            stem += "_"
+        stems.append("" if key in owners else stem)
+        owners[key] = short
+    return stems

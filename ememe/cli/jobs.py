@@ -1,5 +1,6 @@
 """Running the tasks of `ememe predict`: here, in worker processes, or as the jobs of a launcher."""
 
+import math
 import os
 import pickle
 import secrets
@@ -14,7 +15,7 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from ememe.cli.outcomes import Outcome
-from ememe.cli.tasks import Labeller, Plan, Task
+from ememe.cli.tasks import Labeller, Plan, Task, failure
 from ememe.errors import EmemeError, note, run_program
 from ememe.progress import Progress
 from ememe.runtime import local_job_count, usable_cores
@@ -45,18 +46,22 @@ def outcomes(plan: Plan, labeller: Labeller, nj: int, cmd: str, stack: ExitStack
         found = store.read(task.key, task.recordings) if store and not is_due else next(fresh)
         if not found:
             raise EmemeError(f"the results of {task.recordings[0].name} were removed during this run; run it again")
+        if store and any(outcome.error for outcome in found):
+            store.remove(task.key)  # it is tried again anyway, and its message may hold paths
         waiting |= zip(task.numbers, found)
         yield task.numbers[0], waiting.pop(task.numbers[0])
     yield from sorted(waiting.items())
 
 
 def _on_this_machine(plan: Plan, labeller: Labeller, nj: int, stack: ExitStack) -> Fresh:
-    worthwhile = max(1, int(plan.bytes_due / BYTES_PER_SECOND / START_SECONDS))
-    wanted = min(nj or min(usable_cores(), worthwhile), plan.count_due)
+    cores, bytes_per_job = nj or usable_cores(), BYTES_PER_SECOND * START_SECONDS
+    # Also for one new file of a large batch, so that its crash costs no other's rows.
+    takes_workers = cores > 1 and plan.count > 1 and (nj or plan.bytes >= 2 * bytes_per_job)
     if any(str(each.source).startswith(OWN_DESCRIPTORS) for task in plan.due() for each in task.recordings):
-        wanted = 1
+        takes_workers = False
+    wanted = min(cores, plan.count_due, nj or math.ceil(plan.bytes_due / bytes_per_job) or 1) if takes_workers else 1
     # A network's threads get the cores that the jobs leave. ONNX Runtime's results do not depend on their number.
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (nj or usable_cores()) // wanted)))
+    os.environ.setdefault("OMP_NUM_THREADS", str(cores // wanted))
     done = 0
 
     def counted(found: list[Outcome]) -> list[Outcome]:
@@ -65,7 +70,8 @@ def _on_this_machine(plan: Plan, labeller: Labeller, nj: int, stack: ExitStack) 
         return found
 
     stack.enter_context(Progress(plan.count_due, "file", lambda: done))
-    return map(counted, map(labeller.do, plan.due()) if wanted == 1 else _in_workers(plan, labeller, nj, wanted, stack))
+    fresh = _in_workers(plan, labeller, nj, wanted, stack) if takes_workers else map(labeller.do, plan.due())
+    return map(counted, fresh)
 
 
 def _in_workers(plan: Plan, labeller: Labeller, nj: int, wanted: int, stack: ExitStack) -> Fresh:
@@ -87,7 +93,7 @@ def _in_workers(plan: Plan, labeller: Labeller, nj: int, wanted: int, stack: Exi
         try:
             return worker.submit(Labeller.do, task).result()
         except Crash as crash:
-            return [Outcome(str(each.name), error=f"{each.name}: {crash}") for each in task.recordings]
+            return [failure(each, f"{each.name}: {crash}") for each in task.recordings]
         finally:
             idle.put(worker)
 
@@ -113,13 +119,13 @@ class _Share:
 
 
 def _on_launcher(plan: Plan, labeller: Labeller, nj: int, cmd: str) -> Fresh:
-    from ememe.recipe import jobs
+    from ememe.recipe import jobs as launching
     from ememe.recipe.arguments import Options
 
     store = labeller.store
     assert store is not None
-    whole = jobs.Task("all", None, [], plan.bytes_due / BYTES_PER_SECOND, takes_gpu=labeller.predictor.takes_gpu)
-    count = min(jobs.job_count(Options(nj=nj, cmd=cmd), [whole]), plan.count_due)
+    whole = launching.Task("all", None, [], plan.bytes_due / BYTES_PER_SECOND, takes_gpu=labeller.predictor.takes_gpu)
+    count = min(launching.job_count(Options(nj=nj, cmd=cmd), [whole]), plan.count_due)
     labeller.warm_up()  # what must be downloaded is, since a node may have no network
     for earlier in store.folder.glob("run-*"):  # the jobs of a run that was killed stop when they find it gone
         shutil.rmtree(earlier, ignore_errors=True)
@@ -131,9 +137,9 @@ def _on_launcher(plan: Plan, labeller: Labeller, nj: int, cmd: str) -> Fresh:
         store.remove(task.key)  # such as a failure, so that what is there counts as progress
     before = store.count()
     shares = [_Share(Path.cwd(), pickled, first, count) for first in range(count)]
-    tasks = [jobs.Task("share", share, [share.mark], 0) for share in shares]
+    tasks = [launching.Task("share", share, [share.mark], 0) for share in shares]
     progress = Progress(sum(1 for _ in plan.due()), "file", lambda: store.count() - before)
-    jobs.run_jobs("predict", ["-P", "-m", __name__], tasks, Options(nj=count, cmd=cmd), home, progress)
+    launching.run_jobs("predict", ["-P", "-m", __name__], tasks, Options(nj=count, cmd=cmd), home, progress)
     shutil.rmtree(home, ignore_errors=True)
     return (store.read(task.key, task.recordings) for task in plan.due())
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ememe.audio import RATE, Audio
 from ememe.audio.inputs import Input
-from ememe.cli.batch import distinct, short_names
+from ememe.cli.batch import file_stems, short_names
 from ememe.cli.outcomes import Outcome
 from ememe.cli.output import Outputs, encoded, is_standard_output, standard_output
 from ememe.cli.picture import picture
@@ -100,13 +100,13 @@ def timeline_layout(kind: str, output: Path, recordings: Sequence[Input], predic
     if (suffix := ONE_RECORDING_SUFFIXES.get(kind)) and (not is_one or output.is_dir()):
         if is_standard_output(output) or output.is_file() or output.suffix.lower() == suffix.lower():
             raise EmemeError(f"a {suffix} file holds one recording; for several, give --output a folder")
-        return Folder(output, kind, distinct(short_names(recordings), as_files=True), suffix)
+        return Folder(output, kind, file_stems(short_names(recordings)), suffix)
     return TextFile(output, kind, short_names(recordings) if kind in ("rttm", "speakers") else None)
 
 
 def picture_layout(plot: Path, recordings: Sequence[Input]) -> Layout:
     if plot.is_dir() or not plot.suffix:
-        return Folder(plot, "png", distinct(short_names(recordings), as_files=True), ".png")
+        return Folder(plot, "png", file_stems(short_names(recordings)), ".png")
     if (kind := plot.suffix[1:].lower()) not in PICTURES:
         raise EmemeError(
             f"--plot {plot}: {plot.suffix} is no format; end it in .{', .'.join(PICTURES)}, or name a folder"
@@ -188,7 +188,7 @@ def _saved_as(path: Path) -> Path | None:
 
 @dataclass
 class OneFile(Layout):
-    """The picture of the only recording."""
+    """The picture or page of the only recording."""
 
     title: str = ""
 
@@ -214,7 +214,8 @@ class Folder(Layout):
         return self.path / self.kind
 
     def own_files(self, number: int) -> list[OwnFile]:
-        return [OwnFile(self.path / f"{self.stems[number]}{self.suffix}", self.kind)]
+        stem = self.stems[number]
+        return [OwnFile(self.path / f"{stem}{self.suffix}", self.kind)] if stem else []
 
 
 @dataclass
@@ -229,9 +230,9 @@ class Pages(Folder):
     def of(cls, folder: Path, recordings: Sequence[Input], classes: list[str], targets: list[str]) -> Pages:
         """A page is titled by its file, or by its short name where files have the same name."""
         ids, names = short_names(recordings), [os.path.basename(str(each.name)) for each in recordings]
-        counts = Counter(names)
+        counts = Counter(dict(zip(ids, names)).values())
         titles = [name if counts[name] == 1 else short for name, short in zip(names, ids)]
-        return cls(folder, "html", distinct(["index", *ids], as_files=True)[1:], ".html", titles, classes, targets)
+        return cls(folder, "html", file_stems(ids, "index"), ".html", titles, classes, targets)
 
     @property
     def common_files(self) -> list[Path]:

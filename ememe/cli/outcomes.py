@@ -1,16 +1,18 @@
 """What became of a recording, and the folder that keeps it for the next run of the same command."""
 
+import getpass
 import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ememe.audio.inputs import Input
 from ememe.errors import note
 from ememe.files import FileState, read_json, shortened, write_text
+from ememe.formats.stamps import digest_of
 from ememe.recognition.results import Result
 
 SUFFIX = ".ememe-results"
@@ -26,12 +28,14 @@ class Outcome:
     is_path: bool = False  # its name is one, and no key of a wav.scp
     notes: list[str] = field(default_factory=list)
     error: str | None = None
-    file_states: list[FileState | None] | None = None  # of the recording's own outputs, if all went well
+    is_set_aside: bool = False  # one of its own files could not take its place
+    file_states: list[FileState] = field(default_factory=list)  # of those files
 
     def renamed(self, name: str) -> Outcome:
         results = [Result({**result, "file": name}) for result in self.results]
         notes = [text.replace(self.name, name) for text in self.notes]
-        return replace(self, name=name, results=results, notes=notes)
+        error = self.error and self.error.replace(self.name, name)
+        return replace(self, name=name, results=results, notes=notes, error=error)
 
 
 @dataclass
@@ -43,32 +47,33 @@ class Store:
     @classmethod
     def beside(cls, output: Path, part: str) -> Store:
         """`part` tells apart the runs that may share an output's place."""
-        return cls(output.absolute().with_name(f".{shortened(output.name + part)}{SUFFIX}"))
+        folder = output.absolute().with_name(f".{shortened(output.name + part)}{SUFFIX}")
+        if folder.exists() and not os.access(folder, os.W_OK):  # it is a colleague's
+            folder = folder.with_name(f"{folder.name}.{getpass.getuser()[:16]}")
+        return cls(folder)
+
+    @property
+    def tag(self) -> str:
+        """What marks the temporary files of this batch, and of no other that may be running."""
+        return f"{digest_of(self.folder.name)[:10]}-"
 
     @contextmanager
     def open(self) -> Iterator[None]:
-        """Make the folder, for the user alone, and keep other runs out. It is removed again if it stays empty."""
+        """Make the folder, for the user alone, and keep other runs out."""
         from filelock import FileLock, Timeout  # slow to import, beside the work on one file
 
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         lock = FileLock(self.folder / _LOCK)
         try:
-            lock.acquire(blocking=False)
+            held = lock.acquire(blocking=False)
         except Timeout:
             note(f"waiting for another run that writes to the same output in {self.folder.parent}")
-            lock.acquire()
-        try:
+            held = lock.acquire()
+        with held:
             yield
-        finally:
-            lock.release()
-            if not self.count():
-                shutil.rmtree(self.folder, ignore_errors=True)
 
     def count(self) -> int:
-        """Count what it holds."""
-        with suppress(OSError), os.scandir(self.folder) as entries:
-            return sum(entry.name != _LOCK for entry in entries)
-        return 0
+        return len(os.listdir(self.folder))
 
     def write(self, key: int, outcomes: list[Outcome]) -> None:
         write_text(self._path(key), json.dumps([vars(outcome.renamed(_NAME)) for outcome in outcomes]))
@@ -89,7 +94,9 @@ class Store:
         kept = set(keys)
         with os.scandir(self.folder) as entries:
             for entry in entries:
-                if entry.is_file() and entry.name != _LOCK and not (entry.name.isdecimal() and int(entry.name) in kept):
+                if entry.is_dir():  # the logs of a cluster's failed jobs
+                    shutil.rmtree(entry, ignore_errors=True)
+                elif entry.name != _LOCK and not (entry.name.isdecimal() and int(entry.name) in kept):
                     os.remove(entry)
 
     def _path(self, key: int) -> Path:

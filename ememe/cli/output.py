@@ -21,10 +21,11 @@ class Outputs:
     Without `force`, an existing file is replaced only if it is empty or matches its stamp, and is not read-only.
     """
 
-    def __init__(self, force: bool, shard: str = "") -> None:
+    def __init__(self, force: bool, shard: str = "", tag: str = "") -> None:
         self.shard = shard  # such as 2/8. What another has written is kept too
         self.failed = False  # whether a finished file could not take its place
         self._force = force
+        self._tag = tag  # of its temporary files
         self._written: dict[int, Path] = {}  # by identity
 
     def check(self, paths: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -95,7 +96,7 @@ class Outputs:
                         files.append(closing.enter_context(path.open("ab")))
                     else:
                         target = link_target(path)
-                        temporaries[target] = removing.enter_context(temporary_for(target))
+                        temporaries[target] = removing.enter_context(temporary_for(target, self._tag))
                         files.append(closing.enter_context(temporaries[target].open("wb")))
                 yield files
             self._put_in_place(temporaries, "" if is_shared else self.shard)
@@ -110,7 +111,7 @@ class Outputs:
                 self._set_aside(temporaries, f"{target}: changed during this run, and is not replaced: {reason}")
                 return
         for target, temporary in temporaries.items():
-            stamps.announce_stamp(target, temporary, new_stamps[target])
+            stamps.announce_stamp(target, temporary, new_stamps[target], self._tag)
             try:
                 move_over(temporary, target)
             except OSError as error:  # as on Windows, while a spreadsheet has it open

@@ -18,7 +18,7 @@ from ememe.cli.outcomes import Store
 from ememe.cli.output import Outputs, choose_format, encoded, is_standard_output
 from ememe.cli.tasks import Labeller, Plan, Shard
 from ememe.errors import EmemeError, note
-from ememe.files import file_state, is_stream, remove_temporaries
+from ememe.files import file_state, is_stream, link_target, remove_temporaries
 from ememe.formats.tables import csv_rows
 from ememe.recognition.prediction import Predictor
 from ememe.recognition.recognizer import Recognizer, ScoringOptions
@@ -47,18 +47,25 @@ def run(arguments: argparse.Namespace) -> int:
     timeline = timeline_layout(kind, arguments.output, recordings, predictor)
     summaries = [arguments.summary] if arguments.summary else []
     shard = Shard(*arguments.shard or ())
-    outputs = Outputs(arguments.force, f"{shard.number}/{shard.total}" if shard.total > 1 else "")
-    common_files = [*timeline.common_files, *summaries]
+    layouts = [timeline, *pictures]
     store = _store(arguments, [timeline.place, *summaries, *(each.place for each in pictures)], len(recordings), shard)
+    outputs = Outputs(
+        arguments.force, f"{shard.number}/{shard.total}" if shard.total > 1 else "", store.tag if store else ""
+    )
+    common_files = [*timeline.common_files, *summaries]
+    first_own_files = [file.path for layout in layouts for file in layout.own_files(0)] if recordings else []
+    outputs.check(common_files, _inputs(arguments, recordings, predictor))
     with ExitStack() as stack:
         if store:
             stack.enter_context(store.open())
+            # What a run that was killed has left, and afterwards what this one's jobs have.
+            folders = [link_target(path).parent for path in (*common_files, *first_own_files)]
+            remove_temporaries(folders, store.tag)
+            stack.callback(remove_temporaries, folders, store.tag)
         labeller = Labeller(predictor, store, arguments.force)
-        plan = Plan(recordings, [timeline, *pictures], shard, labeller, _options(arguments, recognizer))
-        outputs.check(chain(common_files, plan.due_files()), _inputs(arguments, recordings, predictor))
-        if store:  # what a run that was killed has left, and then what this one's jobs do if they are
-            remove_temporaries(chain([arguments.output], summaries, plan.due_files()))
-            stack.callback(remove_temporaries, plan.due_files())
+        plan = Plan(recordings, layouts, shard, labeller, _options(arguments, recognizer))
+        if first_own_files:  # only those that are due, since checking one reads it whole
+            outputs.check(chain(common_files, plan.due_files()), _inputs(arguments, recordings, predictor))
         tally = Tally(plan.count)
         outcomes = jobs.outcomes(plan, labeller, arguments.nj, arguments.cmd, stack)
         if arguments.summary:
@@ -116,7 +123,7 @@ def _reported(outcomes: Outcomes, tally: Tally, outputs: Outputs) -> Outcomes:
         for text in outcome.notes:
             note_once(text)
         tally.add(outcome.error)
-        outputs.failed |= outcome.file_states is None
+        outputs.failed |= outcome.is_set_aside
         yield number, outcome
 
 

@@ -3,7 +3,7 @@
 import argparse
 import os
 import socket
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 
 from ememe.errors import note, say
 from ememe.web.hosting import Listener
@@ -20,7 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ememe.runtime import usable_cores
     from ememe.web.service_app import service_app
     from ememe.web.service_jobs import Jobs
-    from ememe.web.service_monitor import Monitor
+    from ememe.web.service_monitor import Monitor, background_log
     from ememe.web.service_traffic import Streams, Uploads
     from ememe.workers import Worker
 
@@ -29,15 +29,17 @@ def run(arguments: argparse.Namespace) -> int:
     recognizer = load(arguments.model)
     jobs = Jobs(recognizer, arguments.max_seconds)
     with ExitStack() as stack:
-        workers = [stack.enter_context(Worker(jobs))]
+        log = stack.enter_context(background_log())
+        workers = [stack.enter_context(Worker(jobs, 0, log))]
         workers[0].wait_until_ready()  # it goes ahead, so that only one downloads or compiles what is not yet cached
-        workers += [stack.enter_context(Worker(jobs, nice)) for nice in [0] * (cores - 1) + [UPLOAD_NICENESS] * cores]
+        nicenesses = [0] * (cores - 1) + [UPLOAD_NICENESS] * cores
+        workers += [stack.enter_context(Worker(jobs, niceness, log)) for niceness in nicenesses]
         for worker in workers[1:]:
             worker.wait_until_ready()
         max_streams = _streams_that_fit(arguments.max_streams or STREAMS_PER_CORE * cores, SPARE_FILES + 2 * cores)
         limits = Limits(arguments.max_megabytes, arguments.max_seconds, arguments.max_waiting, max_streams)
         streams, uploads = Streams(workers[:cores], limits), Uploads(workers[cores:], limits)
-        monitor = stack.enter_context(closing(Monitor(uploads, streams)))
+        monitor = Monitor(uploads, streams, log)
         app = service_app(recognizer, uploads, streams, monitor, limits, needs_token=listener.token is not None)
         say(f"Serving at {listener.address} (Ctrl-C stops)")
         listener.serve(app, monitor.watching, streams.stop)

@@ -4,7 +4,7 @@ An outcome depends on its task alone. So no output depends on which job did the 
 """
 
 import os
-import secrets
+import traceback
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from ememe.audio.inputs import Input
 from ememe.cli.layouts import Layout, OwnFile
 from ememe.cli.outcomes import Outcome, Store
 from ememe.cli.output import Outputs
-from ememe.errors import EmemeError, collected_notes
-from ememe.files import file_state
+from ememe.errors import BUG, EmemeError, collected_notes, say
+from ememe.files import FileState, file_state
 from ememe.formats.stamps import digest_of
 from ememe.pretrained import JOB_VARIABLE
 from ememe.recognition.prediction import Predictor
@@ -65,7 +65,7 @@ class Labeller:
         return outcomes
 
     def _label(self, recording: Input, own_files: list[OwnFile]) -> Outcome:
-        name, is_path, outputs = str(recording.name), recording.name == recording.source, Outputs(self.force)
+        name, outputs = str(recording.name), Outputs(self.force, tag=self.store.tag if self.store else "")
         with collected_notes() as notes:
             try:
                 audio = recording.open()
@@ -73,11 +73,25 @@ class Labeller:
                 for file in own_files:
                     outputs.write(file.path, file.content(name, audio, results, self.predictor))
             except EmemeError as error:
-                return Outcome(name, is_path=is_path, notes=notes, error=str(error))
+                return failure(recording, str(error), notes)
+            except OSError, MemoryError:  # such as a full disk, at which all others would fail too
+                raise
+            except Exception:
+                say(traceback.format_exc())
+                return failure(recording, f"{name}: {BUG}", notes)
         if not results:
             notes.append(f"no speech was found in {name}")
-        states = None if outputs.failed else [file_state(file.path) for file in own_files]
-        return Outcome(name, results, len(audio) / RATE, is_path, notes, file_states=states)
+        duration, states = len(audio) / RATE, _states(own_files)
+        return Outcome(name, results, duration, recording.is_path, notes, None, outputs.failed, states)
+
+
+def failure(recording: Input, error: str, notes: Sequence[str] = ()) -> Outcome:
+    return Outcome(str(recording.name), is_path=recording.is_path, notes=list(notes), error=error)
+
+
+def _states(files: list[OwnFile]) -> list[FileState]:
+    """Describe outputs by size and time of writing, which chmod leaves alone."""
+    return [(file_state(file.path) or [])[:2] for file in files]
 
 
 class Plan:
@@ -95,7 +109,7 @@ class Plan:
         self._groups = _sharing_speakers(recordings) if labeller.predictor.pipeline.keeps_adapting else {}
         self.keys = array("Q")
         self._is_due = bytearray()
-        self.count = self.count_due = self.bytes_due = 0  # of the shard's recordings
+        self.count = self.count_due = self.bytes = self.bytes_due = 0  # of the shard's recordings
         common = digest_of(options)
         for numbers in self._numbers():
             self._add(self._task(numbers, 0), labeller, common)
@@ -104,19 +118,23 @@ class Plan:
         states = [recording.file_states() for recording in task.recordings]
         named = [(each.name, each.source, repr(each.utterances)) for each in task.recordings]
         given = [labeller.predictor.given_for(each.name) for each in task.recordings]
-        shown = [(file.kind, file.title) for files in task.own_files for file in files]
+        shown = [(file.path.name, file.title) for files in task.own_files for file in files]
+        key = int(digest_of([common, named, states, given, shown]), 16)
         # A pipe may have changed unseen, and so may what is given for a lone recording.
-        chance = 0 if len(self._recordings) > 1 and all(states) else secrets.randbits(64)
-        key = int(digest_of([common, named, states, given, shown, chance]), 16)
-        stored = labeller.store.read(key, task.recordings) if labeller.store else []
-        present = [[file_state(file.path) for file in files] for files in task.own_files]
-        is_due = [outcome.file_states for outcome in stored] != present
+        may_reuse = len(self._recordings) > 1 and all(states)
+        stored = labeller.store.read(key, task.recordings) if labeller.store and may_reuse else []
+        is_done = bool(stored) and all(
+            not outcome.error and not outcome.is_set_aside and outcome.file_states == _states(files)
+            for outcome, files in zip(stored, task.own_files)
+        )
+        size = sum(sum(size for size, *_ in own) if own else PIPED_BYTES for own in states)
         self.keys.append(key)
-        self._is_due.append(is_due)
+        self._is_due.append(not is_done)
         self.count += len(task.numbers)
-        if is_due:
+        self.bytes += size
+        if not is_done:
             self.count_due += len(task.numbers)
-            self.bytes_due += sum(sum(size for size, *_ in own) if own else PIPED_BYTES for own in states)
+            self.bytes_due += size
 
     def tasks(self) -> Iterator[tuple[Task, int]]:
         """Yield each task, and whether it is still to be done."""
@@ -126,9 +144,8 @@ class Plan:
         return starmap(self._task, compress(zip(self._numbers(), self.keys), self._is_due))
 
     def due_files(self) -> Iterator[Path]:
-        """Yield the files that the jobs will write."""
-        if any(layout.own_files(0) for layout in self._layouts):
-            yield from (file.path for task in self.due() for files in task.own_files for file in files)
+        """Return the files that the jobs will write."""
+        return (file.path for task in self.due() for files in task.own_files for file in files)
 
     def _numbers(self) -> Iterator[list[int]]:
         for number, recording in enumerate(self._recordings):

@@ -84,12 +84,12 @@ def stamp_for(path: Path, content: Path, shard: str) -> Stamp:
     return Stamp({**stamp, "shard": shard}) if shard else stamp
 
 
-def announce_stamp(path: Path, content: Path, stamp: Stamp) -> None:
+def announce_stamp(path: Path, content: Path, stamp: Stamp, tag: str) -> None:
     """Write the stamp of what is about to be moved to `path`, no more readable than that.
 
     Until `confirm_stamp`, the old stamp holds too. So however a run ends, the next knows the file as ours.
     """
-    with temporary_for(path) as temporary:
+    with temporary_for(path, tag) as temporary:
         temporary.write_bytes(json.dumps(stamp).encode() + b"\n")
         copy_permissions(content, temporary)
         move_over(temporary, _stamp_beside(path, ANNOUNCED))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ememe.errors import EmemeError, naming_denial, unknown
+from ememe.errors import EmemeError, naming_denial, note, unknown
 from ememe.features.encoders.encoder import PREFIX, Encoder
 from ememe.features.featurizer import Featurizer
 from ememe.features.registry import feature_settings
@@ -75,6 +75,10 @@ def save(recognizer: Recognizer, folder: Path) -> None:
 def model_folder(name: str) -> Path:
     """Return the folder of a ready model by its name, or of one on the hub, or else the folder that `name` is."""
     if name.startswith(PREFIX) or _is_on_hub(name):
+        if not name.startswith(PREFIX):
+            note(
+                f"there is no folder {name} here, so it is looked for on huggingface.co; write {PREFIX}{name} to say so"
+            )
         repository, _, revision = name.removeprefix(PREFIX).partition("@")
         return fetch(repository, revision or None, _HUB_FILES)
     if name not in READY_MODELS:

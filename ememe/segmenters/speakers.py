@@ -159,7 +159,7 @@ class SpeakerFinder:
         return voices.by_channel()
 
     def given_for(self, name: str | None) -> object:
-        """Return a recording's turns in the RTTM, and the first recording that has asked for them."""
+        """Claim a recording's turns in the RTTM, unless another has. Return their owner, and the turns."""
         key = key_for(name, self._turns) if self._turns else None
         return None if key is None else (self._names_by_id.setdefault(key, name), self._turns[key])
 

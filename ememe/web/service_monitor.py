@@ -4,9 +4,9 @@ Neither holds anything that a caller wrote, such as a query or an unknown path.
 """
 
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from queue import Full, Queue
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import Full, Queue, ShutDown
 from threading import Thread
 
 import prometheus_client as prometheus
@@ -25,8 +25,8 @@ MAX_WAITING_LINES = 10_000
 
 
 class Monitor:
-    def __init__(self, uploads: Uploads, streams: Streams) -> None:
-        self._uploads, self._streams = uploads, streams
+    def __init__(self, uploads: Uploads, streams: Streams, log: Callable[[str], None]) -> None:
+        self._uploads, self._streams, self._log = uploads, streams, log
         self._registry = registry = prometheus.CollectorRegistry()
         self._requests = prometheus.Counter(
             "ememe_requests", "Requests that have ended.", ["route", "status"], registry=registry
@@ -42,9 +42,6 @@ class Monitor:
         self._uploaded = audio.labels("/predict")
         streams.on_audio = audio.labels("/stream").inc
         registry.register(self)
-        self._lines = Queue[str | None](MAX_WAITING_LINES)
-        self._writer = Thread(target=self._write_lines, daemon=True)
-        self._writer.start()
 
     def collect(self) -> Iterator[Metric]:
         """Yield the metrics that others count."""
@@ -86,15 +83,27 @@ class Monitor:
             self._latency.labels(route).observe(seconds)
             self._uploaded.inc(audio_seconds or 0)
         line = f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())} {method} {route} {status} {seconds:.3f}s"
-        with suppress(Full):  # a log that nobody reads must not stop the service
-            self._lines.put_nowait(line if audio_seconds is None else f"{line} audio={audio_seconds:.1f}s")
+        self._log(line if audio_seconds is None else f"{line} audio={audio_seconds:.1f}s")
 
-    def _write_lines(self) -> None:
-        while (line := self._lines.get()) is not None:
-            say(line)
 
-    def close(self) -> None:
-        """Write the lines that still wait, if the log takes them."""
-        with suppress(Full):
-            self._lines.put_nowait(None)
-        self._writer.join(1)
+@contextmanager
+def background_log() -> Iterator[Callable[[str], None]]:
+    """Yield a function that says a line without ever waiting. A log that nobody reads must not stop the service."""
+    lines = Queue[str](MAX_WAITING_LINES)
+
+    def write() -> None:
+        with suppress(ShutDown):
+            while True:
+                say(lines.get())
+
+    def log(line: str) -> None:
+        with suppress(Full, ShutDown):
+            lines.put_nowait(line)
+
+    writer = Thread(target=write, daemon=True)
+    writer.start()
+    try:
+        yield log
+    finally:
+        lines.shutdown()
+        writer.join(1)

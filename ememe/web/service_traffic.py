@@ -193,7 +193,7 @@ class Streams:
                 await feed(None)
             finally:
                 worker.submit(Jobs.forget_stream, key)
-            await socket.close(socket.state.close_code)
+            await socket.close(status.WS_1012_SERVICE_RESTART if self.is_stopping else status.WS_1000_NORMAL_CLOSURE)
 
     async def _audio(self, socket: WebSocket) -> AsyncIterator[bytes]:
         """Yield the caller's audio until they say that it has ended, or the server stops.
@@ -201,20 +201,18 @@ class Streams:
         Messages that have piled up are joined. That is less work, so a server that has fallen behind catches up.
         """
         waiting = bytearray()
-        socket.state.close_code = None
-        while waiting or not socket.state.close_code:
-            if not socket.state.close_code and len(waiting) < FEED_BYTES:
+        has_ended = False
+        while waiting or not has_ended:
+            if not has_ended and len(waiting) < FEED_BYTES:
                 try:
                     data = await self._receive(socket, 0 if waiting or self.is_stopping else IDLE_SECONDS)
                 except TimeoutError:
-                    if self.is_stopping and not waiting:
-                        socket.state.close_code = status.WS_1012_SERVICE_RESTART
+                    if not waiting and self.is_stopping:
                         return
                     if not waiting:
                         raise EmemeError(f"no audio arrived for {IDLE_SECONDS} s; open another stream") from None
                 else:
-                    if data is None:
-                        socket.state.close_code = status.WS_1000_NORMAL_CLOSURE
+                    has_ended = data is None
                     waiting += data or b""
                     continue
             yield bytes(waiting[:FEED_BYTES])

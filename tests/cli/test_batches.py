@@ -1,11 +1,13 @@
 """A batch gives the bytes of a plain run, however it is spread or interrupted, and does nothing twice."""
 
 import os
+import re
 import shutil
 import signal
 import stat
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +16,11 @@ import psutil
 import pytest
 import soundfile
 
-from ememe import progress
 from ememe.audio import write_wav
 from ememe.pretrained import READY
 from ememe.recognition.storage import load, save
 from tests.helpers import EMEME, ENVIRONMENT, RATE, need_module, run, speech
-from tests.web.servers import two_sided_call, wait_until
+from tests.web.servers import has_ended, two_sided_call, wait_until
 
 NAMES = [f"calls/{letter}.wav" for letter in "abcdefgh"]
 TABLES = ("-o", "out/rows.csv", "--summary", "out/summary.csv")
@@ -75,7 +76,7 @@ def opened():
 )
 def test_any_number_of_jobs_gives_the_same_bytes(outputs):
     found = []
-    for jobs in ((), ("--nj", 3), ("--nj", 2, "--cmd", "run_local.py")):
+    for jobs in (("--nj", 1), ("--nj", 3), ("--nj", 2, "--cmd", "run_local.py")):
         said = predict("calls/a.wav", "missing.wav", *NAMES[1:], *outputs, *jobs, ok=False, env={"OMP_NUM_THREADS": ""})
         assert "missing.wav: no such audio file" in said and "1 of 9 recordings failed" in said
         found.append(taken())
@@ -106,7 +107,7 @@ def test_a_batch_that_is_stopped_three_times_gives_the_same_bytes(outputs, jobs)
             children = [child for child in psutil.Process(batch.pid).children() if child.name() != "bash"]
             batch.send_signal(ending)
             batch.wait()
-            psutil.wait_procs(children, 1)
+            wait_until(lambda: all(map(has_ended, children)))  # noqa: B023
             for letter in held:
                 os.remove(f"hold.{letter}")
             assert b"Traceback" not in batch.stderr.read() and not os.path.exists("out/summary.csv")
@@ -129,14 +130,16 @@ def test_a_full_disk_loses_no_finished_work():
 @pytest.mark.parametrize("kind", ["jsonl", "parquet", "speakers", "vtt", "html"])
 def test_only_what_is_new_or_changed_is_done_again(kind):
     line = (*watched(), "--format", kind, "-o", "out" if kind in ("vtt", "html") else "out/rows")
+    Path("wav.scp").write_text(Path("wav.scp").read_text().partition("\n")[2])
     predict(*line)
     opened()
+    watched()
     before = os.stat(NAMES[1])
     write_wav(Path(NAMES[1]), [speech("sadness", seed=1)[::-1]])
     os.utime(NAMES[1], ns=(before.st_atime_ns, before.st_mtime_ns))
     assert os.stat(NAMES[1]).st_size == before.st_size
     predict(*line)
-    assert opened() == "b"
+    assert opened() == "ab"
     resumed = taken()
     predict(*line)
     assert taken() == resumed
@@ -147,11 +150,39 @@ def test_a_missing_page_is_made_again_and_an_edited_one_is_kept():
     predict(*line)
     opened()
     os.remove("out/c.html")
+    os.chmod("out/b.html", 0o664)
     predict(*line)
     assert opened() == "c"
     with open("out/d.html", "a") as page:
         page.write("mine")
     assert "d.html: would be overwritten" in predict(*line, ok=False) and opened() == ""
+
+
+def test_a_namesake_renames_no_other_file_and_a_second_mention_makes_none():
+    predict("calls", "--format", "srt", "-o", "out")
+    shutil.copy(NAMES[1], "calls/a.wave")
+    assert "7 of 10" in predict("calls", NAMES[2], "--format", "srt", "-o", "out")
+    assert set(taken()) == {f"{stem}.srt" for stem in (*"abcdefgh", "a.wav", "a.wave")}
+
+
+def test_a_second_run_waits_and_a_second_shard_spoils_nothing():
+    line = [*EMEME, "predict", *watched(), "-o", "rows.csv", "--nj", "1", "--shard"]
+    for letter in "abcdefgh":
+        Path(f"hold.{letter}").touch()
+    with ExitStack() as stack:
+        runs = []
+        for shard, is_under_way in (
+            ("1/2", opened),
+            ("2/2", opened),
+            ("2/2", lambda: b"waiting" in runs[2].stderr.readline()),
+        ):
+            runs.append(stack.enter_context(subprocess.Popen([*line, shard], env=ENVIRONMENT, stderr=subprocess.PIPE)))
+            wait_until(is_under_way)
+        for hold in Path().glob("hold.*"):
+            hold.unlink()
+        said = b"".join(each.stderr.read() for each in runs).decode()
+    assert "holds the shard" in said and "Errno" not in said
+    assert set(pd.concat(map(pd.read_csv, Path().glob("rows.csv*")))["file"]) == set("abcdefgh")
 
 
 def test_another_model_or_option_reuses_nothing(tmp_path):
@@ -238,13 +269,14 @@ def test_a_failed_file_has_a_row_and_is_tried_again(tmp_path):
 
 def test_a_crash_costs_one_recording(tmp_path):
     (tmp_path / "wav.scp").write_text(f"a {NAMES[0]}\nb kill -9 $PPID |\nc {NAMES[2]}\nd {NAMES[3]}\n")
-    predict("--allow-pipes", "wav.scp", *TABLES, "--nj", 2, ok=False)
+    for _ in range(2):  # the second time, it alone is due
+        assert "1 of 4 recordings failed" in predict("--allow-pipes", "wav.scp", *TABLES, "--nj", 2, ok=False)
     assert pd.read_csv("out/summary.csv")["error"].str.contains("crashed").tolist() == [False, True, False, False]
 
 
 def test_a_folder_of_pages_tells_no_path(tmp_path):
     write_wav(tmp_path / "calls/silent.wav", [np.zeros(RATE)])
-    predict(tmp_path / "calls", "missing.wav", *PAGES[:4], ok=False)
+    predict(tmp_path / "calls", "calls/missing.wav", *PAGES[:4], ok=False)
     assert not [path for path in tmp_path.glob("out/**/*") if path.is_file() and b"calls/" in path.read_bytes()]
     assert f"no speech was found in {tmp_path}/calls/silent.wav" in predict(tmp_path / "calls", *PAGES[:4])
 
@@ -259,9 +291,11 @@ def test_parquet_has_the_table_of_csv_or_names_its_engine():
     assert "needs pyarrow" in said and "'.[parquet]'" in said
 
 
-def test_a_log_shows_the_progress_and_the_time_left(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "LOG_SECONDS", 0.01)
-    said = []
-    with progress.Progress(100, "file", lambda: 25):
-        wait_until(lambda: said.append(capsys.readouterr().err) or "left" in "".join(said))
-    assert "25 of 100 files done in 00:0" in "".join(said)
+def test_a_log_shows_the_progress_and_the_time_left():
+    sooner = "import ememe.progress as p; p.LOG_SECONDS = 0.05; from ememe.cli.main import main; main()"
+    Path("hold.c").touch()
+    line = [sys.executable, "-c", sooner, "predict", *watched(), "--nj", "1", "-o", "rows.csv"]
+    with subprocess.Popen(line, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as batch:
+        shown = next(text for text in batch.stderr if text.startswith("2 of"))
+        os.remove("hold.c")
+    assert re.fullmatch(r"2 of 8 files done in 00:\d\d; \d\d:\d\d left\n", shown)

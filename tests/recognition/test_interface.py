@@ -49,7 +49,7 @@ def test_a_model_on_the_hub_opens_by_name_and_a_mistyped_folder_asks_nobody(tmp_
     write_wav(tmp_path / "a.wav", [SOUND])
     options = {"cwd": tmp_path, "env": {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}}
     for name in ("team/calls", f"hf:team/calls@{commit}"):
-        assert run(sys.executable, "-c", code, name, **options).said == "1\n"
+        assert run(sys.executable, "-c", code, name, **options).stdout == b"1\n"
     for name, cause in {
         "exp/final": "no model folder",
         "hub/x": "no model folder",

@@ -129,3 +129,10 @@ def messages(stream):
         while True:
             received.append(json.loads(stream.recv(60)))
     return received, stream.close_code
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

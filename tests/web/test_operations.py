@@ -86,11 +86,14 @@ def test_metrics_and_the_log_count_all_and_name_nothing(two_class_model, talk):
     assert not re.search(f"secret|{TOKEN}", log + str(found))
 
 
-def test_a_log_that_nobody_reads_stops_nothing(service):
-    with closing(service.connection()) as connection:
-        for _ in range(2000):  # their lines overfill a pipe
-            connection.request("GET", "/ready")
-            assert answer_of(connection).status == 200
+def test_a_log_that_nobody_reads_stops_nothing(two_class_model, talk):
+    with running("serve", "--model", two_class_model, "--cores", 1) as server:
+        with closing(server.connection()) as connection:
+            for _ in range(2000):  # their lines overfill a pipe
+                connection.request("GET", "/ready")
+                assert answer_of(connection).status == 200
+        server.workers()[-1].kill()
+        wait_until(lambda: server.call("/predict", talk).status == 200)
 
 
 def free_port():

@@ -21,7 +21,7 @@ from ememe.web.hosting import token_for
 from tests.helpers import EMEME, RATE, need_module, need_program, run
 from tests.recognition.test_predict import EMOTIONS, TALK
 from tests.recognition.test_values import trained
-from tests.web.servers import answer_of, labels_of, load, messages, running, wait_until
+from tests.web.servers import answer_of, has_ended, labels_of, load, messages, running, wait_until
 
 NO_AUDIO = [{"note": "the stream has ended without any audio"}]
 
@@ -326,13 +326,6 @@ def test_a_worker_with_a_full_disk_refuses_one_upload_and_takes_the_next(two_cla
         worker.rlimit(psutil.RLIMIT_FSIZE, (1_000_000, 1_000_000))
         assert server.call("/predict", talk + bytes(2_000_000)).status == 507
         assert labels_of(server.call("/predict", talk)) == EMOTIONS and server.workers()[-1] == worker
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
