@@ -79,9 +79,22 @@ def say_notes() -> None:
     LOG.propagate = False
 
 
+_status_width = 0  # of the line that `show_status` has left on the terminal
+
+
+def show_status(line: str) -> None:
+    """Write over a terminal's last line, and leave the cursor before it. An empty one wipes it."""
+    global _status_width
+    if line or _status_width:
+        with suppress(OSError):
+            print(line.ljust(_status_width), end="\r", file=sys.stderr, flush=True)
+        _status_width = len(line)
+
+
 def say(message: str) -> None:
     """Tell a program's user something, keeping standard output for results."""
     if sys.stderr is not None:  # with none, print would fall back on standard output
+        show_status("")
         with suppress(OSError):
             print(message, file=sys.stderr, flush=True)
 

@@ -6,13 +6,14 @@ import os
 import secrets
 import stat
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from ememe.errors import naming_denial
+from ememe.errors import EmemeError, naming_denial
 
 LONGEST_NAME = 220  # bytes. File systems allow 255
 
@@ -101,6 +102,17 @@ def move_over(source: Path, target: Path) -> None:
     if sys.platform == "win32" and target.exists():
         target.chmod(stat.S_IWRITE)  # Windows replaces no read-only file
     source.replace(target)
+
+
+def write_to_spool(spool: IO[bytes], data: bytes, name: str) -> None:
+    """Write to a file in the temporary folder, and name that folder if it is full."""
+    try:
+        spool.write(data)
+        spool.flush()
+    except OSError as error:
+        raise EmemeError(
+            f"{name}: cannot be held in {tempfile.gettempdir()} ({error.strerror}); set TMPDIR to a folder with room"
+        ) from None
 
 
 def is_stream(path: Path) -> bool:

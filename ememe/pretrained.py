@@ -154,9 +154,10 @@ def fetch(source: str, revision: str | None, patterns: list[str]) -> Path:
         return Path(snapshot_download(source, revision=revision, allow_patterns=patterns))
     except Exception as error:  # the client raises many unrelated types
         reason = str(error).strip().split("\n")[0]
+        named = f"{source}@{revision}" if revision else source
         raise EmemeError(
-            f"{source} is no folder, is not whole in the cache, and could not be fetched from huggingface.co"
-            f" ({reason}). Check the name, or download the model elsewhere and name its folder"
+            f"{named} is no folder, is not whole in the cache, and could not be fetched from huggingface.co"
+            f" ({reason}). Check the name, set HF_TOKEN if it is private, or download it elsewhere and name its folder"
         ) from None
 
 

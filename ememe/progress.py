@@ -4,11 +4,10 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from threading import Event, Thread
 from typing import Self
 
-from ememe.errors import say
+from ememe.errors import say, show_status
 
 TERMINAL_SECONDS = 1.0
 LOG_SECONDS = 10.0  # before the first line. Later ones come ever more seldom, so that a day's run has a short log
@@ -41,17 +40,11 @@ class Progress:
                 say(self._meter(started, bar_format="{n} of {total} {unit}s done in {elapsed}; {remaining} left"))
         elif not self._has_ended.wait(TERMINAL_SECONDS):
             while not self._has_ended.is_set():
-                _draw(self._meter(started, ncols=shutil.get_terminal_size().columns - 1))
+                show_status(self._meter(started, ncols=shutil.get_terminal_size().columns - 1))
                 self._has_ended.wait(TERMINAL_SECONDS)
-            _draw("")
+            show_status("")
 
     def _meter(self, started: float, **layout: object) -> str:
         from tqdm import tqdm  # slow to import, beside the work on a few files
 
         return tqdm.format_meter(self._count_done(), self._total, time.monotonic() - started, unit=self._unit, **layout)
-
-
-def _draw(bar: str) -> None:
-    """Leave the cursor before the bar, where the next message or bar will replace it."""
-    with suppress(OSError):
-        print(bar.ljust(shutil.get_terminal_size().columns - 1), end="\r", file=sys.stderr, flush=True)

@@ -25,6 +25,7 @@ from ememe.audio.paths import existing_path
 from ememe.audio.samples import RATE, check_layout
 from ememe.audio.tracks import Part, PcmTrack, Track, find_parts, in_pieces
 from ememe.errors import EmemeError
+from ememe.files import write_to_spool
 
 COPY_BYTES = 1 << 20
 
@@ -232,16 +233,6 @@ def _resampled(blocks: Iterator[np.ndarray], rate: int, channels: int) -> Iterat
     for frames in blocks:
         yield resampler.resample_chunk(frames)
     yield resampler.resample_chunk(np.zeros((0, channels), np.float32), last=True)
-
-
-def write_to_spool(spool: IO[bytes], data: bytes, name: str) -> None:
-    try:
-        spool.write(data)
-        spool.flush()
-    except OSError as error:
-        raise EmemeError(
-            f"{name}: cannot be held in {tempfile.gettempdir()} ({error.strerror}); set TMPDIR to a folder with room"
-        ) from None
 
 
 # The entries of a wav.scp that are commands, such as `sox a.sph -t wav - |`.

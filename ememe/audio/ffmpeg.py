@@ -258,6 +258,7 @@ class _Pipe:
 
     def _blocks(self, container: InputContainer, name: str) -> Iterator[Block]:
         converter = av.AudioResampler("flt")
+        may_pause = demuxer_of(container) != "ogg"  # where a jump in time is a broadcast that was joined late
         first = None
         seconds = 0.0
         for frame in container.decode(_audio_track(container, name)):
@@ -267,7 +268,7 @@ class _Pipe:
             if (rate, channels) != (first.sample_rate, first.layout.nb_channels):
                 raise EmemeError(f"{name}: changes its rate or channels; start a new stream for that")
             gap = (frame.time or 0) - (first.time or 0) - seconds
-            silent = round(gap * rate) if gap > LIVE_JITTER_SECONDS else 0
+            silent = round(gap * rate) if may_pause and gap > LIVE_JITTER_SECONDS else 0
             seconds += (silent + frame.samples) / rate
             if seconds > LIVE_PAUSE_SECONDS + self._size / LEAST_BYTES_PER_SECOND:
                 raise EmemeError(f"{name}: its timestamps skip over {LIVE_PAUSE_SECONDS} s; start a new stream")

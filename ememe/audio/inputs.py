@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,8 +41,9 @@ class Input(NamedTuple):
 
 
 def as_batch(audio: Any) -> Sequence[AudioLike]:
-    """Return the recordings that Python code hands over: one, a list, or an iterator such as that of `Path.glob`."""
-    if isinstance(audio, Iterator) and not hasattr(audio, "read"):
+    """Return the recordings that Python code hands over: one, a list, or such as `Path.glob` or a column of names."""
+    has_objects = getattr(getattr(audio, "dtype", None), "kind", "") in ("O", "U", "T") and not isinstance(audio, str)
+    if has_objects or (isinstance(audio, Iterator | Set) and not hasattr(audio, "read")):
         return list(audio)
     return audio if is_batch(audio) else [audio]
 

@@ -13,9 +13,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ememe.audio.disk import AudioFile, copy_to_spool, write_to_spool
+from ememe.audio.disk import AudioFile, copy_to_spool
 from ememe.audio.samples import MAX_CHANNELS, RATE, Mixer, check_layout, resample
 from ememe.errors import EmemeError
+from ememe.files import write_to_spool
 
 BLOCK_SECONDS = 60  # of audio read at once
 

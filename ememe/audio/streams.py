@@ -20,7 +20,7 @@ from ememe.audio.containers import (
     read_header,
 )
 from ememe.audio.recordings import as_samples
-from ememe.audio.samples import RATE, SCALE_16, Mixer, check_layout
+from ememe.audio.samples import MAX_CHANNELS, RATE, SCALE_16, Mixer, check_layout
 from ememe.errors import EmemeError, note, unknown
 
 if TYPE_CHECKING:
@@ -48,7 +48,9 @@ class BlockReader:
     """
 
     def __init__(self, rate: float | None, encoding: str | None = None, channels: int | None = None) -> None:
-        check_layout(NAME, RATE if rate is None else rate, 1 if channels is None else channels)
+        check_layout(NAME, RATE if rate is None else rate, 1)
+        if channels is not None and not 1 <= channels <= MAX_CHANNELS:
+            raise EmemeError(f"{NAME}: cannot have {channels} channels; give 1 to {MAX_CHANNELS}")
         self.bytes = ByteStream(None if rate is None else round(rate), encoding, channels)
         self._rate = rate
         self._takes_arrays = encoding is None and channels is None
@@ -112,7 +114,12 @@ class BlockReader:
         mixer = self._mixers[key]
         scale_before = _live_scale(mixer)
         peak_before = mixer.peak
-        mixer.observe(frames, NAME)
+        try:
+            mixer.observe(frames, NAME)
+        except EmemeError:
+            if not self.bytes.assumption:
+                raise
+            raise EmemeError(f"{NAME}: holds non-finite or huge samples. {self.bytes.assumption}") from None
         scale = _live_scale(mixer)
         if scale > scale_before and peak_before > NEGLIGIBLE_PEAK * scale_before:
             raise EmemeError(
@@ -232,7 +239,7 @@ class ByteStream:
 
     def _start_raw(self) -> None:
         if self._rate is None:
-            raise EmemeError(f"{NAME}: has no header of WAV, WebM or Ogg, and so needs rate, such as --rate 16000")
+            raise EmemeError(f"{NAME}: has no header of WAV, WebM or Ogg, and so needs --rate, such as 16000")
         encoding, channels = self._encoding or DEFAULT_ENCODING, self._channels or 1
         self._format = PcmFormat(self._rate, channels, ENCODINGS[encoding])
         self._steps = np.zeros(3) if self._encoding is None else None
@@ -266,5 +273,5 @@ class ByteStream:
     def _refusal(self, cause: str) -> EmemeError:
         return EmemeError(
             f"{NAME}: {cause}, but live audio is WAV or raw samples, or WebM or Ogg;"
-            " give the file to predict, or convert it with `ffmpeg -i - -f wav -`"
+            " record one of those, give the file to predict, or convert it with `ffmpeg -i - -f wav -`"
         )

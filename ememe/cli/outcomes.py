@@ -70,7 +70,11 @@ class Store:
             note(f"waiting for another run that writes to the same output in {self.folder.parent}")
             held = lock.acquire()
         with held:
-            yield
+            try:
+                yield
+            except OSError, KeyboardInterrupt:
+                note("what is done is kept, and the same command goes on from there")
+                raise
 
     def count(self) -> int:
         return len(os.listdir(self.folder))

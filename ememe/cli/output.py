@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from ememe.errors import EmemeError, say
+from ememe.errors import EmemeError, say, show_status
 from ememe.files import copy_permissions, is_stream, link_target, move_over, shortened, temporary_for, unused_name
 from ememe.formats import stamps
 
@@ -76,6 +76,8 @@ class Outputs:
     def write(self, path: Path, pieces: Iterable[bytes], is_shared: bool = False) -> None:
         with self.open(path, is_shared=is_shared) as (file,):
             for piece in pieces:
+                if is_standard_output(path) and file.isatty():
+                    show_status("")
                 file.write(piece)
                 file.flush()  # a pipe's reader gets each recording's rows as they come
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import batched, chain
 from typing import Any, BinaryIO
 
+from ememe.files import write_to_spool
 from ememe.formats.annotations import join_turns
 from ememe.formats.subtitles import subtitles_text
 from ememe.formats.tables import LABEL_COLUMNS, channel_of
@@ -64,7 +65,7 @@ class TimelineTable:
             while missing and (results := next(timelines, None)) is not None:
                 rows = [_table_row(result) for result in results]
                 missing -= {name for row in rows for name, cell in zip(LABEL_COLUMNS, row) if cell}
-                waiting.write(json.dumps(rows).encode() + b"\n")
+                write_to_spool(waiting, json.dumps(rows).encode() + b"\n", "the table")
             waiting.seek(0)
             header = self._header()
             kept = [position for position, name in enumerate(header) if name not in missing]
@@ -84,6 +85,8 @@ class TimelineTable:
         schema = pyarrow.schema((name, "string" if name in TEXT_COLUMNS else "float64") for name in header)
         with ParquetWriter(file, schema) as writer:
             for group in batched(rows, PARQUET_ROWS):
+                for row in group:  # a file's name need not be UTF-8, as Parquet's text must
+                    row[0] = row[0].encode(errors="surrogateescape").decode(errors="backslashreplace")
                 writer.write_table(pyarrow.Table.from_pandas(pd.DataFrame(group, columns=header), schema, nthreads=1))
 
     def _header(self) -> Row:

@@ -120,7 +120,7 @@ def run_jobs(
             raise EmemeError(said.removeprefix("error: "))
         if has_logs and (reason := failure(logs)):
             raise EmemeError(reason)
-        raise EmemeError(f"the launcher ended with status {status} before the jobs were done:\n{said[-2000:]}")
+        raise EmemeError(f"the launcher ended with status {status} before the jobs were done\n{said[-2000:]}".strip())
     for job in jobs:
         files.path(f"{job}.json").unlink()
 

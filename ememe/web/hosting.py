@@ -84,6 +84,7 @@ class Listener:
         gc.freeze()
         gc.set_threshold(2000)  # commands collect rarely, to start quickly, but a server must not pile up garbage
         logging.getLogger("asyncio").addFilter(_is_no_socket_error)
+        logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the caller is told
         config = uvicorn.Config(
             watching(_Guard(app, self.token)),
             loop="asyncio",

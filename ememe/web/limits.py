@@ -15,6 +15,7 @@ MAX_MESSAGE_BYTES = 4_000_000  # of a WebSocket
 MIN_UNIT_SECONDS = 0.1
 MAX_LIVE_UNIT_SECONDS = 60  # a stream holds its open unit in memory
 MIN_PROVISIONAL_SECONDS = 0.25  # each provisional result analyses the open unit again
+LEFT = 499  # the status with which nginx logs a caller who did not wait for the answer
 
 
 class Limits(NamedTuple):

@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from ememe.errors import EmemeError
 from ememe.formats.timelines import by_speaker
 from ememe.recognition.classes import anger_class, neutral_class
 from ememe.recognition.summary import join_episodes, summarise
@@ -89,7 +90,7 @@ def index_page(
     index: Path, classes: list[str], targets: list[str], failures: Mapping[str, str | None]
 ) -> Iterator[bytes]:
     """List every page beside `index`, and the files that failed. In this run's `failures`, None is a success."""
-    with closing(sqlite3.connect("")) as entries:  # a temporary file, so that memory does not grow with the pages
+    with _scratch_database() as entries:
         entries.execute("CREATE TABLE pages (source, time, link, classes, targets, entry)")
         entries.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", _page_rows(index.parent))
         for own in entries.execute("SELECT DISTINCT classes, targets FROM pages ORDER BY 1, 2"):
@@ -103,6 +104,16 @@ def index_page(
         while rows := newest.fetchmany(ENTRIES_AT_ONCE):
             text = ",".join(entry for entry, _ in rows)
             yield f'<script type="application/json" class="entries">[{text}]</script>\n'.encode()
+
+
+@contextmanager
+def _scratch_database() -> Iterator[sqlite3.Connection]:
+    """Yield one in a temporary file, so that memory does not grow with the pages."""
+    try:
+        with closing(sqlite3.connect("")) as database:
+            yield database
+    except sqlite3.OperationalError as error:
+        raise EmemeError(f"the index cannot be sorted ({error}); set TMPDIR to a folder with room") from None
 
 
 def _page_rows(folder: Path) -> Iterator[tuple]:

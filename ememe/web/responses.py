@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from ememe.errors import EmemeError
 from ememe.version import __version__
-from ememe.web.limits import IDLE_SECONDS, Refusal
+from ememe.web.limits import IDLE_SECONDS, LEFT, Refusal
 from ememe.workers import CannotStart, Crash
 
 CLOSE_CODES = {500: status.WS_1011_INTERNAL_ERROR, 503: status.WS_1013_TRY_AGAIN_LATER}
@@ -92,6 +92,8 @@ async def _refuse(connection: HTTPConnection, error: Exception) -> Any:
 def _as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
+    if isinstance(error, ClientDisconnect):
+        return Refusal(LEFT, "the caller has left")
     if isinstance(error, HTTPException):
         return Refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, Crash | CannotStart):

@@ -179,8 +179,11 @@ class Jobs:
         if (stream := self._streams.get(key)) is None:
             raise Refusal(500, "the process that held this stream crashed; open another stream")
         before = stream.seconds
-        with collected_notes() as notes:
-            results = stream.close() if data is None else stream.feed(data)
+        try:
+            with collected_notes() as notes:
+                results = stream.close() if data is None else stream.feed(data)
+        except EmemeError as error:
+            raise EmemeError(_as_query(str(error))) from None
         return Heard([*results, *({"note": _as_query(text)} for text in notes)], stream.seconds - before)
 
     def forget_stream(self, key: int) -> None:

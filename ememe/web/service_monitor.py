@@ -15,12 +15,12 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ememe.errors import say
+from ememe.web.limits import LEFT
 from ememe.web.service_traffic import Streams, Uploads
 
 ROUTES = ("/", "/predict", "/stream", "/health", "/ready", "/metrics", "/openapi.json")
 METHODS = ("GET", "HEAD", "POST")
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
-LEFT = 499  # as nginx logs a caller who did not wait for the answer
 MAX_WAITING_LINES = 10_000
 
 

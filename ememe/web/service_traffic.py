@@ -51,7 +51,7 @@ class Uploads:
         try:
             with ExitStack() as files:  # the system removes them however the server ends
                 name, file = await self._receive(request, files)
-                job = asyncio.create_task(self._run(options, options.name or name or "the upload", file))
+                job = asyncio.create_task(self._run(options, name or options.name or "the upload", file))
                 prediction = await _while_connected(request, job)
         except asyncio.CancelledError:  # only uvicorn cancels a request, when it shuts down
             raise Refusal(503, "the server was stopped; send the file again later") from None
@@ -119,8 +119,8 @@ async def _bare_file(pieces: AsyncIterator[bytes], files: ExitStack) -> tuple[st
 async def _form_file(request: Request, pieces: AsyncGenerator[bytes], files: ExitStack) -> tuple[str | None, IO[bytes]]:
     try:
         form = await MultiPartParser(request.headers, pieces, max_files=1, max_fields=0).parse()
-    except MultiPartException as error:
-        problem = f"the form must hold one file and nothing else, since options go into the query ({error.message})"
+    except MultiPartException:
+        problem = "the form must hold one file and nothing else, since options go into the query"
         raise EmemeError(f"{problem}; {HOW_TO_SEND}") from None
     if not isinstance(upload := form.get(FILE_FIELD), UploadFile):
         await form.close()

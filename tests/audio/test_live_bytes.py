@@ -116,6 +116,10 @@ def test_chunks_of_a_container_give_the_files_times_before_they_end(container, p
     assert early and np.allclose(*times, atol=0.05)
 
 
+def test_an_ogg_stream_that_is_joined_late_starts_at_0():
+    assert len(decoded([example("containers/starts_at_100s.ogg").read_bytes()], None)) == pytest.approx(3 * RATE, 0.02)
+
+
 def test_a_stream_that_is_dropped_leaves_no_thread():
     before = threading.active_count()
     reader = BlockReader(None)
@@ -129,12 +133,13 @@ def test_a_stream_that_is_dropped_leaves_no_thread():
 def test_what_cannot_be_heard_is_refused_by_its_cause():
     webm = recorded("webm", "libopus")
     for pieces, options, cause in [
-        ([webm[5000:]], [None], "needs rate"),
+        ([webm[5000:]], [None], "needs --rate"),
         ([webm[:100]], [None], "is damaged"),
         ([webm], [8000, "mulaw"], "says its own encoding"),
         ([recorded("webm", "libopus", 36_000)], [None], "timestamps skip"),
         ([np.zeros(100)], [8000, "mulaw"], "no effect on arrays"),
         ([np.zeros(100)], [None], "needs its sample rate"),
+        ([bytes([255]) * 100], [8000, "f32le"], "taken as f32le"),
         ([], [8000, "ulaw"], "Did you mean 'mulaw'"),
         ([], [8000, "alaw", 0], "0 channels"),
     ]:

@@ -286,6 +286,9 @@ def test_parquet_has_the_table_of_csv_or_names_its_engine():
     for name in ("rows.csv", "rows.parquet"):
         predict("calls", "--min-score", 0.6, "-o", name)
     pd.testing.assert_frame_equal(pd.read_parquet("rows.parquet"), pd.read_csv("rows.csv"))
+    shutil.copy(NAMES[0], os.fsdecode(b"calls/\xe4.wav"))
+    predict("calls", "-o", "odd.parquet")
+    assert r"calls/\xe4.wav" in set(pd.read_parquet("odd.parquet")["file"])
     without = "import sys; sys.modules['pyarrow'] = None; from ememe.cli.main import main; main()"
     said = run(sys.executable, "-c", without, "predict", "calls", "-o", "new.parquet", ok=False).said
     assert "needs pyarrow" in said and "'.[parquet]'" in said

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ememe
@@ -27,6 +28,8 @@ def test_predict_each_yields_results_and_errors_as_they_come(tmp_path):
     write_wav(paths[2], [SOUND])
     bad, late = each
     assert bad.results == [] and "no such audio file" in str(bad.error) and late.results and late.error is None
+    for names in (pd.Series([str(paths[0])]), np.array([str(paths[0])]), {paths[0]}):
+        assert recognizer.predict(names) == recognizer.predict(paths[0])
     with pytest.raises(ememe.EmemeError, match="unknown unit"):
         recognizer.predict_each(paths, "vda")
 

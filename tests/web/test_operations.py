@@ -73,16 +73,19 @@ def test_metrics_and_the_log_count_all_and_name_nothing(two_class_model, talk):
             stream.send("end")
             messages(stream)
             wait_until(lambda: metrics(server)["ememe_uploads",] == metrics(server)["ememe_streams",] == 0)
+        with closing(server.connection()) as leaving:
+            leaving.request("POST", "/predict", talk[:9], BEARER | {"Content-Length": "99"})
+        wait_until(lambda: ("ememe_requests_total", "/predict", "499") in metrics(server))
         found = metrics(server)
         server.process.terminate()
         log = server.process.stderr.read()
     seconds = len(TALK) / RATE
-    assert found["ememe_worker_crashes_total",] == 1 and found["ememe_request_duration_seconds_count", "/predict"] == 3
+    assert found["ememe_worker_crashes_total",] == 1 and found["ememe_request_duration_seconds_count", "/predict"] == 4
     assert found["ememe_requests_total", "/metrics", "401"] == found["ememe_requests_total", "/predict", "500"] == 1
     assert found["ememe_audio_seconds_total", "/stream"] == pytest.approx(seconds)
     assert found["ememe_audio_seconds_total", "/predict"] == pytest.approx(seconds, abs=0.1)
     assert re.search(rf"Z POST /predict 200 [\d.]+s audio={seconds:.1f}s\n", log) and "WEBSOCKET /stream 1000" in log
-    assert log.count(" /predict ") == 3 and "GET other 404" in log
+    assert log.count(" /predict ") == 4 and "GET other 404" in log
     assert not re.search(f"secret|{TOKEN}", log + str(found))
 
 
@@ -135,7 +138,9 @@ def test_behind_the_manuals_proxy_a_server_stops_and_nothing_is_lost(two_class_m
         assert servers[0].process.wait() == 0
         for _ in range(3):
             assert labels_of(proxy.call("/predict", talk, **BEARER)) == EMOTIONS
+        stack.enter_context(running(*line, port=servers[0].port, env={"EMEME_TOKEN": TOKEN}))
         servers[1].process.send_signal(signal.SIGTERM)
+        assert servers[1].process.wait() == 0 and labels_of(proxy.call("/predict", talk, **BEARER)) == EMOTIONS
         for stream in streams:
             (last,), code = messages(stream)
             assert last["label"] == EMOTIONS[-1] and code == 1012
