@@ -118,9 +118,9 @@ class Voice:
         return results
 
     def _is_provisional_due(self) -> bool:
-        since, now = self._segmenter.open_since, self._segmenter.now
-        if self._provisional is None or since is None:
+        if self._provisional is None or (since := self._segmenter.open_since) is None:
             return False
+        now = self._segmenter.now
         return now - since >= SHORTEST_PROVISIONAL and now - max(since, self._last_provisional) >= self._provisional
 
 
