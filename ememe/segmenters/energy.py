@@ -82,6 +82,14 @@ class EnergyCutter:
         start = self._state[_NOW] if self._state[_START] == _CLOSED else self._state[_START]
         return int(max(self._state[_PREVIOUS_END], start - 2 * LOOK_BACK)) / FRAMES_PER_SECOND
 
+    @property
+    def due(self) -> float:
+        """No unit is closed before this time. The first may be found by looking back, and so at any time."""
+        now, start, end, previous_end = self._state[[_NOW, _START, _END, _PREVIOUS_END]].tolist()
+        if start != _CLOSED:
+            return min(end + self._min_pause, start + self._max_length) / FRAMES_PER_SECOND
+        return (now + self._min_pause if previous_end else 0) / FRAMES_PER_SECOND
+
 
 @kernel()
 def _detect(

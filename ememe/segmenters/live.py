@@ -25,6 +25,10 @@ class Cutter(Protocol):
     def needed_from(self) -> float:
         """No later unit starts before this time."""
 
+    @property
+    def due(self) -> float:
+        """No unit is complete before the samples reach this time."""
+
 
 class RecentAudio(AudioArray):
     """The latest samples of a stream, read by their positions in the whole stream."""
@@ -55,7 +59,8 @@ class RecentAudio(AudioArray):
 class LiveSegmenter:
     """Cuts one stream, and holds no more audio than its open unit needs. Spans are valid until the next `feed`.
 
-    A unit is given out once the tracker has settled which of it is speech.
+    A unit is given out once the tracker has settled which of it is speech. Samples are analysed only when a unit may
+    have ended, since a few blocks take little more time than one.
     """
 
     def __init__(self, make_cutter: Callable[[SpeechTracker], Cutter]) -> None:
@@ -63,6 +68,7 @@ class LiveSegmenter:
         self._cutter = make_cutter(self._tracker)
         self._waiting = np.zeros((0, 2))
         self._audio = RecentAudio("the stream")
+        self._unanalysed: list[np.ndarray] = []
 
     def segment(self, recording: Recording) -> Iterator[Spans]:
         """Cut a whole recording as if it were a stream."""
@@ -75,12 +81,22 @@ class LiveSegmenter:
 
     def feed(self, samples: np.ndarray, last: bool = False) -> Spans | None:
         """Return the units that these samples complete, if any."""
+        self._audio.append(samples)
+        self._unanalysed.append(samples)
+        if last or len(self._waiting) or self.now >= self._cutter.due:
+            return self._analyse(last)
+        return None
+
+    def _analyse(self, last: bool) -> Spans | None:
+        samples = np.concatenate(self._unanalysed)
+        self._unanalysed.clear()
         needed_from = self._waiting[0, 0] if len(self._waiting) else self._cutter.needed_from
         self._audio.forget_before(round(needed_from * RATE))
         self._tracker.forget_before(needed_from)
-        self._audio.append(samples)
         self._tracker.feed(samples, last)
-        times = np.vstack([self._waiting, self._cutter.feed(samples, last)])
+        times = np.concatenate([self._waiting, self._cutter.feed(samples, last)])
+        if not len(times):
+            return None
         is_settled = times[:, 1] <= self._tracker.settled
         self._waiting = times[~is_settled]
         return self._spans(times[is_settled]) if is_settled.any() else None
@@ -91,6 +107,8 @@ class LiveSegmenter:
 
     @property
     def open_since(self) -> float | None:
+        if self._unanalysed:
+            self._analyse(last=False)  # no unit is due
         return None if len(self._waiting) else self._cutter.open_since
 
     def open_unit(self) -> Spans:
@@ -137,3 +155,7 @@ class FixedCutter:
     @property
     def needed_from(self) -> float:
         return self._start / RATE
+
+    @property
+    def due(self) -> float:
+        return (self._start + self._length) / RATE

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ememe.audio import HOP, RATE, Audio, AudioArray, read_blocks
-from ememe.segmenters.silero import CONTEXT, FRAME, Silero
+from ememe.segmenters.silero import CONTEXT, FRAME, Silero, frame_spectra
 from ememe.segmenters.speech import Speech, SpokenAudio
 
 FRAMES_AT_ONCE = 256  # their spectra fit the processor's cache
+LONGEST_BACKLOG = 2 * RATE  # samples; analysing more would hold up a stream's result
 
 # As it is, the network misses one shouted sentence in 16, for its pitch, and some whispering.
 LOWERING = 1.27
@@ -37,6 +37,9 @@ OFFSET = 0.25  # and below which it stops
 LEAST_EVIDENCE = 4.0  # the sum of the first pass's probabilities that a stretch needs
 SHORTEST_PAUSE = 7  # frames; a shorter gap is part of the speech
 MARGIN = 2 * HOP  # samples that are kept on each side
+LEAD = (
+    FRAME + MARGIN
+)  # by which a stretch starts before its first frame, since the network notices a voice a frame late
 
 SURE = 0.9  # a frame with this probability needs no further pass
 LEAST_JOINT_EVIDENCE = 3.0  # the sum of each frame's highest probability that will also do; less is a click
@@ -76,9 +79,9 @@ class _LevelFollower:
         levels = 10 * np.log10(np.maximum(powers, NO_SIGNAL))
         steps = np.arange(1, len(frames) + 1)
         fall, rise = PEAK_FALL * steps, FLOOR_RISE * steps
-        peaks = np.maximum.accumulate(np.append(self._peak, levels + fall))[1:] - fall
+        peaks = np.maximum(np.maximum.accumulate(levels + fall), self._peak) - fall
         lows = np.where(powers > NO_SIGNAL, levels, math.inf)
-        floors = np.minimum.accumulate(np.append(self._floor, lows - rise))[1:] + rise
+        floors = np.minimum(np.minimum.accumulate(lows - rise), self._floor) + rise
         self._peak, self._floor = peaks[-1], floors[-1]
         return _Levels(levels, peaks, np.minimum(floors, peaks))
 
@@ -91,13 +94,13 @@ class _FurtherPass:
     gain: float  # dB, against the first pass
     above_floor: float  # dB that a frame needs; a steady background is not worth the time
 
-    def improved(self, probabilities: np.ndarray, frames: np.ndarray, levels: _Levels) -> np.ndarray:
+    def improved(self, probabilities: np.ndarray, spectra: np.ndarray, levels: _Levels) -> np.ndarray:
         """Return the probabilities, raised where this pass gives higher ones."""
         is_doubtful = (probabilities < SURE) & (levels.own > levels.floor + self.above_floor)
         if not is_doubtful.any():
             return probabilities
         own = np.zeros_like(probabilities)
-        own[is_doubtful] = self.network.probabilities(frames[is_doubtful] * 10 ** (self.gain / 20))
+        own[is_doubtful] = self.network.probabilities(spectra[is_doubtful] * 10 ** (self.gain / 20))
         return np.maximum(probabilities, own)
 
 
@@ -122,7 +125,10 @@ class _Stretch:
 
 
 class SpeechTracker:
-    """Finds the speech in one recording, a block at a time. What it says of the time before `settled` never changes."""
+    """Finds the speech in one recording, a block at a time. What it says of the time before `settled` never changes.
+
+    Short blocks are analysed together, when it is asked about them.
+    """
 
     def __init__(self) -> None:
         self._network = Silero(LOWERING, BRIGHTENING)
@@ -133,7 +139,7 @@ class SpeechTracker:
             _FurtherPass(Silero(lowering=2, brightening=BRIGHTENING), gain=-20, above_floor=20),
         )
         self._follower = _LevelFollower()
-        self._unread = np.zeros(CONTEXT, np.float32)
+        self._unread = [np.zeros(CONTEXT, np.float32)]
         self._samples = 0
         self._frames = 0
         self._is_finished = False
@@ -144,19 +150,11 @@ class SpeechTracker:
 
     def feed(self, samples: np.ndarray, last: bool = False) -> None:
         self._samples += len(samples)
-        padding = np.zeros(-self._samples % FRAME if last else 0, np.float32)
-        signal = np.concatenate([self._unread, samples, padding])
-        count = (len(signal) - CONTEXT) // FRAME
-        self._unread = signal[count * FRAME :].copy()
-        for first in range(0, count, FRAMES_AT_ONCE):
-            frames = sliding_window_view(signal, CONTEXT + FRAME)[::FRAME][first : first + FRAMES_AT_ONCE]
-            frames = frames - frames.mean(axis=1, keepdims=True)
-            levels = self._follower.feed(frames)
-            frames *= levels.gains[:, None].astype(np.float32)
-            highest = probabilities = np.where(levels.is_silent, 0, self._network.probabilities(frames))
-            for further_pass in self._further_passes:
-                highest = further_pass.improved(highest, frames, levels)
-            self._follow(probabilities.tolist(), highest.tolist())
+        self._unread.append(samples)
+        if last:
+            self._unread.append(np.zeros(-self._samples % FRAME, np.float32))
+        if last or self._samples - self._frames * FRAME >= LONGEST_BACKLOG:
+            self._catch_up()
         if last:
             self._close()
             self._is_finished = True
@@ -164,10 +162,12 @@ class SpeechTracker:
     @property
     def speech(self) -> Speech:
         """The speech so far. Its last stretch may still grow."""
+        self._catch_up()
         return Speech([*self._closed, self._open_stretch()] if self._is_speaking else self._closed)
 
     @property
     def settled(self) -> float:
+        self._catch_up()
         if self._is_finished:
             return math.inf
         if self._is_speaking:
@@ -182,6 +182,28 @@ class SpeechTracker:
     def _is_speaking(self) -> bool:
         is_long = self._open.end - self._open.start > RESERVED_FRAMES
         return self._first.evidence >= LEAST_EVIDENCE or (is_long and self._open.evidence >= LEAST_JOINT_EVIDENCE)
+
+    def _catch_up(self) -> None:
+        count = (sum(map(len, self._unread)) - CONTEXT) // FRAME
+        if not count:
+            return
+        signal = np.concatenate(self._unread)
+        self._unread = [signal[count * FRAME :].copy()]
+        contexts = signal[: count * FRAME].reshape(count, FRAME)[:, :CONTEXT]
+        frames = signal[CONTEXT:][: count * FRAME].reshape(count, FRAME)
+        for first in range(0, count, FRAMES_AT_ONCE):
+            rows = slice(first, first + FRAMES_AT_ONCE)
+            self._score(np.concatenate([contexts[rows], frames[rows]], axis=1))
+
+    def _score(self, frames: np.ndarray) -> None:
+        frames -= frames.mean(axis=1, keepdims=True)
+        levels = self._follower.feed(frames)
+        frames *= levels.gains[:, None].astype(np.float32)
+        spectra = frame_spectra(frames)
+        highest = probabilities = np.where(levels.is_silent, 0, self._network.probabilities(spectra))
+        for further_pass in self._further_passes:
+            highest = further_pass.improved(highest, spectra, levels)
+        self._follow(probabilities.tolist(), highest.tolist())
 
     def _follow(self, probabilities: list[float], highest: list[float]) -> None:
         for probability, joint_probability in zip(probabilities, highest):
@@ -211,8 +233,8 @@ class SpeechTracker:
 
     @staticmethod
     def _start_time(frame: int) -> float:
-        """Return where a stretch starts, on the 10 ms grid. The network notices a voice a frame late."""
-        return max(0, ((frame - 1) * FRAME - MARGIN) // HOP * HOP) / RATE
+        """Return where a stretch starts, on the 10 ms grid."""
+        return max(0, (frame * FRAME - LEAD) // HOP * HOP) / RATE
 
 
 def find_speech(audio: Audio) -> Speech:
@@ -258,12 +280,20 @@ class PauseCutter:
         self._max_length = max_length
         self.open_since: float | None = None
         self.needed_from = 0.0
+        self.due = 0.0
 
     def feed(self, samples: np.ndarray, last: bool = False) -> np.ndarray:
         units = _cut(self._tracker.speech.within(self.needed_from, math.inf), self._min_pause, self._max_length)
         if len(units) and self._tracker.settled < units[-1, 1] + self._min_pause - 1e-6:
-            self.open_since = self.needed_from = float(units[-1, 0])
+            start, end = units[-1].tolist()
+            self.open_since = self.needed_from = start
+            self._expect(start, end)
             return _without_slivers(units[:-1])
         self.open_since = None
         self.needed_from = self._tracker.settled
+        self._expect(self.needed_from, self.needed_from + SLIVER)
         return _without_slivers(units)
+
+    def _expect(self, start: float, end: float) -> None:
+        """Take the earliest times of the next unit. Its pause is certain only once no speech can start within it."""
+        self.due = min(end + self._min_pause + LEAD / RATE, start + self._max_length) - HOP / RATE

@@ -1,5 +1,7 @@
 """When someone speaks in a recording, and the recording without its pauses."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,7 +20,10 @@ class Speech:
 
     def __init__(self, stretches: ArrayLike) -> None:
         self.stretches = np.asarray(stretches, float).reshape(-1, 2)
-        self._spoken_edges = np.append(0, np.diff(self.stretches).cumsum()).round(7)
+
+    @cached_property
+    def _spoken_edges(self) -> np.ndarray:
+        return np.append(0, np.diff(self.stretches).cumsum()).round(7)
 
     @classmethod
     def union(cls, stretches: ArrayLike) -> Speech:
