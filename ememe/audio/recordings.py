@@ -213,12 +213,13 @@ class Spooled(AudioArray):
         return self._length
 
     def append(self, samples: np.ndarray) -> None:
-        self._spool.seek(0, os.SEEK_END)
-        write_to_spool(self._spool, samples.astype(np.float32, copy=False).tobytes(), self.name)
+        if samples.any():  # what is not written reads as silence
+            self._spool.seek(self._length * np.float32().itemsize)
+            write_to_spool(self._spool, samples.astype(np.float32, copy=False).tobytes(), self.name)
         self._length += len(samples)
 
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
-        samples = np.empty(len(range(self._length)[start:stop]), np.float32)
+        samples = np.zeros(len(range(self._length)[start:stop]), np.float32)
         with self._lock:
             self._spool.seek(start * samples.itemsize)
             self._spool.readinto(samples.data)

@@ -11,6 +11,7 @@ from ememe.audio.recordings import Spooled, View
 from ememe.segmenters.channel import FRAMES_PER_SECOND, HOP, Channel, nearby, peak_power, widened
 from ememe.segmenters.crosstalk import BALANCE, remove_copies
 from ememe.segmenters.neural import find_speech
+from ememe.segmenters.speech import Speech
 
 MOST_SIDES = 16  # more channels than this are an array of microphones
 FLOOR_RISE = 1.0  # dB a second by which a channel's background may grow
@@ -113,6 +114,7 @@ class Channels:
         self.peaks = [max(map(peak_power, read_blocks(view))) for view in views]
         self.alone = [Spooled(audio.name) for _ in views]
         self.shared = Spooled(audio.name)
+        self.known_speech: dict[Audio, Speech] = {}  # of those in which `sides` has looked for it
         separator = Separator(self.peaks, FILE)
         frames = []
         for start in range(0, len(audio), 4 * FILE.step):
@@ -161,10 +163,12 @@ class Channels:
             if own.sum() >= LEAST_SPEECH
         }
 
-    @staticmethod
-    def _is_speech(audio: Audio, if_any: np.ndarray) -> np.ndarray:
+    def _is_speech(self, audio: Audio, if_any: np.ndarray) -> np.ndarray:
         """Tell which frames are speech. That takes long, so none is unless any is of interest."""
-        return frames_within(find_speech(audio).stretches, len(if_any)) if if_any.any() else if_any
+        if not if_any.any():
+            return if_any
+        speech = self.known_speech[audio] = find_speech(audio)
+        return frames_within(speech.stretches, len(if_any))
 
 
 def frames_within(spans: np.ndarray, count: int) -> np.ndarray:

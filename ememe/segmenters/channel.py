@@ -4,7 +4,6 @@ from functools import cache, cached_property
 from typing import Final
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ememe.audio import RATE
 
@@ -56,7 +55,7 @@ class Channel:
     def harmonics(self) -> np.ndarray:
         """The fine structure of the log spectra, less what is steady in it."""
         logs = np.log(nearby_sum(self.powers + AUDIBLE * self.floor[BINS], 2))
-        logs -= _nearby_mean(logs.T, 6).T
+        logs = logs @ _fine_structure()
         return logs - _nearby_mean(logs, 12)
 
     def set_residual(self, residual: np.ndarray) -> None:
@@ -88,8 +87,7 @@ class Channel:
         kept[has_copy & ~widened(is_own, HANGOVER)] = 0
         kept = np.where(self._is_background()[frames], 1, kept[frames, _BAND_OF_BIN])
         noise = random.choice(_white_noise(), len(kept)) * np.sqrt((1 - kept) * self.floor)
-        pieces = np.fft.irfft(np.sqrt(kept) * self.residual[frames] + noise, norm=NORM)
-        samples = (pieces[:-1, HOP:] + pieces[1:, :HOP]).ravel()[: stop - start]
+        samples = samples_of(np.sqrt(kept) * self.residual[frames] + noise)[: stop - start]
         return np.where(np.abs(samples) < 1e-7, 0, samples)  # digital silence stays so
 
     def _is_background(self) -> np.ndarray:
@@ -101,13 +99,30 @@ class Channel:
 
 def peak_power(samples: np.ndarray) -> float:
     """Return the power of the loudest tenth of a second."""
-    pieces = np.pad(samples, (0, -len(samples) % (RATE // 10))).reshape(-1, RATE // 10)
-    return float(pieces.var(axis=1).max()) + TINY
+    pieces = _padded(samples, 0, -len(samples) % (RATE // 10)).reshape(-1, RATE // 10)
+    pieces -= pieces.mean(axis=1, keepdims=True)
+    return float(row_products(pieces, pieces).max()) / (RATE // 10) + TINY
 
 
 def spectra_of(samples: np.ndarray) -> np.ndarray:
-    padded = np.pad(samples, (HOP, HOP + -len(samples) % HOP))
-    return np.fft.rfft(sliding_window_view(padded, 2 * HOP)[::HOP] * _TAPER, norm=NORM)
+    halves = _padded(samples, HOP, HOP + -len(samples) % HOP).reshape(-1, HOP)
+    frames = np.concatenate([halves[:-1], halves[1:]], axis=1)
+    frames *= _TAPER
+    return np.fft.rfft(frames, norm=NORM)
+
+
+def samples_of(spectra: np.ndarray) -> np.ndarray:
+    """Undo `spectra_of`. Fewer bins give a lower rate."""
+    firsts, seconds = np.hsplit(np.fft.irfft(spectra, norm=NORM), 2)
+    return (seconds[:-1] + firsts[1:]).ravel()
+
+
+def _padded(samples: np.ndarray, before: int, after: int) -> np.ndarray:
+    return np.concatenate([np.zeros(before, samples.dtype), samples, np.zeros(after, samples.dtype)])
+
+
+def row_products(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", one, other)
 
 
 def powers_of(spectra: np.ndarray) -> np.ndarray:
@@ -120,13 +135,20 @@ def band_powers(spectra: np.ndarray) -> np.ndarray:
 
 def in_bands(powers: np.ndarray) -> np.ndarray:
     """Sum the powers of the `BINS` in each band."""
-    return powers.reshape(*powers.shape[:-1], BANDS, -1).sum(axis=-1)
+    return np.einsum("...i->...", powers.reshape(*powers.shape[:-1], BANDS, -1))  # `sum` is slow on short rows
 
 
 def _lowered_floor(floor: np.ndarray | None, spectra: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Return the mean power spectrum of the quietest frames, unless `floor` is lower."""
     found = powers_of(spectra[np.argsort(levels, kind="stable")[: len(levels) // 20 + 1]]).mean(axis=0)
     return found if floor is None or found[BINS].sum() < floor[BINS].sum() else floor
+
+
+@cache
+def _fine_structure() -> np.ndarray:
+    """Return the matrix that takes from each of the `BINS` the mean of those near it."""
+    identity = np.eye(BINS.stop - BINS.start, dtype=np.float32)
+    return (identity - _nearby_mean(identity, 6)).T
 
 
 @cache
@@ -146,15 +168,17 @@ def nearby(combine: np.ufunc, values: np.ndarray, reach: int) -> np.ndarray:
 
 
 def nearby_sum(values: np.ndarray, reach: int) -> np.ndarray:
-    return nearby(np.add, values, reach)
+    if values.ndim > 1:
+        return nearby(np.add, values, reach)
+    return np.convolve(values, np.ones(2 * reach + 1, values.dtype))[reach : reach + len(values)]
 
 
 def _nearby_mean(values: np.ndarray, reach: int) -> np.ndarray:
-    return nearby_sum(values, reach) / nearby_sum(np.ones_like(values[:, :1]), reach)
+    return nearby_sum(values, reach) / nearby_sum(np.ones_like(values[:, 0]), reach)[:, None]
 
 
 def widened(is_on: np.ndarray, reach: int) -> np.ndarray:
-    return nearby(np.logical_or, is_on, reach)
+    return nearby_sum(is_on, reach)  # of booleans, a sum is their "or"
 
 
 def _with_gaps_closed(is_on: np.ndarray, reach: int) -> np.ndarray:

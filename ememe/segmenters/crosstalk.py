@@ -13,6 +13,7 @@ A frame's lead is the decibels by which it is ahead of the same sound in another
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +32,8 @@ from ememe.segmenters.channel import (
     nearby,
     nearby_sum,
     powers_of,
+    row_products,
+    samples_of,
     spectra_of,
 )
 
@@ -68,7 +71,7 @@ def remove_copies(channels: list[Channel]) -> None:
 
 
 def _compare(first: Channel, second: Channel) -> None:
-    products = _row_products(first.spectra[:, BINS], second.spectra[:, BINS].conj()).real
+    products = row_products(first.spectra[:, BINS], second.spectra[:, BINS].conj()).real
     total = nearby_sum(first.levels + second.levels, 1)
     noise = 3 * (first.floor[BINS] + second.floor[BINS]).sum()  # each line may add its own
     is_twin = total - 2 * np.abs(nearby_sum(products, 1)) < np.minimum(TWIN_DIFFERENCE * total + 2 * noise, total / 4)
@@ -78,19 +81,17 @@ def _compare(first: Channel, second: Channel) -> None:
     peaks = _correlation_peaks(first, second)
     for height, delay in peaks:
         if height > LEAST_PEAK:
-            _Path(first, second, delay, is_twin).cancel()
-            _Path(second, first, -delay, is_twin).cancel()
+            _Path.forward(first, second, delay, is_twin).cancel()
     if max(peaks)[0] < CLEAR_PEAK:
         for delay in _harmonic_delays(first, second):
-            _Path(first, second, delay, is_twin).mark_blurred()
-            _Path(second, first, -delay, is_twin).mark_blurred()
+            _Path.forward(first, second, delay, is_twin).mark_blurred()
 
 
 def _correlation_peaks(first: Channel, second: Channel) -> list[tuple[float, int]]:
     """Return the height of each peak and the samples by which it puts the second channel later, the highest first."""
-    size = 8192 * ((len(first.samples) + LONGEST_DELAY) // 8192 + 1)
+    size = 4096 * ((len(first.samples) + LONGEST_DELAY) // 8192 + 1)  # at half the rate
     cross = _even_spectrum(second, size) * _even_spectrum(first, size).conj()
-    correlation = np.abs(np.fft.irfft(_unit(cross), norm=NORM))  # at half the rate
+    correlation = np.abs(np.fft.irfft(_unit(cross), norm=NORM))
     peaks = []
     for lags in (np.arange(LONGEST_DELAY // 2), -np.arange(1, LONGEST_DELAY // 2)):
         for _ in range(PEAKS):
@@ -103,9 +104,9 @@ def _correlation_peaks(first: Channel, second: Channel) -> list[tuple[float, int
 def _even_spectrum(channel: Channel, size: int) -> np.ndarray:
     """Return the window's spectrum up to 4 kHz, with all audible frames at one level, so that a faint echo counts."""
     gains = (channel.levels + AUDIBLE * channel.floor[BINS].sum()) ** -0.5
-    slopes = np.diff(channel.samples, prepend=channel.samples[0])  # an offset or a hum would click at each step of gain
-    even = slopes * gains.repeat(HOP)[HOP // 2 :][: len(slopes)]
-    return np.fft.rfft(even, size, norm=NORM)[: size // 4 + 1]
+    even = channel.spectra[:, : HOP // 2 + 1] * gains[:, None]
+    even[:, : BINS.start // 2] = 0  # an offset or a hum would follow the gain
+    return np.fft.rfft(samples_of(even), size, norm=NORM)
 
 
 def _harmonic_delays(first: Channel, second: Channel) -> set[int]:
@@ -124,35 +125,65 @@ class _Path:
     delay: int  # samples
     is_twin: np.ndarray  # the frames in which neither is a copy, since they are the same
 
+    @staticmethod
+    def forward(first: Channel, second: Channel, delay: int, is_twin: np.ndarray) -> _Path:
+        """Return the likelier way, into the later of two channels. `delay` is that of the second."""
+        return _Path(first, second, delay, is_twin) if delay >= 0 else _Path(second, first, -delay, is_twin)
+
     def cancel(self) -> None:
-        """Find the target's frames whose phases agree with the source's, and subtract the source if they trail it."""
-        sent = spectra_of(_delayed(self.source.samples, self.delay))
-        sent_powers = powers_of(sent[:, BINS])
-        products = self.target.phases * self.source.phases_of(sent[:, BINS], sent_powers).conj()
+        """Find the frames in which the phases of the channels agree, and subtract each where the other trails it."""
+        sent = self._sent[:, BINS]
+        sent_powers = powers_of(sent)
+        products = self.target.phases * self.source.phases_of(sent, sent_powers).conj()
         turn = nearby_sum(products.sum(axis=0), 8)  # a line turns each frequency's phase in its own way
         agreements = (products * _unit(turn).conj()).real
         agreeing, compared = agreements.sum(axis=1), np.abs(products).sum(axis=1) + 3  # a few cells agree by chance
         is_alike = (nearby_sum(agreeing, 3) > LEAST_AGREEMENT * nearby_sum(compared, 3)) & ~self.is_twin
         # Weighed by agreement, the cells of another voice average out.
-        contrasts = _row_products(agreements, 10 * np.log10(sent_powers / self.target.powers))
+        contrasts = row_products(agreements, 10 * np.log10(sent_powers / self.target.powers))
         contrasts = nearby_sum(contrasts * is_alike, 5) / nearby_sum(agreeing * is_alike, 5).clip(min=1)
+        self._cancel_where_trailing(contrasts, is_alike)
+        self._back._cancel_where_trailing(*self._seen_from_source(contrasts, is_alike))
+
+    def _cancel_where_trailing(self, contrasts: np.ndarray, is_alike: np.ndarray) -> None:
         is_copy = self._record_leads(contrasts, is_alike)
         if is_copy.any():
+            sent = self._sent
             sent[is_alike & ~is_copy & (contrasts < -3)] = 0  # there it is a copy of the target's own voice
             self._subtract(sent, self._response(sent[is_copy], is_copy, contrasts[is_copy]), is_copy)
 
     def mark_blurred(self) -> None:
-        """Find the target's frames whose harmonics follow the source's, and count them as remains if they trail it."""
+        """Find the frames in which the harmonics of the channels agree, and count those that trail as remains."""
         lag = self.delay // HOP
         sent, received = _delayed(self.source.harmonics, lag), self.target.harmonics
-        norms = nearby_sum(_row_products(sent, sent), 20) * nearby_sum(_row_products(received, received), 20)
-        is_alike = nearby_sum(_row_products(sent, received), 20) > LEAST_CORRELATION * np.sqrt(norms)
+        norms = nearby_sum(row_products(sent, sent), 20) * nearby_sum(row_products(received, received), 20)
+        is_alike = nearby_sum(row_products(sent, received), 20) > LEAST_CORRELATION * np.sqrt(norms)
         is_alike &= _delayed(self.source.is_audible, lag) & self.target.is_audible & ~self.is_twin
+        if not is_alike.any():
+            return
         ratios = nearby_sum(_delayed(self.source.levels, lag) + TINY, 3) / nearby_sum(self.target.levels, 3)
         contrasts = nearby_sum(10 * np.log10(ratios) * is_alike, 10) / nearby_sum(1.0 * is_alike, 10).clip(min=1)
+        self._mark_where_trailing(contrasts, is_alike)
+        self._back._mark_where_trailing(*self._seen_from_source(contrasts, is_alike))
+
+    def _mark_where_trailing(self, contrasts: np.ndarray, is_alike: np.ndarray) -> None:
         is_copy = self._record_leads(contrasts, is_alike) & (contrasts - self._balance > LEAST_CONTRAST)
         if is_copy.sum() >= FEWEST_BLURRED:
-            self._add_remains(_delayed(in_bands(self.source.powers), lag), is_copy)
+            self._add_remains(_delayed(in_bands(self.source.powers), self.delay // HOP), is_copy)
+
+    @cached_property
+    def _sent(self) -> np.ndarray:
+        """The source's spectra, as late as they arrive."""
+        return spectra_of(_delayed(self.source.samples, self.delay))
+
+    @property
+    def _back(self) -> _Path:
+        return _Path(self.target, self.source, -self.delay, self.is_twin)
+
+    def _seen_from_source(self, contrasts: np.ndarray, is_alike: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Turn what comparing found for the target's frames into the same for the way back."""
+        lag = -round(self.delay / HOP)
+        return -_delayed(contrasts, lag), _delayed(is_alike, lag) & ~self.is_twin
 
     @property
     def _balance(self) -> float:
@@ -198,8 +229,8 @@ class _Path:
     def _strengths(self, echo: np.ndarray, echo_powers: np.ndarray, received: np.ndarray) -> np.ndarray:
         """Fit the factor by which each frame holds the echo. A cell counts less the more else it holds."""
         weights = 1 / (_smoothed(powers_of(received - echo)) + 0.1 * echo_powers + self.target.floor[BINS])
-        found = _row_products(weights, (received * echo.conj()).real)
-        return nearby_sum(found, 1) / nearby_sum(_row_products(weights, echo_powers), 1)
+        found = row_products(weights, (received * echo.conj()).real)
+        return nearby_sum(found, 1) / nearby_sum(row_products(weights, echo_powers), 1)
 
     def _add_remains(
         self, sent: np.ndarray, is_copy: np.ndarray, least: ArrayLike = 0, most: ArrayLike = np.inf
@@ -215,19 +246,14 @@ class _Path:
 
 def _delayed(values: np.ndarray, rows: int) -> np.ndarray:
     """Move values later, or earlier for a negative number, and fill up with zeros."""
-    moved = np.roll(values, rows, axis=0)
-    moved[slice(rows) if rows >= 0 else slice(rows, None)] = 0
-    return moved
+    zeros = np.zeros_like(values[: abs(rows)])
+    return np.concatenate([zeros, values[: len(values) - len(zeros)]] if rows >= 0 else [values[-rows:], zeros])
 
 
 def _decayed(powers: np.ndarray, decay: float) -> np.ndarray:
     """Let each power ring on, falling by the factor `decay` in each frame, until a greater one follows."""
     fall = -np.log(decay) * np.arange(len(powers))[:, None]
     return np.exp(np.maximum.accumulate(np.log(powers + TINY) + fall) - fall)
-
-
-def _row_products(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", one, other)
 
 
 def _smoothed(powers: np.ndarray) -> np.ndarray:
