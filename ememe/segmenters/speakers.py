@@ -210,7 +210,7 @@ class _Voices:
             speakers.append(
                 Speaker(None, self._channels.shared, whole, presence=_runs(self._channels.is_shared_speech))
             )
-        return speakers
+        return [replace(each, known_speech=self._channels.known_speech.get(each.audio)) for each in speakers]
 
     def named(self, name: str | None, stretches: list[Stretch], channel: int = -1) -> Speaker:
         """Give a speaker the channel that is named, or their own side of a call, or else what a lone speaker gets."""
@@ -271,7 +271,7 @@ def _speakers_of_voices(voices: _Voices, count: int | None) -> list[Speaker]:
 
 
 def _diarized(source: Speaker, count: int | None) -> list[Speaker]:
-    speech = find_speech(source.audio)
+    speech = source.known_speech or find_speech(source.audio)
     times, numbers = diarize(source.audio, speech, count)
     turns = _by_speaker(join_turns(zip(*times.T.tolist(), map(str, numbers))))
     return [Speaker(None, source.audio, own, source.channel, known_speech=speech) for own in turns.values()]
