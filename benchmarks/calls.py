@@ -11,7 +11,7 @@ import soundfile
 import soxr
 
 import ememe
-from benchmarks.common import RATE, RAVDESS
+from benchmarks.common import EMEME, RATE, RAVDESS, fresh, process
 from ememe.audio import AudioArray, AudioFile
 from ememe.audio.recordings import open_audio
 from ememe.segmenters.calls import Channels
@@ -299,4 +299,28 @@ def cost():
         yield [f"{name}: time, against the same talk in mono", "", *(f"{ratio:.1f}x" for ratio in ratios)]
 
 
-PARTS = (calls, stereo, cost)
+def cost_of_sides():
+    """Time calls against their two channels as mono files, which one process labels. Crosstalk gets rows in those."""
+    predict, work = ememe.load().predict, fresh("sides")
+    ways = {
+        "in Python": lambda paths: timeit.timeit(lambda: predict(paths), timer=time.process_time, number=1),
+        "as a whole process": lambda paths: process(*EMEME, "predict", *paths).cpu_seconds,
+    }
+    for name, line in {"A clean call": Line(-np.inf), "A call with crosstalk": Line()}.items():
+        for count in (1, 20):
+            together, alone = map(np.vstack, zip(*(call(line, seed) for seed in range(count))))
+            inputs = {"call": [together], "its two channels": together.T}
+            if not np.array_equal(together, alone):
+                inputs["its two sides without crosstalk"] = alone.T
+            paths = {kind: [work / f"{kind} {number}.wav" for number in range(len(inputs[kind]))] for kind in inputs}
+            for kind, sounds in inputs.items():
+                for path, samples in zip(paths[kind], sounds):
+                    soundfile.write(path, samples, RATE)
+            for way, seconds in ways.items():
+                ours, *others = np.min([list(map(seconds, paths.values())) for _ in range(3)], axis=0)
+                for kind, theirs in zip(list(inputs)[1:], others):
+                    title = f"{name} of {len(together) / RATE:.0f} s: time {way}, against {kind}"
+                    yield [title, "", f"{ours / theirs:.2f}x", ""]
+
+
+PARTS = (calls, stereo, cost, cost_of_sides)
