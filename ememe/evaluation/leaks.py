@@ -187,7 +187,8 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 def _telephone_spectrum(samples: np.ndarray, size: int) -> np.ndarray:
     bins_per_band = size // (2 * BANDS)
-    return np.fft.rfft(samples, size)[FIRST_BAND * bins_per_band : (FIRST_BAND + BITS + 2) * bins_per_band]
+    spectrum = np.fft.rfft(samples, size, norm="ortho")  # numpy's default norm takes several times as long
+    return spectrum[FIRST_BAND * bins_per_band : (FIRST_BAND + BITS + 2) * bins_per_band]
 
 
 def _fft_size(length: int) -> int:

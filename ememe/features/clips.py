@@ -68,9 +68,11 @@ class Clips:
     def apart(cls, clips: list[np.ndarray]) -> Clips:
         """Return clips that share no samples."""
         lengths = np.array([max(1, len(samples)) for samples in clips])
-        padded = [np.pad(samples, (0, _on_grid(length) - len(samples))) for samples, length in zip(clips, lengths)]
-        starts = np.cumsum([0, *map(len, padded[:-1])])
-        return cls(np.concatenate(padded), starts, starts + lengths)
+        edges = np.cumsum([0, *map(_on_grid, lengths)])
+        signal = np.zeros(edges[-1], np.float32)
+        for samples, start in zip(clips, edges):
+            signal[start : start + len(samples)] = samples
+        return cls(signal, edges[:-1], edges[:-1] + lengths)
 
     def windows(self, numbers: np.ndarray, places: np.ndarray) -> Clips:
         """Return parts of these clips, which remember them as their `Contexts`."""
