@@ -3,6 +3,8 @@
 # options to the numbered scripts. Defines $data, $exp, and `stage N SCRIPT ARGUMENTS...`.
 : "${recipe:?}"
 export PYTHONUTF8=1  # file names are UTF-8 under any locale
+# Otherwise glibc returns each short file's arrays to the system, which takes a tenth of a recipe's time.
+export MALLOC_MMAP_THRESHOLD_=${MALLOC_MMAP_THRESHOLD_:-32000000} MALLOC_TRIM_THRESHOLD_=${MALLOC_TRIM_THRESHOLD_:-64000000}
 first_stage='' stop_stage='' work_dir='' options=()
 
 refuse() { echo "error: $*. See $0 --help" >&2; exit 2; }
