@@ -73,13 +73,15 @@ class Mixer:
 
     def mono(self, frames: np.ndarray, channel: int = -1) -> np.ndarray:
         """Return one channel, or for -1 the mean of all with inverted ones turned over. May share memory."""
+        if channel >= 0:
+            frames = frames[:, channel, None]
         if frames.dtype == np.int16:
             frames = np.multiply(frames, np.float32(1 / SCALE_16), dtype=np.float32)
         elif self.full_scale != 1:
             frames = np.multiply(frames, np.float32(1 / self.full_scale), dtype=np.float32)
         channels = frames.shape[1]
-        if channel >= 0 or channels == 1:
-            return np.ascontiguousarray(frames[:, max(channel, 0)], dtype=np.float32)
+        if channels == 1:
+            return np.ascontiguousarray(frames[:, 0], dtype=np.float32)
         total = np.zeros(len(frames), np.float32)
         for sign, samples in zip(self._signs, frames.T.astype(np.float32, copy=False), strict=True):
             if sign > 0:
@@ -159,11 +161,19 @@ def loud_range(samples: np.ndarray) -> tuple[int, int]:
     """Return the start and stop of a clip without its quiet edges, which last `LONGEST_EDGE` at most."""
     if len(samples) <= HOP:
         return 0, len(samples)
-    sums = np.cumsum(np.square(samples - samples.mean()), dtype=np.float64)
-    powers = sums[HOP:] - sums[:-HOP]
+    powers = _moving_sums(np.square(samples[1:] - samples.mean()).astype(np.float64), HOP)
     is_loud = powers >= powers.max() * 10 ** (-EDGE_DB / 10)
     before, after = int(is_loud.argmax()), int(is_loud[::-1].argmax())
     return min(before, LONGEST_EDGE), len(samples) - min(after, LONGEST_EDGE)
+
+
+def _moving_sums(values: np.ndarray, length: int) -> np.ndarray:
+    """Sum each run of so many values, by halves. A cumulative sum takes several times as long."""
+    if length % 2:
+        count = len(values) - length + 1
+        return sum((values[shift:][:count] for shift in range(1, length)), values[:count])
+    halves = _moving_sums(values, length // 2)
+    return halves[length // 2 :] + halves[: -(length // 2)]
 
 
 def split_evenly(samples: np.ndarray, longest: int) -> list[np.ndarray]:
