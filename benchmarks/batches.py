@@ -6,7 +6,7 @@ from benchmarks.common import EMEME, RATE, RAVDESS, files, fluent_talk, fresh, p
 from ememe.audio import write_wav
 
 TIMED = False  # it chooses its own cores
-HEADER = ["Files", "Output", "Cores", "Seconds", "CPU seconds", "GB", "Again, with nothing new (s)"]
+HEADER = ["Files", "Output", "Cores", "Seconds", "CPU seconds", "GB", "Again, with nothing new: seconds", "GB"]
 OUTPUTS = {
     "CSV and summary": ("-o", "rows.csv", "--summary", "summary.csv"),
     "Pages and index": ("--format", "html", "-o", "pages"),
@@ -19,7 +19,7 @@ def row(name, folder, output, cores):
     work = fresh("batch")
     first, again = (process(*line, cwd=work) for _ in range(2))
     fresh("batch")
-    return [name, output, cores, first.seconds, first.cpu_seconds, first.gigabytes, again.seconds]
+    return [name, output, cores, first.seconds, first.cpu_seconds, first.gigabytes, again.seconds, again.gigabytes]
 
 
 def cores():
