@@ -5,6 +5,9 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ememe.audio import RATE, AudioArray
 from ememe.errors import EmemeError, note, say
 from ememe.evaluation.protocol_info import has_classes
 from ememe.files import write_json
@@ -16,7 +19,10 @@ from ememe.recipe.plan import Plan, check_experiments
 from ememe.recipe.step import begin, continue_plan, run_step
 from ememe.recipe.word_finding import WordBatch, find_batch, with_found_words, word_tasks
 from ememe.recognition.classes import class_mapping
-from ememe.segmenters.detectors import detector_of
+from ememe.segmenters.detectors import SPEECH_TABLE, detector_of
+from ememe.segmenters.neural import find_speech
+from ememe.segmenters.speech import Speech
+from ememe.segmenters.units.base import recording_of
 from ememe.segmenters.units.registry import unit_named
 
 if TYPE_CHECKING:
@@ -32,19 +38,21 @@ def main() -> None:
     protocols = {each.protocol: plan.protocol(each.protocol) for each in plan.experiments}
     begin(plan, [])
     for protocol, output in protocols.items():
-        if output.flaw():
-            make_protocol(plan, protocol, output)
+        found_speech = make_protocol(plan, protocol, output) if output.flaw() else {}
         check_experiments(plan, protocol)
         names = dict.fromkeys(unit for each, unit in plan.tests() if each.protocol == protocol)
         if wanted := [units for name in names if (units := plan.units(protocol, name)).flaw()]:
             from ememe.corpora.corpus import Corpus
 
             corpus = Corpus.read(output.path)
+            for name in found_speech.keys() & set(corpus.recordings["id"]):
+                recording_of(corpus, name).known_speech = found_speech[name]
             for units in wanted:
                 cut_units(plan, protocol, corpus, units)
 
 
-def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
+def make_protocol(plan: Plan, protocol: str, output: Output) -> dict[str, Speech]:
+    """Make the folds. Return the speech of the short recordings, which is found while they are read for that."""
     from ememe.corpora.corpus import Corpus
     from ememe.evaluation.protocols import apply_protocol, write_protocol
 
@@ -52,7 +60,14 @@ def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
     corpus = Corpus.read(plan.corpus().path)
     test = Corpus.read(test_output.path) if (test_output := plan.test_corpus()) else None
     folder = output.start()
-    corpus, sides = apply_protocol(corpus, settings, folder, test, options.class_map, options.folds)
+    found_speech = {}
+
+    def find(name: str, samples: np.ndarray) -> None:
+        found_speech[name] = find_speech(AudioArray(samples, RATE))
+
+    is_spliced = settings["split.splice"] or settings["split.conversation"]
+    on_whole = find if SPEECH_TABLE in detector_of(settings).tables and not is_spliced else None
+    corpus, sides = apply_protocol(corpus, settings, folder, test, options.class_map, options.folds, on_whole)
     if settings["words.source"] != "corpus":
         tasks = word_tasks(corpus, settings, folder / "found_words")
         run_tasks(__file__, tasks, options, plan.data)
@@ -64,6 +79,7 @@ def make_protocol(plan: Plan, protocol: str, output: Output) -> None:
     for remark in corpus.info.notes:
         note(remark)
     advise_on_start(plan, protocol, corpus)
+    return found_speech
 
 
 def advise_on_start(plan: Plan, protocol: str, corpus: Corpus) -> None:

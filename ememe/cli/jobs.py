@@ -20,8 +20,8 @@ from ememe.errors import EmemeError, note, run_program
 from ememe.progress import Progress
 from ememe.runtime import local_job_count, usable_cores
 
-BYTES_PER_SECOND = 3_000_000  # of audio files that one core labels, roughly
-START_SECONDS = 0.3  # of a worker, which should get at least as much work
+BYTES_PER_SECOND = 5_000_000  # of audio files that one core labels, roughly
+START_SECONDS = 0.5  # of a worker, which should get at least as much work
 LOOK_AHEAD = 64  # tasks for each worker that may be done, and wait in memory, while an earlier and longer one is not
 OWN_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/")  # which no other process can open
 

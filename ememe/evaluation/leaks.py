@@ -5,7 +5,7 @@ so that no utterance is compared with all others. Only the closest pairs are the
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ NEIGHBOURS = 4
 MAX_DIFFERENT_BITS = 80  # unrelated sounds differ in about 128
 SURE_DIFFERENT_BITS = 56  # so few that no look at the samples is needed
 MIN_CORRELATION = 0.5
+
+OnWhole = Callable[[str, np.ndarray], None]  # takes a recording that was read whole, and so need not be read again
 
 
 def find_copies(corpus: Corpus, fingerprints: np.ndarray) -> list[list[int]]:
@@ -54,13 +56,17 @@ def copy_names(corpus: Corpus, groups: list[list[int]]) -> list[list[str]]:
     return [[name(position) for position in group] for group in groups]
 
 
-def utterance_fingerprints(corpus: Corpus, utterances: pd.DataFrame) -> np.ndarray:
+def utterance_fingerprints(corpus: Corpus, utterances: pd.DataFrame, on_whole: OnWhole | None = None) -> np.ndarray:
     """Return a row for each utterance, which is zero if it is silent or too short."""
     fingerprints = np.zeros((len(utterances), BITS // 8), np.uint8)
-    progress = tqdm(utterances.itertuples(), "looking for copies", len(utterances), leave=False, delay=2, disable=None)
+    progress = tqdm(utterances.itertuples(), "reading the audio", len(utterances), leave=False, delay=2, disable=None)
     for position, utterance in enumerate(progress):
         if utterance.end - utterance.start >= MIN_SECONDS:
-            fingerprints[position] = _fingerprint(_samples(corpus, utterance))
+            audio = corpus.audio(utterance.recording)
+            samples = _middle(audio, utterance.start, utterance.end)
+            fingerprints[position] = _fingerprint(samples)
+            if on_whole and len(samples) == len(audio):
+                on_whole(utterance.recording, samples)
     return fingerprints
 
 

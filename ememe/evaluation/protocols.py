@@ -33,7 +33,13 @@ _TABLE_MARKS = re.compile(r"speaker\s*\t|\t\s*speaker\b|[,;|]", re.IGNORECASE)
 
 
 def apply_protocol(
-    corpus: Corpus, settings: Settings, folder: Path, test: Corpus | None = None, class_map: str = "", folds: str = ""
+    corpus: Corpus,
+    settings: Settings,
+    folder: Path,
+    test: Corpus | None = None,
+    class_map: str = "",
+    folds: str = "",
+    on_whole: leaks.OnWhole | None = None,
 ) -> tuple[Corpus, Sides]:
     """Return the corpus with its folds, and what later stages must know of it. Spliced audio goes into `folder`."""
     train_name, test_name = corpus.info.name, (test or corpus).info.name
@@ -52,7 +58,7 @@ def apply_protocol(
         corpus = _with_classes(corpus, settings, class_map)
         if not test:
             corpus = _with_folds(corpus, settings, folds)
-    corpus, fingerprints, copies = _without_copies(corpus)
+    corpus, fingerprints, copies = _without_copies(corpus, on_whole)
     tested = _tested_folds(corpus.utterances["fold"])
     if not settings["split.splice"]:  # which moves the utterances
         with replacing(folder / leaks.FILE) as temporary:
@@ -153,7 +159,7 @@ def _with_folds(corpus: Corpus, settings: Settings, folds_file: str) -> Corpus:
     return replace(corpus, utterances=corpus.utterances.assign(fold=corpus.utterances["speaker"].map(folds)))
 
 
-def _without_copies(corpus: Corpus) -> tuple[Corpus, np.ndarray, list[list[str]]]:
+def _without_copies(corpus: Corpus, on_whole: leaks.OnWhole | None) -> tuple[Corpus, np.ndarray, list[list[str]]]:
     """Leave out the audio that several speakers have. Also return the other fingerprints, and the copies' names.
 
     Nothing tells whose voice it is, so no copy is tested. One stays in the fold `train`, if it has any: a second
@@ -162,7 +168,7 @@ def _without_copies(corpus: Corpus) -> tuple[Corpus, np.ndarray, list[list[str]]
     utterances = corpus.utterances
     folds = utterances["fold"]
     tested = _tested_folds(folds)
-    fingerprints = leaks.utterance_fingerprints(corpus, utterances)
+    fingerprints = leaks.utterance_fingerprints(corpus, utterances, on_whole)
     groups = leaks.find_copies(corpus, fingerprints)
     if not groups:
         return corpus, fingerprints, []
