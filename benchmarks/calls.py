@@ -304,7 +304,7 @@ def cost_of_sides():
     predict, work = ememe.load().predict, fresh("sides")
     ways = {
         "in Python": lambda paths: timeit.timeit(lambda: predict(paths), timer=time.process_time, number=1),
-        "as a whole process": lambda paths: process(*EMEME, "predict", *paths).cpu_seconds,
+        "as a whole process": lambda paths: process(*EMEME, "predict", "--nj", 1, *paths).cpu_seconds,
     }
     for name, line in {"A clean call": Line(-np.inf), "A call with crosstalk": Line()}.items():
         for count in (1, 20):

@@ -12,6 +12,7 @@ from benchmarks.common import (
     EMEME,
     RATE,
     RAVDESS,
+    WORK,
     best,
     exported,
     files,
@@ -31,6 +32,11 @@ SMILE = "import opensmile as o, sys; o.Smile(o.FeatureSet[sys.argv[1]]).process_
 
 def row(interface, feats, seconds, ours, theirs):
     return [interface, f"`{feats}`", round(seconds), ours, theirs, f"{theirs / ours:.1f}x"]
+
+
+def in_turns(ours, theirs):
+    """Time two commands three times in turn, since a machine's speed drifts. Take the pair with the middle ratio."""
+    return sorted(((ours().seconds, theirs().seconds) for _ in range(3)), key=lambda pair: pair[1] / pair[0])[1]
 
 
 def streamed(recognizer, sound):
@@ -74,23 +80,21 @@ def ready_model():
     talk = fresh("ready") / "talk.wav"
     write_wav(talk, [fluent_talk(1200)])
     for paths, seconds in ((files(RAVDESS)[:1], 3.7), (files(RAVDESS)[::10], 533), ([talk], 1200)):
-        theirs = process(sys.executable, "-c", SMILE, "ComParE_2016", *paths).seconds
-        yield row("`ememe predict`", "ready", seconds, process(*EMEME, "predict", *paths).seconds, theirs)
+        smile = (sys.executable, "-c", SMILE, "ComParE_2016", *paths)
+        times = in_turns(lambda: process(*EMEME, "predict", *paths), lambda: process(*smile))
+        yield row("`ememe predict`", "ready", seconds, *times)
 
 
 def recipes():
     header, *lines = ravdess_table().read_text().splitlines()
     for chosen in (lines[::61], lines[::11], lines):
-        work = fresh("recipe")
-        (work / "t.csv").write_text("\n".join([header, *chosen]))
-        options = ("--corpus", work / "t.csv", "--feats", "batliner", "--stop-stage", 6)
-        theirs = process(sys.executable, "-c", SMILE, "IS09", *(line.split(",")[0] for line in chosen)).seconds
-        yield row(
-            "`run.sh`, stages 1-6", "batliner", 3.7 * len(chosen), recipe("custom", work, *options).seconds, theirs
-        )
-    yield row(
-        "`run.sh` with nothing to do", "batliner", 3.7 * len(lines), recipe("custom", work, *options).seconds, theirs
-    )
+        (table := fresh("table") / "t.csv").write_text("\n".join([header, *chosen]))
+        options = ("--corpus", table, "--feats", "batliner", "--stop-stage", 6)
+        smile = (sys.executable, "-c", SMILE, "IS09", *(line.split(",")[0] for line in chosen))
+        ours, theirs = in_turns(lambda: recipe("custom", fresh("recipe"), *options), lambda: process(*smile))
+        yield row("`run.sh`, stages 1-6", "batliner", 3.7 * len(chosen), ours, theirs)
+    again = recipe("custom", WORK / "recipe", *options).seconds
+    yield row("`run.sh` with nothing to do", "batliner", 3.7 * len(lines), again, theirs)
 
 
 PARTS = (python, command_line, ready_model, recipes)

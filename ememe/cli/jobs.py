@@ -40,17 +40,21 @@ def outcomes(plan: Plan, labeller: Labeller, nj: int, cmd: str, stack: ExitStack
     else:
         fresh = _on_this_machine(plan, labeller, nj, stack)
     waiting: dict[int, Outcome] = {}  # since the recordings of one task need not be neighbours
+    failed = []
     for task, is_due in plan.tasks():
         for number in sorted(number for number in waiting if number < task.numbers[0]):
             yield number, waiting.pop(number)
         found = store.read(task.key, task.recordings) if store and not is_due else next(fresh)
         if not found:
             raise EmemeError(f"the results of {task.recordings[0].name} were removed during this run; run it again")
-        if store and any(outcome.error for outcome in found):
-            store.remove(task.key)  # it is tried again anyway, and its message may hold paths
+        if any(outcome.error for outcome in found):
+            failed.append(task.key)
         waiting |= zip(task.numbers, found)
         yield task.numbers[0], waiting.pop(task.numbers[0])
     yield from sorted(waiting.items())
+    if store:
+        for key in failed:  # they are tried again anyway, and their messages may hold paths
+            store.remove(key)
 
 
 def _on_this_machine(plan: Plan, labeller: Labeller, nj: int, stack: ExitStack) -> Fresh:
