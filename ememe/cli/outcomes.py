@@ -55,7 +55,7 @@ class Store:
     @property
     def tag(self) -> str:
         """What marks the temporary files of this batch, and of no other that may be running."""
-        return f"{digest_of(self.folder.name)[:10]}-"
+        return f"{digest_of(str(self.folder))[:10]}-"
 
     @contextmanager
     def open(self) -> Iterator[None]:

@@ -185,6 +185,16 @@ def test_a_second_run_waits_and_a_second_shard_spoils_nothing():
     assert set(pd.concat(map(pd.read_csv, Path().glob("rows.csv*")))["file"]) == set("abcdefgh")
 
 
+def test_batches_to_different_folders_leave_each_others_summaries_alone():
+    Path("hold.b").touch()
+    line = [*EMEME, "predict", *watched(), "-o", "first/rows.csv", "--summary", "first.csv", "--nj", "1"]
+    with subprocess.Popen(line, env=ENVIRONMENT) as first:
+        wait_until(opened)
+        predict("calls", "-o", "second/rows.csv", "--summary", "second.csv")
+        os.remove("hold.b")
+    assert first.returncode == 0 and len(pd.read_csv("first.csv")) == len(pd.read_csv("second.csv"))
+
+
 def test_another_model_or_option_reuses_nothing(tmp_path):
     shutil.copytree(READY, "mine")
     line = (*watched(), *TABLES, "--model", "mine")
