@@ -33,10 +33,10 @@ def cores():
 
 
 def scale():
-    """Files of half a second, so that what each file costs beside its audio shows."""
+    """Files of half a second, of which a fifth hold speech, so that what each costs beside its audio shows."""
     clips = fresh("clips")
     for number, clip in enumerate(fluent_talk(50).reshape(100, -1)):
-        write_wav(clips / f"{number}.wav", [clip])
+        write_wav(clips / f"{number}.wav", [clip * (number % 5 == 0)])
     for count in (10_000, 100_000):
         folder = fresh("many")
         for number in range(count):

@@ -15,6 +15,9 @@ from tests.web.browsers import check_accessible, shows, tab_to
 from tests.web.servers import MARKUP, running, wait_until
 from tests.web.test_label import rows_of
 
+# For the tests that are more of the server than of the page.
+in_one_browser = pytest.mark.parametrize("new_page", ["chromium"], indirect=True)
+
 
 class Labelling(ExitStack):
     """A server on a copy of the calls, which can be restarted."""
@@ -72,6 +75,7 @@ def answer(page, key):
     return place
 
 
+@in_one_browser
 def test_undo_takes_back_this_tabs_answer_also_after_edits(new_page, labelling):
     first, second = labelling.open(new_page()), labelling.open(new_page())
     answer(second, "1")
@@ -178,6 +182,7 @@ def test_a_new_class_is_typed_and_keeps_its_key(page, labelling):
     assert sorted(corpus.votes["label"]) == [f"={MARKUP}", "anger", "bored"]
 
 
+@in_one_browser
 def test_a_spreadsheet_that_was_open_loses_neither_its_edit_nor_the_answers(page, labelling):
     answer(labelling.open(page), "1")
     opened = labelling.table.read_bytes()
@@ -192,6 +197,7 @@ def test_a_spreadsheet_that_was_open_loses_neither_its_edit_nor_the_answers(page
 
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs a limit on the size of files")
+@in_one_browser
 def test_a_full_disk_leaves_no_part_of_a_row(page, labelling):
     labelling.table.write_text(before := f"file,speaker,channel,start,end,label,note\nx.wav,a,,,,joy,{'x' * 999}\n")
     heard(labelling.open(page))
@@ -229,7 +235,7 @@ def test_an_earlier_runs_answer_is_played_and_changed_alone_by_keyboard(page, la
     assert labelling.table.read_bytes().startswith(own.encode())
 
 
-@pytest.mark.parametrize("new_page", ["chromium"], indirect=True)  # it is long, and of the server more than the page
+@in_one_browser
 def test_random_actions_lose_no_answer_and_give_none_to_another_clip(new_page, labelling):
     """`wanted` follows only what the user sees: the clip's place, and whether the page says that it failed."""
 
