@@ -93,6 +93,11 @@ def test_a_slurm_cluster_gives_the_same_bytes_and_goes_on_from_a_local_run(clust
     assert "needs an --output" in predict("calls", "--cmd", "run_slurm.py", ok=False)
 
 
+def as_in_a_terminal():
+    """A shell has what it runs in the background ignore Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize(("outputs", "jobs"), [(TABLES, 1), (PAGES, 2)], ids=str)
 def test_a_batch_that_is_stopped_three_times_gives_the_same_bytes(outputs, jobs):
     line = [*EMEME, "predict", *watched(), *outputs, "--nj", str(jobs)]
@@ -102,7 +107,7 @@ def test_a_batch_that_is_stopped_three_times_gives_the_same_bytes(outputs, jobs)
         opened()
         for letter in held:
             Path(f"hold.{letter}").touch()
-        with subprocess.Popen(line, env=ENVIRONMENT, stderr=subprocess.PIPE) as batch:
+        with subprocess.Popen(line, env=ENVIRONMENT, stderr=subprocess.PIPE, preexec_fn=as_in_a_terminal) as batch:
             wait_until(lambda: held[jobs - 1] in Path("trace").read_text())  # noqa: B023
             children = [child for child in psutil.Process(batch.pid).children() if child.name() != "bash"]
             batch.send_signal(ending)
