@@ -7,7 +7,6 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -61,7 +60,8 @@ def _on_this_machine(plan: Plan, labeller: Labeller, nj: int, stack: ExitStack) 
     cores, bytes_per_job = nj or usable_cores(), BYTES_PER_SECOND * START_SECONDS
     # Also for one new file of a large batch, so that its crash costs no other's rows.
     takes_workers = cores > 1 and plan.count > 1 and (nj or plan.bytes >= 2 * bytes_per_job)
-    if any(str(each.source).startswith(OWN_DESCRIPTORS) for task in plan.due() for each in task.recordings):
+    sources = (str(each.source) for task in plan.due() for each in task.recordings)
+    if takes_workers and any(source.startswith(OWN_DESCRIPTORS) for source in sources):
         takes_workers = False
     wanted = min(cores, plan.count_due, nj or math.ceil(plan.bytes_due / bytes_per_job) or 1) if takes_workers else 1
     # A network's threads get the cores that the jobs leave. ONNX Runtime's results do not depend on their number.
@@ -79,6 +79,8 @@ def _on_this_machine(plan: Plan, labeller: Labeller, nj: int, stack: ExitStack) 
 
 
 def _in_workers(plan: Plan, labeller: Labeller, nj: int, wanted: int, stack: ExitStack) -> Fresh:
+    from concurrent.futures import ThreadPoolExecutor
+
     from ememe.workers import Crash, Worker
 
     threads = ThreadPoolExecutor(wanted)

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from ememe.audio.inputs import Input
@@ -52,7 +53,7 @@ class Store:
             folder = folder.with_name(f"{folder.name}.{getpass.getuser()[:16]}")
         return cls(folder)
 
-    @property
+    @cached_property
     def tag(self) -> str:
         """What marks the temporary files of this batch, and of no other that may be running."""
         return f"{digest_of(str(self.folder))[:10]}-"

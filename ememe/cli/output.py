@@ -39,7 +39,7 @@ class Outputs:
                 raise EmemeError(f"{path}: another output is written there too; give each a file of its own")
             planned.add(identity)
             refusal = refusal or (None if is_standard_output(path) else self._refusal(path))
-        for path in inputs:
+        for path in inputs if planned else ():
             if os.path.isfile(path) and _identity(path) in planned:
                 raise EmemeError(f"{path}: is an input, and would be overwritten; name another file")
         if refusal:

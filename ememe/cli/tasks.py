@@ -20,6 +20,7 @@ from ememe.cli.output import Outputs
 from ememe.errors import BUG, EmemeError, collected_notes, say
 from ememe.files import FileState, file_state
 from ememe.formats.stamps import digest_of
+from ememe.models.arrays import join_groups
 from ememe.pretrained import JOB_VARIABLE
 from ememe.recognition.prediction import Predictor
 
@@ -164,11 +165,7 @@ def _sharing_speakers(recordings: Sequence[Input]) -> dict[int, list[int]]:
     firsts: dict[str, int] = {}  # each speaker's first recording
     for number, recording in enumerate(recordings):
         for speaker in filter(None, {utterance.speaker for utterance in recording.utterances}):
-            own, theirs = groups.setdefault(number, [number]), groups[firsts.setdefault(speaker, number)]
-            if own is not theirs:
-                smaller, larger = sorted((own, theirs), key=len)
-                larger += smaller
-                groups |= dict.fromkeys(smaller, larger)
+            join_groups(groups, number, firsts.setdefault(speaker, number))
     for number in firsts.values():
         groups[number].sort()
     return groups

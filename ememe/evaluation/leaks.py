@@ -16,6 +16,7 @@ from tqdm import tqdm
 from ememe.audio import RATE, Audio, AudioFile
 from ememe.corpora.corpus import Corpus, user_files
 from ememe.errors import note
+from ememe.models.arrays import join_groups
 
 FILE = "fingerprints.npy"  # in a protocol's folder
 MIN_SECONDS = 0.1  # shorter sounds are too much alike to tell
@@ -37,7 +38,7 @@ def find_copies(corpus: Corpus, fingerprints: np.ndarray) -> list[list[int]]:
     utterances = corpus.utterances.assign(file=corpus.utterances["recording"].map(_file_numbers(corpus)))
     groups: dict[int, list[int]] = {}  # by each of their members
     for first, second in _overlapping_pairs(utterances):
-        _join(groups, first, second)
+        join_groups(groups, first, second)
     _join_copies(groups, corpus, utterances, fingerprints)
     return sorted(sorted(group) for position, group in groups.items() if position == group[0])
 
@@ -125,19 +126,12 @@ def _join_copies(
         if first.file == second.file and first.start < second.end and second.start < first.end:
             continue  # two people at once, which `_overlapping_pairs` has let pass
         if _correlation(_samples(corpus, first), _samples(corpus, second)) >= MIN_CORRELATION:
-            _join(groups, one, other)
+            join_groups(groups, one, other)
         elif (misses_left := misses_left - 1) == 0:
             break
     for position, original in enumerate(firsts[numbers].tolist()):
         if original in groups and fingerprints[original].any():
-            _join(groups, original, position)
-
-
-def _join(groups: dict[int, list[int]], one: int, other: int) -> None:
-    smaller, larger = sorted((groups.setdefault(each, [each]) for each in (one, other)), key=len)
-    if smaller is not larger:
-        larger.extend(smaller)
-        groups.update(dict.fromkeys(smaller, larger))
+            join_groups(groups, original, position)
 
 
 def _samples(corpus: Corpus, utterance: Any) -> np.ndarray:

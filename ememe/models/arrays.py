@@ -1,4 +1,4 @@
-"""Array maths that several models share."""
+"""Array maths that several models share, and grouping items by their numbers."""
 
 from collections.abc import Iterator
 
@@ -61,3 +61,11 @@ def inner_folds(groups: np.ndarray, count: int = 4) -> np.ndarray:
     if len(speakers) == 1:
         return np.arange(len(groups)) * min(count, len(groups)) // len(groups)
     return speaker_numbers % count
+
+
+def join_groups(groups: dict[int, list[int]], one: int, other: int) -> None:
+    """Make one group of those of two items. `groups` has each item's, and a new item starts alone."""
+    smaller, larger = sorted((groups.setdefault(each, [each]) for each in (one, other)), key=len)
+    if smaller is not larger:
+        larger.extend(smaller)
+        groups.update(dict.fromkeys(smaller, larger))
