@@ -130,6 +130,7 @@ def test_predict_writes_every_format_and_keeps_an_edit(call, reference, tmp_path
         "index.html",
     }
     line = ("predict", "calls", "-o", "out/rows.csv", "--summary", "summary.csv")
+    assert "Warning" not in call("predict", "calls", "-o", "one/rows.csv", "--summary", "one/summary.csv").said
     assert "Warning" not in call(*line, "--nj", 2).said
     assert "2 of 2 recordings are as an earlier run" in call(*line).said
     table = tmp_path / "out/rows.csv"

@@ -11,6 +11,7 @@ import soxr
 from ememe import EmemeError
 from ememe.audio import BlockReader, existing_path, find_audio, is_batch, open_audio
 from ememe.audio.inputs import inputs
+from ememe.audio.streams import ByteStream
 from tests.audio.test_audio import PCM, SOUND, wav
 from tests.audio.test_files import made
 from tests.helpers import RATE
@@ -132,8 +133,14 @@ def test_an_unclear_stream_is_refused():
 
 def test_bytes_take_their_format_from_a_wav_header():
     content = wav(np.c_[SOUND, SOUND].tobytes(), tag=3, bits=32, channels=2, rate=8000)
-    for samples in (streamed([content], None), streamed([content], 8000)):
-        assert np.array_equal(samples, streamed([PCM.tobytes()], 8000))
+    for rate in (None, 8000):
+        stream = ByteStream(rate, None, None)
+        frames = np.concatenate(list(stream.feed(content, last=True)))
+        assert stream.stated_rate == 8000 and np.array_equal(frames, np.c_[SOUND, SOUND])
+    for data, rate in ((content, None), (content, 8000), (PCM.tobytes(), 8000)):
+        assert np.array_equal(streamed([data], rate), streamed([SOUND], 8000))
+    with pytest.raises(EmemeError, match="8000 Hz"):
+        streamed([content], RATE)
     with pytest.raises(EmemeError, match="--rate"):
         streamed([PCM.tobytes()], None)
 
